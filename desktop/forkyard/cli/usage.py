@@ -3,7 +3,7 @@
 import gc
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from datetime import date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from forkyard.runs.scorecard import Score
     from forkyard.usage.days import Step
     from forkyard.usage.report import Grouping, Report
+    from forkyard.usage.transcripts.reading import Reading
 
 _STEPS = ("day", "week", "month")
 _DAY: dict[str, Any] = {"type": click.DateTime(["%Y-%m-%d"]), "metavar": "YYYY-MM-DD"}
@@ -58,12 +59,19 @@ def usage_command(
     gc.disable()  # The process is brief, and collecting would take a tenth of its time.
     first, last = _days(since, until)
     chosen_zone = zone_named(timezone) if timezone else None
-    with closing(_ledger(reads=not (no_transcripts or scorecard))) as ledger, ledger.read() as db:
+    with ExitStack() as stack:
+        # The helpers read while this process loads its libraries.
+        reading = None if no_transcripts or scorecard else stack.enter_context(_start_reading())
+        from forkyard.ledger.store import Ledger
         from forkyard.system.settings_files import user_settings
         from forkyard.usage.report import COLUMNS, usage_report
 
         settings = user_settings()
         zone = chosen_zone or zone_named(settings.usage.timezone)
+        ledger = stack.enter_context(closing(Ledger()))
+        if reading:
+            _store(ledger, reading)
+        db = stack.enter_context(ledger.read())
         step = by if by in _STEPS else None
         grouping: Grouping = "backend" if step else by
         report = usage_report(db, settings, zone, grouping, first, last)
@@ -120,26 +128,22 @@ def _days(since: datetime | None, until: datetime | None) -> tuple[date | None, 
     return since.date() if since else None, until.date() if until else None
 
 
-def _ledger(*, reads: bool) -> "Ledger":
-    if not reads:
-        from forkyard.ledger.store import Ledger
-
-        return Ledger()
-    from forkyard.usage.list_prices import load_here
+def _start_reading() -> "Reading":
     from forkyard.usage.transcripts.reading import Reading
 
-    # The helpers read while this process loads its libraries.
-    with Reading() as reading, _status_line() as show:
-        if reading.is_large:
-            load_here()
-        from forkyard.ledger.store import Ledger
-        from forkyard.usage.transcripts.store import store_reading
+    return Reading()
 
-        ledger = Ledger()
+
+def _store(ledger: "Ledger", reading: "Reading") -> None:
+    from forkyard.usage.list_prices import load_here
+    from forkyard.usage.transcripts.store import store_reading
+
+    if reading.is_large:
+        load_here()
+    with _status_line() as show:
         imported = store_reading(ledger, reading, lambda done, total: show(_bar(done, total)))
     for warning in imported.warnings():
         say(warning, err=True)
-    return ledger
 
 
 def _bar(done: int, total: int) -> str:

@@ -6,8 +6,6 @@ from contextlib import closing, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from filelock import Timeout
-
 from forkyard.ledger import database
 from forkyard.ledger.database import StorageError
 from forkyard.system import locks
@@ -35,7 +33,7 @@ def back_up(path: Path, label: str = "daily") -> Path:
 
 def back_up_if_due(path: Path) -> None:
     """Once a day, by whichever process comes first."""
-    with suppress(Timeout), locks.named_lock("backup").acquire(blocking=False):
+    with suppress(TimeoutError), locks.named_lock("backup").acquire(blocking=False):
         backups = list_backups(path)
         if not backups or abs(time.time() - backups[0].stat().st_mtime) > INTERVAL_SECONDS:
             back_up(path)

@@ -32,7 +32,7 @@ class Transaction:
     ) -> int:
         """Store an event with its projection, and return its sequence number."""
         row = (self.now, event.kind, actor, subject, session)
-        stored = _driver(self.db).execute(_INSERT_EVENT, (*row, event.model_dump_json()))
+        stored = driver_of(self.db).execute(_INSERT_EVENT, (*row, event.model_dump_json()))
         envelope = Envelope(cast(int, stored.lastrowid), *row)
         project(self.db, event, envelope)
         return envelope.seq
@@ -53,8 +53,8 @@ def project(db: Connection, event: Event, envelope: Envelope) -> bool:
     return True
 
 
-def _driver(db: Connection) -> sqlite3.Connection:
-    """For the statements that every streamed event needs: SQLAlchemy would double their time."""
+def driver_of(db: Connection) -> sqlite3.Connection:
+    """For statements that run for every event or request: SQLAlchemy would double their time."""
     return cast(sqlite3.Connection, db.connection.dbapi_connection)
 
 
@@ -78,7 +78,7 @@ class Ledger:
     def read(self) -> Iterator[Connection]:
         """A consistent snapshot."""
         with self._connection() as db:
-            _driver(db).execute("BEGIN")
+            driver_of(db).execute("BEGIN")
             yield db
 
     @contextmanager
@@ -89,7 +89,7 @@ class Ledger:
         self._thread.writing = True
         try:
             with self._write_lock.held(), self._connection() as db:
-                driver = _driver(db)
+                driver = driver_of(db)
                 driver.execute(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
                 driver.execute("BEGIN IMMEDIATE")
                 versions.require_current(next((v for (v,) in driver.execute(versions.QUERY)), None))

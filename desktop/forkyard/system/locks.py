@@ -1,25 +1,27 @@
 """OS file locks. A lock that can be taken means that its holder died."""
 
 import os
-import secrets
 import sys
 import threading
 from contextlib import ExitStack, suppress
 from pathlib import Path
-
-from filelock import BaseFileLock, FileLock, Timeout
+from typing import TYPE_CHECKING
 
 from forkyard.system import folders
 
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
 if sys.platform != "win32":
     import fcntl
 
-_own: dict[Path, tuple[str, BaseFileLock]] = {}
+_own: dict[Path, tuple[str, "BaseFileLock"]] = {}
 _own_guard = threading.Lock()
 
 
-def named_lock(name: str) -> BaseFileLock:
+def named_lock(name: str) -> "BaseFileLock":
     """A new handle on the lock `name`. Two handles exclude each other, even in one process."""
+    from filelock import FileLock  # Slow to import, and a reader takes no such lock.
+
     return FileLock(folders.data("locks") / f"{name}.lock", thread_local=False)
 
 
@@ -35,6 +37,8 @@ class QuickLock:
         with ExitStack() as held:
             try:
                 if sys.platform == "win32":
+                    from filelock import FileLock
+
                     held.enter_context(FileLock(self._path, thread_local=False, blocking=False))
                 else:
                     file = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o600)
@@ -42,7 +46,7 @@ class QuickLock:
                     fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
                     # A child that is just being started has the file open too.
                     held.callback(fcntl.flock, file, fcntl.LOCK_UN)
-            except (Timeout, BlockingIOError):
+            except (TimeoutError, BlockingIOError):
                 return False
             self._held = held.pop_all()
             return True
@@ -66,7 +70,7 @@ def process_name() -> str:
     home = folders.data()
     with _own_guard:
         if home not in _own:
-            name = f"process-{os.getpid()}-{secrets.token_hex(4)}"
+            name = f"process-{os.getpid()}-{os.urandom(4).hex()}"
             lock = named_lock(name)
             lock.acquire()
             _own[home] = (name, lock)

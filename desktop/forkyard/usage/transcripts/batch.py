@@ -1,18 +1,20 @@
 """What a reader hands over: requests, and how far into each file they reach."""
 
+import struct
+from array import array
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 from itertools import chain
-from operator import itemgetter
 from typing import Any, NamedTuple
 
 import msgspec
 
 from forkyard.system.text import storable
-from forkyard.usage.keys import SLOT_SECONDS, band_of, key_of
+from forkyard.usage.keys import BANDS, PRICE_STEPS, SLOT_SECONDS, key_of, keys_of
 
 Counts = tuple[int | None, ...]  # In the order of TRANSCRIPT_COUNTS.
 Origin = tuple[str, str, str | None, str | None]  # Backend, session, model and folder.
@@ -20,6 +22,8 @@ Place = tuple[Origin, int, int]  # Then the time and the band of a sum.
 Row = tuple[Any, ...]
 
 REQUEST_WIDTH = 7  # Its key, its sum and its counts.
+UNREPORTED = -1  # For None among packed counts.
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _EARLIEST, _LATEST = 946_684_800, 4_102_444_800  # The years 2000 and 2100.
 
 
@@ -61,8 +65,7 @@ class Batch:
     """
 
     sums: list[Row] = field(default_factory=list)
-    # The rows of its requests by key, end to end: a flat list crosses a pipe three times as fast.
-    values: list[int | None] = field(default_factory=list)
+    values: "array[int]" = field(default_factory=lambda: packed([]))  # Its requests, by key.
     keys: str = "[]"  # As JSON.
     costs: dict[int, float] = field(default_factory=dict)  # The backends' own, by key.
     cursors: list[Cursor] = field(default_factory=list)
@@ -75,11 +78,18 @@ class Batch:
 
     @cached_property
     def requests(self) -> list[Row]:
-        return rows_of(self.values, REQUEST_WIDTH)
+        keys, sums, *counts = (self.values[at::REQUEST_WIDTH] for at in range(REQUEST_WIDTH))
+        columns = ([None if n == UNREPORTED else n for n in column] for column in counts)
+        return list(zip(keys, sums, *columns, strict=True))
 
 
-def rows_of(values: list[int | None], width: int) -> list[Row]:
-    return [tuple(values[at : at + width]) for at in range(0, len(values), width)]
+def packed(requests: Iterable[Row]) -> "array[int]":
+    """End to end. So they cross a pipe as one copy, and sqlite3 is slow to bind a None."""
+    numbers = list(chain.from_iterable(requests))
+    for at in range(2, REQUEST_WIDTH):
+        if None in (column := numbers[at::REQUEST_WIDTH]):
+            numbers[at::REQUEST_WIDTH] = [UNREPORTED if n is None else n for n in column]
+    return array("q", struct.pack(f"{len(numbers)}q", *numbers))
 
 
 class Collector:
@@ -106,29 +116,30 @@ class Collector:
                 cost = known[3] if cost is None else max(cost, known[3] or 0)
                 self._requests[request_id] = known[0], known[1], larger(known[2], counts), cost
         elif (at := _seconds(time)) is not None:
-            self._requests[request_id] = origin, at, counts, cost
+            self._requests[request_id] = origin, at // SLOT_SECONDS, counts, cost
         else:
             self.skipped += 1
 
     def take(self) -> Batch:
         batch, self.batch = self.batch, Batch()
         places: dict[tuple[Origin, float, int, bool], dict[int, Counts]] = defaultdict(dict)
-        for request_id, (origin, at, counts, cost) in self._requests.items():
-            key = key_of(request_id)
-            band = band_of((counts[0] or 0) + (counts[2] or 0) + (counts[3] or 0))
-            places[origin, at // SLOT_SECONDS, band, cost is None][key] = counts
+        gathered = zip(keys_of(self._requests), self._requests.values(), strict=True)
+        for key, (origin, slot, counts, cost) in gathered:
+            step = bisect_left(PRICE_STEPS, (counts[0] or 0) + (counts[2] or 0) + (counts[3] or 0))
+            places[origin, slot, step, cost is None][key] = counts
             if cost is not None:
                 batch.costs[key] = cost
-        rows: list[Row] = []
-        for ((backend, *names), slot, band, is_unpriced), requests in places.items():
+        rows: dict[int, Row] = {}
+        for ((backend, *names), slot, step, is_unpriced), requests in places.items():
             session, model, folder = (name and storable(name) for name in names)
-            place = (backend, session or "", model, folder), int(slot) * SLOT_SECONDS, band
+            place = (backend, session or "", model, folder), int(slot) * SLOT_SECONDS, BANDS[step]
             cost = None if is_unpriced else sum(batch.costs[key] for key in requests)
             batch.sums.append(row := sum_row(place, requests.values(), cost))
-            rows += [(key, row[0]) + counts for key, counts in requests.items()]  # noqa: RUF005
-        rows.sort(key=itemgetter(0))
-        batch.values = list(chain.from_iterable(rows))
-        batch.keys = msgspec.json.encode(batch.values[::REQUEST_WIDTH]).decode()
+            for key, counts in requests.items():
+                rows[key] = (key, row[0]) + counts  # noqa: RUF005
+        keys = sorted(rows)
+        batch.values = packed(map(rows.__getitem__, keys))
+        batch.keys = msgspec.json.encode(keys).decode()
         self._requests = {}
         return batch
 
@@ -146,7 +157,8 @@ def _seconds(time: str | float | None) -> float | None:
             moment = datetime.fromisoformat(time.strip())
         except ValueError:
             return None
-        time = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+        since = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH
+        time = since.days * 86400 + since.seconds  # In a third of the time of timestamp().
     elif time is not None and time > _LATEST:
         time /= 1000  # Milliseconds.
     return time if time is not None and _EARLIEST <= time < _LATEST else None

@@ -1,13 +1,13 @@
 """Stores what was read, so that a request counts once however often it is read."""
 
+from array import array
 from collections import defaultdict
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
-from itertools import chain
 
 from sqlalchemy import Connection, Table, select
 
-from forkyard.ledger.store import Ledger
+from forkyard.ledger.store import Ledger, driver_of
 from forkyard.system.text import listing, plural
 from forkyard.usage.amounts import sum_reported
 from forkyard.usage.tables import (
@@ -18,19 +18,25 @@ from forkyard.usage.tables import (
 )
 from forkyard.usage.transcripts.batch import (
     REQUEST_WIDTH,
+    UNREPORTED,
     Batch,
     Counts,
     Row,
     larger,
-    rows_of,
+    packed,
     sum_row,
 )
 from forkyard.usage.transcripts.reading import Reading
 
 
-def _insert(table: Table, verb: str = "INSERT OR REPLACE", rows: int = 1) -> str:
-    row = f"({', '.join('?' * len(table.c))})"
-    return f"{verb} INTO {table.name} VALUES {', '.join([row] * rows)}"
+def _insert(table: Table, verb: str = "INSERT OR REPLACE") -> str:
+    return f"{verb} INTO {table.name} VALUES ({', '.join('?' * len(table.c))})"
+
+
+def _insert_packed(rows: int) -> str:
+    """OR FAIL, as SQLite would otherwise copy each page first, to undo the statement alone."""
+    row = f"(?, ?{f', nullif(?, {UNREPORTED})' * len(TRANSCRIPT_COUNTS)})"
+    return f"INSERT OR FAIL INTO {transcript_requests.name} VALUES {', '.join([row] * rows)}"
 
 
 def _add_to(name: str, amount: str) -> str:
@@ -114,16 +120,17 @@ def _store_batch(db: Connection, batch: Batch) -> bool:
     sums, values = batch.sums, batch.values
     if known or reported:
         sums, requests = _unknown_part(batch, known, reported)
-        values = list(chain.from_iterable(requests))
-    grown: list[int | None] = []
+        values = packed(requests)
+    grown = []
     gains = []
     for request in batch.requests if known else ():
         if (old := known.get(request[0])) and request[2:] != (before := old[2:]):
             after = larger(before, request[2:])
             if after != before:
-                grown += (*old[:2], *after)
+                grown.append((*old[:2], *after))
                 gains.append((old[1], *_gain(before, after)))
-    _put_requests(db, values + grown)
+    _add_requests(db, values)
+    _execute(db, _insert(transcript_requests), grown)
     _execute(db, _ADD_SUM, sums)
     _execute(db, _GROW_SUM, gains)
     _execute(db, _insert(transcript_files), [tuple(cursor) for cursor in batch.cursors])
@@ -152,11 +159,14 @@ def _unknown_part(
     return sums, requests
 
 
-def _put_requests(db: Connection, values: list[int | None]) -> None:
+def _add_requests(db: Connection, values: "array[int]") -> None:
     """Many to a statement, which halves the time."""
-    whole = len(values) - len(values) % (step := _ROWS_AT_ONCE * REQUEST_WIDTH)
-    _execute(db, _insert(transcript_requests, rows=_ROWS_AT_ONCE), rows_of(values[:whole], step))
-    _execute(db, _insert(transcript_requests), rows_of(values[whole:], REQUEST_WIDTH))
+    start = 0
+    for rows in (_ROWS_AT_ONCE, 1):
+        step = rows * REQUEST_WIDTH
+        starts = range(start, len(values) - step + 1, step)
+        driver_of(db).executemany(_insert_packed(rows), (values[at : at + step] for at in starts))
+        start += len(starts) * step
 
 
 def _gain(old: Counts, new: Counts) -> Counts:
@@ -164,5 +174,4 @@ def _gain(old: Counts, new: Counts) -> Counts:
 
 
 def _execute(db: Connection, statement: str, rows: Sequence[Row]) -> None:
-    if rows:
-        db.exec_driver_sql(statement, list(rows))
+    driver_of(db).executemany(statement, rows)
