@@ -7,6 +7,7 @@ from sqlalchemy import Connection, func, insert, select, update
 
 from forkyard.ledger.events import Envelope, Event, Record
 from forkyard.runs.plan import Job, Plan
+from forkyard.runs.search import searched_text
 from forkyard.runs.status import ME, Status
 from forkyard.runs.tables import run_plans, run_search, runs
 from forkyard.system.text import first_line
@@ -30,7 +31,7 @@ def insert_run(
     }
     db.execute(insert(runs), {"id": run_id, "position": position, **row, **columns})
     db.execute(insert(run_plans), {"id": run_id, "prompt": prompt, "plan": plan.model_dump_json()})
-    words = f"{run_id} {plan.author} {prompt}"
+    words = searched_text(run_id, plan.author, prompt)
     db.execute(insert(run_search), {"rowid": position, "words": words})
 
 

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from sqlalchemy import ColumnElement, Connection, Row, func, select
 
 from forkyard.runs.plan import Plan
+from forkyard.runs.search import containing
 from forkyard.runs.status import ACTIVE, Status
 from forkyard.runs.tables import run_plans, run_search, runs
 from forkyard.system import folders
@@ -114,7 +115,7 @@ def list_runs(
     query = _SELECT.order_by(order.desc()).limit(limit)
     if words:
         query = query.join_from(run_search, runs, runs.c.position == order)
-        query = query.where(*_containing(words))
+        query = query.where(*containing(db, words))
     # Adding "" rules out a column's index: SQLite walks that of the words, else of the status.
     by_status = len(statuses) == 1 and not words
     if project_id is not None:
@@ -164,16 +165,6 @@ def plan_of(db: Connection, run_id: str) -> Plan:
 def run_folder(run_id: str) -> Path:
     """Where the run's logs and attachments are."""
     return folders.data("runs", run_id)
-
-
-def _containing(words: list[str]) -> list[ColumnElement[bool]]:
-    # The index holds trigrams, so a shorter word needs a scan.
-    phrases = ['"' + word.replace('"', '""') + '"' for word in words if len(word) >= 3]
-    short = [word.lower() for word in words if len(word) < 3]
-    conditions = [func.instr(func.lower(run_search.c.words), word) > 0 for word in short]
-    if phrases:
-        conditions.append(run_search.c.words.match(" ".join(phrases)))
-    return conditions
 
 
 def _run(row: Row[*tuple[Any, ...]]) -> Run:

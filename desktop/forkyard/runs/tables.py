@@ -1,6 +1,6 @@
 """A row per run, for lists and the queue. The rest of a run is read from its events."""
 
-from sqlalchemy import Boolean, Column, Float, Index, Integer, Text
+from sqlalchemy import Boolean, Column, Float, Index, Integer, Text, column, table
 
 from forkyard.ledger.schema import projected_table
 
@@ -66,3 +66,5 @@ run_plans = projected_table(
 # An FTS5 table of trigrams; its rowid is the run's position.
 run_search = projected_table("run_search", Column("rowid", Integer), Column("words", Text))
 run_search.info["virtual"] = "fts5(words, tokenize='trigram')"
+# FTS5's view of that index, which stores nothing: each trigram, and the rowid where it occurs.
+run_search_places = table("run_search_places", column("term"), column("doc"))

@@ -220,6 +220,8 @@ CREATE TABLE run_plans (
 
 CREATE VIRTUAL TABLE run_search USING fts5(words, tokenize='trigram');
 
+CREATE VIRTUAL TABLE run_search_places USING fts5vocab(run_search, instance);
+
 CREATE TABLE runs (
     position INTEGER NOT NULL,
     id TEXT NOT NULL,
