@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, Select, func, or_, select
+from sqlalchemy import Connection, Select, bindparam, func, or_, select
 
 from forkyard.presence.asks import OpenAsk, open_asks
 from forkyard.presence.standing import PRESENT, AnyRow
@@ -21,6 +21,9 @@ _AGENTS = select(
     _HOLDS.where(holds.c.waits > 0).exists().label("waiting"),
     _UNREAD.scalar_subquery().label("unread"),
 ).outerjoin_from(presence, agents, agents.c.agent == presence.c.agent)
+# Built once: SQLAlchemy takes longer to recognise a statement than SQLite takes to run it.
+_PRESENT = _AGENTS.where(PRESENT)
+_NAMED = _AGENTS.where(presence.c.agent == bindparam("name"))
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,7 @@ class Agent:
 def present_agents(db: Connection) -> list[Agent]:
     """Those that are not offline. The blocked come first, the longest wait at the top."""
     return sorted(
-        _read(db, _AGENTS.where(PRESENT)),
+        _read(db, _PRESENT),
         key=lambda agent: (
             (0, agent.asks[0].at, agent.name)
             if agent.asks
@@ -82,7 +85,7 @@ def offline_agents(db: Connection, *, since: float = 0, limit: int | None = None
 
 
 def get_agent(db: Connection, name: str) -> Agent | None:
-    return next(iter(_read(db, _AGENTS.where(presence.c.agent == storable(name)))), None)
+    return next(iter(_read(db, _NAMED, name=storable(name))), None)
 
 
 def find_agents(db: Connection, name: str) -> list[Agent]:
@@ -117,8 +120,8 @@ def needs_user_count(db: Connection) -> int:
     return len(set(db.scalars(waiting)))
 
 
-def _read(db: Connection, query: Select[*tuple[object, ...]]) -> list[Agent]:
-    rows = db.execute(query).all()
+def _read(db: Connection, query: Select[*tuple[object, ...]], **values: str) -> list[Agent]:
+    rows = db.execute(query, values).all()
     asked = open_asks(db) if rows else []
     return [_agent(row, tuple(ask for ask in asked if ask.agent == row.agent)) for row in rows]
 

@@ -2,19 +2,22 @@
 
 import logging
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
 from forkyard.forks.access import host_for, refresh_status
 from forkyard.forks.records import get_fork
 from forkyard.ledger.store import Ledger
 from forkyard.runs.cancellation import cancel_marker
 from forkyard.runs.events import RunEnded
-from forkyard.runs.records import Run, get_run, runs_with_status
+from forkyard.runs.records import Run, get_run
 from forkyard.runs.status import Status
+from forkyard.runs.tables import runs
 from forkyard.system import locks
 from forkyard.system.errors import ForkyardError
 
 log = logging.getLogger(__name__)
+
+_WORKERS = select(runs.c.id, runs.c.worker).where(runs.c.status == Status.RUNNING)
 
 
 def recover(ledger: Ledger) -> None:
@@ -35,7 +38,8 @@ def recover(ledger: Ledger) -> None:
 
 def _orphans(db: Connection) -> list[Run]:
     # A dead worker never comes back, so a lock that could be taken once is proof enough.
-    return [r for r in runs_with_status(db, [Status.RUNNING]) if not locks.is_alive(r.worker)]
+    workers = db.execute(_WORKERS).all()
+    return [get_run(db, run_id) for run_id, worker in workers if not locks.is_alive(worker)]
 
 
 def _clear_up(ledger: Ledger, run: Run) -> RunEnded:

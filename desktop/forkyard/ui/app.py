@@ -18,10 +18,14 @@ from forkyard.ui.shell import Shell
 
 log = logging.getLogger(__name__)
 
+# Each call from Qt into Python waits this long for a busy thread. A repaint makes dozens.
+SWITCH_SECONDS = 0.0005
+
 
 def run_window(folder: Path | None, *, demo: bool = False) -> int:
     """Open the window on `folder`, or on the last project. Returns once it is closed."""
     gc.disable()
+    sys.setswitchinterval(SWITCH_SECONDS)
     _unhook_imports()
     if not (sys.stdin and sys.stdin.isatty()):
         environment.use_login_shell()

@@ -206,6 +206,7 @@ class Block:
             paint.selections = [selection]
         painter.save()
         painter.translate(self.origin)
+        paint.clip = painter.clipBoundingRect()  # Else each line out of sight is drawn too.
         for panel in self._panels:
             panel.paint(painter)
         self.document.documentLayout().draw(painter, paint)

@@ -56,6 +56,7 @@ class ConversationView(Strip):
         ringed = self._current if self._shows_current and self.hasFocus() else None
         with QPainter(self.viewport()) as painter:
             painter.fillRect(event.rect(), colours().canvas)
+            painter.setClipRect(event.rect())
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             for top, block in self.in_sight:
                 painter.resetTransform()

@@ -1,5 +1,7 @@
 """One agent in the dock."""
 
+from dataclasses import replace
+
 from PySide6.QtCore import QPoint, Qt, Signal
 from PySide6.QtGui import (
     QContextMenuEvent,
@@ -83,13 +85,22 @@ class AgentCard(QWidget):
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setAccessibleName(agent.name)
         self._has_ring = False
+        self._look: tuple[Agent, str, str] | None = None
 
     def show_agent(self, agent: Agent, title: str, handoffs: int) -> None:
-        self.agent = agent
+        self.agent, doing = agent, describe(agent, handoffs)
+        # Of many agents, few look different from a second ago.
+        status = agent.status and replace(agent.status, at=0)
+        look = replace(agent, status=status), title, doing
+        if look != self._look:
+            self._look = look
+            self._fill_in(agent, title, doing)
+
+    def _fill_in(self, agent: Agent, title: str, doing: str) -> None:
         self._name.setText(printable(title))
         self._dot.show_state(agent.state)
         set_style(self._state, tone=TONES[agent.state])
-        self._doing.setText(describe(agent, handoffs))
+        self._doing.setText(doing)
         self._gauge.show_fill(agent.fill_percent, agent.at_percent)
         self._asks.show_asks(agent.asks)
         self._continue.setVisible(agent.state == State.PAUSED)

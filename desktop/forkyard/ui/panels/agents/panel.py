@@ -83,6 +83,7 @@ class AgentsPanel(QWidget):
         )
         self._scroller.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self._scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self._scroller.verticalScrollBar().valueChanged.connect(self._show_ages)
         self._empty = EmptyState(
             "No agents are working",
             "Start a run, and its agents show here with anything that they ask of you.",
@@ -133,14 +134,19 @@ class AgentsPanel(QWidget):
         if not self.isVisible():
             return
         self._ticks += 1
-        for card in self._cards.values():
-            card.show_age()
+        self._show_ages()
         # Fill and waits change without an event, and a timeline grows.
         lively = (State.BUSY, State.ONLINE, State.BLOCKED, State.PAUSED)
         if any(card.agent.state in lively for card in self._cards.values()) or (
             self._selected and self._ticks % SLOW_TICKS == 0
         ):
             self._load()
+
+    def _show_ages(self) -> None:
+        """Only in sight: a new text has its card laid out again."""
+        for card in self._cards.values():
+            if not card.visibleRegion().isEmpty():
+                card.show_age()
 
     def _load(self) -> None:
         if self.isVisible():
@@ -174,6 +180,7 @@ class AgentsPanel(QWidget):
         self._offline.setVisible(scene.has_offline)
         self._scroller.setVisible(bool(scene.agents))
         self._empty.setVisible(not scene.agents)
+        self._show_ages()
 
     def _title(self, agent: Agent, scene: _Scene) -> str:
         """A lead's name holds its project's id, which is of no use to a reader."""
