@@ -22,6 +22,24 @@ def test_a_superseded_load_is_dropped_and_work_stays_off_the_ui_thread(context):
     assert results[0] is not threading.main_thread()
 
 
+def test_a_tick_puts_off_its_loads_but_none_that_somebody_waits_for(context, monkeypatch):
+    monkeypatch.setattr("forkyard.ui.context.TICK_LOAD_GAP_SECONDS", 3600)
+    owner, release, results = QObject(), threading.Event(), []
+
+    def tick():
+        context.ticked.disconnect(tick)
+        context.load(owner, "routine", lambda: "routine", results.append)
+        context.load(owner, "awaited", lambda: "awaited", results.append)
+
+    context.load(owner, "awaited", release.wait, results.append)
+    context.ticked.connect(tick)
+    until(lambda: results)
+    release.set()
+    context.load(owner, "later", lambda: "later", results.append)
+    until(lambda: "later" in results)
+    assert results == ["awaited", "later"]
+
+
 def test_a_dead_owner_gets_no_result(context):
     owner, results = QObject(), []
     context.load(owner, "key", lambda: 1, results.append)

@@ -1,8 +1,9 @@
 """What every widget is given: the ledger, the settings, background work and the window's ear."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count, repeat
 from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject, QTimer, Signal
@@ -26,6 +27,8 @@ from forkyard.ui.watchers import Watcher, Watchers
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 OnError = Callable[[Exception], object]
+# The loads of one tick start this far apart. All at once, they keep the UI thread from the GIL.
+TICK_LOAD_GAP_SECONDS = 0.07
 
 
 class Context(QObject):
@@ -59,8 +62,9 @@ class Context(QObject):
         self._loads: dict[tuple[int, str], Job] = {}
         self._load_pool = ThreadPoolExecutor(12, "forkyard-load")
         self._action_pool = ThreadPoolExecutor(32, "forkyard-action")
+        self._delays: Iterator[float] = repeat(0)
         self._clock = QTimer(self, interval=1000)
-        self._clock.timeout.connect(self.ticked)
+        self._clock.timeout.connect(self._tick)
         self._clock.start()
         self._apply_theme()
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._apply_theme)
@@ -90,8 +94,9 @@ class Context(QObject):
 
             return end
 
+        delay = 0 if (id(owner), key) in self._loads else next(self._delays)
         self.drop(owner, key)
-        job = Job(function, ending(on_result), ending(self._logged(on_error)))
+        job = Job(function, ending(on_result), ending(self._logged(on_error)), delay)
         self._loads[id(owner), key] = job
         self._jobs.start(self._load_pool, job)
 
@@ -190,6 +195,11 @@ class Context(QObject):
         self._action_pool.shutdown()
         self._load_pool.shutdown(cancel_futures=True)
         self.loop.stop()
+
+    def _tick(self) -> None:
+        self._delays = count(TICK_LOAD_GAP_SECONDS, TICK_LOAD_GAP_SECONDS)
+        self.ticked.emit()
+        self._delays = repeat(0)
 
     def _begin(
         self,
