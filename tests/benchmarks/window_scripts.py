@@ -4,7 +4,11 @@ import os
 import time
 
 GIVE_UP_SECONDS = 150
-FILTERS = ("w", "web", "retry webhooks", "ticket 4242", "merged", "failed", "nothing like it", "zq")
+FILTERS = (
+    *("w", "web", "retry webhooks", "merged"),  # A full page.
+    *("ticket 4242", "ticket 01092"),  # A few runs: the second word of the latter is in one id.
+    *("failed", "nothing like it", "zq", "fix zq"),  # None.
+)
 
 
 def bare(window, figures, started):
@@ -29,6 +33,7 @@ def start(shell, figures, started):
         drawing = time.perf_counter()
         runs.view.viewport().repaint()
         figures[f"filter {text}"] = loaded[0] - typed + time.perf_counter() - drawing
+        figures[f"rows {text}"] = len(runs.rows.rows)
         yield 0.03
 
 
