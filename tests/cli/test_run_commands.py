@@ -128,6 +128,23 @@ def test_a_request_is_answered_in_the_terminal(yard, typed, status):
     os.close(keyboard)
 
 
+def test_what_was_typed_earlier_does_not_trust_a_project(yard, tmp_path):
+    ran = tmp_path / "ran"
+    write_files(yard.repo, {".forkyard.toml": f'[[checks]]\nname = "t"\ncmd = "touch {ran}"\n'})
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, b"y\n")
+    command = subprocess.Popen(
+        [*FORKYARD, "run", "x"], cwd=yard.repo, stdin=terminal, stderr=terminal
+    )
+    os.close(terminal)
+    shown = b""
+    while b"Trust these commands?" not in shown:
+        shown += os.read(keyboard, 1000)
+    os.write(keyboard, b"n\n")
+    assert command.wait() != 0 and not ran.exists()
+    os.close(keyboard)
+
+
 def test_the_demo_fails_a_check_then_is_approved_and_keeps_its_data_apart(home):
     (home / ".gitconfig").write_text("[commit]\ngpgsign = true\n")
     done = forkyard("demo", "--json")

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import click
 
+from forkyard.system import terminal
 from forkyard.system.text import printable
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print only JSON on stdout.")
@@ -66,3 +67,9 @@ def slow_steps() -> Callable[[str], None]:
 
 def is_interactive() -> bool:
     return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def confirmed(question: str) -> bool:
+    """Ask yes or no. What was typed earlier must not agree to something unread."""
+    terminal.discard_typed()
+    return click.confirm(question, err=True)

@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from forkyard.cli.common import (
+    confirmed,
     is_interactive,
     json_option,
     only_repo_option,
@@ -355,4 +356,4 @@ def _agreed(yes: bool, question: str) -> bool:
     if not yes and not is_interactive():
         say(f"{question} Nothing was done: run again with --yes.", err=True)
         return False
-    return yes or click.confirm(question, err=True)
+    return yes or confirmed(question)

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from forkyard.cli.common import (
+    confirmed,
     is_interactive,
     json_option,
     print_json,
@@ -85,7 +86,7 @@ def _agrees(text: str, question: str) -> bool:
     if not is_interactive():
         return False
     say(text, err=True)
-    return click.confirm(question, err=True)
+    return confirmed(question)
 
 
 def _listed(found: Detected) -> str:
