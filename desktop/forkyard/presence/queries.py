@@ -7,7 +7,7 @@ from sqlalchemy import Connection, Select, bindparam, func, or_, select
 from forkyard.presence.asks import OpenAsk, open_asks
 from forkyard.presence.standing import PRESENT, AnyRow
 from forkyard.presence.state import State
-from forkyard.presence.tables import agents, asks, holds, messages, presence
+from forkyard.presence.tables import agents, holds, messages, presence
 from forkyard.system.errors import BadInputError
 from forkyard.system.text import iso_time, listing, storable
 
@@ -112,12 +112,6 @@ def runs_waiting_for_user(db: Connection) -> dict[str, str]:
         if agent.run_id and agent.connected
     }
     return phrases | {ask.run_id: ask.phrase for ask in reversed(open_asks(db)) if ask.run_id}
-
-
-def needs_user_count(db: Connection) -> int:
-    """Agents that wait for an answer."""
-    waiting = select(asks.c.agent).where(asks.c.closed_at.is_(None))
-    return len(set(db.scalars(waiting)))
 
 
 def _read(db: Connection, query: Select[*tuple[object, ...]], **values: str) -> list[Agent]:

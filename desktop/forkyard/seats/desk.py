@@ -37,10 +37,6 @@ class Desk:
         self.open: dict[str, _Open] = {}
         self.edit_denied = False
 
-    @property
-    def holds_up_the_turn(self) -> bool:
-        return any(each.blocks for each in self.open.values())
-
     async def permission(self, live: LiveSession, asked: PermissionAsked, *, may_ask: bool) -> None:
         if self._read_only or not may_ask:
             await live.session.decide(asked.request_id, False)
