@@ -71,7 +71,7 @@ def test_it_asks_once_before_it_reads_transcripts(dock, history):
     says(panel, "Skipped 1 unreadable transcript line.")
     click(panel, "Details")
     says(shown(), "one.jsonl: 1 line")
-    click(shown(), "Dismiss")
+    click(shown(), "Hide the warning")
     history.append("claude", claude("m2", 50))
     again = dock()
     until(lambda: rows_of(again, "Out") == [["claude", "300"]])

@@ -7,7 +7,7 @@ from forkyard.ui.diff.tab import DiffTab
 from forkyard.ui.frame.closing import ClosingDialog
 from forkyard.ui.projects.detected import DetectedDialog
 from forkyard.ui.run.details import DetailsTab
-from forkyard.ui.run.questions import BudgetDialog, RejectDialog
+from forkyard.ui.run.questions import BudgetDialog, RejectDialog, SwitchDialog
 from tests.support.clicks import (
     click,
     click_tab,
@@ -22,7 +22,7 @@ from tests.support.clicks import (
 )
 from tests.support.repos import git, make_repo
 from tests.support.runs import DONE, EDIT
-from tests.support.scripted import MARKER, rule
+from tests.support.scripted import MARKER, rule, scripted_backend
 from tests.support.windows import listed, new_run, says
 
 TEST = "import unittest, greeting\nclass T(unittest.TestCase):\n  def test(self): greeting.hello\n"
@@ -125,11 +125,29 @@ def test_the_user_reviews_then_accepts_anyway_and_merges(window, yard):
     assert (yard.repo / "a.txt").read_text() == "changed\n"
 
 
+def test_a_rate_limited_run_switches_to_another_backend(window, yard):
+    yard.author(rule("", {"http": 429, "retry_after": 3000}))
+    scripted_backend("other", [rule("", EDIT, DONE)])
+    window.parts.context.reload_settings()
+    run = yard.start()
+    window.parts.context.open_run(run.id)
+    until(lambda: yard.now(run).status == Status.WAITING)
+    click(window, "Switch backend…")
+    dialog = shown(SwitchDialog)
+    pick(find(dialog, "Backend"), "other")
+    click(dialog, "Switch")
+    until(lambda: yard.now(run).status == Status.APPROVED)
+    assert yard.now(run).author == "other"
+
+
 def test_a_run_over_its_budget_resumes_with_a_larger_one(window, yard):
-    yard.author(rule("", EDIT, DONE), usage={"cost_usd": 1.0})
-    run = yard.run(budget_usd=0.5)
-    assert run.reason == "over_budget"
+    yard.author(rule("", EDIT, DONE), usage={"cost_usd": 40.0})
+    run = yard.run(budget_usd=30.5)
+    assert run.reason == "over_budget" and "$30.50" in run.detail
+    yard.author(rule("", EDIT, DONE))
     window.parts.context.open_run(run.id)
     click(window, "Resume")
-    click(shown(BudgetDialog), "Resume")
+    dialog = shown(BudgetDialog)
+    until(lambda: find(dialog, "Budget for the whole run").value() >= 80)
+    click(dialog, "Resume")
     until(lambda: yard.now(run).status == Status.APPROVED)

@@ -33,6 +33,7 @@ from forkyard.seats.swaps import request_handoff
 from forkyard.system import locks
 from forkyard.system.errors import BadInputError, ForkyardError
 from forkyard.system.settings import Settings
+from forkyard.usage.amounts import Cost
 from forkyard.usage.totals import run_cost
 
 __all__ = ["fork_conversation", "start_race", "start_run"]
@@ -219,11 +220,15 @@ def decision_lock(run_id: str) -> str:
     return f"decide-{run_id}"
 
 
-def _raised_budget(ledger: Ledger, run: Run, asked: float | None) -> float:
+def cost_so_far(ledger: Ledger, run: Run) -> Cost:
     settings = _settings(ledger, run)
     with ledger.read() as db:
-        cost = run_cost(db, run.id, settings)
-    budget = asked or settings.budget_usd or 0
+        return run_cost(db, run.id, settings)
+
+
+def _raised_budget(ledger: Ledger, run: Run, asked: float | None) -> float:
+    cost = cost_so_far(ledger, run)
+    budget = asked or _settings(ledger, run).budget_usd or 0
     if budget <= (cost.usd or 0):
         raise ForkyardError(
             f"The run has cost {cost.label()}. Give it more with --budget, or raise budget_usd."

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from forkyard.runs.records import Run
 from forkyard.runs.status import COMMITTED, Status
 from forkyard.system.settings import Settings
+from forkyard.usage.amounts import Cost
 
 
 @dataclass
@@ -42,7 +43,8 @@ def schedule(
         elif before and not run.fork_id and before.status not in COMMITTED:
             result.held[run.id] = f"waits for “{before.title}” to be approved"
         elif settings.daily_budget_usd and spent_today >= settings.daily_budget_usd:
-            result.held[run.id] = f"today's budget of ${settings.daily_budget_usd:.2f} is spent"
+            budget = Cost(settings.daily_budget_usd).label()
+            result.held[run.id] = f"today's budget of {budget} is spent"
         elif free <= 0:
             result.held[run.id] = f"max_parallel is {settings.max_parallel}"
         elif run.remote and not host:

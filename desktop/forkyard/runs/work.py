@@ -19,6 +19,7 @@ from forkyard.seats.driver import TurnResult
 from forkyard.system.git import Git
 from forkyard.system.hosts import Host
 from forkyard.system.settings import Settings
+from forkyard.usage.amounts import Cost
 from forkyard.usage.totals import run_cost
 
 P = ParamSpec("P")
@@ -92,8 +93,8 @@ class Work:
             return (run_cost(db, self.id, self.settings).usd or 0) > budget
 
     def over_budget(self) -> EndedError:
-        budget = self.history.budget_usd or self.plan.budget_usd or 0
-        return failed("over_budget", f"It passed its budget of ${budget:g}. Its work is kept.")
+        budget = Cost(self.history.budget_usd or self.plan.budget_usd).label()
+        return failed("over_budget", f"It passed its budget of {budget}. Its work is kept.")
 
     def require_finished(self, turn: TurnResult, role: str, backend: str) -> None:
         """End the attempt unless the turn of the "author" or "reviewer" came to its end."""

@@ -8,7 +8,7 @@ from forkyard.runs.request import REMOTE
 from forkyard.system.text import first_line
 from forkyard.ui.new_run.choices import Choices
 from forkyard.ui.widgets import grid
-from forkyard.ui.widgets.fields import choice, field, suggest
+from forkyard.ui.widgets.fields import choice, field, padded, suggest
 
 
 class OptionFields(QWidget):
@@ -16,7 +16,7 @@ class OptionFields(QWidget):
         super().__init__()
         self._provider, self._host, self._permissions, self._after = (choice() for _ in range(4))
         self._ref = choice(placeholder="The current branch")
-        self._attempts = QSpinBox(minimum=1, maximum=100)
+        self._attempts = padded(QSpinBox(minimum=1, maximum=100))
         self._permissions.addItem("Ask me beyond edits", "ask")
         self._permissions.addItem("Auto: never ask", "auto")
         places = grid(8, 10)

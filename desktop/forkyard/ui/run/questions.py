@@ -1,5 +1,8 @@
 """Small dialogs that ask the one thing that an action on a run still needs."""
 
+import math
+from functools import partial
+
 from PySide6.QtWidgets import QComboBox, QDoubleSpinBox, QWidget
 
 from forkyard.backends.registry import backend_names
@@ -7,7 +10,8 @@ from forkyard.runs import actions, decisions
 from forkyard.runs.records import Run
 from forkyard.ui.context import Context
 from forkyard.ui.widgets import Dialog, label
-from forkyard.ui.widgets.fields import field, text_box
+from forkyard.ui.widgets.fields import field, padded, text_box
+from forkyard.usage.amounts import Cost
 
 
 class RejectDialog(Dialog):
@@ -50,10 +54,17 @@ class BudgetDialog(Dialog):
     def __init__(self, parent: QWidget, context: Context, run: Run) -> None:
         super().__init__(parent, "Resume with a larger budget", "Resume", width=440)
         self._context, self._run = context, run
-        self._budget = QDoubleSpinBox(prefix="$", minimum=0.01, maximum=1e6)
-        self._budget.setValue(2 * (context.settings.budget_usd or 5))
+        self._budget = padded(QDoubleSpinBox(prefix="$", minimum=0.01, maximum=1e6))
         self.body.addWidget(label(run.detail, "muted", wrap=True))
         self.body.addLayout(field("Budget for the whole run", self._budget))
+        self.submit_button.setEnabled(False)
+        reading = partial(actions.cost_so_far, context.ledger, run)
+        context.load(self, "cost", reading, self._suggest, self.show_error)
+
+    def _suggest(self, cost: Cost) -> None:
+        self._budget.setValue(math.ceil(2 * (cost.usd or 0)))
+        self._budget.selectAll()
+        self.submit_button.setEnabled(True)
 
     def submit(self) -> None:
         ledger, run, budget = self._context.ledger, self._run, self._budget.value()

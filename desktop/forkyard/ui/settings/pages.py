@@ -51,7 +51,9 @@ class Pages(QWidget):
         old = {key: value for key, value in self.layer.values.items() if key in self._keys}
         new = self._general.read()
         if self.layer.depth == REPOSITORY and new.get("permissions") == "auto":
-            raise BadInputError("A repository cannot loosen permissions. Set auto only for you.")
+            raise BadInputError(
+                "A repository cannot loosen permissions. Choose auto in the tab “only for me”."
+            )
         for key, form in self._forms.items():
             # An emptied table stays, with the comments in it.
             if (value := form.read()) or (key in old and value is not None):

@@ -1,8 +1,11 @@
 """Inputs with their captions."""
 
+from typing import TypeVar
+
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QPaintEvent, QWheelEvent
 from PySide6.QtWidgets import (
+    QAbstractSpinBox,
     QComboBox,
     QCompleter,
     QPlainTextEdit,
@@ -17,6 +20,8 @@ from forkyard.ui.theme import code_font, ui_font
 from forkyard.ui.widgets.labels import label
 from forkyard.ui.widgets.layouts import column
 
+SpinBox = TypeVar("SpinBox", bound=QAbstractSpinBox)
+
 
 def field(caption: str, editor: QWidget) -> QVBoxLayout:
     """An input under its caption, which is also its accessible name."""
@@ -28,6 +33,12 @@ def text_box(lines: int, *, code: bool = False) -> QPlainTextEdit:
     box = QPlainTextEdit(tabChangesFocus=True)
     box.setFont(code_font() if code else ui_font())
     box.setFixedHeight(box.fontMetrics().lineSpacing() * lines + 20)
+    return box
+
+
+def padded(box: SpinBox) -> SpinBox:
+    """Qt ignores a style sheet's left padding in a spin box."""
+    box.lineEdit().setTextMargins(7, 0, 0, 0)
     return box
 
 

@@ -14,7 +14,7 @@ from forkyard.system.text import byte_size, listing, plural, printable
 from forkyard.ui.activity import Report, StoppedError
 from forkyard.ui.context import Context
 from forkyard.ui.widgets import Dialog, label, named, row
-from forkyard.ui.widgets.fields import text_box
+from forkyard.ui.widgets.fields import padded, text_box
 
 
 class _ListDialog(Dialog):
@@ -81,7 +81,7 @@ class SnapshotsDialog(_ListDialog):
         super().__init__(parent, "Delete old snapshots", "Delete for good", about)
         self._context, self._project = context, project
         self._found: list[OldSnapshot] = []
-        self._days = named(QSpinBox(maximum=36500, value=30, suffix=" days"), "Older than")
+        self._days = named(padded(QSpinBox(maximum=36500, value=30, suffix=" days")), "Older than")
         self.body.insertLayout(1, row(label("Older than"), self._days, None))
         self._days.valueChanged.connect(self._load)
         self._load()

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
 from forkyard.forks.access import current
@@ -43,7 +44,7 @@ class DetailsDialog(Dialog):
             self._notes.addWidget(Note("warn", text))
         clear(self._grid)
         for number, (name, value) in enumerate(facts.items()):
-            self._grid.addWidget(label(name, "muted"), number, 0)
+            self._grid.addWidget(label(name, "muted"), number, 0, Qt.AlignmentFlag.AlignTop)
             self._grid.addWidget(label(value, wrap=True, selectable=True), number, 1)
         if not measured and standing.fork.status == "active":
             self._load(measured=True)

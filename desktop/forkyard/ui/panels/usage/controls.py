@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QButtonGroup, QDateEdit, QFormLayout, QMenu, QWidg
 
 from forkyard.ui.panels.usage.view import Choice
 from forkyard.ui.widgets import Dialog, action, button, icon_button, menu_button, row
+from forkyard.ui.widgets.fields import padded
 
 _PAGES = {"Tokens": "tokens", "Cost": "cost", "Scorecard": "scorecard"}
 _GROUPINGS = {"By backend": "backend", "By model": "model", "By project": "project"}
@@ -96,7 +97,7 @@ class DatesDialog(Dialog):
         self._fields = []
         form = QFormLayout()
         for title, day in (("First day", first), ("Last day", last)):
-            field = QDateEdit(QDate(day.year, day.month, day.day))
+            field = padded(QDateEdit(QDate(day.year, day.month, day.day)))
             field.setDisplayFormat("yyyy-MM-dd")
             field.setDateRange(QDate(2000, 1, 1), QDate(2099, 12, 31))
             field.setAccessibleName(title)

@@ -143,7 +143,7 @@ class TranscriptStrip(QWidget):
         self.counted.emit()
 
     def _show_details(self) -> None:
-        dialog = Dialog(self, "What was left out", "Dismiss", width=620)
+        dialog = Dialog(self, "What was left out", "Hide the warning", width=620)
         dialog.cancel_button.setText("Close")
         shown = self._details[:12]
         rest = len(self._details) - len(shown)
