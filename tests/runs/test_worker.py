@@ -5,12 +5,14 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
+import time
 
 import psutil
 import pytest
 
 from forkyard.forks.records import get_fork
-from forkyard.runs import actions, queue
+from forkyard.runs import actions, queue, worker
 from forkyard.runs.records import list_runs
 from forkyard.runs.upkeep import keep_up
 from forkyard.system.errors import ForkyardError
@@ -60,6 +62,23 @@ def test_cancel_ends_the_whole_tree_and_keeps_the_work(yard, hanging):
     assert run.status == "cancelled" and not any(map(is_running, processes))
     assert git(yard.repo, "show", f"{run.tree}:a.txt") == "a\nedit"
     assert yard.resume(run).status == "approved"
+
+
+def test_the_work_is_frozen_only_once_nothing_is_being_ended(yard, hanging, monkeypatch):
+    end, freeze, steps = worker._end_processes, worker.freeze_change, []
+
+    def end_slowly_at_first(work):
+        is_first = not steps
+        steps.append("ending")
+        end(work)
+        time.sleep(2 * is_first)
+        steps.append("ended")
+
+    monkeypatch.setattr(worker, "_end_processes", end_slowly_at_first)
+    monkeypatch.setattr(worker, "freeze_change", lambda *a: (steps.append("freeze"), freeze(*a)))
+    run = yard.start(here=True)
+    threading.Thread(target=lambda: hanging() and actions.cancel(yard.ledger, run.id)).start()
+    assert yard.drive(run).tree and steps[-2:] == ["ended", "freeze"]
 
 
 def test_a_dead_workers_run_is_unfinished_and_resumes_in_the_same_fork(yard, hanging):

@@ -64,6 +64,8 @@ async def _work(ledger: Ledger, run_id: str) -> bool:
         await asyncio.wait([driving])
         for minder in minders:
             minder.cancel()
+        # If one is still ending the fork's processes, it would end the git that keeps the work.
+        await asyncio.wait(minders)
         outcome = await blocking(_outcome_of, work, driving)
         # A remote workspace may not last until a rate limit ends.
         rests_remotely = outcome.status == Status.WAITING and work.run.remote
@@ -91,7 +93,7 @@ async def _watch_cancel(work: Work, driving: asyncio.Task[Outcome]) -> None:
     # The pipeline may be held up by a locked database; the agent must end all the same.
     await asyncio.sleep(1)
     with suppress(ForkyardError):
-        await asyncio.to_thread(_end_processes, work)
+        await blocking(_end_processes, work)
 
 
 async def _mind(ledger: Ledger) -> None:
