@@ -25,7 +25,7 @@ from forkyard.system.processes import working_in
 from tests.backends.talking import opened, take, talk, until
 from tests.seats.bench import NOTE, READY
 from tests.support.agent_homes import CLIS, config_files
-from tests.support.commands import forkyard_json
+from tests.support.commands import forkyard_json, sleepers
 from tests.support.scripted import rule
 
 pytestmark = pytest.mark.parametrize("name", CLIS)
@@ -210,9 +210,6 @@ def test_a_turn_is_interrupted_fails_and_is_cancelled_with_no_process_left(name,
     async def started(file):
         await until(lambda: (fork / file).exists() and (fork / file).read_text())
 
-    def sleepers():
-        return [process for process in working_in(fork) if process.name() == "sleep"]
-
     async def session_of_troubles():
         async with opened(name, fork, permissions="auto") as session:
             waiting = asyncio.create_task(take(session, "wait one"))
@@ -222,7 +219,7 @@ def test_a_turn_is_interrupted_fails_and_is_cancelled_with_no_process_left(name,
             assert turn[-1].interrupted
             if name != "opencode":  # It records a request only once its tools have ended.
                 assert sum(turn.tokens) == 110 or turn.of(Used)[-1].total == 110
-            await until(lambda: not sleepers())
+            await until(lambda: not sleepers(fork))
 
             failure = (await take(session, "refuse")).failure
             assert failure.kind is FailureKind.NOT_SIGNED_IN

@@ -19,15 +19,11 @@ from forkyard.system.logged_command import run_logged
 from forkyard.system.processes import working_in
 from forkyard.system.settings_files import user_settings
 from tests.backends.talking import until
-from tests.support.commands import wait_for
+from tests.support.commands import sleepers, wait_for
 from tests.support.scripted import register
 
 AWKWARD = 'it\'s "a" $(touch pwned) `touch pwned` \\ ; * ! ) } %s 界\n-n'
 BACKGROUND = "(trap '' TERM; setsid sleep 600 &) >/dev/null 2>&1; env -i sleep 600"
-
-
-def sleepers(folder):
-    return [process for process in working_in(folder) if process.name() == "sleep"]
 
 
 def check(name="box"):

@@ -12,7 +12,7 @@ from forkyard.runs.merge import merge
 from forkyard.system.errors import BadInputError
 from forkyard.system.processes import is_running, working_in
 from tests.conftest import AGENTS
-from tests.support.commands import forkyard_json, wait_for
+from tests.support.commands import forkyard_json, sleepers, wait_for
 from tests.support.model_server import ModelServer
 from tests.support.repos import commit_files, git, make_repo, write_files
 from tests.support.runs import DONE, EDIT
@@ -24,10 +24,6 @@ AWKWARD = """it's "a" $(touch pwned)"""
 def fork_of(yard, run):
     with yard.ledger.read() as db:
         return get_fork(db, yard.now(run).fork_id)
-
-
-def sleepers(folder):
-    return [process for process in working_in(folder) if process.name() == "sleep"]
 
 
 def test_real_agents_take_a_prompt_to_a_merge_whatever_the_names(sshd, tmp_path):

@@ -4,6 +4,11 @@ import json
 import subprocess
 import sys
 import time
+from contextlib import suppress
+
+import psutil
+
+from forkyard.system.processes import working_in
 
 FORKYARD = [sys.executable, "-P", "-m", "forkyard"]
 
@@ -34,3 +39,12 @@ def wait_for(condition, seconds=90):
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(0.05)
     return result
+
+
+def sleepers(folder):
+    found = []
+    for process in working_in(folder):
+        with suppress(psutil.Error):
+            if process.name() == "sleep":
+                found.append(process)
+    return found
