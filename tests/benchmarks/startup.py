@@ -28,10 +28,5 @@ def main():
     note("memory with helper processes", full["with helpers"], "MB")
     ratio("growth of start-up", full["listed"], tenth["listed"], at_most=1.5, of="a tenth")
     for text in FILTERS:
-        times = [1000 * each[f"filter {text}"] for each in (full, tenth)]
-        rows = [each[f"rows {text}"] for each in (full, tenth)]
-        name = f'growth of filtering by "{text}"'
-        if rows[0] == rows[1]:
-            ratio(name, *times, at_most=1.5, unit="ms", of="a tenth")
-        else:  # That times the painting of more rows, not the search of more data.
-            note(f"{name}, which lists {rows[0]} runs against {rows[1]}", times[0] / times[1], "x")
+        times = (1000 * each[f"filter {text}"] for each in (full, tenth))
+        ratio(f'growth of filtering by "{text}"', *times, at_most=1.5, unit="ms", of="a tenth")

@@ -33,7 +33,6 @@ def start(shell, figures, started):
         drawing = time.perf_counter()
         runs.view.viewport().repaint()
         figures[f"filter {text}"] = loaded[0] - typed + time.perf_counter() - drawing
-        figures[f"rows {text}"] = len(runs.rows.rows)
         yield 0.03
 
 
