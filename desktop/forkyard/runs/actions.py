@@ -221,14 +221,18 @@ def decision_lock(run_id: str) -> str:
 
 
 def cost_so_far(ledger: Ledger, run: Run) -> Cost:
-    settings = _settings(ledger, run)
+    return _cost(ledger, run, _settings(ledger, run))
+
+
+def _cost(ledger: Ledger, run: Run, settings: Settings) -> Cost:
     with ledger.read() as db:
         return run_cost(db, run.id, settings)
 
 
 def _raised_budget(ledger: Ledger, run: Run, asked: float | None) -> float:
-    cost = cost_so_far(ledger, run)
-    budget = asked or _settings(ledger, run).budget_usd or 0
+    settings = _settings(ledger, run)
+    cost = _cost(ledger, run, settings)
+    budget = asked or settings.budget_usd or 0
     if budget <= (cost.usd or 0):
         raise ForkyardError(
             f"The run has cost {cost.label()}. Give it more with --budget, or raise budget_usd."
