@@ -14,6 +14,7 @@ from forkyard.runs.lead import ask_lead, hand_off_seat, serve_lead
 from forkyard.runs.records import list_runs
 from forkyard.seats import events, lead
 from forkyard.seats.history import last_answer
+from forkyard.seats.registry import find_seat
 from forkyard.system.errors import BadInputError, ForkyardError
 from forkyard.system.processes import is_running
 from forkyard.system.settings_files import edit_file
@@ -39,6 +40,11 @@ def lead_with(yard, *rules):
 
 def bench_of(yard):
     return Bench(yard.ledger, yard.project, "lead", "lead")
+
+
+def has_lead(yard):
+    with yard.ledger.read() as db:
+        return find_seat(db, lead.lead_seat(yard.project))
 
 
 def converse(yard, text):
@@ -116,7 +122,7 @@ def test_the_command_survives_a_killed_worker(yard):
     lead_with(yard, rule("one$", {"sleep": 600}))
     options = {"cwd": yard.repo, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen([*FORKYARD, "lead", "one"], **options) as asking:
-        wait_for(lambda: psutil.Process(asking.pid).children())
+        wait_for(lambda: has_lead(yard))  # Or the bench would open the seat, with its own backend.
         bench = bench_of(yard)
         wait_for(lambda: bench.events(events.PromptsSent))
         [worker] = psutil.Process(asking.pid).children()
