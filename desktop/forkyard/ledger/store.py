@@ -70,6 +70,7 @@ class Ledger:
             creator=lambda: database.connect(path),
             poolclass=QueuePool,
             max_overflow=-1,
+            pool_use_lifo=True,  # The connection last used has the warmest cache.
         )
         self._write_lock = database.WriteLock(path)
         self._thread = threading.local()

@@ -4,7 +4,9 @@ import json
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, fields
+from functools import lru_cache
 from pathlib import Path
+from types import NoneType
 from typing import Any
 
 from pydantic import ValidationError
@@ -80,6 +82,7 @@ class Run:
 
 _SELECT = select(*(runs.c[field.name] for field in fields(Run)))
 _TYPES = [(column.name, column.type.python_type) for column in _SELECT.selected_columns]
+_STATUS, _CHECKS = map(_SELECT.selected_columns.keys().index, ("status", "checks"))
 
 
 def get_run(db: Connection, prefix: str) -> Run:
@@ -168,18 +171,20 @@ def run_folder(run_id: str) -> Path:
 
 
 def _run(row: Row[*tuple[Any, ...]]) -> Run:
-    values = row._asdict()
-    # SQLite lets any column hold any type.
-    blanks = {
-        name: kind()
-        for (name, kind), value in zip(_TYPES, row, strict=True)
-        if value is not None and type(value) is not kind
-    }
-    if not blanks:
+    values = list(row)
+    if not (mistyped := _mistyped(tuple(map(type, values)))):
         with suppress(ValueError, TypeError):
-            checks = tuple((name, code) for name, code in json.loads(row.checks))
-            values.update(status=Status(row.status), checks=checks)
-            return Run(**values)
-    values.update(blanks, status=Status.UNFINISHED, reason="unreadable", detail=_UNREADABLE)
-    values.update(checks=(), title=values["title"] or row.id)
-    return Run(**values)
+            checks = tuple((name, code) for name, code in json.loads(values[_CHECKS]))
+            values[_STATUS], values[_CHECKS] = Status(values[_STATUS]), checks
+            return Run(*values)
+    named = row._asdict() | {name: kind() for name, kind in mistyped}
+    named.update(status=Status.UNFINISHED, reason="unreadable", detail=_UNREADABLE)
+    named.update(checks=(), title=named["title"] or row.id)
+    return Run(**named)
+
+
+@lru_cache(256)  # Rows come in few patterns, and a list has many rows.
+def _mistyped(found: tuple[type, ...]) -> list[tuple[str, type]]:
+    """The columns that hold another type than their own, which SQLite allows."""
+    pairs = zip(_TYPES, found, strict=True)
+    return [(name, kind) for (name, kind), held in pairs if held not in (kind, NoneType)]

@@ -57,9 +57,10 @@ class Lazy(QWidget):
             then(self.widget)
         else:
             self._waiting.append(then)
-            when_imported(self._context, self, self._name, self._make)
+            when_imported(self._context, self, self._name, self.make)
 
-    def _make(self, kind: Callable[..., QWidget]) -> None:
+    def make(self, kind: Callable[..., QWidget]) -> None:
+        """Make the widget now, from its class."""
         self.widget = kind(self._context, *self._arguments)
         self._box.addWidget(self.widget)
         self.made.emit(self.widget)

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QObject, QTimer
+from PySide6.QtCore import QObject, Qt, QTimer
 from PySide6.QtGui import QGuiApplication
 from shiboken6 import isValid
 
@@ -125,9 +125,14 @@ class Window(QObject):
     def _adopt_run_list(self, panel: Any) -> None:
         panel.command_requested.connect(self.perform)
         # All else waits for the list, which is what the user came to see.
-        panel.rows.loaded.connect(self._wake)
+        panel.rows.loaded.connect(self._show_list, Qt.ConnectionType.SingleShotConnection)
         self.context.error_shown.connect(self._wake)
         panel.view.setFocus()
+
+    def _show_list(self) -> None:
+        # Painted now, as the loads that follow would keep the GIL from it.
+        self.docks.runs.widget.view.viewport().repaint()
+        QTimer.singleShot(0, self, self._wake)
 
     def _wake(self) -> None:
         if self._is_awake:

@@ -7,6 +7,7 @@ from forkyard.ui.context import Context
 from forkyard.ui.frame.dock import Dock
 from forkyard.ui.lazy import Lazy
 from forkyard.ui.overview import Overview
+from forkyard.ui.panels.runs.panel import RunsPanel
 from forkyard.ui.shell import Shell
 
 LAYOUT_VERSION = 1
@@ -29,6 +30,7 @@ class Docks(QObject):
         self.runs = Lazy(context, "panels.runs.panel:RunsPanel", overview)
         contents = {"Runs": self.runs} | {n: Lazy(context, path) for n, path in _PANELS.items()}
         self.named = {name: Dock(name, content) for name, content in contents.items()}
+        self.runs.make(RunsPanel)  # At once: its rows then load while the window is laid out.
         self._soon = QTimer(self, singleShot=True, interval=0)
         self._soon.timeout.connect(self._sync)
         options = QMainWindow.DockOption

@@ -1,7 +1,7 @@
 """Paints a run in the list: its mark, title, age and state."""
 
 from PySide6.QtCore import QRect, QRectF, QSize, Qt
-from PySide6.QtGui import QFont, QPainter
+from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter
 from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem, QWidget
 
 from forkyard.runs.records import Run
@@ -24,7 +24,7 @@ class RunDelegate(QStyledItemDelegate):
     ) -> None:
         super().__init__(view)
         self._clock, self._rows, self._overview = context.ledger.clock, rows, overview
-        self._large, self._small = ui_font(), ui_font(12)
+        self._large, self._small = _Writer(ui_font()), _Writer(ui_font(12))
 
     def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
         return QSize(100, ROW_HEIGHT)
@@ -47,8 +47,8 @@ class RunDelegate(QStyledItemDelegate):
         )
         seconds = self._clock() - run.updated_at
         age = "now" if seconds < 60 else duration(seconds)
-        taken = _write(painter, top, age, self._small, "muted", Qt.AlignmentFlag.AlignRight)
-        _write(painter, top.adjusted(0, 0, -taken - 8, 0), run.title, self._large, "text")
+        taken = self._small.write_at_right(painter, top, age, theme.muted)
+        self._large.write(painter, top.adjusted(0, 0, -taken - 8, 0), run.title, theme.text)
         marks: list[tuple[object, str, Tone]] = [
             (conflict_of(run, facts), "triangle-alert", "warn"),
             (run.race, "flag", "faint"),
@@ -58,22 +58,29 @@ class RunDelegate(QStyledItemDelegate):
             icon(name, theme.of(tone)).paint(
                 painter, bottom.right() + 5, bottom.top() + 3, MARK, MARK
             )
-        _write(painter, bottom, look.words, self._small, "muted")
+        self._small.write(painter, bottom, look.words, theme.muted)
         painter.restore()
 
 
-def _write(
-    painter: QPainter,
-    area: QRect,
-    text: str,
-    font: QFont,
-    tone: Tone,
-    side: Qt.AlignmentFlag = Qt.AlignmentFlag.AlignLeft,
-) -> int:
-    """Returns the width that it took."""
-    painter.setFont(font)
-    painter.setPen(colours().of(tone))
-    line = printable(text).replace("\n", " ")
-    shown = painter.fontMetrics().elidedText(line, Qt.TextElideMode.ElideRight, area.width())
-    painter.drawText(area, side | Qt.AlignmentFlag.AlignVCenter, shown)
-    return painter.fontMetrics().horizontalAdvance(shown)
+class _Writer:
+    """Single lines in one font. Each measuring shapes the text anew, so it measures only once."""
+
+    def __init__(self, font: QFont) -> None:
+        self._font, self._metrics = font, QFontMetrics(font)
+        self._above_baseline = self._metrics.ascent() - self._metrics.descent()
+
+    def write(self, painter: QPainter, area: QRect, text: str, colour: QColor) -> None:
+        line = printable(text).replace("\n", " ")
+        shown = self._metrics.elidedText(line, Qt.TextElideMode.ElideRight, area.width())
+        self._draw(painter, area.left(), area, shown, colour)
+
+    def write_at_right(self, painter: QPainter, area: QRect, text: str, colour: QColor) -> int:
+        """Returns the width that it took."""
+        width = self._metrics.horizontalAdvance(text)
+        self._draw(painter, area.right() + 1 - width, area, text, colour)
+        return width
+
+    def _draw(self, painter: QPainter, x: int, area: QRect, text: str, colour: QColor) -> None:
+        painter.setFont(self._font)
+        painter.setPen(colour)
+        painter.drawText(x, area.top() + (area.height() + self._above_baseline) // 2, text)
