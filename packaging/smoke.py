@@ -17,7 +17,7 @@ import time
 from pathlib import Path
 
 import forkyard
-from forkyard.system.settings_files import user_file
+from forkyard.system.settings_text import user_file
 
 COMMAND, FOLDER = sys.argv[1], Path(sys.argv[2])
 PROJECT = FOLDER / "my project é"

@@ -12,7 +12,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from forkyard.ledger.store import Ledger
-from forkyard.projects.registry import open_project
+from forkyard.projects.opening import open_project
 from forkyard.system.processes import end_trees
 from tests.support.agent_homes import SYSTEM_PATH, agent_environment
 from tests.support.model_server import ModelServer

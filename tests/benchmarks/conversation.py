@@ -67,7 +67,7 @@ def measure(folder):
     from PySide6.QtWidgets import QApplication
 
     from forkyard.ledger.store import Ledger
-    from forkyard.projects.registry import open_project
+    from forkyard.projects.opening import open_project
     from forkyard.ui.conversation.history import History
     from forkyard.ui.widgets import EmptyState
     from tests.seats.bench import Bench

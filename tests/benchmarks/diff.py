@@ -9,7 +9,7 @@ import sys
 from contextlib import closing
 
 from forkyard.ledger.store import Ledger
-from forkyard.projects.registry import open_project
+from forkyard.projects.opening import open_project
 from forkyard.projects.settings import private_file
 from tests.benchmarks.figures import ROOT, cached, note, private_home, ratio
 from tests.support.repos import commit_files, git, make_repo, write_files

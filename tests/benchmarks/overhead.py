@@ -3,7 +3,7 @@
 import itertools
 
 from forkyard.ledger.store import Ledger
-from forkyard.projects.registry import open_project
+from forkyard.projects.opening import open_project
 from tests.benchmarks.figures import cached, medians, private_home, ratio, seconds
 from tests.support.commands import forkyard
 from tests.support.repos import commit_files, git, make_repo

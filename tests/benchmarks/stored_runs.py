@@ -19,7 +19,7 @@ from forkyard.forks.removal import remove_fork
 from forkyard.ledger import versions
 from forkyard.ledger.backups import back_up_if_due
 from forkyard.ledger.store import Ledger
-from forkyard.projects.registry import open_project
+from forkyard.projects.opening import open_project
 from forkyard.runs.merge import merge
 from tests.benchmarks.figures import CACHE, cached
 from tests.support.repos import git, make_repo

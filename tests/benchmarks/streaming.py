@@ -16,7 +16,7 @@ from sqlalchemy import select
 
 from forkyard.ledger.schema import events
 from forkyard.ledger.store import Ledger
-from forkyard.projects.registry import open_project
+from forkyard.projects.opening import open_project
 from forkyard.system.processes import end_trees
 from tests.benchmarks import streaming_agent
 from tests.benchmarks.figures import limit, note, private_home, ratio

@@ -14,14 +14,14 @@ from forkyard.forks.access import refresh_status
 from forkyard.forks.records import get_fork
 from forkyard.ledger.queries import read_events
 from forkyard.presence.tick import tick
-from forkyard.projects.registry import open_project
+from forkyard.projects.opening import open_project
 from forkyard.runs import actions
 from forkyard.runs.records import list_runs
 from forkyard.runs.status import RESUMABLE
 from forkyard.runs.upkeep import keep_up
 from forkyard.seats.registry import seats_of_run
 from forkyard.system.processes import working_in
-from forkyard.system.settings_files import user_file
+from forkyard.system.settings_text import user_file
 from tests.faults import invariants
 from tests.faults.victims import Fuse
 from tests.support.commands import wait_for

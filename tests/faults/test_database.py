@@ -15,7 +15,7 @@ from forkyard.cli.runs import runs_command
 from forkyard.ledger import backups
 from forkyard.ledger.database import DamagedDatabaseError, StorageError
 from forkyard.ledger.store import Ledger
-from forkyard.projects.registry import open_project
+from forkyard.projects.opening import open_project
 from forkyard.runs.events import RunEnded
 from forkyard.runs.records import list_runs
 from forkyard.system import locks

@@ -11,7 +11,7 @@ from forkyard.runs.events import RunCreated
 from forkyard.runs.plan import Plan
 from forkyard.runs.queue import QUEUE_LIMIT
 from forkyard.runs.records import count_by_status
-from forkyard.system.settings_files import user_file
+from forkyard.system.settings_text import user_file
 from tests.support.commands import FORKYARD, forkyard, forkyard_json
 from tests.support.mcp_client import Client
 from tests.support.presence import recorded

@@ -11,7 +11,8 @@ from forkyard.forks import dev_server
 from forkyard.forks.access import host_for
 from forkyard.projects.settings import UntrustedError
 from forkyard.system.errors import ForkyardError
-from forkyard.system.settings_files import edit_file, user_file
+from forkyard.system.settings_files import edit_file
+from forkyard.system.settings_text import user_file
 from tests.forks.helpers import remove
 from tests.support.commands import wait_for
 from tests.support.repos import write_files

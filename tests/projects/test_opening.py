@@ -3,7 +3,7 @@ import json
 import pytest
 
 from forkyard.projects.detection import accept_detected, detect, is_configured
-from forkyard.projects.registry import open_project, owner_in
+from forkyard.projects.opening import open_project, owner_in
 from forkyard.projects.settings import project_settings
 from tests.support.repos import commit_files, git, make_repo, write_files
 

@@ -9,7 +9,8 @@ from forkyard.projects.settings import (
     trusted_settings,
 )
 from forkyard.system.errors import BadInputError
-from forkyard.system.settings_files import edit_file, user_file, user_settings
+from forkyard.system.settings_files import edit_file, user_settings
+from forkyard.system.settings_text import chosen_theme, user_file
 
 SAMPLE = """\
 # Mine.
@@ -69,6 +70,21 @@ def test_an_error_names_the_file_and_the_cause(content, cause):
     with pytest.raises(BadInputError, match=cause) as raised:
         user_settings()
     assert str(user_file()) in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("content", "theme"),
+    [
+        ("[window]\r\ntheme = 'dark'".encode("utf-16"), "dark"),
+        (b"attempts = 0\nwindow.theme = 'light'", "light"),
+        (b"window.theme = 'pink'", "system"),
+        (b"window = 3", "system"),
+        (b"[window", "system"),
+    ],
+)
+def test_the_theme_is_read_from_any_file_that_has_one(content, theme):
+    user_file().write_bytes(content)
+    assert chosen_theme() == theme
 
 
 def test_a_windows_path_whose_backslashes_happen_to_be_escapes_is_refused():

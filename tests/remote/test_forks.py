@@ -15,7 +15,7 @@ from forkyard.forks.remote import transfer
 from forkyard.forks.removal import preview_removal, remove_fork
 from forkyard.forks.restoring import restore_fork
 from forkyard.forks.setup import require_set_up
-from forkyard.projects.registry import open_project
+from forkyard.projects.opening import open_project
 from forkyard.system.errors import ForkyardError
 from forkyard.system.processes import working_in
 from forkyard.system.settings import ForkSettings

@@ -10,7 +10,8 @@ from forkyard.seats.handoff_events import HandoffFailed, HandoffRequested
 from forkyard.seats.swaps import request_handoff
 from forkyard.system.errors import BadInputError, ForkyardError
 from forkyard.system.processes import is_running
-from forkyard.system.settings_files import edit_file, user_file
+from forkyard.system.settings_files import edit_file
+from forkyard.system.settings_text import user_file
 from forkyard.usage.totals import run_usage
 from tests.seats.bench import ECHO, FULL, GO_ON, HOLD, NOTE, READY, Bench, bot
 from tests.support.commands import wait_for

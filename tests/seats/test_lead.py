@@ -8,7 +8,7 @@ import pytest
 
 from forkyard.mcp import lead_tools
 from forkyard.presence import asks
-from forkyard.projects.registry import open_project
+from forkyard.projects.opening import open_project
 from forkyard.projects.settings import private_file
 from forkyard.runs.lead import ask_lead, hand_off_seat, serve_lead
 from forkyard.runs.records import list_runs

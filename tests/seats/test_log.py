@@ -7,7 +7,7 @@ import pytest
 from sqlalchemy import text
 
 from forkyard.catalog import rebuild_tables
-from forkyard.projects.registry import open_project
+from forkyard.projects.opening import open_project
 from forkyard.projects.settings import project_settings
 from forkyard.seats import curve, events
 from forkyard.seats.handoff_events import Cycle, Successor, SuccessorMeasured

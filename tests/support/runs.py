@@ -12,7 +12,8 @@ from forkyard.runs.request import Request, checks_from
 from forkyard.runs.worker import work_on
 from forkyard.system import locks
 from forkyard.system.processes import is_running
-from forkyard.system.settings_files import edit_file, user_file
+from forkyard.system.settings_files import edit_file
+from forkyard.system.settings_text import user_file
 from tests.support.commands import wait_for
 from tests.support.scripted import rule, scripted_backend, verdict
 

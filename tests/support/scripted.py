@@ -4,7 +4,8 @@ import json
 import sys
 
 from forkyard.system import folders
-from forkyard.system.settings_files import edit_file, user_file
+from forkyard.system.settings_files import edit_file
+from forkyard.system.settings_text import user_file
 
 MARKER = r"(?P<marker>VERDICT-[0-9a-f]{16}:)"
 

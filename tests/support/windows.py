@@ -8,12 +8,14 @@ from PySide6.QtCore import QEvent, Qt
 from PySide6.QtWidgets import QApplication, QListView
 
 from forkyard.system.settings_files import user_settings
+from forkyard.system.settings_text import chosen_theme
 from forkyard.ui.context import Context
 from tests.support.clicks import cells, click, find, settle, shown, texts, type_into, until
 
 
 def make_context(ledger):
-    context = Context(ledger, user_settings(), ledger.last_seq())
+    context = Context(ledger, chosen_theme(), ledger.last_seq())
+    context.set_settings(user_settings())
     context.errors, context.notices = [], []
     context.error_shown.connect(context.errors.append)
     context.notified.connect(context.notices.append)

@@ -7,7 +7,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit, QMenu
 
 from forkyard.presence.pausing import pause
-from forkyard.projects.registry import open_project
+from forkyard.projects.opening import open_project
 from forkyard.runs.actions import start_race
 from forkyard.runs.records import list_runs, run_folder
 from forkyard.runs.request import Request

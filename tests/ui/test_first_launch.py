@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import closing
 
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit
@@ -10,12 +11,15 @@ from sqlalchemy import update
 from forkyard.ledger import backups, database
 from forkyard.ledger.store import Ledger
 from forkyard.presence.pausing import pause
-from forkyard.projects.registry import open_project
+from forkyard.projects.opening import open_project
 from forkyard.projects.settings import private_file, project_settings
-from forkyard.runs.records import list_runs, plan_of
+from forkyard.runs.plan import plan_of
+from forkyard.runs.records import list_runs
 from forkyard.runs.tables import runs
 from forkyard.system import folders
-from forkyard.system.settings_files import edit_file, user_file
+from forkyard.system.settings_files import edit_file
+from forkyard.system.settings_text import user_file
+from forkyard.ui.context import Context
 from forkyard.ui.new_run.dialog import NewRunDialog
 from forkyard.ui.projects.detected import DetectedDialog
 from forkyard.ui.projects.trust import TrustDialog
@@ -147,6 +151,12 @@ def test_broken_settings_are_named_until_they_are_mended(launch, project):
     click(dialog, "Cancel")
     window.activated.emit()
     until(lambda: "bad value" not in texts(window))
+
+
+def test_settings_that_are_asked_for_before_they_load_are_the_users(qtbot, ledger):
+    user_file().write_text("attempts = 5")
+    with closing(Context(ledger, "system", 0)) as context:
+        assert context.settings.attempts == 5
 
 
 def test_a_moved_project_is_located(launch, project, tmp_path):

@@ -13,7 +13,8 @@ from forkyard.forks import dev_server
 from forkyard.forks.access import current, fork_lock
 from forkyard.forks.creation import create_fork
 from forkyard.forks.records import list_forks
-from forkyard.system.settings_files import edit_file, user_file
+from forkyard.system.settings_files import edit_file
+from forkyard.system.settings_text import user_file
 from forkyard.ui.panels.forks.columns import STATE
 from forkyard.ui.panels.forks.panel import ForksPanel
 from forkyard.ui.projects.trust import TrustDialog

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from forkyard.projects.registry import open_project
+from forkyard.projects.opening import open_project
 from forkyard.ui.run.tabs import TABS
 from forkyard.ui.theme import _colours
 from tests.support.clicks import choose, click, click_tab, find, press, settle, shown, texts, until

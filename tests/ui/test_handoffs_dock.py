@@ -3,7 +3,7 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QMenu
 
-from forkyard.projects.registry import open_project
+from forkyard.projects.opening import open_project
 from forkyard.projects.settings import project_settings
 from forkyard.seats import events
 from forkyard.ui.panels.handoffs.panel import HandoffsPanel

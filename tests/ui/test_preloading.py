@@ -1,10 +1,12 @@
-"""Qt's classes are only ever made on the UI thread. Each test needs a Python with none loaded."""
+"""What the window imports, when, and on which thread. Each test needs a Python with none loaded."""
 
 import subprocess
 import sys
 from pathlib import Path
 
 import forkyard.ui
+from tests.support.runs import DONE, EDIT
+from tests.support.scripted import rule, verdict
 
 FOLDER = Path(forkyard.ui.__file__).parent
 
@@ -38,6 +40,18 @@ sys.meta_path.insert(0, Witness())
 sys.argv[1:] = ["demo"]
 main()
 """
+WINDOW_UNTIL_LISTED = """
+import os, sys
+from forkyard.cli.main import main
+from forkyard.ui.panels.runs.delegate import RunDelegate
+
+def paint(*_):
+    print(*sorted({"psutil", "pydantic", "sqlalchemy"} & sys.modules.keys()), flush=True)
+    os._exit(0)
+
+RunDelegate.paint = paint
+main()
+"""
 
 
 def python(script, *arguments, cwd):
@@ -59,3 +73,11 @@ def test_a_starting_window_imports_its_modules_on_the_ui_thread(tmp_path, monkey
     imported = dict(map(str.split, python(DEMO_WITH_A_WITNESS, cwd=tmp_path).splitlines()))
     assert {"forkyard.ui.window", "forkyard.ui.run.view"} <= imported.keys()
     assert set(imported.values()) == {"True"}
+
+
+def test_the_run_list_is_painted_before_slow_libraries_load(yard, tmp_path, monkeypatch):
+    yard.author(rule("", EDIT, DONE))
+    yard.reviewer(verdict())
+    yard.run("Listed first")
+    monkeypatch.setenv("DISPLAY", "offscreen")
+    assert python(WINDOW_UNTIL_LISTED, cwd=tmp_path).split() == ["sqlalchemy"]

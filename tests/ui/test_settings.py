@@ -7,7 +7,8 @@ from PySide6.QtWidgets import QComboBox, QPlainTextEdit, QTabBar
 
 from forkyard.projects.settings import private_file, project_settings, repository_file
 from forkyard.system.settings import Section, Settings
-from forkyard.system.settings_files import user_file, user_settings
+from forkyard.system.settings_files import user_settings
+from forkyard.system.settings_text import user_file
 from forkyard.ui.settings.dialog import SettingsDialog
 from forkyard.ui.settings.values import bare_type, title_of
 from forkyard.ui.theme import colours

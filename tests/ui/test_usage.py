@@ -13,7 +13,8 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QFileDialog, QMenu, QToolTip
 
 from forkyard.runs.ostraka.importer import import_workspace
-from forkyard.system.settings_files import edit_file, user_file, user_settings
+from forkyard.system.settings_files import edit_file, user_settings
+from forkyard.system.settings_text import user_file
 from forkyard.ui.panels.usage import transcripts
 from forkyard.ui.panels.usage.controls import DatesDialog
 from forkyard.ui.panels.usage.panel import UsagePanel

@@ -50,7 +50,7 @@ def agents_command(repo: Path | None, everyone: bool, connect: bool, as_json: bo
     """List agents and their states. Those that need you come first."""
     from forkyard.presence import queries
     from forkyard.presence.mcp_command import setup_lines
-    from forkyard.projects.registry import open_project
+    from forkyard.projects.opening import open_project
 
     if connect:
         lines = setup_lines()
@@ -185,7 +185,7 @@ def _chosen(ledger: "Ledger", who: str | None, everyone: bool) -> list[str | Non
 def rules_command(repo: Path | None, revoked: str | None, as_json: bool) -> None:
     """List what "Always" has allowed, in every project or with -C in one."""
     from forkyard.presence import rules
-    from forkyard.projects.registry import open_project
+    from forkyard.projects.opening import open_project
 
     with _ticked_ledger() as ledger:
         if revoked is not None:

@@ -20,7 +20,8 @@ from forkyard.system.errors import BadInputError, ForkyardError, explain
 from forkyard.system.git import OLDEST_VERSION, Git
 from forkyard.system.hosts import LocalHost
 from forkyard.system.settings import Settings
-from forkyard.system.settings_files import user_file, user_settings
+from forkyard.system.settings_files import user_settings
+from forkyard.system.settings_text import user_file
 from forkyard.system.text import plural, printable
 from forkyard.ui.requirements import has_display, qt_problem
 

@@ -33,7 +33,8 @@ from forkyard.forks.setup import CommandFailedError
 from forkyard.forks.standing import standings
 from forkyard.forks.summary import size_of, summarise
 from forkyard.ledger.store import Ledger
-from forkyard.projects.registry import get_project, open_project
+from forkyard.projects.opening import open_project
+from forkyard.projects.registry import get_project
 from forkyard.projects.settings import project_settings
 from forkyard.runs.conflicts import find_conflicts
 from forkyard.system.errors import BadInputError, ForkyardError

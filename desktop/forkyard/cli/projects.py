@@ -16,7 +16,8 @@ from forkyard.cli.common import (
 from forkyard.ledger.store import Ledger
 from forkyard.presence.texts import revealed
 from forkyard.projects.detection import Detected, accept_detected, detect, is_configured
-from forkyard.projects.registry import Project, list_projects, open_project
+from forkyard.projects.opening import open_project
+from forkyard.projects.registry import Project, list_projects
 from forkyard.projects.settings import UntrustedError, private_file, trust, trusted_settings
 
 

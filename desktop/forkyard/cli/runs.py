@@ -10,7 +10,8 @@ import click
 from forkyard.cli.common import json_option, only_repo_option, print_json, print_table, say
 from forkyard.cli.outcome import print_run
 from forkyard.ledger.store import Ledger
-from forkyard.projects.registry import list_projects, open_project
+from forkyard.projects.opening import open_project
+from forkyard.projects.registry import list_projects
 from forkyard.runs import actions, decisions
 from forkyard.runs.changes import Change, change_of, count_lines
 from forkyard.runs.records import get_run, list_runs

@@ -20,7 +20,8 @@ from forkyard.cli.conversation import print_conversation, wait_for_lead
 from forkyard.cli.outcome import wait_and_exit
 from forkyard.cli.start import attach_option, text_argument
 from forkyard.ledger.store import Ledger
-from forkyard.projects.registry import Project, get_project, open_project
+from forkyard.projects.opening import open_project
+from forkyard.projects.registry import Project, get_project
 from forkyard.runs import actions
 from forkyard.runs.lead import ask_lead, hand_off_seat, serve_lead
 from forkyard.runs.records import get_run

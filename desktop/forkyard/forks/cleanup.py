@@ -17,7 +17,7 @@ from forkyard.forks.site import Site
 from forkyard.forks.snapshots import snapshot_ref
 from forkyard.forks.summary import size_of, summarise
 from forkyard.forks.tables import forks, snapshots
-from forkyard.ledger.events import USER
+from forkyard.ledger.envelope import USER
 from forkyard.ledger.store import Ledger
 from forkyard.system import folders
 from forkyard.system.errors import ForkyardError, explain

@@ -16,7 +16,7 @@ from forkyard.forks.setup import note_effects
 from forkyard.forks.site import Site
 from forkyard.forks.starting_point import Start, starting_point
 from forkyard.forks.tables import forks
-from forkyard.ledger.events import FORKYARD, USER
+from forkyard.ledger.envelope import FORKYARD, USER
 from forkyard.ledger.store import Ledger, Transaction
 from forkyard.projects.registry import Project
 from forkyard.system.errors import BadInputError, ForkyardError

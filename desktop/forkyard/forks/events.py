@@ -5,7 +5,8 @@ from typing import ClassVar
 from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from forkyard.forks.tables import byproducts, conflicts, forks, snapshots
-from forkyard.ledger.events import Envelope, Event, Record
+from forkyard.ledger.envelope import Envelope
+from forkyard.ledger.events import Event, Record
 
 
 def _change(db: Connection, envelope: Envelope, **values: object) -> None:

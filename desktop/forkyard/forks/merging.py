@@ -18,7 +18,7 @@ from forkyard.forks.records import Fork
 from forkyard.forks.scratch import scratch_fork
 from forkyard.forks.setup import CommandFailedError, require_success
 from forkyard.forks.site import Site
-from forkyard.ledger.events import USER
+from forkyard.ledger.envelope import USER
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import Project
 from forkyard.system.git import Git

@@ -19,7 +19,7 @@ from forkyard.forks.restoring import ASIDE, undo_unfinished_removal
 from forkyard.forks.site import Site
 from forkyard.forks.snapshots import save_snapshot
 from forkyard.forks.strangers import strangers_in
-from forkyard.ledger.events import USER
+from forkyard.ledger.envelope import USER
 from forkyard.ledger.store import Ledger
 from forkyard.system.errors import ForkyardError, explain
 from forkyard.system.text import listing, plural

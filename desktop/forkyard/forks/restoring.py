@@ -15,7 +15,7 @@ from forkyard.forks.records import Fork, get_fork
 from forkyard.forks.site import Site
 from forkyard.forks.snapshots import read_manifest, unpack_snapshot
 from forkyard.forks.tables import snapshots
-from forkyard.ledger.events import USER
+from forkyard.ledger.envelope import USER
 from forkyard.ledger.store import Ledger
 from forkyard.system.errors import ForkyardError
 

@@ -1,27 +1,14 @@
 """What an event is. Features subclass Event, and each event brings its projection."""
 
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, model_validator
 from sqlalchemy import Connection
 
+from forkyard.ledger.envelope import Envelope
 from forkyard.system.text import storable
 
-USER = "user"
-FORKYARD = "forkyard"
-
 _KINDS: dict[str, type["Event"]] = {}
-
-
-@dataclass(frozen=True)
-class Envelope:
-    seq: int
-    at: float  # Seconds since the epoch, as is every time in the database.
-    kind: str
-    actor: str  # "user", "forkyard" or "agent:<name>".
-    subject: str  # The id of the run, seat, fork, agent or project that it is about.
-    session: str | None
 
 
 class Record(BaseModel):
@@ -45,6 +32,10 @@ class Event(Record):
 
     def project(self, db: Connection, envelope: Envelope) -> None:
         """Update projected tables, from this event and those tables alone."""
+
+    @classmethod
+    def is_projected(cls) -> bool:
+        return cls.project is not Event.project
 
 
 def event_type(kind: str) -> type[Event] | None:

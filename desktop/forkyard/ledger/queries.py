@@ -8,7 +8,8 @@ from typing import Any
 from pydantic import ValidationError
 from sqlalchemy import Connection, LargeBinary, Row, cast, select
 
-from forkyard.ledger.events import Envelope, Event, event_type
+from forkyard.ledger.envelope import Envelope
+from forkyard.ledger.events import Event, event_type
 from forkyard.ledger.schema import events
 
 log = logging.getLogger(__name__)

@@ -7,14 +7,17 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from sqlalchemy import Connection, QueuePool, create_engine, func, select
 from sqlalchemy.exc import DBAPIError, OperationalError
 
 from forkyard.ledger import database, versions
-from forkyard.ledger.events import FORKYARD, Envelope, Event
+from forkyard.ledger.envelope import FORKYARD, Envelope
 from forkyard.ledger.schema import events
+
+if TYPE_CHECKING:
+    from forkyard.ledger.events import Event
 
 log = logging.getLogger(__name__)
 _INSERT_EVENT = """
@@ -28,7 +31,7 @@ class Transaction:
     now: float
 
     def append(
-        self, event: Event, subject: str, *, actor: str = FORKYARD, session: str | None = None
+        self, event: "Event", subject: str, *, actor: str = FORKYARD, session: str | None = None
     ) -> int:
         """Store an event with its projection, and return its sequence number."""
         row = (self.now, event.kind, actor, subject, session)
@@ -38,9 +41,9 @@ class Transaction:
         return envelope.seq
 
 
-def project(db: Connection, event: Event, envelope: Envelope) -> bool:
+def project(db: Connection, event: "Event", envelope: Envelope) -> bool:
     """Apply an event's projection. One that cannot be used is logged and skipped."""
-    if type(event).project is Event.project:
+    if not event.is_projected():
         return True
     try:
         with db.begin_nested():
@@ -101,7 +104,7 @@ class Ledger:
 
     def append(
         self,
-        event: Event,
+        event: "Event",
         subject: str,
         *,
         actor: str = FORKYARD,

@@ -7,7 +7,7 @@ from pathlib import PurePath
 from sqlalchemy import Connection, select
 
 from forkyard.backends.events import ToolKind
-from forkyard.ledger.events import USER
+from forkyard.ledger.envelope import USER
 from forkyard.ledger.store import Ledger, Transaction
 from forkyard.presence import events, rules
 from forkyard.presence.attendance import enrol

@@ -7,7 +7,8 @@ from sqlalchemy import Connection, delete, insert, select, update
 from sqlalchemy.dialects.sqlite import insert as upsert
 
 from forkyard.backends.events import ToolKind
-from forkyard.ledger.events import Envelope, Event
+from forkyard.ledger.envelope import Envelope
+from forkyard.ledger.events import Event
 from forkyard.presence.state import State
 from forkyard.presence.tables import EVERYONE, asks, messages, pauses, presence, rules, sessions
 

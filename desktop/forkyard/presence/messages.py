@@ -2,7 +2,7 @@
 
 from sqlalchemy import Connection, select
 
-from forkyard.ledger.events import USER
+from forkyard.ledger.envelope import USER
 from forkyard.ledger.store import Ledger
 from forkyard.presence.events import Messaged, MessagesRead, actor_of
 from forkyard.presence.tables import messages

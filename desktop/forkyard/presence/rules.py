@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, select
 
-from forkyard.ledger.events import USER
+from forkyard.ledger.envelope import USER
 from forkyard.ledger.store import Ledger, Transaction
 from forkyard.presence.events import RuleRevoked, RuleSaved
 from forkyard.presence.tables import rules

@@ -4,7 +4,8 @@ from typing import ClassVar
 
 from sqlalchemy import Connection, delete, insert, update
 
-from forkyard.ledger.events import Envelope, Event
+from forkyard.ledger.envelope import Envelope
+from forkyard.ledger.events import Event
 from forkyard.projects.tables import projects
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sqlalchemy import select
 
-from forkyard.ledger.events import USER
+from forkyard.ledger.envelope import USER
 from forkyard.ledger.store import Ledger
 from forkyard.projects.events import CommandsTrusted
 from forkyard.projects.registry import Project
@@ -14,7 +14,8 @@ from forkyard.projects.tables import projects
 from forkyard.system import folders
 from forkyard.system.errors import BadInputError
 from forkyard.system.settings import USER_ONLY, Settings
-from forkyard.system.settings_files import Values, layered, read_values, user_file
+from forkyard.system.settings_files import layered, read_values
+from forkyard.system.settings_text import Values, user_file
 
 
 class UntrustedError(BadInputError):

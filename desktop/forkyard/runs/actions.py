@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 
 from forkyard.backends.registry import backend_named
 from forkyard.forks.records import get_fork
-from forkyard.ledger.events import USER
+from forkyard.ledger.envelope import USER
 from forkyard.ledger.store import Ledger, Transaction
 from forkyard.projects.registry import get_project
 from forkyard.projects.settings import project_settings, trusted_settings
@@ -21,9 +21,9 @@ from forkyard.runs.cancellation import cancel_marker
 from forkyard.runs.creation import fork_conversation, start_race, start_run
 from forkyard.runs.events import CancelAsked, PlanAgreed, RunArchived, RunEnded, RunQueued
 from forkyard.runs.history import history_of
-from forkyard.runs.plan import Job, Plan
+from forkyard.runs.plan import Job, Plan, plan_of
 from forkyard.runs.queue import check_room, dispatch, note_starter
-from forkyard.runs.records import Run, get_run, plan_of
+from forkyard.runs.records import Run, get_run
 from forkyard.runs.recovery import recover
 from forkyard.runs.request import check_prompt
 from forkyard.runs.run_seats import author_seat

@@ -1,6 +1,6 @@
 """The user's notes while reading a diff: line comments and viewed marks."""
 
-from forkyard.ledger.events import USER
+from forkyard.ledger.envelope import USER
 from forkyard.ledger.store import Ledger
 from forkyard.runs import actions
 from forkyard.runs.events import CommentAdded, CommentsClosed, FileViewed, Reviewed, TreeSeen

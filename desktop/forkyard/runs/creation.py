@@ -11,16 +11,16 @@ from sqlalchemy import Connection
 from forkyard.backends.registry import backend_named
 from forkyard.forks.creation import assign_fork
 from forkyard.forks.records import Fork, get_fork
-from forkyard.ledger.events import USER
+from forkyard.ledger.envelope import USER
 from forkyard.ledger.store import Ledger, Transaction
 from forkyard.projects.registry import Project
 from forkyard.runs import prompts
 from forkyard.runs.attachments import check_attachments, keep_attachments
 from forkyard.runs.events import RunCreated, RunWarned
 from forkyard.runs.history import history_of
-from forkyard.runs.plan import Plan
+from forkyard.runs.plan import Plan, plan_of
 from forkyard.runs.queue import check_room, dispatch, note_starter
-from forkyard.runs.records import Run, get_run, plan_of, runs_where
+from forkyard.runs.records import Run, get_run, runs_where
 from forkyard.runs.request import REMOTE, Request, check_prompt, make_plan
 from forkyard.runs.run_seats import author_seat, open_seats
 from forkyard.runs.status import ACTIVE, ME

@@ -5,7 +5,8 @@ from contextlib import contextmanager
 
 from filelock import Timeout
 
-from forkyard.ledger.events import USER, Event
+from forkyard.ledger.envelope import USER
+from forkyard.ledger.events import Event
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import Project, get_project
 from forkyard.runs.actions import decision_lock

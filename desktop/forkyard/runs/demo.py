@@ -49,7 +49,7 @@ def prepare() -> Path:
 
 
 def start(ledger: "Ledger", path: Path, *, here: bool = False) -> "Run":
-    from forkyard.projects.registry import open_project
+    from forkyard.projects.opening import open_project
     from forkyard.projects.settings import private_file
     from forkyard.runs.creation import start_run
     from forkyard.runs.request import Request
@@ -62,7 +62,8 @@ def start(ledger: "Ledger", path: Path, *, here: bool = False) -> "Run":
 
 def _write_settings() -> None:
     from forkyard.system.launcher import console_python
-    from forkyard.system.settings_files import edit_file, user_file
+    from forkyard.system.settings_files import edit_file
+    from forkyard.system.settings_text import user_file
 
     argv = [console_python(), "-B", "-E", "-m", "unittest"]
     check = subprocess.list2cmdline(argv) if sys.platform == "win32" else shlex.join(argv)

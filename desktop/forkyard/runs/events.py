@@ -5,7 +5,8 @@ from typing import Any, ClassVar, Literal
 
 from sqlalchemy import Connection, func, insert, select, update
 
-from forkyard.ledger.events import Envelope, Event, Record
+from forkyard.ledger.envelope import Envelope
+from forkyard.ledger.events import Event, Record
 from forkyard.runs.plan import Job, Plan
 from forkyard.runs.search import searched_text
 from forkyard.runs.status import ME, Status

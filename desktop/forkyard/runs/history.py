@@ -5,7 +5,8 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
-from forkyard.ledger.events import USER, Envelope, Event
+from forkyard.ledger.envelope import USER, Envelope
+from forkyard.ledger.events import Event
 from forkyard.ledger.queries import read_events
 from forkyard.runs import events
 from forkyard.runs.plan import Job

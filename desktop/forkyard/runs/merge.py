@@ -10,13 +10,14 @@ from forkyard.forks.freeze import peek
 from forkyard.forks.merging import Merged, merge_commit
 from forkyard.forks.records import get_fork
 from forkyard.forks.site import Site
-from forkyard.ledger.events import USER
+from forkyard.ledger.envelope import USER
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import get_project
 from forkyard.runs.commit import reworded, split_message
 from forkyard.runs.decisions import deciding
 from forkyard.runs.events import RunMerged, RunPublished
-from forkyard.runs.records import Run, get_run, plan_of, run_folder
+from forkyard.runs.plan import plan_of
+from forkyard.runs.records import Run, get_run, run_folder
 from forkyard.runs.status import COMMITTED, Status
 from forkyard.system.errors import BadInputError, ForkyardError
 from forkyard.system.git import Git

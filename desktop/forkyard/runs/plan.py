@@ -2,7 +2,13 @@
 
 from typing import Literal
 
+from pydantic import ValidationError
+from sqlalchemy import Connection, select
+
 from forkyard.ledger.events import Record
+from forkyard.runs.records import UNREADABLE
+from forkyard.runs.tables import run_plans
+from forkyard.system.errors import ForkyardError
 from forkyard.system.settings import Check, ForkSettings, Permissions
 
 
@@ -33,3 +39,11 @@ class Job(Record):
 
     kind: Literal["gate", "update", "revert", "rerun"]
     argument: str = ""  # The target branch, the tree, or the check's name.
+
+
+def plan_of(db: Connection, run_id: str) -> Plan:
+    stored = db.scalar(select(run_plans.c.plan).where(run_plans.c.id == run_id))
+    try:
+        return Plan.model_validate_json(stored or "")
+    except ValidationError:
+        raise ForkyardError(UNREADABLE) from None

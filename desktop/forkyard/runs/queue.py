@@ -6,7 +6,7 @@ from contextlib import suppress
 import psutil
 from sqlalchemy import Connection
 
-from forkyard.ledger.events import USER
+from forkyard.ledger.envelope import USER
 from forkyard.ledger.store import Ledger, Transaction
 from forkyard.presence.pausing import all_paused
 from forkyard.presence.queries import runs_waiting_for_user

@@ -9,18 +9,16 @@ from pathlib import Path
 from types import NoneType
 from typing import Any
 
-from pydantic import ValidationError
 from sqlalchemy import ColumnElement, Connection, Row, func, select
 
-from forkyard.runs.plan import Plan
 from forkyard.runs.search import containing
 from forkyard.runs.status import ACTIVE, Status
 from forkyard.runs.tables import run_plans, run_search, runs
 from forkyard.system import folders
-from forkyard.system.errors import BadInputError, ForkyardError
+from forkyard.system.errors import BadInputError
 from forkyard.system.text import listing, storable
 
-_UNREADABLE = "This run's row cannot be read. `forkyard doctor --rebuild` rebuilds it."
+UNREADABLE = "This run's row cannot be read. `forkyard doctor --rebuild` rebuilds it."
 
 
 @dataclass(frozen=True, slots=True)
@@ -157,14 +155,6 @@ def prompt_of(db: Connection, run_id: str) -> str:
     return str(db.scalar(select(run_plans.c.prompt).where(run_plans.c.id == run_id)) or "")
 
 
-def plan_of(db: Connection, run_id: str) -> Plan:
-    stored = db.scalar(select(run_plans.c.plan).where(run_plans.c.id == run_id))
-    try:
-        return Plan.model_validate_json(stored or "")
-    except ValidationError:
-        raise ForkyardError(_UNREADABLE) from None
-
-
 def run_folder(run_id: str) -> Path:
     """Where the run's logs and attachments are."""
     return folders.data("runs", run_id)
@@ -178,7 +168,7 @@ def _run(row: Row[*tuple[Any, ...]]) -> Run:
             values[_STATUS], values[_CHECKS] = Status(values[_STATUS]), checks
             return Run(*values)
     named = row._asdict() | {name: kind() for name, kind in mistyped}
-    named.update(status=Status.UNFINISHED, reason="unreadable", detail=_UNREADABLE)
+    named.update(status=Status.UNFINISHED, reason="unreadable", detail=UNREADABLE)
     named.update(checks=(), title=named["title"] or row.id)
     return Run(**named)
 

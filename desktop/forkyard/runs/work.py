@@ -13,7 +13,8 @@ from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import get_project
 from forkyard.projects.settings import project_settings
 from forkyard.runs.history import History, history_of
-from forkyard.runs.records import Run, get_run, plan_of, prompt_of
+from forkyard.runs.plan import plan_of
+from forkyard.runs.records import Run, get_run, prompt_of
 from forkyard.runs.status import EndedError, Outcome, Status, failed
 from forkyard.seats.driver import TurnResult
 from forkyard.system.git import Git

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from forkyard.ledger.events import Envelope, Event
+from forkyard.ledger.envelope import Envelope
+from forkyard.ledger.events import Event
 from forkyard.seats import events
 from forkyard.seats.handoff_events import HandoffFailed, Swapped
 from forkyard.seats.output import turn_of_call

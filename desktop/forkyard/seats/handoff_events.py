@@ -4,7 +4,8 @@ from typing import ClassVar, Literal
 
 from sqlalchemy import Connection, insert, select, update
 
-from forkyard.ledger.events import Envelope, Event, Record
+from forkyard.ledger.envelope import Envelope
+from forkyard.ledger.events import Event, Record
 from forkyard.seats.projections import NO_OCCUPANT, NO_SWAP, move_prompts, update_seat
 from forkyard.seats.tables import PromptState, handoffs, seats
 

@@ -6,7 +6,8 @@ from typing import Literal
 
 from sqlalchemy import Connection, select
 
-from forkyard.ledger.events import Envelope, Event
+from forkyard.ledger.envelope import Envelope
+from forkyard.ledger.events import Event
 from forkyard.ledger.queries import read_events
 from forkyard.presence.queries import get_agent
 from forkyard.presence.state import State

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from sqlalchemy import Connection, bindparam, update
 
-from forkyard.ledger.events import Envelope
+from forkyard.ledger.envelope import Envelope
 from forkyard.seats.tables import PromptState, prompts, seats
 
 NO_SWAP = {"swap_reason": None, "swap_backend": None, "swap_note": None, "compacted": False}

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, bindparam, select
 
-from forkyard.ledger.events import FORKYARD, USER
+from forkyard.ledger.envelope import FORKYARD, USER
 from forkyard.ledger.store import Transaction
 from forkyard.seats.events import Origin, PromptQueued, PromptsDiscarded
 from forkyard.seats.tables import PENDING, PromptState, prompts

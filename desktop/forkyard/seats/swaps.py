@@ -1,7 +1,7 @@
 """Asking for a handoff. The worker that drives the seat carries it out."""
 
 from forkyard.backends.registry import backend_named
-from forkyard.ledger.events import USER
+from forkyard.ledger.envelope import USER
 from forkyard.ledger.store import Ledger
 from forkyard.seats.events import BackendChanged
 from forkyard.seats.handoff_events import HandoffRequested, Reason

@@ -1,8 +1,7 @@
-"""Reads, checks, layers and edits settings files."""
+"""Checks, layers and edits settings files."""
 
 import difflib
 import re
-import tomllib
 import typing
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -11,20 +10,13 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from forkyard.system import folders
 from forkyard.system.errors import BadInputError
-from forkyard.system.files import decode_text, write_atomically
+from forkyard.system.files import write_atomically
 from forkyard.system.settings import Section, Settings
+from forkyard.system.settings_text import QUOTE_HINT, Values, parsed, read_text, user_file
 
-SIZE_LIMIT = 1024 * 1024
-Values = dict[str, Any]
 # "C:\tools" is valid TOML, with a tab in it.
 _MANGLED_PATH = re.compile(r"^[A-Za-z]:[\t\n\r]|[\b\f]")
-_QUOTE_HINT = " Put a Windows path in 'single quotes'."
-
-
-def user_file() -> Path:
-    return folders.config() / "config.toml"
 
 
 def user_settings() -> Settings:
@@ -33,7 +25,7 @@ def user_settings() -> Settings:
 
 def read_values(path: Path) -> Values:
     """A file's checked values. A missing file has none."""
-    return _checked(path, _read_text(path))
+    return _checked(path, read_text(path))
 
 
 def layered(*layers: Values) -> Settings:
@@ -66,8 +58,8 @@ def edit_file(path: Path, changes: Mapping[tuple[str, ...], object]) -> None:
     """
     import tomlkit
 
-    text = _read_text(path)
-    _parsed(path, text)
+    text = read_text(path)
+    parsed(path, text)
     document = tomlkit.parse(text)
     for (*tables, key), value in changes.items():
         table: Any = document
@@ -82,40 +74,10 @@ def edit_file(path: Path, changes: Mapping[tuple[str, ...], object]) -> None:
     write_atomically(path, text.encode())
 
 
-def _read_text(path: Path) -> str:
-    if path.exists() and not path.is_file():
-        raise BadInputError(f"{path} is not a regular file.")
-    try:
-        with path.open("rb") as file:
-            raw = file.read(SIZE_LIMIT + 1)
-    except FileNotFoundError:
-        return ""
-    except OSError as error:
-        raise BadInputError(f"Cannot read {path}: {error.strerror}.") from None
-    if len(raw) > SIZE_LIMIT:
-        raise BadInputError(f"{path} is over the limit of 1 MB for a settings file.")
-    try:
-        text = decode_text(raw)
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise BadInputError(f"{path} is not UTF-8 text. Save it with the UTF-8 encoding.")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _parsed(path: Path, text: str) -> Values:
-    try:
-        return tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        about_escapes = "\\" in str(error) or "hex value" in str(error)
-        hint = _QUOTE_HINT if about_escapes else ""
-        raise BadInputError(f"{path} is not valid TOML: {error}.{hint}") from None
-
-
 def _checked(path: Path, text: str) -> Values:
-    values = _parsed(path, text)
+    values = parsed(path, text)
     if mangled := next(filter(_MANGLED_PATH.search, _strings(values)), None):
-        raise BadInputError(f"{path}: {mangled[:80]!r} lost a backslash to an escape.{_QUOTE_HINT}")
+        raise BadInputError(f"{path}: {mangled[:80]!r} lost a backslash to an escape.{QUOTE_HINT}")
     try:
         Settings.model_validate(values)
     except ValidationError as error:

@@ -4,25 +4,26 @@ import logging
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count, repeat
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtGui import QAction, QGuiApplication
 from shiboken6 import isValid
 from sqlalchemy import Connection
 
-from forkyard.ledger.events import Envelope
+from forkyard.ledger.envelope import Envelope
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import Project
 from forkyard.system.errors import ForkyardError, explain
-from forkyard.system.settings import Settings
-from forkyard.system.settings_files import user_settings
 from forkyard.ui.activity import Activity, Report, StoppedError
 from forkyard.ui.follower import follow
 from forkyard.ui.jobs import Job, Jobs
 from forkyard.ui.loop import EmbeddedLoop
 from forkyard.ui.theme import apply_theme
 from forkyard.ui.watchers import Watcher, Watchers
+
+if TYPE_CHECKING:
+    from forkyard.system.settings import Settings
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -46,10 +47,11 @@ class Context(QObject):
     error_shown = Signal(str)
     activities_changed = Signal()
 
-    def __init__(self, ledger: Ledger, settings: Settings, after_seq: int) -> None:
+    def __init__(self, ledger: Ledger, theme: str, after_seq: int) -> None:
         """Watchers are told of the events past `after_seq`."""
         super().__init__()
-        self.ledger, self.settings = ledger, settings
+        self.ledger, self._theme = ledger, theme
+        self._settings: Settings | None = None
         self.project: Project | None = None
         self.selected_run = ""  # For panels that are made after the selection.
         self.run_selected.connect(lambda run_id: setattr(self, "selected_run", run_id))
@@ -69,6 +71,11 @@ class Context(QObject):
         self._apply_theme()
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._apply_theme)
         self.loop.submit(follow(ledger.path, after_seq, self._watchers.arrived.emit, self.report))
+
+    @property
+    def settings(self) -> "Settings":
+        """They load just after the run list. Whoever asks sooner waits for the file."""
+        return self._settings or usable_settings()
 
     def watch(
         self, owner: QObject, kinds: tuple[str, ...], callback: Callable[[list[Envelope]], object]
@@ -150,14 +157,14 @@ class Context(QObject):
             self.project = project
             self.project_changed.emit()
 
-    def set_settings(self, settings: Settings) -> None:
-        if settings != self.settings:
-            self.settings = settings
+    def set_settings(self, settings: "Settings") -> None:
+        if settings != self._settings:
+            self._settings, self._theme = settings, settings.window.theme
             self._apply_theme()
             self.settings_changed.emit()
 
-    def reload_settings(self) -> None:
-        self.load(self, "settings", user_settings, self.set_settings)
+    def reload_settings(self, on_error: OnError | None = None) -> None:
+        self.load(self, "settings", _read_settings, self.set_settings, on_error)
 
     def open_run(self, run_id: str, tab: str = "") -> None:
         """`tab` is "diff", "conversation", "checks" or "review"."""
@@ -238,5 +245,21 @@ class Context(QObject):
         return handle
 
     def _apply_theme(self) -> None:
-        if apply_theme(self.settings.window.theme):
+        if apply_theme(self._theme):
             self.theme_changed.emit()
+
+
+def usable_settings() -> "Settings":
+    """The defaults, if the user's are wrong. The banner says what is."""
+    from forkyard.system.settings import Settings
+
+    try:
+        return _read_settings()
+    except ForkyardError:
+        return Settings()
+
+
+def _read_settings() -> "Settings":
+    from forkyard.system.settings_files import user_settings
+
+    return user_settings()

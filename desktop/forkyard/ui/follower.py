@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 from forkyard.ledger import database
-from forkyard.ledger.events import Envelope
+from forkyard.ledger.envelope import Envelope
 
 BUSY_POLL_SECONDS = 0.03
 IDLE_POLL_SECONDS = 0.1

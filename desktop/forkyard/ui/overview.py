@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from PySide6.QtCore import QObject, Signal
 
-from forkyard.ledger.events import Envelope
+from forkyard.ledger.envelope import Envelope
 from forkyard.ledger.store import Ledger
 from forkyard.runs.records import runs_where, runs_with_status
 from forkyard.runs.status import ACTIVE, Status

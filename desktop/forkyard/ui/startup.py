@@ -1,4 +1,4 @@
-"""Opens the settings and the database behind the shell, then fills it or says what is wrong."""
+"""Opens the database behind the shell, then fills it or says what is wrong."""
 
 import gc
 import logging
@@ -23,7 +23,6 @@ from forkyard.ui.shell import Shell
 if TYPE_CHECKING:
     from forkyard.ledger.store import Ledger
     from forkyard.projects.registry import Project
-    from forkyard.system.settings import Settings
     from forkyard.ui.context import Context
 
 log = logging.getLogger(__name__)
@@ -32,7 +31,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Opened:
     ledger: "Ledger"
-    settings: "Settings"
+    theme: str
     last_seq: int
     project: "Project | None"
 
@@ -66,7 +65,7 @@ class Startup(QObject):
         from forkyard.ui.window import Window
 
         self._shell.setPalette(QPalette())
-        self.context = Context(opened.ledger, opened.settings, opened.last_seq)
+        self.context = Context(opened.ledger, opened.theme, opened.last_seq)
         self.context.set_project(opened.project)
         window = Window(self._shell, self.context)
         if self._demo and self._folder:
@@ -101,13 +100,8 @@ class Startup(QObject):
 def _open_data(folder: Path | None, last_project: str) -> Opened:
     from forkyard.ledger.store import Ledger
     from forkyard.projects.registry import list_projects
-    from forkyard.system.settings import Settings
-    from forkyard.system.settings_files import user_settings
+    from forkyard.system.settings_text import chosen_theme
 
-    try:
-        settings = user_settings()
-    except ForkyardError:  # The window reads them again, and says what is wrong.
-        settings = Settings()
     ledger = Ledger()
     try:
         last_seq = ledger.last_seq()
@@ -122,4 +116,4 @@ def _open_data(folder: Path | None, last_project: str) -> Opened:
         project = next((each for each in known if each.id == last_project), None)
         project = project or next(iter(known), None)
     preload("forkyard.ui.window")
-    return Opened(ledger, settings, last_seq, project)
+    return Opened(ledger, chosen_theme(), last_seq, project)

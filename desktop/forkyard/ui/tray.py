@@ -13,7 +13,7 @@ from PySide6.QtGui import QColor, QIcon, QPainter, QPixmap
 from PySide6.QtWidgets import QApplication, QMenu, QSystemTrayIcon, QWidget
 from sqlalchemy import Connection
 
-from forkyard.ledger.events import Envelope
+from forkyard.ledger.envelope import Envelope
 from forkyard.presence.asks import open_asks
 from forkyard.presence.texts import revealed
 from forkyard.runs import wording

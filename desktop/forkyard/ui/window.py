@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from PySide6.QtCore import QObject, Qt, QTimer
+from PySide6.QtCore import QObject, QTimer
 from PySide6.QtGui import QGuiApplication
 from shiboken6 import isValid
 
 from forkyard.runs.records import Run
-from forkyard.ui.context import Context
+from forkyard.ui.context import Context, usable_settings
 from forkyard.ui.frame.banner import Banner
 from forkyard.ui.frame.centre import Centre
 from forkyard.ui.frame.closing import QUIET, ClosingDialog
@@ -26,12 +26,15 @@ from forkyard.ui.run.offers import Command
 from forkyard.ui.shell import Shell
 from forkyard.ui.upkeep import start_upkeep
 
+if TYPE_CHECKING:
+    from forkyard.system.settings import Settings
+
 
 class Window(QObject):
     def __init__(self, shell: Shell, context: Context) -> None:
         super().__init__(shell)
         self.shell, self.context = shell, context
-        self._is_awake = self._told_of_work = False
+        self._is_waking = self._told_of_work = False
         self._banner = Banner()
         self.overview = Overview(context, self)
         self.projects = Projects(shell, context, self._banner)
@@ -125,19 +128,19 @@ class Window(QObject):
     def _adopt_run_list(self, panel: Any) -> None:
         panel.command_requested.connect(self.perform)
         # All else waits for the list, which is what the user came to see.
-        panel.rows.loaded.connect(self._show_list, Qt.ConnectionType.SingleShotConnection)
-        self.context.error_shown.connect(self._wake)
+        panel.rows.loaded.connect(self._start_waking)
+        self.context.error_shown.connect(self._start_waking)
         panel.view.setFocus()
 
-    def _show_list(self) -> None:
-        # Painted now, as the loads that follow would keep the GIL from it.
-        self.docks.runs.widget.view.viewport().repaint()
-        QTimer.singleShot(0, self, self._wake)
+    def _start_waking(self) -> None:
+        if not self._is_waking:
+            self._is_waking = True
+            # Painted first, as the loads that follow would keep the GIL from it.
+            self.docks.runs.widget.view.viewport().repaint()
+            self.context.load(self, "settings", usable_settings, self._wake)
 
-    def _wake(self) -> None:
-        if self._is_awake:
-            return
-        self._is_awake = True
+    def _wake(self, settings: "Settings") -> None:
+        self.context.set_settings(settings)
         if self.centre.run is None:
             self.centre.show_project(self.shell.memory.get("run", ""))
         self.projects.refresh()

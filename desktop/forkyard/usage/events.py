@@ -6,7 +6,8 @@ from pydantic import ConfigDict, Field
 from sqlalchemy import Connection
 from sqlalchemy.dialects.sqlite import insert
 
-from forkyard.ledger.events import Envelope, Event
+from forkyard.ledger.envelope import Envelope
+from forkyard.ledger.events import Event
 from forkyard.usage.keys import band_of, key_of
 from forkyard.usage.tables import reported_usage
 

@@ -4,7 +4,8 @@ from typing import ClassVar
 
 from sqlalchemy import Connection, delete, select
 
-from forkyard.ledger.events import Envelope, Event, Record
+from forkyard.ledger.envelope import Envelope
+from forkyard.ledger.events import Event, Record
 from forkyard.runs.events import insert_run
 from forkyard.runs.plan import Plan
 from forkyard.runs.status import Status

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, select
 
-from forkyard.ledger.events import USER
+from forkyard.ledger.envelope import USER
 from forkyard.ledger.queries import read_events
 from forkyard.ledger.store import Ledger, Transaction
 from forkyard.runs.events import CheckFinished, CheckStarted

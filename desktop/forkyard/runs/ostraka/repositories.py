@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from forkyard.ledger.store import Ledger
-from forkyard.projects.registry import Project, open_project
+from forkyard.projects.opening import open_project
+from forkyard.projects.registry import Project
 from forkyard.runs.changes import count_lines
 from forkyard.runs.ostraka.events import Committed
 from forkyard.runs.ostraka.folder import is_safe_name

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QStackedLayout, QWidget
 from sqlalchemy import Connection
 
 from forkyard.backends.events import FailureKind
-from forkyard.ledger.events import Envelope
+from forkyard.ledger.envelope import Envelope
 from forkyard.seats.entries import Entry, fold, with_activity
 from forkyard.seats.lead import INSTRUCTIONS
 from forkyard.seats.pages import MOST_EVENTS, Move, Stretch, activity, moved, undelivered

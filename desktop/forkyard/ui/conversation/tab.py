@@ -6,7 +6,7 @@ from functools import partial
 from PySide6.QtWidgets import QButtonGroup, QMenu, QWidget
 from sqlalchemy import Connection
 
-from forkyard.ledger.events import Envelope
+from forkyard.ledger.envelope import Envelope
 from forkyard.runs import actions
 from forkyard.runs.records import Run, get_run
 from forkyard.runs.status import Status

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QMenu, QMenuBar
 
 from forkyard import __version__
 from forkyard.system import folders
-from forkyard.system.settings_files import edit_file, user_file
+from forkyard.system.settings_text import user_file
 from forkyard.ui.frame.desktop import open_path
 from forkyard.ui.frame.top_bar import PALETTE_KEYS
 from forkyard.ui.lazy import when_imported
@@ -131,11 +131,12 @@ class Menus:
             self._context.open_run(run.id, tab)
 
     def _set_theme(self, name: str) -> None:
-        self._context.act(
-            "Saving the theme",
-            lambda: edit_file(user_file(), {("window", "theme"): name}),
-            lambda _: self._context.reload_settings(),
-        )
+        def save() -> None:
+            from forkyard.system.settings_files import edit_file
+
+            edit_file(user_file(), {("window", "theme"): name})
+
+        self._context.act("Saving the theme", save, lambda _: self._context.reload_settings())
 
     def _import_ostraka(self) -> None:
         context, shell = self._context, self._window.shell

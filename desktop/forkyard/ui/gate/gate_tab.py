@@ -6,10 +6,10 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QStackedLayout, QWidget
 from sqlalchemy import Connection
 
-from forkyard.ledger.events import Envelope
+from forkyard.ledger.envelope import Envelope
 from forkyard.runs.history import History, history_of
-from forkyard.runs.plan import Plan
-from forkyard.runs.records import Run, get_run, plan_of
+from forkyard.runs.plan import Plan, plan_of
+from forkyard.runs.records import Run, get_run
 from forkyard.system.errors import explain
 from forkyard.ui.context import Context
 from forkyard.ui.widgets import EmptyState

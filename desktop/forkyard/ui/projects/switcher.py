@@ -7,11 +7,8 @@ from pathlib import Path
 from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtWidgets import QFileDialog, QMenu, QWidget
 
-from forkyard.projects.detection import is_configured
-from forkyard.projects.registry import Project, list_projects, open_project
-from forkyard.projects.settings import project_settings
+from forkyard.projects.registry import Project, list_projects
 from forkyard.system.errors import ForkyardError
-from forkyard.system.settings_files import user_settings
 from forkyard.ui.context import Context
 from forkyard.ui.frame.banner import Banner
 from forkyard.ui.lazy import when_imported
@@ -42,7 +39,7 @@ class Projects(QObject):
         context = self._context
         context.query(self, "known", list_projects, self._show_known)
         context.load(self, "health", partial(_health, context.project), self._show_health)
-        context.load(self, "settings", user_settings, context.set_settings, lambda _: None)
+        context.reload_settings(on_error=lambda _: None)  # The health names what is wrong.
 
     def choose_folder(self) -> None:
         self._folder_dialog("Open a git repository").fileSelected.connect(
@@ -51,6 +48,9 @@ class Projects(QObject):
 
     def open(self, folder: Path) -> None:
         def read() -> tuple[Project, bool]:
+            from forkyard.projects.detection import is_configured
+            from forkyard.projects.opening import open_project
+
             project = open_project(self._context.ledger, folder)
             return project, is_configured(project)
 
@@ -129,6 +129,9 @@ class Projects(QObject):
 
 
 def _health(project: Project | None) -> Health:
+    from forkyard.projects.settings import project_settings
+    from forkyard.system.settings_files import user_settings
+
     if project and not (project.path / ".git").exists():
         gone = f"{project.name} is no longer at {project.path}."
         return Health(is_gone=True, problem=f"{gone} Its runs are kept. If it moved, locate it.")

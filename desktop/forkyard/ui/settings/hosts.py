@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QWidget
 
 from forkyard.system.errors import BadInputError, explain
 from forkyard.system.settings import Settings
-from forkyard.system.settings_files import Values
+from forkyard.system.settings_text import Values
 from forkyard.system.text import printable
 from forkyard.ui.context import Context
 from forkyard.ui.theme import Tone

@@ -9,7 +9,8 @@ from forkyard.projects.registry import Project
 from forkyard.projects.settings import private_file, repository_file
 from forkyard.runs.status import ME
 from forkyard.system.errors import BadInputError
-from forkyard.system.settings_files import Values, layered, read_values, user_file
+from forkyard.system.settings_files import layered, read_values
+from forkyard.system.settings_text import Values, user_file
 
 USER, REPOSITORY, PRIVATE = range(3)
 

@@ -7,7 +7,7 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QMenu, QWidget
 from sqlalchemy import Connection, func, select
 
-from forkyard.ledger.events import Envelope
+from forkyard.ledger.envelope import Envelope
 from forkyard.presence.pausing import all_paused
 from forkyard.presence.queries import Agent, offline_agents, present_agents
 from forkyard.presence.state import State

@@ -6,7 +6,7 @@ from PySide6.QtCore import QModelIndex, QPoint, Qt
 from PySide6.QtGui import QGuiApplication, QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QMenu, QToolButton, QWidget
 
-from forkyard.ledger.events import Envelope
+from forkyard.ledger.envelope import Envelope
 from forkyard.ui.context import Context
 from forkyard.ui.panels.forks.cleaning import CleanUpDialog, SnapshotsDialog
 from forkyard.ui.panels.forks.columns import NAME, NAME_WIDTH, STATE, Line, columns, fetch

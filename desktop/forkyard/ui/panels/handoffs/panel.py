@@ -8,7 +8,7 @@ from PySide6.QtGui import QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QBoxLayout, QMenu, QStackedLayout, QWidget
 from sqlalchemy import Connection
 
-from forkyard.ledger.events import Envelope
+from forkyard.ledger.envelope import Envelope
 from forkyard.projects.registry import Project
 from forkyard.seats.curve import Curve, extended
 from forkyard.seats.log import Handoff, handoff_to, list_handoffs

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QApplication, QFileDialog, QMenu, QPlainTextEdit, 
 from sqlalchemy import Connection
 
 from forkyard.catalog import load_features
-from forkyard.ledger.events import Envelope
+from forkyard.ledger.envelope import Envelope
 from forkyard.ledger.export import Entry, json_line, read_page
 from forkyard.system.text import plural
 from forkyard.ui.context import Context
