@@ -8,6 +8,9 @@ import subprocess
 
 import pytest
 
+from forkyard.system import folders
+from forkyard.system.settings_files import read_values
+from forkyard.system.settings_text import user_file
 from tests.support.commands import FORKYARD, forkyard, forkyard_json
 from tests.support.repos import git, make_repo, write_files
 from tests.support.runs import DONE, EDIT
@@ -147,8 +150,10 @@ def test_what_was_typed_earlier_does_not_trust_a_project(yard, tmp_path):
 
 def test_the_demo_fails_a_check_then_is_approved_and_keeps_its_data_apart(home):
     (home / ".gitconfig").write_text("[commit]\ngpgsign = true\n")
+    user_file().write_text("window.theme = 'dark'")
     done = forkyard("demo", "--json")
     run = json.loads(done.stdout)
     assert (run["status"], run["attempt"], run["author"]) == ("approved", 2, "scripted-author")
     assert re.search("✗ failed.*✓ passed", done.stderr, re.DOTALL)
     assert forkyard_json("runs") == []
+    assert read_values(folders.data("demo") / "config.toml")["window"] == {"theme": "dark"}

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from forkyard.system import folders
+from forkyard.system.settings_text import chosen_theme, user_file
 
 if TYPE_CHECKING:
     from forkyard.ledger.store import Ledger
@@ -35,10 +36,11 @@ def prepare() -> Path:
     """Switch this process to the demo's folder, and return a project that still needs the task."""
     from forkyard.system.git import Git
 
+    theme = chosen_theme()
     if not is_demo():
         os.environ[folders.HOME_VARIABLE] = str(folders.data("demo"))
         (folders.data() / _MARKER).touch()
-    _write_settings()
+    _write_settings(theme)
     for number in itertools.count(1):
         project = folders.data("samples") / ("shop" if number == 1 else f"shop-{number}")
         if not project.exists():
@@ -60,14 +62,14 @@ def start(ledger: "Ledger", path: Path, *, here: bool = False) -> "Run":
     return start_run(ledger, project, Request(PROMPT), here=here)
 
 
-def _write_settings() -> None:
+def _write_settings(theme: str) -> None:
     from forkyard.system.launcher import console_python
     from forkyard.system.settings_files import edit_file
-    from forkyard.system.settings_text import user_file
 
     argv = [console_python(), "-B", "-E", "-m", "unittest"]
     check = subprocess.list2cmdline(argv) if sys.platform == "win32" else shlex.join(argv)
     changes: dict[tuple[str, ...], object] = {("checks",): [{"name": "test", "cmd": check}]}
+    changes["window", "theme"] = theme
     for role in ("author", "reviewer"):
         script = str(folders.resource("demo", f"{role}.json"))
         changes[(role,)] = f"scripted-{role}"
