@@ -30,3 +30,7 @@ def main():
     for text in FILTERS:
         times = (1000 * each[f"filter {text}"] for each in (full, tenth))
         ratio(f'growth of filtering by "{text}"', *times, at_most=1.5, unit="ms", of="a tenth")
+    alike = 1000 * full["filter ticket 4242"], 1000 * tenth["filter ticket 424"]
+    ratio(
+        "growth of filtering with as many runs found", *alike, at_most=1.5, unit="ms", of="a tenth"
+    )

@@ -8,6 +8,7 @@ FILTERS = (
     *("w", "web", "retry webhooks", "merged"),  # A full page.
     *("ticket 4242", "ticket 01092"),  # A few runs: the second word of the latter is in one id.
     *("failed", "nothing like it", "zq", "fix zq"),  # None.
+    "ticket 424",  # In a tenth of the data, about as many runs as "ticket 4242" lists in all of it.
 )
 
 

@@ -70,7 +70,7 @@ class _Writer:
         self._above_baseline = self._metrics.ascent() - self._metrics.descent()
 
     def write(self, painter: QPainter, area: QRect, text: str, colour: QColor) -> None:
-        line = printable(text).replace("\n", " ")
+        line = " ".join(printable(text).split())
         shown = self._metrics.elidedText(line, Qt.TextElideMode.ElideRight, area.width())
         self._draw(painter, area.left(), area, shown, colour)
 
