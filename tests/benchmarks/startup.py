@@ -7,7 +7,7 @@ from tests.benchmarks.probing import probe, screen
 from tests.benchmarks.stored_runs import stored_runs
 from tests.benchmarks.window_scripts import FILTERS
 
-ROUNDS = 5
+ROUNDS = 11
 
 
 def main():

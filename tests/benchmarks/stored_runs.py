@@ -122,8 +122,10 @@ def _copy_rows(db, table, run, abridged):
 def _copied(table, column, sample):
     """The SQL for a column's value in copy number n."""
     value = f't."{column}"'
-    if column in ("position", "rowid"):
+    if column == "position":
         return f"{value} - ago * 1000000"
+    if column == "rowid":
+        return f"{value} + ago * 1000000"
     if column == "seq":
         return f"{value} + n * 1000"
     if column == "request":

@@ -38,3 +38,10 @@ def test_words_of_any_length_and_case_find_exactly_the_runs_that_hold_them(
         assert found(ledger, text, limit=2) == expected[:2], text
         hits += bool(expected)
     assert hits > 60
+
+
+def test_a_search_is_paged_from_the_newest_run(ledger, project):
+    ids = [add_run(ledger, project, f"Retry {number}") for number in range(5)][::-1]
+    with ledger.read() as db:
+        second = list_runs(db, search="retry", limit=2)[-1]
+    assert found(ledger, "retry", before=second.position, limit=2) == ids[2:4]

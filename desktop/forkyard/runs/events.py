@@ -33,7 +33,7 @@ def insert_run(
     db.execute(insert(runs), {"id": run_id, "position": position, **row, **columns})
     db.execute(insert(run_plans), {"id": run_id, "prompt": prompt, "plan": plan.model_dump_json()})
     words = searched_text(run_id, plan.author, prompt)
-    db.execute(insert(run_search), {"rowid": position, "words": words})
+    db.execute(insert(run_search), {"rowid": -position, "words": words})
 
 
 def _set(db: Connection, envelope: Envelope, **columns: Any) -> None:

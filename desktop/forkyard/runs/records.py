@@ -112,10 +112,10 @@ def list_runs(
     words = storable(search).replace("\0", " ").split()
     statuses = [word.lower() for word in words if word.lower() in tuple(Status)]
     words = [word for word in words if word.lower() not in statuses]
-    order = run_search.c.rowid if words else runs.c.position
-    query = _SELECT.order_by(order.desc()).limit(limit)
+    rowid = run_search.c.rowid
+    query = _SELECT.order_by(rowid if words else runs.c.position.desc()).limit(limit)
     if words:
-        query = query.join_from(run_search, runs, runs.c.position == order)
+        query = query.join_from(run_search, runs, runs.c.position == -rowid)
         query = query.where(*containing(db, words))
     # Adding "" rules out a column's index: SQLite walks that of the words, else of the status.
     by_status = len(statuses) == 1 and not words
@@ -127,7 +127,7 @@ def list_runs(
     if statuses:
         query = query.where((runs.c.status if by_status else runs.c.status + "").in_(statuses))
     if before is not None:
-        query = query.where(order < before)
+        query = query.where(rowid > -before if words else runs.c.position < before)
     return [_run(row) for row in db.execute(query)]
 
 

@@ -21,15 +21,15 @@ def containing(db: Connection, words: list[str]) -> list[ColumnElement[bool]]:
     short = [_spellings(word) for word in dict.fromkeys(words) if len(word) < 3]
     conditions = [or_(*(func.instr(text, each) > 0 for each in word)) for word in short]
     for word in short:
-        if (positions := _positions_if_rare(db, word)) is not None:
-            conditions.append(run_search.c.rowid.in_(positions))
+        if (rowids := _rowids_if_rare(db, word)) is not None:
+            conditions.append(run_search.c.rowid.in_(rowids))
             break
     if phrases := ['"' + word.replace('"', '""') + '"' for word in words if len(word) >= 3]:
         conditions.append(text.match(" ".join(phrases)))
     return conditions
 
 
-def _positions_if_rare(db: Connection, spellings: list[str]) -> list[int] | None:
+def _rowids_if_rare(db: Connection, spellings: list[str]) -> list[int] | None:
     """FTS5 matches nothing shorter than a trigram, but it lists those that start with a word."""
     places = run_search_places.c
     found: list[int] = []

@@ -63,7 +63,8 @@ run_plans = projected_table(
     Column("prompt", Text, nullable=False),
 )
 
-# An FTS5 table of trigrams; its rowid is the run's position.
+# An FTS5 table of trigrams. Its rowid is minus the run's position, so the newest run comes first:
+# FTS5 reads backwards at twice the cost.
 run_search = projected_table("run_search", Column("rowid", Integer), Column("words", Text))
 run_search.info["virtual"] = "fts5(words, tokenize='trigram')"
 # FTS5's view of that index, which stores nothing: each trigram, and the rowid where it occurs.

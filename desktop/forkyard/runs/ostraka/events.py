@@ -47,7 +47,7 @@ class RunImported(Event):
         columns = {"position": int(self.started_at * 1e6)}
         if earlier := db.execute(kept).first():
             columns = earlier._asdict()
-            db.execute(delete(run_search).where(run_search.c.rowid == earlier.position))
+            db.execute(delete(run_search).where(run_search.c.rowid == -earlier.position))
             db.execute(delete(run_plans).where(run_plans.c.id == run_id))
             db.execute(delete(runs).where(runs.c.id == run_id))
         insert_run(

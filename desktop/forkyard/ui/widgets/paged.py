@@ -74,9 +74,12 @@ class PagedModel(QAbstractTableModel, Generic[Row]):
         self._wanted = PAGE_SIZE
         self._more = self._loading = False
 
-    def set_fetch(self, fetch: Callable[["Connection", Page[Row]], Sequence[Row]]) -> None:
-        """Show another query. `fetch` runs off the UI thread, so it must not read widgets."""
-        self._fetch, self._wanted = fetch, PAGE_SIZE
+    def set_fetch(
+        self, fetch: Callable[["Connection", Page[Row]], Sequence[Row]], first: int | None = None
+    ) -> None:
+        """Show another query, at `first` so many rows of it. `fetch` runs off the UI thread, so it
+        must not read widgets."""
+        self._fetch, self._wanted = fetch, first or PAGE_SIZE
         self.refresh()
 
     def refresh(self) -> None:

@@ -1,6 +1,6 @@
 """The list of runs, with its filter."""
 
-from PySide6.QtCore import QItemSelectionModel, QPoint, Qt, Signal
+from PySide6.QtCore import QItemSelectionModel, QPoint, Qt, QTimer, Signal
 from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QComboBox, QLineEdit, QMenu, QWidget
 
@@ -16,6 +16,7 @@ from forkyard.ui.theme import ui_font
 from forkyard.ui.widgets import Column, EmptyState, PagedModel, column, named
 
 AGE_TICKS = 30
+TYPING_PAUSE_MS = 250
 _WITH_FOCUS = Qt.ShortcutContext.WidgetShortcut
 
 
@@ -40,6 +41,8 @@ class RunsPanel(QWidget):
         self.setFocusProxy(self.view)
         self.view.setItemDelegate(RunDelegate(self.view, context, self.rows, overview))
         self.view.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+        self._typing_pause = QTimer(self, singleShot=True, interval=TYPING_PAUSE_MS)
+        self._has_first_screen_only = False
         self._empty = EmptyState("")
         self.view.viewport().setLayout(column(self._empty))
         self.setLayout(column(column(self.filter, margins=(12, 10, 12, 0)), self.view))
@@ -60,6 +63,7 @@ class RunsPanel(QWidget):
         self.filter.returnPressed.connect(self._enter_list)
         for key, handler in (("Down", self._enter_list), ("Escape", self.filter.clear)):
             QShortcut(QKeySequence(key), self.filter, handler).setContext(_WITH_FOCUS)
+        self._typing_pause.timeout.connect(self._load_the_rest)
         self.view.clicked.connect(self._open_again)
         self.view.activated.connect(self._open_again)
         self.view.dropped.connect(self._move)
@@ -80,9 +84,18 @@ class RunsPanel(QWidget):
         self.corner.setFixedWidth(self.corner.fontMetrics().horizontalAdvance(scope.name) + 38)
         self.view.is_queue = scope.name == QUEUE
         self.view.scrollToTop()
-        self.rows.set_fetch(scope.fetch)
+        # A keystroke loads only what is in sight, so its time does not depend on the matches.
+        self._has_first_screen_only = bool(scope.search)
+        self._typing_pause.stop()
+        self.rows.set_fetch(scope.fetch, self.view.screenful() if scope.search else None)
+
+    def _load_the_rest(self) -> None:
+        self._has_first_screen_only = False
+        self.rows.fetchMore()
 
     def _show_loaded(self) -> None:
+        if self._has_first_screen_only and not self._typing_pause.isActive():
+            self._typing_pause.start()
         if self.filter.text().strip():
             self._empty.set_text(
                 "No run matches", "Try a word of the prompt, an author or a status."
@@ -90,7 +103,10 @@ class RunsPanel(QWidget):
         else:
             self._empty.set_text(*WHEN_EMPTY[self.corner.currentText()])
         self._empty.setVisible(not self.rows.rows)
+        # The selected run may come in with a later page, and must not pull the list to it.
+        self.view.setAutoScroll(not self.filter.text())
         self._mark_selected()
+        self.view.setAutoScroll(True)
 
     def _follow(self, run_id: str) -> None:
         self._selected = run_id

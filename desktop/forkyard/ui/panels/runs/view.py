@@ -24,6 +24,10 @@ class RunList(QListView):
         self.setMouseTracking(True)
         self.setVerticalScrollMode(QListView.ScrollMode.ScrollPerPixel)
 
+    def screenful(self) -> int:
+        """The rows in sight, and one more: Qt fetches the next page once it shows the last."""
+        return self.viewport().height() // ROW_HEIGHT + 2
+
     def mousePressEvent(self, event: QMouseEvent) -> None:
         place = event.position().toPoint()
         index = self.indexAt(place)
