@@ -21,6 +21,7 @@ from forkyard.ui.frame.status_bar import StatusBar
 from forkyard.ui.frame.top_bar import TopBar
 from forkyard.ui.lazy import when_imported
 from forkyard.ui.overview import Overview
+from forkyard.ui.panels.runs.panel import RunsPanel
 from forkyard.ui.projects.switcher import Projects
 from forkyard.ui.run.offers import Command
 from forkyard.ui.shell import Shell
@@ -45,6 +46,7 @@ class Window(QObject):
         shell.setCentralWidget(self.centre)
         shell.setStatusBar(self._status)
         self.docks = Docks(shell, context, self.overview)
+        self._runs: RunsPanel = self.docks.runs.widget
         self._menus = Menus(self, self._top.menus)
         self._connect()
         self._show_project()
@@ -85,10 +87,10 @@ class Window(QObject):
 
     def filter_runs(self) -> None:
         self.docks.focus("Runs")
-        self.docks.runs.use(lambda panel: panel.filter.setFocus())
+        self._runs.filter.setFocus()
 
     def step_through_runs(self, by: int) -> None:
-        self.docks.runs.use(lambda panel: panel.step(by))
+        self._runs.step(by)
 
     def show_next_need(self) -> None:
         if not (needs := self.overview.facts.needs):
@@ -122,21 +124,18 @@ class Window(QObject):
         self._top.palette_requested.connect(self.open_palette)
         self.centre.command_requested.connect(self.perform)
         self.projects.settings_requested.connect(self.open_settings)
-        self.docks.runs.use(self._adopt_run_list)
         self.shell.may_close = self._may_close
-
-    def _adopt_run_list(self, panel: Any) -> None:
-        panel.command_requested.connect(self.perform)
+        self._runs.command_requested.connect(self.perform)
         # All else waits for the list, which is what the user came to see.
-        panel.rows.loaded.connect(self._start_waking)
-        self.context.error_shown.connect(self._start_waking)
-        panel.view.setFocus()
+        self._runs.rows.loaded.connect(self._start_waking)
+        context.error_shown.connect(self._start_waking)
+        self._runs.view.setFocus()
 
     def _start_waking(self) -> None:
         if not self._is_waking:
             self._is_waking = True
             # Painted first, as the loads that follow would keep the GIL from it.
-            self.docks.runs.widget.view.viewport().repaint()
+            self._runs.view.viewport().repaint()
             self.context.load(self, "settings", usable_settings, self._wake)
 
     def _wake(self, settings: "Settings") -> None:
