@@ -21,7 +21,8 @@ def user_file() -> Path:
 def chosen_theme() -> str:
     """All that the window needs of the settings at first, even if the rest is wrong."""
     with suppress(ForkyardError):
-        match parsed(user_file(), read_text(user_file())):
+        path = user_file()
+        match parsed(path, read_text(path)):
             case {"window": {"theme": "light" | "dark" as theme}}:
                 return str(theme)
     return "system"

@@ -102,6 +102,7 @@ def _open_data(folder: Path | None, last_project: str) -> Opened:
     from forkyard.projects.registry import list_projects
     from forkyard.system.settings_text import chosen_theme
 
+    theme = chosen_theme()
     ledger = Ledger()
     try:
         last_seq = ledger.last_seq()
@@ -116,4 +117,4 @@ def _open_data(folder: Path | None, last_project: str) -> Opened:
         project = next((each for each in known if each.id == last_project), None)
         project = project or next(iter(known), None)
     preload("forkyard.ui.window")
-    return Opened(ledger, chosen_theme(), last_seq, project)
+    return Opened(ledger, theme, last_seq, project)
