@@ -122,6 +122,7 @@ def test_new_run_names_what_is_wrong_and_keeps_the_prompt(window, ledger, home):
 
     refused("The prompt is empty")
     type_into(find(dialog, "Prompt"), "Keep me")
+    assert dialog.error.property("tone") == "muted"
     says(dialog, "No backend is ready")
     refused("No agent is installed")
     pick(find(dialog, "Author"), "claude")

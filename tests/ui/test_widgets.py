@@ -1,7 +1,26 @@
+import pytest
 from PySide6.QtGui import QTextDocument
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QDoubleSpinBox,
+    QLineEdit,
+    QPlainTextEdit,
+    QSpinBox,
+)
 
-from forkyard.ui.widgets import Column, EmptyState, PagedModel, Table, confirm, label, tooltip
-from tests.support.clicks import cells, click, click_row, settle, texts, until
+from forkyard.system.errors import BadInputError, ForkyardError
+from forkyard.ui.widgets import (
+    Column,
+    Dialog,
+    EmptyState,
+    PagedModel,
+    Table,
+    confirm,
+    label,
+    tooltip,
+)
+from tests.support.clicks import cells, click, click_row, press, settle, texts, until
 
 
 def numbers_table(context, numbers):
@@ -38,3 +57,29 @@ def test_markup_stays_text_in_a_tooltip_and_a_confirmation(context, show):
     assert markup in texts(dialog)
     click(dialog, "Yes & go")
     assert agreed == [True]
+
+
+@pytest.mark.parametrize(
+    ("kind", "key"),
+    [
+        *((QLineEdit, "A"), (QPlainTextEdit, "A"), (QCheckBox, "Space")),
+        *((QSpinBox, "Up"), (QDoubleSpinBox, "Up"), (QComboBox, "Down")),
+    ],
+)
+@pytest.mark.parametrize(
+    ("error", "after"),
+    [(BadInputError, ("muted", "Last try: No.")), (ForkyardError, ("bad", "No."))],
+)
+def test_only_a_refusal_of_the_input_fades_once_it_is_edited(show, kind, key, error, after):
+    dialog, editor = Dialog(show(label()), "Ask", "Go"), kind()
+    if kind is QComboBox:
+        editor.addItems("abcde")
+    dialog.body.addWidget(editor)
+    dialog.open()
+    for _ in range(2):
+        dialog.show_error(error("No."))
+        assert dialog.error.property("tone") == "bad"
+        editor.setFocus()
+        press(editor, key)
+        press(editor, key)
+        assert (dialog.error.property("tone"), dialog.error.text()) == after

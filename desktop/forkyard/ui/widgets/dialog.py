@@ -5,17 +5,18 @@ from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import Any
 
-from PySide6.QtCore import QEvent, Qt, QTimer
+from PySide6.QtCore import QEvent, Qt, QTimer, Slot
 from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QDialog, QLayout, QProgressBar, QScrollArea, QWidget
 from shiboken6 import isValid
 
-from forkyard.system.errors import explain
+from forkyard.system.errors import BadInputError, explain
 from forkyard.system.text import printable
 from forkyard.ui.activity import PROGRESS_AFTER_SECONDS, Activity, StoppedError
 from forkyard.ui.theme import ui_font
 from forkyard.ui.widgets.buttons import button
-from forkyard.ui.widgets.labels import ElidedLabel, label, named
+from forkyard.ui.widgets.fields import edit_signals
+from forkyard.ui.widgets.labels import ElidedLabel, label, named, set_style
 from forkyard.ui.widgets.layouts import column, row, surface
 
 ERROR_LIMIT = 1500
@@ -36,6 +37,7 @@ class Dialog(QDialog):
         super().__init__(host := parent.window() if parent else None)
         self._host = host
         self._activity: Activity | None = None
+        self._refused_input = False
         self.setWindowTitle(title)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setMinimumWidth(width)
@@ -117,10 +119,22 @@ class Dialog(QDialog):
         text = text[:ERROR_LIMIT] + ("…" if len(text) > ERROR_LIMIT else "")
         if isValid(self):
             self.error.setText(text)
+            set_style(self.error, tone="bad")
             self.error.show()
             self.submit_button.setEnabled(True)
+            self._refused_input = isinstance(error, BadInputError)
+            for edited in edit_signals(self):
+                edited.connect(self._fade_error, Qt.ConnectionType.UniqueConnection)
         else:  # The user closed it while the work went on, and must still learn of the failure.
             tell(self._host if isValid(self._host) else None, "That did not work", text)
+
+    @Slot()
+    def _fade_error(self) -> None:
+        # The edit may have mended the input. The words stay, as they say how to.
+        if self._refused_input:
+            self._refused_input = False
+            self.error.setText(f"Last try: {self.error.text()}")
+            set_style(self.error, tone="muted")
 
     def _show_progress(self) -> None:
         activity = self._activity

@@ -2,13 +2,17 @@
 
 from typing import TypeVar
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, SignalInstance
 from PySide6.QtGui import QPaintEvent, QWheelEvent
 from PySide6.QtWidgets import (
     QAbstractSpinBox,
+    QCheckBox,
     QComboBox,
     QCompleter,
+    QDoubleSpinBox,
+    QLineEdit,
     QPlainTextEdit,
+    QSpinBox,
     QStyle,
     QStyleOptionComboBox,
     QStylePainter,
@@ -27,6 +31,17 @@ def field(caption: str, editor: QWidget) -> QVBoxLayout:
     """An input under its caption, which is also its accessible name."""
     editor.setAccessibleName(caption)
     return column(label(caption, "muted", font=ui_font(12)), editor, spacing=4)
+
+
+def edit_signals(form: QWidget) -> list[SignalInstance]:
+    """What each input in the form emits when its value changes."""
+    typed = (QLineEdit, QPlainTextEdit, QSpinBox, QDoubleSpinBox)
+    inputs = form.findChildren(QWidget)
+    return [
+        *(each.textChanged for each in inputs if isinstance(each, typed)),
+        *(each.activated for each in inputs if isinstance(each, QComboBox)),
+        *(each.clicked for each in inputs if isinstance(each, QCheckBox)),
+    ]
 
 
 def text_box(lines: int, *, code: bool = False) -> QPlainTextEdit:
