@@ -111,6 +111,17 @@ def test_a_fork_in_use_is_not_removed_whatever_is_typed(dock, fork):
         assert not dialog.submit_button.isEnabled()
 
 
+def test_a_fork_is_measured_again_when_its_use_ends_without_an_event(dock, fork, monkeypatch):
+    monkeypatch.setattr("forkyard.ui.panels.forks.gauge.QUIET_SECONDS", float("inf"))
+    with fork_lock(fork):
+        panel = dock()
+        until_state(panel, "in use")
+        until(lambda: "↑0 ↓0" in cells(panel.table)[0])
+        commit_files(Path(fork.path), {"a.txt": "the last edit of a turn\n"})
+    until_state(panel, "not merged")
+    assert cells(panel.table)[0][2:5] == ["1 file", "not merged", "↑1 ↓0"]
+
+
 def test_the_list_and_the_details_tell_what_a_fork_holds(dock, context, repo, fork):
     git(fork.path, "mv", "b.txt", "c.txt")
     commit_files(Path(fork.path), {"a.txt": "fork\n"})

@@ -1,7 +1,7 @@
 """Measures the forks that are on screen, one at a time, and keeps the numbers fresh."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from PySide6.QtCore import QObject, Signal
@@ -36,6 +36,7 @@ class Gauge(QObject):
         self._context = context
         self._readings: dict[str, Reading] = {}
         self._fresh: set[str] = set()
+        self._in_use: set[str] = set()
         self._is_reading = False
 
     def of(self, fork: Fork) -> Reading:
@@ -45,8 +46,12 @@ class Gauge(QObject):
         """Have these, or all, measured again. The old numbers stay until then."""
         self._fresh = set() if fork_ids is None else self._fresh.difference(fork_ids)
 
-    def measure(self, shown: Iterable[Standing]) -> None:
+    def measure(self, shown: Sequence[Standing]) -> None:
         """Start on the one that has waited longest, if any is due."""
+        # A turn's last edits come after its last reading, and it may end without an event.
+        released = self._in_use.intersection(each.fork.id for each in shown if not each.in_use)
+        self._in_use = (self._in_use - released) | {each.fork.id for each in shown if each.in_use}
+        self.doubt(released)
         due = [each.fork for each in shown if self._is_due(each)]
         if self._is_reading or not due:
             return

@@ -131,7 +131,7 @@ class ForksPanel(QWidget):
         if self.isVisible():
             first, last = self.table.rowAt(0), self.table.rowAt(self.table.viewport().height() - 1)
             shown = self.rows.rows[max(first, 0) : last + 1 or None]
-            self._gauge.measure(line.standing for line in shown)
+            self._gauge.measure([line.standing for line in shown])
 
     def _show_warning(self) -> None:
         line = self.table.current()
