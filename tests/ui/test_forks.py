@@ -13,6 +13,8 @@ from forkyard.forks import dev_server
 from forkyard.forks.access import current, fork_lock
 from forkyard.forks.creation import create_fork
 from forkyard.forks.records import list_forks
+from forkyard.runs.events import RunEnded
+from forkyard.runs.status import Status
 from forkyard.system.settings_files import edit_file
 from forkyard.system.settings_text import user_file
 from forkyard.ui.panels.forks.columns import STATE
@@ -120,6 +122,16 @@ def test_a_fork_is_measured_again_when_its_use_ends_without_an_event(dock, fork,
         commit_files(Path(fork.path), {"a.txt": "the last edit of a turn\n"})
     until_state(panel, "not merged")
     assert cells(panel.table)[0][2:5] == ["1 file", "not merged", "↑1 ↓0"]
+
+
+def test_a_fork_is_measured_again_when_a_run_ends_unseen(dock, yard, ledger, monkeypatch):
+    monkeypatch.setattr("forkyard.ui.panels.forks.gauge.QUIET_SECONDS", float("inf"))
+    run, panel = yard.run(), dock()
+    until(lambda: cells(panel.table)[0][2] == "1 file")
+    write_files(yard.folder(run), {"new.txt": "from a turn too short to be seen in use\n"})
+    ledger.append(RunEnded(status=Status.CANCELLED), run.id)
+    until(lambda: cells(panel.table)[0][2:4] == ["2 files", "not merged"])
+    assert len(cells(panel.table)) == 1
 
 
 def test_the_list_and_the_details_tell_what_a_fork_holds(dock, context, repo, fork):

@@ -109,8 +109,9 @@ class ForksPanel(QWidget):
         self.rows.set_fetch(partial(fetch, context.ledger, project_id, with_removed))
 
     def _follow(self, events: list[Envelope]) -> None:
-        is_merge = any(event.kind == "fork.merged" for event in events)  # All are now behind.
-        self._gauge.doubt(None if is_merge else [event.subject for event in events])
+        # After a merge all are behind, and a run's end does not name its fork.
+        concerns_all = any(event.kind in ("fork.merged", "run.ended") for event in events)
+        self._gauge.doubt(None if concerns_all else [event.subject for event in events])
         self.rows.refresh()
 
     def _look_again(self) -> None:
