@@ -24,16 +24,19 @@ def start(shell, figures, started):
     yield from _settled(window)
     figures["settled"] = time.time() - started
     figures["memory"], figures["with helpers"] = _megabytes(), _megabytes(helpers=True)
-    loaded = []
-    runs.rows.loaded.connect(lambda: loaded.append(time.perf_counter()))
+    painted = []
+
+    def paint():  # At once: a later paint would find the rows' text laid out already.
+        runs.view.viewport().repaint()
+        painted.append(time.perf_counter())
+
+    runs.rows.loaded.connect(paint)
     for text in FILTERS:
-        loaded.clear()
+        painted.clear()
         typed = time.perf_counter()
         runs.filter.setText(text)
-        yield from _until(lambda: loaded)
-        drawing = time.perf_counter()
-        runs.view.viewport().repaint()
-        figures[f"filter {text}"] = loaded[0] - typed + time.perf_counter() - drawing
+        yield from _until(lambda: painted)
+        figures[f"filter {text}"] = painted[0] - typed
         yield 0.03
 
 
