@@ -13,10 +13,12 @@ from forkyard.forks import dev_server
 from forkyard.forks.access import current, fork_lock
 from forkyard.forks.creation import create_fork
 from forkyard.forks.records import list_forks
+from forkyard.forks.standing import standings
 from forkyard.runs.events import RunEnded
 from forkyard.runs.status import Status
 from forkyard.system.settings_files import edit_file
 from forkyard.system.settings_text import user_file
+from forkyard.ui.panels.forks import gauge
 from forkyard.ui.panels.forks.columns import STATE
 from forkyard.ui.panels.forks.panel import ForksPanel
 from forkyard.ui.projects.trust import TrustDialog
@@ -114,7 +116,7 @@ def test_a_fork_in_use_is_not_removed_whatever_is_typed(dock, fork):
 
 
 def test_a_fork_is_measured_again_when_its_use_ends_without_an_event(dock, fork, monkeypatch):
-    monkeypatch.setattr("forkyard.ui.panels.forks.gauge.QUIET_SECONDS", float("inf"))
+    monkeypatch.setattr(gauge, "QUIET_SECONDS", float("inf"))
     with fork_lock(fork):
         panel = dock()
         until_state(panel, "in use")
@@ -125,13 +127,42 @@ def test_a_fork_is_measured_again_when_its_use_ends_without_an_event(dock, fork,
 
 
 def test_a_fork_is_measured_again_when_a_run_ends_unseen(dock, yard, ledger, monkeypatch):
-    monkeypatch.setattr("forkyard.ui.panels.forks.gauge.QUIET_SECONDS", float("inf"))
+    monkeypatch.setattr(gauge, "QUIET_SECONDS", float("inf"))
     run, panel = yard.run(), dock()
     until(lambda: cells(panel.table)[0][2] == "1 file")
     write_files(yard.folder(run), {"new.txt": "from a turn too short to be seen in use\n"})
     ledger.append(RunEnded(status=Status.CANCELLED), run.id)
     until(lambda: cells(panel.table)[0][2:4] == ["2 files", "not merged"])
     assert len(cells(panel.table)) == 1
+
+
+def test_routine_looks_go_on_after_each_gap(dock, fork, monkeypatch):
+    monkeypatch.setattr(gauge, "QUIET_SECONDS", 0)
+    monkeypatch.setattr(gauge, "REST_PER_SECOND_OF_WORK", 0)
+    monkeypatch.setattr("forkyard.ui.panels.forks.panel.REFRESH_TICKS", 10**9)
+    panel = dock()
+    until_state(panel, "no changes")
+    write_files(Path(fork.path), {"a.txt": "edited\n"})
+    until_state(panel, "not merged")
+    assert cells(panel.table)[0][2] == "1 file"
+
+
+def test_only_routine_looks_wait_for_the_gap(context, ledger, fork, monkeypatch):
+    monkeypatch.setattr(gauge, "QUIET_SECONDS", 0)
+    monkeypatch.setattr(gauge, "REST_PER_SECOND_OF_WORK", 0)
+    monkeypatch.setattr(gauge, "GAP_PER_SECOND_OF_WORK", 10_000)
+    meter = gauge.Gauge(context, context)
+
+    def changed_files():
+        meter.measure(standings(ledger, [fork]))
+        settle(context)
+        return meter.of(fork).summary.changed_files
+
+    assert changed_files() == 0
+    write_files(Path(fork.path), {"a.txt": "edited\n"})
+    assert changed_files() == 0
+    meter.doubt()
+    assert changed_files() == 1
 
 
 def test_the_list_and_the_details_tell_what_a_fork_holds(dock, context, repo, fork):

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QTimer, Signal
 
 from forkyard.forks.records import Fork
 from forkyard.forks.standing import Standing
@@ -16,6 +16,8 @@ from forkyard.ui.context import Context
 BUSY_SECONDS, QUIET_SECONDS, SIZE_SECONDS = 5, 60, 120
 # Where a look is slow, as in a huge project, it is repeated that much less often.
 REST_PER_SECOND_OF_WORK = 20
+# Between routine looks at any forks. Back to back, their git calls stall a busy machine.
+GAP_PER_SECOND_OF_WORK = 8
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Reading:
 
 class Gauge(QObject):
     changed = Signal()
+    rested = Signal()
 
     def __init__(self, context: Context, parent: QObject) -> None:
         super().__init__(parent)
@@ -38,6 +41,8 @@ class Gauge(QObject):
         self._fresh: set[str] = set()
         self._in_use: set[str] = set()
         self._is_reading = False
+        self._gap = QTimer(self, singleShot=True)
+        self._gap.timeout.connect(self.rested)
 
     def of(self, fork: Fork) -> Reading:
         return self._readings.get(fork.id, Reading()) if fork.status == "active" else Reading()
@@ -60,6 +65,7 @@ class Gauge(QObject):
 
         def take(reading: Reading) -> None:
             self._is_reading, self._readings[fork.id] = False, reading
+            self._gap.start(round(1000 * reading.took * GAP_PER_SECOND_OF_WORK))
             self.changed.emit()
 
         def fail(error: Exception) -> None:
@@ -73,7 +79,8 @@ class Gauge(QObject):
         last = self.of(standing.fork)
         rest = BUSY_SECONDS if standing.in_use or last.problem else QUIET_SECONDS
         is_old = time.monotonic() - last.at > max(rest, last.took * REST_PER_SECOND_OF_WORK)
-        return standing.fork.status == "active" and (is_old or standing.fork.id not in self._fresh)
+        is_due = standing.fork.id not in self._fresh or (is_old and not self._gap.isActive())
+        return is_due and standing.fork.status == "active"
 
 
 def _read(ledger: Ledger, fork: Fork, last: Reading) -> Reading:

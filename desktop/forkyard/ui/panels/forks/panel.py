@@ -96,6 +96,7 @@ class ForksPanel(QWidget):
         self.rows.loaded.connect(self._measure)
         self._gauge.changed.connect(table.viewport().update)
         self._gauge.changed.connect(self._measure)
+        self._gauge.rested.connect(self._measure)
         context.project_changed.connect(self._list)
         context.ticked.connect(self._tick)
         context.watch(self, ("fork.", "run.ended"), self._follow)
