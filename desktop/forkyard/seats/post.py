@@ -6,9 +6,9 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection
 
-from forkyard.ledger.store import Ledger
+from forkyard.ledger.store import Ledger, driver_of
 from forkyard.presence import asks
 from forkyard.presence.pausing import is_paused
 from forkyard.seats.desk import Desk
@@ -24,13 +24,15 @@ POLL_SECONDS = 0.2
 # Polls are far closer than this, so a longer gap means that the machine slept.
 LONGEST_STEP_SECONDS = 10.0
 # The last event, and whether any since :after can have changed a seat's news. Nearly all cannot.
-_SINCE = text("""
+_SINCE = """
     SELECT (SELECT max(seq) FROM events), EXISTS (
         SELECT 1 FROM events WHERE seq > :after
         AND kind NOT IN ('seat.said', 'seat.tool_started', 'seat.tool_finished', 'agent.status')
-        AND (subject = :seat OR kind NOT IN ('seat.filled', 'usage.recorded'))
+        AND (subject = :seat OR kind NOT IN (
+            'seat.filled', 'seat.occupied', 'seat.prompts_delivered', 'usage.recorded'
+        ))
     )
-""")
+"""
 
 
 async def query(ledger: Ledger, read: Callable[[Connection], T]) -> T:
@@ -110,7 +112,8 @@ class Post:
         agent = self.seat.agent
         with self.ledger.read() as db:
             after, news = self._last_read
-            seq, is_stale = db.execute(_SINCE, {"after": after, "seat": self.seat.id}).one()
+            since = driver_of(db).execute(_SINCE, {"after": after, "seat": self.seat.id})
+            [(seq, is_stale)] = since
             if is_stale or awaited or not news:
                 news = News(
                     get_seat(db, self.seat.id),
