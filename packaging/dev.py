@@ -3,6 +3,7 @@
 
   python3 packaging/dev.py demo             the demo; any other arguments go to forkyard too
   python3 packaging/dev.py test             format, lint, types, layers and all the tests
+  python3 packaging/dev.py test --quick     the tests that need no real agent, sshd or packaging
   python3 packaging/dev.py test ARGS...     only pytest, with these arguments
   python3 packaging/dev.py bench [NAME...]  the benchmarks
 
@@ -24,6 +25,8 @@ def main(arguments: list[str]) -> int:
         python = _set_up_for_tests()
         if command == "bench":
             return hand_over([python, "-m", "tests.benchmarks", *rest], ROOT)
+        if rest[:1] == ["--quick"]:
+            rest = [*checks.IN_PARALLEL, "-m", "not (agents or sshd or packaging)", *rest[1:]]
         if rest:
             return hand_over([python, "-m", "pytest", *rest], ROOT)
         return checks.run_all(python)

@@ -16,13 +16,15 @@ from forkyard.ledger.store import Ledger
 from forkyard.projects.opening import open_project
 from forkyard.projects.registry import Project
 from forkyard.projects.settings import private_file
-from forkyard.runs import actions, demo, merge
+from forkyard.runs import actions
+from forkyard.runs.publish import merge
 from forkyard.runs.records import Run
-from forkyard.runs.request import Request
-from forkyard.runs.worker import work_on
+from forkyard.runs.start import demo
+from forkyard.runs.start.request import Request
+from forkyard.runs.worker.process import work_on
+from forkyard.settings.files import edit_file
+from forkyard.settings.toml_text import user_file
 from forkyard.system import folders
-from forkyard.system.settings_files import edit_file
-from forkyard.system.settings_text import user_file
 from tests.support.agent_homes import agent_environment
 from tests.support.model_server import ModelServer
 from tests.support.repos import commit_files, make_repo

@@ -24,11 +24,11 @@ from forkyard.diffs.model import Side, Spot  # noqa: E402
 from forkyard.runs import actions  # noqa: E402
 from forkyard.runs.records import get_run, runs_with_status  # noqa: E402
 from forkyard.runs.status import ACTIVE  # noqa: E402
-from forkyard.system.settings_files import edit_file  # noqa: E402
-from forkyard.system.settings_text import user_file  # noqa: E402
+from forkyard.settings.files import edit_file  # noqa: E402
+from forkyard.settings.toml_text import user_file  # noqa: E402
+from forkyard.ui.boot.garbage import Collector  # noqa: E402
+from forkyard.ui.boot.shell import FIRST_SIZE, Shell  # noqa: E402
 from forkyard.ui.diff.tab import DiffTab  # noqa: E402
-from forkyard.ui.garbage import Collector  # noqa: E402
-from forkyard.ui.shell import FIRST_SIZE, Shell  # noqa: E402
 from forkyard.ui.window import Window  # noqa: E402
 from tests.support.clicks import click_tab, find, pick, settle, shown, texts, until  # noqa: E402
 from tests.support.commands import wait_for  # noqa: E402

@@ -17,7 +17,7 @@ import time
 from pathlib import Path
 
 import forkyard
-from forkyard.system.settings_text import user_file
+from forkyard.settings.toml_text import user_file
 
 COMMAND, FOLDER = sys.argv[1], Path(sys.argv[2])
 PROJECT = FOLDER / "my project é"
@@ -131,9 +131,9 @@ def usage():
 
 def lexers():
     """The helper process colours code."""
-    from forkyard.diffs.lexer_calls import colour
+    from forkyard.diffs.colour.lexer_calls import colour
+    from forkyard.diffs.colour.syntax import Passage, Syntax
     from forkyard.diffs.model import Version
-    from forkyard.diffs.syntax import Passage, Syntax
     from forkyard.system.helper import Helper
 
     passage = Passage(Version("main.rs", "100644", ""), [(1, 0, "fn main() {}")])

@@ -33,6 +33,16 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+MARK_OF_FIXTURE = {"model": "agents", "sshd": "sshd", "outside": "packaging"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Mark the tests that `dev.py test --quick` leaves out, by the fixtures that they use."""
+    for item in items:
+        for fixture in MARK_OF_FIXTURE.keys() & item.fixturenames:
+            item.add_marker(MARK_OF_FIXTURE[fixture])
+
 
 @pytest.fixture(autouse=True)
 def home(tmp_path):

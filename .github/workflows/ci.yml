@@ -71,7 +71,7 @@ jobs:
 
       - name: Test the code that differs on macOS
         if: matrix.system == 'macos'
-        run: python packaging/dev.py test tests/system tests/forks
+        run: python packaging/dev.py test tests/system tests/hosts tests/forks --ignore tests/hosts/remote
 
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}

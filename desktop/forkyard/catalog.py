@@ -15,7 +15,7 @@ def load_features() -> MetaData:
     for feature in FEATURES:
         import_module(f"forkyard.{feature}.tables")
         import_module(f"forkyard.{feature}.events")
-    import_module("forkyard.runs.ostraka.events")
+    import_module("forkyard.importers.ostraka.events")
     return metadata
 
 

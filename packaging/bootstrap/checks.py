@@ -7,6 +7,7 @@ from pathlib import Path
 
 from bootstrap.commands import CACHE, ROOT, SetupError, run
 
+IN_PARALLEL = ("-q", "-n", "auto", "--maxprocesses=4", "--dist=worksteal")
 _PLATFORMS = ("linux", "win32", "darwin")
 
 
@@ -14,8 +15,8 @@ def run_all(python: Path) -> int:
     with ThreadPoolExecutor(max_workers=1) as pool:
         reports = [pool.submit(_check, *check) for check in _static_checks(python).items()]
         try:
-            tests = [python, "-m", "pytest", "-q", "-n", "auto", "--maxprocesses=4"]
-            failed = subprocess.call([*tests, "--dist=worksteal", "--durations=10"], cwd=ROOT)
+            tests = [python, "-m", "pytest", *IN_PARALLEL]
+            failed = subprocess.call([*tests, "--durations=10"], cwd=ROOT)
             results = [report.result() for report in reports]
         finally:
             pool.shutdown(cancel_futures=True)

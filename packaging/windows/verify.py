@@ -117,10 +117,19 @@ def _run_system_tests(windows: Windows) -> None:
     main = "import sys; sys.path.append(sys.argv.pop(1)); import pytest; sys.exit(pytest.main())"
     options = ("-q", "-rsx", "--tb=short", "-pno:cacheprovider", "-Wignore:Unknown config option")
     status, output = windows.call(
-        windows.python, "-I", "-B", "-c", main, site, *options, "tests/system"
+        windows.python,
+        "-I",
+        "-B",
+        "-c",
+        main,
+        site,
+        *options,
+        "tests/system",
+        "tests/hosts",
+        "--ignore=tests/hosts/remote",
     )
     say(output)
-    expect(status == 0, "The tests of system/ pass.")
+    expect(status == 0, "The tests of system/ and hosts/ pass.")
 
 
 if __name__ == "__main__":

@@ -7,8 +7,8 @@ from contextlib import asynccontextmanager
 from forkyard.backends.events import Filled, Said, SessionStarted, Used
 from forkyard.backends.interface import SessionSpec
 from forkyard.backends.registry import backend_named
-from forkyard.system.hosts import LocalHost
-from forkyard.system.settings_files import user_settings
+from forkyard.hosts.local import LocalHost
+from forkyard.settings.files import user_settings
 
 
 class Turn(list):

@@ -3,9 +3,10 @@ import sys
 
 import pytest
 
-from forkyard.backends import pacing
-from forkyard.backends.pacing import PacedReader
-from forkyard.system.hosts import LocalHost, read_lines
+from forkyard.backends.common import pacing
+from forkyard.backends.common.pacing import PacedReader
+from forkyard.hosts.interface import read_lines
+from forkyard.hosts.local import LocalHost
 
 ECHO = "import sys\nfor line in sys.stdin: print('x' * int(line), flush=True)"
 

@@ -10,10 +10,10 @@ import pytest
 
 from forkyard.backends.events import FailureKind, Notice, PermissionAsked, ToolFinished, Used
 from forkyard.backends.registry import backend_named, probe_all
+from forkyard.hosts.local import LocalHost
+from forkyard.settings.files import user_settings
 from forkyard.system.errors import BadInputError
-from forkyard.system.hosts import LocalHost
 from forkyard.system.processes import working_in
-from forkyard.system.settings_files import user_settings
 from tests.backends.talking import opened, take, talk, until
 from tests.conftest import AGENTS
 from tests.support.commands import forkyard_json

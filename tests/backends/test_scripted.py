@@ -12,8 +12,8 @@ from forkyard.backends.events import (
     ToolFinished,
     ToolStarted,
 )
+from forkyard.hosts.local import LocalHost
 from forkyard.system import folders
-from forkyard.system.hosts import LocalHost
 from tests.backends.talking import talk
 from tests.support.scripted import rule, scripted_backend
 

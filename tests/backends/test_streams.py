@@ -12,14 +12,14 @@ from hypothesis import strategies as st
 from forkyard.backends.acp.opencode_records import usage_of
 from forkyard.backends.acp.updates import Updates
 from forkyard.backends.claude.stream import ClaudeStream
-from forkyard.backends.clipping import Clip
 from forkyard.backends.codex.stream import CodexStream
+from forkyard.backends.common.clipping import Clip
+from forkyard.backends.common.reads import shell_reads
+from forkyard.backends.common.wire import Json
 from forkyard.backends.events import FailureKind, Filled, Said, Used
 from forkyard.backends.failures import TurnFailedError
 from forkyard.backends.program import Program
-from forkyard.backends.reads import shell_reads
-from forkyard.backends.wire import Json
-from forkyard.system.hosts import read_lines
+from forkyard.hosts.interface import read_lines
 from tests.backends.talking import Turn
 
 COUNTS = st.tuples(*[st.integers(1, 10**6)] * 4)

@@ -158,7 +158,7 @@ class Forkyard:
     """The window opens on the newest run: a small change, or an answer that has no diff."""
 
     def run(self, repo, run_id):
-        from forkyard.ui import app
+        from forkyard.ui.boot import app
 
         def start(*arguments):
             made = QApplication(*arguments)
@@ -188,7 +188,7 @@ class Forkyard:
 
     def is_coloured(self):
         """Every row of the new diff's screen is there, and each line has its syntax colours."""
-        from forkyard.ui.diff.style import column_width
+        from forkyard.ui.diff.painting.style import column_width
 
         canvas, feed = self.view(), self.view().feed
         if feed.view is None or feed.view is self._before:

@@ -15,12 +15,12 @@ from pathlib import Path
 from unittest import mock
 
 from forkyard.forks.records import get_fork
-from forkyard.forks.removal import remove_fork
+from forkyard.forks.remove.removal import remove_fork
 from forkyard.ledger import versions
 from forkyard.ledger.backups import back_up_if_due
 from forkyard.ledger.store import Ledger
 from forkyard.projects.opening import open_project
-from forkyard.runs.merge import merge
+from forkyard.runs.publish.merge import merge
 from tests.benchmarks.figures import CACHE, cached
 from tests.support.repos import git, make_repo
 from tests.support.runs import DONE, EDIT, Yard

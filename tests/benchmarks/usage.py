@@ -54,7 +54,7 @@ def _peak_bytes(process):
 def refresh_seconds(history):
     """What the dock does after an agent has added to a transcript: read that, and load its view."""
     from forkyard.ledger.store import Ledger
-    from forkyard.system.settings import Settings
+    from forkyard.settings.schema import Settings
     from forkyard.ui.panels.usage.transcripts import ReadingWork
     from forkyard.ui.panels.usage.view import Choice, load_view
 

@@ -55,7 +55,7 @@ if script == "bare":
     application.exec()
 else:
     from forkyard.cli.main import main
-    from forkyard.ui.shell import Shell
+    from forkyard.ui.boot.shell import Shell
 
     watch(Shell)
     sys.argv[1:] = []

@@ -7,7 +7,7 @@ import pytest
 
 from forkyard.cli.main import MODULES, main
 from forkyard.runs.records import list_runs
-from forkyard.system.settings_text import user_file
+from forkyard.settings.toml_text import user_file
 from tests.support.repos import git
 from tests.support.scripted import register
 

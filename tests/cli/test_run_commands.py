@@ -8,9 +8,9 @@ import subprocess
 
 import pytest
 
+from forkyard.settings.files import read_values
+from forkyard.settings.toml_text import user_file
 from forkyard.system import folders
-from forkyard.system.settings_files import read_values
-from forkyard.system.settings_text import user_file
 from tests.support.commands import FORKYARD, forkyard, forkyard_json
 from tests.support.repos import git, make_repo, write_files
 from tests.support.runs import DONE, EDIT

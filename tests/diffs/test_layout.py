@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from forkyard.diffs import reader
 from forkyard.diffs.characters import decode, visible
+from forkyard.diffs.layout.words import changed_words
 from forkyard.diffs.model import BAND_COLUMNS, Card, Kind, Reveal, Side, Spot
 from forkyard.diffs.patches import parse_files, parse_patch
-from forkyard.diffs.words import changed_words
 from tests.support.diffs import all_rows, change, numbered, sketch, view_of
 from tests.support.repos import git
 

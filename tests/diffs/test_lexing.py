@@ -1,8 +1,9 @@
 import pytest
 
-from forkyard.diffs import lexing, reader
-from forkyard.diffs.languages import lexer_for
-from forkyard.diffs.syntax import Passage, Syntax
+from forkyard.diffs import reader
+from forkyard.diffs.colour import lexing
+from forkyard.diffs.colour.languages import lexer_for
+from forkyard.diffs.colour.syntax import Passage, Syntax
 from tests.support.diffs import change
 
 

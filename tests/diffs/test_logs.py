@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from forkyard.diffs import logs
-from forkyard.diffs.ansi import plain_text, styled_lines
-from forkyard.diffs.logs import PAGE_ROWS
+from forkyard.diffs.logs import reader
+from forkyard.diffs.logs.ansi import plain_text, styled_lines
+from forkyard.diffs.logs.reader import PAGE_ROWS
 
 CODES = [b"\x1b[31m", b"\x1b[0m", b"\x1b[m", b"\x1b[1;38;5;208m", b"\x1b[38;2;1;2m", b"\x1b[2K"]
 CODES += [b"\x1b]8;;http://x\x07", b"\x1b(B", b"\x1b[4:3m", b"\x1b[?25l", b"\x1b", b"\x1b[", b"\r"]
@@ -14,18 +14,18 @@ PIECES = [*CODES, b"ok", b"m", b"\t", b"\x08", b"\x7f", "界".encode(), b"\xff",
 
 
 def indexed(path):
-    while not (extent := logs.refresh(str(path))).complete:
+    while not (extent := reader.refresh(str(path))).complete:
         pass
     return extent
 
 
 def every_line(path):
-    pages = logs.pages(str(path), range(-(-indexed(path).rows // PAGE_ROWS)))
+    pages = reader.pages(str(path), range(-(-indexed(path).rows // PAGE_ROWS)))
     return [line for page in pages.values() for line in page]
 
 
 def found(path, query, number=None, row=0):
-    while not (match := logs.find(str(path), query, number, row)):
+    while not (match := reader.find(str(path), query, number, row)):
         pass
     return match
 
@@ -80,7 +80,7 @@ def test_a_log_that_grew_in_any_steps_reads_like_one_written_at_once(tmp_path, s
         match = found(grown, "NEEDLE", number)
         row, character = match.point
         assert match.total == total and "".join(rows[row : row + 2])[character:][:6] == "needle"
-    assert logs.copy(str(grown), (0, 0), (len(rows), 0)) == plain_text(content)
+    assert reader.copy(str(grown), (0, 0), (len(rows), 0)) == plain_text(content)
 
 
 def test_a_log_that_was_replaced_or_is_missing_starts_again(tmp_path):

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from forkyard.cli.main import forkyard
-from forkyard.system.settings import Section, Settings
+from forkyard.settings.schema import Section, Settings
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

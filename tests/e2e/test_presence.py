@@ -8,10 +8,10 @@ from forkyard.presence.messages import send_message
 from forkyard.presence.pausing import pause, unpause
 from forkyard.presence.tick import tick
 from forkyard.runs.actions import start_run
-from forkyard.runs.queue import holds
+from forkyard.runs.queue.dispatch import holds
 from forkyard.runs.records import get_run
-from forkyard.runs.request import Request
-from forkyard.seats.registry import seats_of_run
+from forkyard.runs.start.request import Request
+from forkyard.seats.records import seats_of_run
 from forkyard.ui.panels.agents.panel import AgentsPanel
 from forkyard.ui.tray import Tray
 from tests.support.clicks import click, find, settle, texts, until

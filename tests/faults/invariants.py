@@ -15,7 +15,7 @@ from forkyard.ledger.queries import read_events
 from forkyard.ledger.store import Ledger
 from forkyard.presence.queries import present_agents
 from forkyard.runs.records import list_runs
-from forkyard.runs.status import COMMITTED, Status
+from forkyard.runs.status import COMMITTED, RunStatus
 from tests.support.repos import git, write_files
 
 EDITS = {
@@ -93,7 +93,7 @@ def check_approvals(ledger, repo, records):
         entries = [line.split() for line in git(repo, "ls-tree", commit).splitlines()]
         assert {name: blob for _, _, blob, name in entries} in approved, commit
     for run in runs:
-        if run.status == Status.MERGED:
+        if run.status == RunStatus.MERGED:
             git(repo, "merge-base", "--is-ancestor", run.commit, "main")
 
 

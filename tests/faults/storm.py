@@ -16,12 +16,12 @@ from forkyard.ledger.queries import read_events
 from forkyard.presence.tick import tick
 from forkyard.projects.opening import open_project
 from forkyard.runs import actions
+from forkyard.runs.queue.recovery import keep_up
 from forkyard.runs.records import list_runs
 from forkyard.runs.status import RESUMABLE
-from forkyard.runs.upkeep import keep_up
-from forkyard.seats.registry import seats_of_run
+from forkyard.seats.records import seats_of_run
+from forkyard.settings.toml_text import user_file
 from forkyard.system.processes import working_in
-from forkyard.system.settings_text import user_file
 from tests.faults import invariants
 from tests.faults.victims import Fuse
 from tests.support.commands import wait_for

@@ -8,16 +8,16 @@ from unittest.mock import Mock
 import pytest
 
 from forkyard.forks.records import get_fork
-from forkyard.forks.removal import remove_fork
+from forkyard.forks.remove.removal import remove_fork
 from forkyard.ledger.store import Ledger
 from forkyard.presence.tick import tick
-from forkyard.runs import queue
 from forkyard.runs.events import RunEnded
-from forkyard.runs.merge import merge
+from forkyard.runs.publish.merge import merge
+from forkyard.runs.queue import dispatch
 from forkyard.runs.records import list_runs
 from forkyard.runs.relocation import move_project
 from forkyard.system.errors import ForkyardError
-from forkyard.ui.shell import Shell
+from forkyard.ui.boot.shell import Shell
 from forkyard.ui.window import Window
 from tests.faults.invariants import check_database
 from tests.support.clicks import click, find, until
@@ -52,9 +52,9 @@ def test_a_rate_limit_of_a_month_is_waited_for_but_not_a_clock_set_back(ledger, 
     run_id, now = add_run(ledger, project, "Wait"), time.time()
     limited = {"reason": "rate_limited", "limited_backend": "claude", "resume_at": now + YEAR / 12}
     ledger.append(RunEnded(status="waiting", **limited), run_id)
-    assert not queue.claim(ledger, run_id)
+    assert not dispatch.claim(ledger, run_id)
     ledger.clock = lambda: now - 3600
-    assert queue.claim(ledger, run_id)
+    assert dispatch.claim(ledger, run_id)
 
 
 def test_a_moved_project_says_what_to_do_and_its_runs_follow_it(yard, tmp_path):

@@ -131,9 +131,9 @@ def _in_a_window(arguments, fuse):
     from PySide6.QtCore import qInstallMessageHandler
     from PySide6.QtWidgets import QApplication
 
-    from forkyard.ui.garbage import Collector
-    from forkyard.ui.shell import Shell
-    from forkyard.ui.startup import Startup
+    from forkyard.ui.boot.garbage import Collector
+    from forkyard.ui.boot.shell import Shell
+    from forkyard.ui.boot.startup import Startup
     from tests.support.clicks import until
 
     qInstallMessageHandler(lambda *_: None)

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from forkyard.forks.creation import create_fork
+from forkyard.forks.create.creation import create_fork
 
 
 @pytest.fixture

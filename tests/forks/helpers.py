@@ -5,13 +5,13 @@ import os
 import stat
 from pathlib import Path
 
-from forkyard.forks.commits import commit_tree
-from forkyard.forks.freeze import freeze
-from forkyard.forks.merging import merge_commit
-from forkyard.forks.removal import remove_fork
-from forkyard.forks.setup import set_up
+from forkyard.forks.create.setup import set_up
+from forkyard.forks.freeze.freeze import freeze
+from forkyard.forks.git.commits import commit_tree
+from forkyard.forks.merge.merging import merge_commit
+from forkyard.forks.remove.removal import remove_fork
+from forkyard.settings.schema import ForkSettings
 from forkyard.system import folders
-from forkyard.system.settings import ForkSettings
 from tests.support.repos import git, make_repo, write_files
 
 

@@ -10,9 +10,9 @@ import pytest
 from forkyard.forks import dev_server
 from forkyard.forks.access import host_for
 from forkyard.projects.settings import UntrustedError
+from forkyard.settings.files import edit_file
+from forkyard.settings.toml_text import user_file
 from forkyard.system.errors import ForkyardError
-from forkyard.system.settings_files import edit_file
-from forkyard.system.settings_text import user_file
 from tests.forks.helpers import remove
 from tests.support.commands import wait_for
 from tests.support.repos import write_files

@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from forkyard.forks.access import current
-from forkyard.forks.creation import create_fork
-from forkyard.forks.landing import MergeRefusedError
-from forkyard.forks.merging import catch_up
-from forkyard.forks.restoring import restore_fork
+from forkyard.forks.create.creation import create_fork
+from forkyard.forks.merge.fast_forward import MergeRefusedError
+from forkyard.forks.merge.merging import catch_up
+from forkyard.forks.remove.restoring import restore_fork
 from tests.forks.helpers import collect_garbage, merge, on_disk, remove, state_of
 from tests.support.repos import commit_files, git, write_files
 

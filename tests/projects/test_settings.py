@@ -8,9 +8,9 @@ from forkyard.projects.settings import (
     trust,
     trusted_settings,
 )
+from forkyard.settings.files import edit_file, user_settings
+from forkyard.settings.toml_text import chosen_theme, user_file
 from forkyard.system.errors import BadInputError
-from forkyard.system.settings_files import edit_file, user_settings
-from forkyard.system.settings_text import chosen_theme, user_file
 
 SAMPLE = """\
 # Mine.

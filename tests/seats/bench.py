@@ -5,16 +5,16 @@ from dataclasses import replace
 
 from forkyard.backends.claude.backend import ClaudeBackend
 from forkyard.backends.codex.backend import CodexBackend
-from forkyard.seats.driver import Driver, Workplace
+from forkyard.hosts.local import LocalHost
 from forkyard.seats.events import CallStarted
-from forkyard.seats.handoff_events import Cycle, Successor, SuccessorMeasured, Swapped
+from forkyard.seats.handoffs.events import Cycle, HandedOff, Successor, SuccessorMeasured
+from forkyard.seats.handoffs.log import list_handoffs
+from forkyard.seats.handoffs.request import request_handoff
 from forkyard.seats.history import past
-from forkyard.seats.log import list_handoffs
 from forkyard.seats.prompts import has_pending, send
-from forkyard.seats.registry import get_seat, open_seat
-from forkyard.seats.swaps import request_handoff
-from forkyard.system.hosts import LocalHost
-from forkyard.system.settings_files import user_settings
+from forkyard.seats.records import get_seat, open_seat
+from forkyard.seats.turns.driver import Driver, Workplace
+from forkyard.settings.files import user_settings
 from tests.support.commands import wait_for
 from tests.support.scripted import rule, scripted_backend
 
@@ -51,7 +51,7 @@ def swapped(old, new, **values):
         "cycle": Cycle(requests=41, turns=3, prompt_tokens=2_100_000),
         "read_paths": [f"f{number}" for number in range(10)],
     }
-    return Swapped(from_session=old, to_session=new, **usual | values)
+    return HandedOff(from_session=old, to_session=new, **usual | values)
 
 
 class Bench:

@@ -8,7 +8,7 @@ import psutil
 
 from forkyard.backends.scripted.backend import ScriptedSession
 from forkyard.ledger.store import Ledger, Transaction
-from forkyard.runs.worker import work_on
+from forkyard.runs.worker.process import work_on
 from forkyard.seats.prompts import send
 from forkyard.system import folders
 from tests.seats.bench import leave_out_mcp

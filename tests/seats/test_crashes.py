@@ -10,8 +10,8 @@ import pytest
 
 from forkyard.backends.scripted.backend import ScriptedSession
 from forkyard.runs import actions
-from forkyard.seats.delivery import MAYBE_REPEATED
 from forkyard.seats.history import past
+from forkyard.seats.turns.delivery import MAYBE_REPEATED
 from forkyard.usage.events import UsageRecorded
 from tests.seats import doomed_worker
 from tests.seats.bench import FULL, NOTE, READY, Bench

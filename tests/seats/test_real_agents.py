@@ -7,9 +7,9 @@ import pytest
 
 from forkyard.runs import actions
 from forkyard.seats import events
-from forkyard.seats.fill import fill_percent
-from forkyard.system.settings_files import edit_file
-from forkyard.system.settings_text import user_file
+from forkyard.seats.handoffs.threshold import fill_percent
+from forkyard.settings.files import edit_file
+from forkyard.settings.toml_text import user_file
 from forkyard.usage.totals import run_usage
 from tests.seats.bench import GO_ON, NOTE, READY, Bench
 from tests.support.commands import forkyard_json

@@ -5,7 +5,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from forkyard.diffs.model import Kind
-from forkyard.ui.diff.style import column_width
+from forkyard.ui.diff.painting.style import column_width
 from forkyard.ui.diff.wording import tags, title
 from forkyard.ui.run.tabs import Tabs
 from tests.support.clicks import press, settle, until

@@ -8,12 +8,12 @@ from forkyard.forks.records import get_fork
 from forkyard.runs import actions
 from forkyard.runs.history import history_of
 from forkyard.runs.records import get_run
-from forkyard.runs.request import Request, checks_from
-from forkyard.runs.worker import work_on
+from forkyard.runs.start.request import Request, checks_from
+from forkyard.runs.worker.process import work_on
+from forkyard.settings.files import edit_file
+from forkyard.settings.toml_text import user_file
 from forkyard.system import locks
 from forkyard.system.processes import is_running
-from forkyard.system.settings_files import edit_file
-from forkyard.system.settings_text import user_file
 from tests.support.commands import wait_for
 from tests.support.scripted import rule, scripted_backend, verdict
 

@@ -3,9 +3,9 @@
 import json
 import sys
 
+from forkyard.settings.files import edit_file
+from forkyard.settings.toml_text import user_file
 from forkyard.system import folders
-from forkyard.system.settings_files import edit_file
-from forkyard.system.settings_text import user_file
 
 MARKER = r"(?P<marker>VERDICT-[0-9a-f]{16}:)"
 

@@ -10,8 +10,8 @@ from contextlib import suppress
 
 import psutil
 
-from forkyard.system.settings_files import edit_file
-from forkyard.system.settings_text import user_file
+from forkyard.settings.files import edit_file
+from forkyard.settings.toml_text import user_file
 from tests.support.agent_homes import SYSTEM_PATH, agent_environment
 from tests.support.commands import wait_for
 

@@ -7,8 +7,8 @@ import pytest
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtWidgets import QApplication, QListView
 
-from forkyard.system.settings_files import user_settings
-from forkyard.system.settings_text import chosen_theme
+from forkyard.settings.files import user_settings
+from forkyard.settings.toml_text import chosen_theme
 from forkyard.ui.context import Context
 from tests.support.clicks import cells, click, find, settle, shown, texts, type_into, until
 
@@ -64,7 +64,7 @@ def show(context):
 @pytest.fixture
 def window(context):
     """The whole window on the `project`, with its upkeep: queued runs get real workers."""
-    from forkyard.ui.shell import Shell
+    from forkyard.ui.boot.shell import Shell
     from forkyard.ui.window import Window
 
     shell = Shell()
@@ -74,14 +74,14 @@ def window(context):
     shell.parts = Window(shell, context)
     settle(context)
     yield shell
-    shell.memory.flush()
+    shell.saved.flush()
 
 
 @pytest.fixture
 def launch(qtbot, monkeypatch):
     """`launch(folder)` starts as `forkyard FOLDER` does, after ending the window before it."""
-    from forkyard.ui.shell import Shell
-    from forkyard.ui.startup import Startup
+    from forkyard.ui.boot.shell import Shell
+    from forkyard.ui.boot.startup import Startup
 
     running = []
     monkeypatch.setattr(sys, "excepthook", sys.excepthook)

@@ -3,11 +3,11 @@
 import os
 from pathlib import Path
 
-from forkyard.forks.creation import create_fork
-from forkyard.forks.files import LocalFiles
-from forkyard.forks.freeze import freeze
-from forkyard.system.git import Git
-from forkyard.system.windows_paths import extended
+from forkyard.forks.create.creation import create_fork
+from forkyard.forks.freeze.freeze import freeze
+from forkyard.hosts.files import LocalFiles
+from forkyard.hosts.git import Git
+from forkyard.system.windows.paths import extended
 from tests.system.children import WINDOWS
 
 DEEP = "/".join(["a-folder-in-node_modules"] * 12) + "/index.js"

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from forkyard.hosts.local import LocalHost
 from forkyard.system import environment, folders, launcher
 from forkyard.system.environment import command_environment
 from forkyard.system.errors import ForkyardError
-from forkyard.system.hosts import LocalHost
 from tests.system.children import WINDOWS
 
 with_login_shell = pytest.mark.skipif(WINDOWS, reason="Windows gives every program the same PATH")

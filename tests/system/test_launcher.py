@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from forkyard import __version__
+from forkyard.hosts.local import LocalHost
 from forkyard.system import folders, launcher
 from forkyard.system.errors import ForkyardError
 from forkyard.system.helper import Helper
-from forkyard.system.hosts import LocalHost
 from forkyard.system.processes import is_running
 from tests.system.children import python, sleeper, started
 

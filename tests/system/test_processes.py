@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
+from forkyard.hosts.local import LocalHost
 from forkyard.system import folders, processes
-from forkyard.system.hosts import LocalHost
 from forkyard.system.processes import is_running
 from tests.system.children import WINDOWS, await_end, python, sleeper, started, starting
 
@@ -13,7 +13,7 @@ APART = {} if WINDOWS else {"start_new_session": True}
 # A worker that starts its arguments as an agent in the fork f1.
 WORKER = """
 import asyncio, os, pathlib, sys
-from forkyard.system.hosts import LocalHost
+from forkyard.hosts.local import LocalHost
 async def main():
     agent = await LocalHost("f1", pathlib.Path(sys.argv[1])).spawn(sys.argv[2:], cwd=sys.argv[1])
     pathlib.Path("worker").write_text(f"{os.getpid()}\\n")

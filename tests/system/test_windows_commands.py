@@ -6,9 +6,9 @@ import subprocess
 
 import pytest
 
+from forkyard.hosts.local import LocalHost
 from forkyard.system.errors import ForkyardError
-from forkyard.system.hosts import LocalHost
-from forkyard.system.windows_commands import command_line, find_program
+from forkyard.system.windows.commands import command_line, find_program
 from tests.support.repos import write_files
 from tests.system.children import WINDOWS, WINE, typed
 

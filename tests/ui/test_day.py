@@ -10,8 +10,8 @@ from forkyard.presence.pausing import pause
 from forkyard.projects.opening import open_project
 from forkyard.runs.actions import start_race
 from forkyard.runs.records import list_runs, run_folder
-from forkyard.runs.request import Request
-from forkyard.runs.status import Status
+from forkyard.runs.start.request import Request
+from forkyard.runs.status import RunStatus
 from forkyard.ui.frame.palette import Palette
 from forkyard.ui.new_run.dialog import NewRunDialog
 from forkyard.ui.projects.detected import DetectedDialog
@@ -118,7 +118,7 @@ def test_cleaning_up_a_race_cancels_the_runs_that_have_not_ended(held, context):
     RaceCleanupDialog(None, context, losers).open()
     click(shown(), "Clean up")
     until(lambda: context.notices == ["Cancelled 2 runs."])
-    assert {run.status for run in runs_of(held)} == {Status.CANCELLED}
+    assert {run.status for run in runs_of(held)} == {RunStatus.CANCELLED}
 
 
 def test_the_queue_is_reordered_by_menu_key_button_and_drag(held, window):
@@ -161,7 +161,7 @@ def test_a_run_starts_after_another_is_approved_on_top_of_its_commit(yard, windo
     says(window, "waits for “First” to be approved")
     press(window, "Ctrl+Shift+N")
     click(window, "Approve")
-    until(lambda: [run.status for run in runs_of(yard)] == [Status.APPROVED] * 2)
+    until(lambda: [run.status for run in runs_of(yard)] == [RunStatus.APPROVED] * 2)
     assert runs_of(yard)[0].base_commit == yard.now(first).commit
 
 
@@ -174,7 +174,7 @@ def test_with_plan_first_nothing_is_edited_until_the_user_agrees(yard, window, u
     (run,) = runs_of(yard)
     assert (yard.folder(run) / "a.txt").read_text() == "a\n"
     use(window, "Agree to plan")
-    until(lambda: yard.now(run).status == Status.APPROVED)
+    until(lambda: yard.now(run).status == RunStatus.APPROVED)
 
 
 def test_pasted_and_chosen_files_go_with_the_prompt_only(yard, model, window, tmp_path):
@@ -202,7 +202,7 @@ def test_pasted_and_chosen_files_go_with_the_prompt_only(yard, model, window, tm
     pick(find(dialog, "Author"), "claude")
     until(lambda: "cannot take" not in texts(dialog))
     click(dialog, "Start run")
-    (run,) = until(lambda: [run for run in runs_of(yard) if run.status == Status.APPROVED])
+    (run,) = until(lambda: [run for run in runs_of(yard) if run.status == RunStatus.APPROVED])
     kept = sorted(path.suffix for path in run_folder(run.id).glob("attachments/*/*"))
     assert kept == [".png", ".txt"]
     assert git(yard.repo, "diff", "--name-only", "main", run.commit) == "c.txt"
@@ -283,7 +283,7 @@ def test_a_draft_survives_a_restart_until_its_run_starts(held, launch, tmp_path)
     pick(find(dialog, "Reviewer"), "me")
     click(dialog, "Plan first")
     # Neither the dialog nor the window is closed, as in a crash.
-    until(lambda: window.memory.get(f"draft-{held.project.id}", {}).get("plan_first"))
+    until(lambda: window.saved.get(f"draft-{held.project.id}", {}).get("plan_first"))
 
     press(window := launch(), "Ctrl+N")
     dialog = shown(NewRunDialog)

@@ -16,9 +16,9 @@ from forkyard.projects.settings import private_file, project_settings
 from forkyard.runs.plan import plan_of
 from forkyard.runs.records import list_runs
 from forkyard.runs.tables import runs
+from forkyard.settings.files import edit_file
+from forkyard.settings.toml_text import user_file
 from forkyard.system import folders
-from forkyard.system.settings_files import edit_file
-from forkyard.system.settings_text import user_file
 from forkyard.ui.context import Context
 from forkyard.ui.new_run.dialog import NewRunDialog
 from forkyard.ui.projects.detected import DetectedDialog

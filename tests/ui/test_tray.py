@@ -8,7 +8,7 @@ from forkyard.ledger.queries import read_events
 from forkyard.presence.asks import Answer, answer
 from forkyard.presence.attendance import Attendance
 from forkyard.runs.events import RunEnded
-from forkyard.system.settings import Settings, WindowSettings
+from forkyard.settings.schema import Settings, WindowSettings
 from forkyard.ui.tray import Tray, notifications_for
 from tests.support.clicks import settle, until
 from tests.support.presence import add_run, ask_to_run

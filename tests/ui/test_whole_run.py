@@ -2,7 +2,7 @@
 
 from PySide6.QtWidgets import QTabBar
 
-from forkyard.runs.status import Status
+from forkyard.runs.status import RunStatus
 from forkyard.ui.diff.tab import DiffTab
 from forkyard.ui.frame.closing import ClosingDialog
 from forkyard.ui.projects.detected import DetectedDialog
@@ -103,7 +103,7 @@ def test_a_request_is_answered_in_the_run_and_a_run_is_cancelled_and_resumed(win
     press(window, "Ctrl+.")
     click(centre, "Resume")
     click(centre, "Deny")
-    until(lambda: yard.now(run).status == Status.APPROVED)
+    until(lambda: yard.now(run).status == RunStatus.APPROVED)
     until(lambda: not find(window, "1 needs you"))
 
 
@@ -121,7 +121,7 @@ def test_the_user_reviews_then_accepts_anyway_and_merges(window, yard):
     click(shown(), "Accept")
     click(window, "Merge into main")
     click(shown(), "Merge")
-    until(lambda: yard.now(run).status == Status.MERGED)
+    until(lambda: yard.now(run).status == RunStatus.MERGED)
     assert (yard.repo / "a.txt").read_text() == "changed\n"
 
 
@@ -131,12 +131,12 @@ def test_a_rate_limited_run_switches_to_another_backend(window, yard):
     window.parts.context.reload_settings()
     run = yard.start()
     window.parts.context.open_run(run.id)
-    until(lambda: yard.now(run).status == Status.WAITING)
+    until(lambda: yard.now(run).status == RunStatus.WAITING)
     click(window, "Switch backend…")
     dialog = shown(SwitchDialog)
     pick(find(dialog, "Backend"), "other")
     click(dialog, "Switch")
-    until(lambda: yard.now(run).status == Status.APPROVED)
+    until(lambda: yard.now(run).status == RunStatus.APPROVED)
     assert yard.now(run).author == "other"
 
 
@@ -150,4 +150,4 @@ def test_a_run_over_its_budget_resumes_with_a_larger_one(window, yard):
     dialog = shown(BudgetDialog)
     until(lambda: find(dialog, "Budget for the whole run").value() >= 80)
     click(dialog, "Resume")
-    until(lambda: yard.now(run).status == Status.APPROVED)
+    until(lambda: yard.now(run).status == RunStatus.APPROVED)

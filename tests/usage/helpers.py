@@ -4,7 +4,7 @@ import json
 from datetime import UTC, datetime
 
 from forkyard.ledger.store import Transaction
-from forkyard.system.settings import Settings
+from forkyard.settings.schema import Settings
 from forkyard.usage.events import UsageRecorded
 from forkyard.usage.report import usage_report
 from forkyard.usage.transcripts.reading import Reading

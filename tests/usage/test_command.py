@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from forkyard.system.settings_files import edit_file
-from forkyard.system.settings_text import user_file
+from forkyard.settings.files import edit_file
+from forkyard.settings.toml_text import user_file
 from forkyard.usage.export import as_csv
 from forkyard.usage.transcripts import reader
 from forkyard.usage.transcripts.discovery import Survey

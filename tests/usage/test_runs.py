@@ -7,10 +7,10 @@ from sqlalchemy import func, select
 
 from forkyard.runs import actions
 from forkyard.runs.events import RunMerged
-from forkyard.runs.queue import holds
+from forkyard.runs.queue.dispatch import holds
 from forkyard.runs.scorecard import cost_per_merge, scorecard
+from forkyard.settings.schema import Settings
 from forkyard.system.errors import ForkyardError
-from forkyard.system.settings import Settings
 from forkyard.usage.amounts import Cost
 from forkyard.usage.tables import transcript_sums
 from tests.support.runs import DONE, EDIT

@@ -8,7 +8,7 @@ from genai_prices import Usage, calc_price
 from genai_prices.data import providers
 
 from forkyard.catalog import rebuild_tables
-from forkyard.system.settings import Settings
+from forkyard.settings.schema import Settings
 from forkyard.usage.amounts import Cost, Tokens, short_count
 from forkyard.usage.keys import PRICE_STEPS
 from forkyard.usage.list_prices import _period

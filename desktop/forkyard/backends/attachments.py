@@ -8,7 +8,7 @@ from pathlib import Path
 
 from forkyard.backends.events import FailureKind
 from forkyard.backends.failures import TurnFailedError
-from forkyard.system.hosts import Host
+from forkyard.hosts.interface import Host
 
 # Base64 makes this 5 MB, the most that every vendor takes in one image.
 _IMAGE_LIMIT = 3_750_000

@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import BinaryIO
 
 from forkyard.backends.attachments import attach
-from forkyard.backends.clipping import Clip
+from forkyard.backends.common.clipping import Clip
+from forkyard.backends.common.session import BaseSession
 from forkyard.backends.events import FailureKind, Said, SessionStarted, Used
 from forkyard.backends.failures import TurnFailedError
 from forkyard.backends.interface import Capabilities, Readiness, Session, SessionSpec
 from forkyard.backends.program import Program
-from forkyard.backends.session import BaseSession
+from forkyard.hosts.interface import CHUNK, Host, Process
 from forkyard.system import folders
-from forkyard.system.hosts import CHUNK, Host, Process
 
 # A child left in the background holds the pipes open, so their end may never come.
 _DRAIN_SECONDS = 1.0

@@ -2,7 +2,7 @@
 
 import re
 
-from forkyard.backends.clipping import clipped
+from forkyard.backends.common.clipping import clipped
 from forkyard.backends.events import Failure, FailureKind
 from forkyard.backends.program import Program
 from forkyard.system.text import printable

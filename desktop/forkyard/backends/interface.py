@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Protocol
 
 from forkyard.backends.events import AgentEvent
-from forkyard.system.hosts import Host
-from forkyard.system.settings import Permissions
+from forkyard.hosts.interface import Host
+from forkyard.settings.schema import Permissions
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from forkyard.backends.interface import Readiness
+from forkyard.hosts.interface import Completed, Host, HostLostError
 from forkyard.system.errors import ForkyardError, explain
-from forkyard.system.hosts import Completed, Host, HostLostError
 from forkyard.system.text import first_line
 
 PROBE_SECONDS = 30

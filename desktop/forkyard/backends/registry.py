@@ -10,9 +10,9 @@ from forkyard.backends.command import CommandBackend
 from forkyard.backends.interface import Backend, Readiness
 from forkyard.backends.program import Program
 from forkyard.backends.scripted.backend import ScriptedBackend
+from forkyard.hosts.interface import Host
+from forkyard.settings.schema import BackendSettings, Settings
 from forkyard.system.errors import BadInputError, ForkyardError
-from forkyard.system.hosts import Host
-from forkyard.system.settings import BackendSettings, Settings
 
 Factory = Callable[[Program], Backend]
 

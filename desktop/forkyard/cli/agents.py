@@ -25,7 +25,7 @@ from forkyard.system.errors import BadInputError, ForkyardError
 from forkyard.system.text import duration, first_line, iso_time, plural
 
 if TYPE_CHECKING:
-    from forkyard.ledger.export import Entry
+    from forkyard.ledger.export import ExportedEvent
     from forkyard.ledger.store import Ledger
     from forkyard.presence.asks import Answer, OpenAsk
 
@@ -157,7 +157,7 @@ def pause_command(who: str | None, everyone: bool) -> None:
 def continue_command(who: str | None, everyone: bool) -> None:
     """Let a paused agent, or a run's agents, go on."""
     from forkyard.presence.pausing import unpause
-    from forkyard.runs.queue import dispatch
+    from forkyard.runs.queue.dispatch import dispatch
 
     with _ticked_ledger() as ledger:
         for agent in _chosen(ledger, who, everyone):
@@ -247,7 +247,7 @@ def ledger_command(
             print_table(headers, map(_row, entries), "No events match.")
 
 
-def _row(entry: "Entry") -> tuple[object, ...]:
+def _row(entry: "ExportedEvent") -> tuple[object, ...]:
     payload = f"! {entry.problem}" if entry.problem else first_line(entry.payload, 80)
     at = entry.at and iso_time(entry.at)
     return entry.seq, at, entry.kind, entry.actor, entry.subject, payload

@@ -5,16 +5,16 @@ from itertools import count
 
 from forkyard.cli.asking import Asker
 from forkyard.cli.common import print_json, say
+from forkyard.lead.seat import INSTRUCTIONS, lead_state, stop_lead
 from forkyard.ledger.queries import read_events
 from forkyard.ledger.store import Ledger
-from forkyard.seats.entries import Entry, fold
+from forkyard.seats.conversation.entries import Entry, fold
+from forkyard.seats.conversation.pages import undelivered, whole_turns
+from forkyard.seats.conversation.progress import Progress, Words
 from forkyard.seats.events import TurnFinished
-from forkyard.seats.lead import INSTRUCTIONS, lead_state, stop_lead
-from forkyard.seats.pages import undelivered, whole_turns
-from forkyard.seats.post import POLL_SECONDS
-from forkyard.seats.progress import Progress, Words
 from forkyard.seats.prompts import naming_attachments, pending_states
-from forkyard.seats.registry import get_seat
+from forkyard.seats.records import get_seat
+from forkyard.seats.turns.poller import POLL_SECONDS
 from forkyard.system.text import first_line, iso_time
 
 _STOPPED = "The lead was stopped before it answered."

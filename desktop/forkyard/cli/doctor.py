@@ -11,19 +11,19 @@ import click
 
 from forkyard.backends.registry import probe_all
 from forkyard.cli.common import json_option, print_json, say
-from forkyard.forks.commits import require_identity
+from forkyard.forks.git.commits import require_identity
+from forkyard.hosts.git import OLDEST_VERSION, Git
+from forkyard.hosts.local import LocalHost
 from forkyard.ledger import backups, database
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import list_projects
 from forkyard.projects.settings import project_settings
+from forkyard.settings.files import user_settings
+from forkyard.settings.schema import Settings
+from forkyard.settings.toml_text import user_file
 from forkyard.system.errors import BadInputError, ForkyardError, explain
-from forkyard.system.git import OLDEST_VERSION, Git
-from forkyard.system.hosts import LocalHost
-from forkyard.system.settings import Settings
-from forkyard.system.settings_files import user_settings
-from forkyard.system.settings_text import user_file
 from forkyard.system.text import plural, printable
-from forkyard.ui.requirements import has_display, qt_problem
+from forkyard.ui.boot.requirements import has_display, qt_problem
 
 State = Literal["ok", "warning", "problem"]
 _MARKS = {"ok": ("✓", "green"), "warning": ("!", "yellow"), "problem": ("✗", "red")}

@@ -13,11 +13,11 @@ from forkyard.ledger.events import Event
 from forkyard.ledger.queries import read_events
 from forkyard.ledger.store import Ledger
 from forkyard.runs import events
-from forkyard.runs.queue import holds
+from forkyard.runs.queue.dispatch import holds
 from forkyard.runs.records import Run
 from forkyard.runs.run_seats import author_seat, reviewer_seat
-from forkyard.runs.status import Status
-from forkyard.seats.progress import Progress
+from forkyard.runs.status import RunStatus
+from forkyard.seats.conversation.progress import Progress
 from forkyard.system.errors import ForkyardError
 from forkyard.system.text import duration, iso_time, plural, printable
 
@@ -109,6 +109,6 @@ def _headline(event: Event | None, run: Run) -> tuple[str, str | None] | None:
             return f"Back to the author: {event.detail}", "yellow"
         case events.RunWarned():
             return f"Note: {event.text}", "yellow"
-        case events.RunEnded(status=Status.WAITING, resume_at=float(at)):
+        case events.RunEnded(status=RunStatus.WAITING, resume_at=float(at)):
             return f"Rate limited; going on at {iso_time(at)}. {event.detail}", "yellow"
     return None

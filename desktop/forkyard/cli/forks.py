@@ -19,26 +19,26 @@ from forkyard.cli.common import (
     slow_steps,
 )
 from forkyard.cli.projects import ready_project
-from forkyard.forks import cleanup, dev_server
+from forkyard.forks import dev_server
 from forkyard.forks.access import refresh_status, require_active
-from forkyard.forks.by_hand import set_up_now
-from forkyard.forks.creation import check_provider, checked_name, create_fork
+from forkyard.forks.create.creation import check_provider, checked_name, create_fork
+from forkyard.forks.create.setup import CommandFailedError, set_up_now
 from forkyard.forks.facts import facts_of
-from forkyard.forks.freeze import peek
+from forkyard.forks.freeze.freeze import peek
+from forkyard.forks.listing import listed_forks
+from forkyard.forks.providers.registry import provider_named, provider_names
 from forkyard.forks.records import Fork, get_fork, list_forks
-from forkyard.forks.registry import provider_named, provider_names
-from forkyard.forks.removal import preview_removal, remove_fork
-from forkyard.forks.restoring import restore_fork
-from forkyard.forks.setup import CommandFailedError
-from forkyard.forks.standing import standings
+from forkyard.forks.remove import cleanup
+from forkyard.forks.remove.removal import preview_removal, remove_fork
+from forkyard.forks.remove.restoring import restore_fork
 from forkyard.forks.summary import size_of, summarise
+from forkyard.hosts.logged_command import log_tail
 from forkyard.ledger.store import Ledger
 from forkyard.projects.opening import open_project
 from forkyard.projects.registry import get_project
 from forkyard.projects.settings import project_settings
-from forkyard.runs.conflicts import find_conflicts
+from forkyard.runs.publish.conflicts import find_conflicts
 from forkyard.system.errors import BadInputError, ForkyardError
-from forkyard.system.logged_command import log_tail
 from forkyard.system.text import byte_size, iso_time, listing, plural
 
 _fork_argument = click.argument("fork_id", metavar="ID")
@@ -65,16 +65,16 @@ def list_command(repo: Path | None, as_json: bool) -> None:
     for project in projects:
         with suppress(ForkyardError):  # A project that is gone must not hide its forks.
             find_conflicts(ledger, project)
-    found = standings(ledger, forks)
+    found = listed_forks(ledger, forks)
     if as_json:
-        print_json([standing.as_json() for standing in found])
+        print_json([listed.as_json() for listed in found])
         return
     rows = [(s.fork.id, s.fork.name, s.fork.provider, s.state(), s.fork.path) for s in found]
     empty = "No forks yet. Each run makes one; so does: forkyard forks create NAME"
     print_table(("Fork", "Name", "Provider", "State", "Path"), rows, empty)
-    for standing in found:
-        if standing.conflict:
-            say(f"{standing.fork.id}: {standing.conflict}.")
+    for listed in found:
+        if listed.conflict:
+            say(f"{listed.fork.id}: {listed.conflict}.")
 
 
 @forks_command.command("providers")
@@ -148,7 +148,7 @@ def create_command(
 def show_command(fork_id: str, as_json: bool) -> None:
     """Show a fork's changes, size and provenance."""
     ledger, fork = _find(fork_id)
-    [standing] = standings(ledger, [fork])
+    [listed] = listed_forks(ledger, [fork])
     summary = size = None
     if fork.status == "active":
         try:
@@ -158,10 +158,10 @@ def show_command(fork_id: str, as_json: bool) -> None:
     if as_json:
         numbers = ("changed_files", "ahead", "behind", "is_merged")
         measured = {key: getattr(summary, key, None) for key in numbers}
-        print_json(standing.as_json() | measured | {"size": size})
+        print_json(listed.as_json() | measured | {"size": size})
         return
-    notes = [("Note", text) for text in (standing.conflict, *fork.warnings) if text]
-    for name, text in [("Name", fork.name), *facts_of(standing, summary, size).items(), *notes]:
+    notes = [("Note", text) for text in (listed.conflict, *fork.warnings) if text]
+    for name, text in [("Name", fork.name), *facts_of(listed, summary, size).items(), *notes]:
         say(f"{name:15}{text}")
 
 
@@ -204,9 +204,9 @@ def merge_command(
 ) -> None:
     """Put a fork's files through the checks and the review, and merge them if they pass."""
     from forkyard.cli.outcome import print_run, wait_for_outcome
-    from forkyard.runs.merge import merge
-    from forkyard.runs.merge_back import gate_fork
-    from forkyard.runs.status import MERGEABLE, Status
+    from forkyard.runs.publish.merge import merge
+    from forkyard.runs.publish.merge_back import gate_fork
+    from forkyard.runs.status import MERGEABLE, RunStatus
 
     ledger, fork = _find(fork_id)
     ready_project(ledger, fork.source, trust)
@@ -216,7 +216,7 @@ def merge_command(
         run = wait_for_outcome(ledger, run, after)
     if run.status in MERGEABLE:
         merge(ledger, run.id, target, message, progress=slow_steps())
-    sys.exit(0 if print_run(ledger, run.id, as_json).status == Status.MERGED else 1)
+    sys.exit(0 if print_run(ledger, run.id, as_json).status == RunStatus.MERGED else 1)
 
 
 @forks_command.command("remove")

@@ -7,8 +7,8 @@ from forkyard.cli.outcome import print_run, wait_and_exit
 from forkyard.cli.runs import run_argument
 from forkyard.ledger.store import Ledger
 from forkyard.runs import actions
-from forkyard.runs.merge import merge, promote
-from forkyard.runs.pull_request import open_pull_request
+from forkyard.runs.publish.merge import merge, promote
+from forkyard.runs.publish.pull_request import open_pull_request
 
 _message = click.option("-m", "--message", help="Replace the commit's message; trailers stay.")
 _ignore_edits = click.option("--ignore-edits", is_flag=True, help="Leave out later fork edits.")

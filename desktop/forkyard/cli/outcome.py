@@ -11,15 +11,15 @@ from forkyard.runs.history import history_of
 from forkyard.runs.prompts import result_of
 from forkyard.runs.records import Run, get_run
 from forkyard.runs.report import run_json
-from forkyard.runs.status import COMMITTED, MERGEABLE, RESUMABLE, Status
+from forkyard.runs.status import COMMITTED, MERGEABLE, RESUMABLE, RunStatus
 from forkyard.runs.wording import summary
+from forkyard.settings.files import user_settings
+from forkyard.settings.schema import Settings
 from forkyard.system.errors import BadInputError, ForkyardError
-from forkyard.system.settings import Settings
-from forkyard.system.settings_files import user_settings
 from forkyard.usage.amounts import exact_count
 from forkyard.usage.totals import run_cost, run_usage
 
-DONE = (*COMMITTED, Status.ANSWERED)
+DONE = (*COMMITTED, RunStatus.ANSWERED)
 
 
 def wait_and_exit(ledger: Ledger, run: Run, after: int, detach: bool, as_json: bool) -> NoReturn:
@@ -33,7 +33,7 @@ def wait_for_outcome(ledger: Ledger, run: Run, after: int) -> Run:
     """Be the run's worker, or follow the one that it has. Ctrl+C cancels it."""
     from forkyard.cli.follow import following
     from forkyard.runs.actions import cancel
-    from forkyard.runs.worker import work_on
+    from forkyard.runs.worker.process import work_on
 
     with following(ledger, [run], after):
         try:
@@ -97,12 +97,12 @@ def _next_step(run: Run) -> str:
         return ""
     if run.status in MERGEABLE:
         commands = ("diff {}", "merge {}")
-    elif run.status == Status.ESCALATED:
+    elif run.status == RunStatus.ESCALATED:
         commands = ("diff {}", "approve {}", "reject {} REASON")
     elif run.status in RESUMABLE:
         commands = ("resume {}",)
-    elif run.status == Status.ANSWERED and run.planning:
+    elif run.status == RunStatus.ANSWERED and run.planning:
         commands = ("reply {} --agree",)
-    elif run.status in (Status.ANSWERED, Status.REJECTED):
+    elif run.status in (RunStatus.ANSWERED, RunStatus.REJECTED):
         commands = ("reply {} TEXT",)
     return "\n".join(f"forkyard {command.format(run.name)}" for command in commands)

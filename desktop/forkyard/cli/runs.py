@@ -9,19 +9,19 @@ import click
 
 from forkyard.cli.common import json_option, only_repo_option, print_json, print_table, say
 from forkyard.cli.outcome import print_run
+from forkyard.hosts.git import PLAIN_DIFF, Git
 from forkyard.ledger.store import Ledger
 from forkyard.projects.opening import open_project
 from forkyard.projects.registry import list_projects
-from forkyard.runs import actions, decisions
+from forkyard.runs import actions
 from forkyard.runs.changes import Change, change_of, count_lines
+from forkyard.runs.queue.recovery import keep_up, recover
 from forkyard.runs.records import get_run, list_runs
-from forkyard.runs.recovery import recover
 from forkyard.runs.report import run_json
+from forkyard.runs.review import decisions
 from forkyard.runs.status import RESUMABLE
-from forkyard.runs.upkeep import keep_up
 from forkyard.runs.wording import summary
 from forkyard.system import folders
-from forkyard.system.git import PLAIN_DIFF, Git
 from forkyard.system.text import duration, first_line, printable
 
 _CANCEL_WAIT_SECONDS = 30

@@ -19,18 +19,18 @@ from forkyard.cli.common import (
 from forkyard.cli.conversation import print_conversation, wait_for_lead
 from forkyard.cli.outcome import wait_and_exit
 from forkyard.cli.start import attach_option, text_argument
+from forkyard.lead.actions import ask_lead, hand_off_seat, serve_lead
+from forkyard.lead.seat import lead_seat, stop_lead
 from forkyard.ledger.store import Ledger
 from forkyard.projects.opening import open_project
 from forkyard.projects.registry import Project, get_project
 from forkyard.runs import actions
-from forkyard.runs.lead import ask_lead, hand_off_seat, serve_lead
 from forkyard.runs.records import get_run
+from forkyard.seats.handoffs.log import list_handoffs
+from forkyard.seats.handoffs.tuning import apply_suggestion, mark_of, project_suggestions
+from forkyard.seats.handoffs.wording import COLUMNS
 from forkyard.seats.history import finished_turns
-from forkyard.seats.lead import lead_seat, stop_lead
-from forkyard.seats.log import list_handoffs
-from forkyard.seats.registry import LEAD, find_seat, seats_of_run
-from forkyard.seats.tuning import apply_suggestion, mark_of, project_suggestions
-from forkyard.seats.wording import COLUMNS
+from forkyard.seats.records import LEAD, find_seat, seats_of_run
 from forkyard.system.errors import BadInputError, ForkyardError
 from forkyard.system.text import duration
 

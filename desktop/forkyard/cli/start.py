@@ -15,15 +15,16 @@ from forkyard.cli.outcome import DONE, wait_and_exit
 from forkyard.cli.projects import ready_project
 from forkyard.ledger.store import Ledger
 from forkyard.projects.settings import UntrustedError
-from forkyard.runs import actions, demo
+from forkyard.runs import actions
+from forkyard.runs.queue.recovery import keep_up
 from forkyard.runs.records import Run, runs_of_race
 from forkyard.runs.report import run_json
-from forkyard.runs.request import PROMPT_LIMIT, Request, check_prompt, checks_from
-from forkyard.runs.upkeep import keep_up
+from forkyard.runs.start import demo
+from forkyard.runs.start.request import PROMPT_LIMIT, Request, check_prompt, checks_from
 from forkyard.runs.wording import checks_summary, size
+from forkyard.settings.files import user_settings
 from forkyard.system.errors import BadInputError, ForkyardError
 from forkyard.system.files import decode_text
-from forkyard.system.settings_files import user_settings
 from forkyard.system.text import duration
 from forkyard.usage.totals import run_cost
 

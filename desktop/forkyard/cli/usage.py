@@ -63,7 +63,7 @@ def usage_command(
         # The helpers read while this process loads its libraries.
         reading = None if no_transcripts or scorecard else stack.enter_context(_start_reading())
         from forkyard.ledger.store import Ledger
-        from forkyard.system.settings_files import user_settings
+        from forkyard.settings.files import user_settings
         from forkyard.usage.report import COLUMNS, usage_report
 
         settings = user_settings()
@@ -109,8 +109,8 @@ def _import_ostraka(workspace: Path, as_json: bool) -> None:
     """Import the runs in WORKSPACE/.ostraka/runs. Importing again changes nothing."""
     from dataclasses import asdict
 
+    from forkyard.importers.ostraka.importer import import_workspace
     from forkyard.ledger.store import Ledger
-    from forkyard.runs.ostraka.importer import import_workspace
 
     with closing(Ledger()) as ledger, _status_line() as show:
         result = import_workspace(ledger, workspace, show)

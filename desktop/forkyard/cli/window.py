@@ -7,7 +7,7 @@ import click
 
 from forkyard.cli.common import json_option
 from forkyard.system.errors import BadInputError
-from forkyard.ui.requirements import has_display, require_window
+from forkyard.ui.boot.requirements import has_display, require_window
 
 
 @click.command("window")
@@ -29,7 +29,7 @@ def demo_command(terminal: bool, as_json: bool) -> None:
 
         demo_in_terminal(as_json)
     else:
-        from forkyard.runs.demo import prepare
+        from forkyard.runs.start.demo import prepare
 
         require_window()
         _open_window(prepare(), demo=True)
@@ -37,6 +37,6 @@ def demo_command(terminal: bool, as_json: bool) -> None:
 
 def _open_window(folder: Path | None, *, demo: bool = False) -> None:
     require_window()
-    from forkyard.ui.app import run_window
+    from forkyard.ui.boot.app import run_window
 
     sys.exit(run_window(folder, demo=demo))

@@ -3,7 +3,7 @@
 import click
 
 from forkyard.ledger.store import Ledger
-from forkyard.runs.worker import work_on
+from forkyard.runs.worker.process import work_on
 
 
 @click.command("worker", hidden=True)

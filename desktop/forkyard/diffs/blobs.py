@@ -9,8 +9,8 @@ from itertools import accumulate
 
 from forkyard.diffs.characters import decode
 from forkyard.diffs.model import Version
+from forkyard.hosts.git import Git
 from forkyard.system.errors import ForkyardError
-from forkyard.system.git import Git
 
 _BATCH_BYTES = 8_000_000
 _KEPT_BYTES = 32_000_000

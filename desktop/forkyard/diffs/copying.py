@@ -1,7 +1,7 @@
 """The text of a selection, which may reach far beyond the rows that the window has."""
 
+from forkyard.diffs.layout.sheet import Sheet
 from forkyard.diffs.model import Side
-from forkyard.diffs.sheet import Sheet
 
 # A row's y, and a character in its line.
 Point = tuple[int, int]

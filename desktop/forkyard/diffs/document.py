@@ -8,7 +8,7 @@ from forkyard.diffs.blobs import Blobs, Text
 from forkyard.diffs.generated import has_generated_banner, has_generated_name
 from forkyard.diffs.model import Comparison, FileChange, Side
 from forkyard.diffs.patches import Edit, Patch, parse_files, parse_patch
-from forkyard.system.git import PLAIN_DIFF, Git
+from forkyard.hosts.git import PLAIN_DIFF, Git
 
 _PATCH = ("-p", "-U0", "--inter-hunk-context=0", "--full-index", "--indent-heuristic")
 # GIT_DIFF_OPTS would win over -U0.

@@ -5,7 +5,7 @@ from functools import lru_cache
 from forkyard.diffs.document import read_patch
 from forkyard.diffs.model import Comparison
 from forkyard.diffs.patches import Edit
-from forkyard.system.git import GitError
+from forkyard.hosts.git import GitError
 
 
 def follow_line(comparison: Comparison, path: str, line: int) -> int | None:

@@ -4,7 +4,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 
-class Entry(NamedTuple):
+class OutlineRow(NamedTuple):
     name: str
     depth: int
     file: int  # -1 for a folder.
@@ -12,11 +12,11 @@ class Entry(NamedTuple):
 
 
 class Outline(NamedTuple):
-    entries: list[Entry]
+    entries: list[OutlineRow]
     row_of_file: dict[int, int]
 
     @classmethod
-    def of(cls, entries: list[Entry]) -> "Outline":
+    def of(cls, entries: list[OutlineRow]) -> "Outline":
         return cls(entries, {entry.file: at for at, entry in enumerate(entries)})
 
     def without(self, closed: set[str]) -> "Outline":
@@ -31,7 +31,7 @@ class Outline(NamedTuple):
         return self.of(entries)
 
 
-def outline(paths: list[str]) -> list[Entry]:
+def outline(paths: list[str]) -> list[OutlineRow]:
     """`paths` are in tree order. Folders that hold nothing but one folder share a row."""
     parts = [path.split("/") for path in paths]
     entries = []
@@ -41,12 +41,14 @@ def outline(paths: list[str]) -> list[Entry]:
         files, level, depth = waiting.pop()
         first, last = parts[files[0]], parts[files[-1]]
         if len(first) == level + 1:
-            entries.append(Entry(first[-1], depth, files[0], paths[files[0]]))
+            entries.append(OutlineRow(first[-1], depth, files[0], paths[files[0]]))
             continue
         end = level + 1
         while end < min(len(first), len(last)) - 1 and first[end] == last[end]:
             end += 1
-        entries.append(Entry("/".join(first[level:end]), depth, -1, "/".join(first[:end]) + "/"))
+        entries.append(
+            OutlineRow("/".join(first[level:end]), depth, -1, "/".join(first[:end]) + "/")
+        )
         waiting += _children(parts, files, end, depth + 1)
     return entries
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from forkyard.diffs.copying import Point, text_between
 from forkyard.diffs.document import read_document
+from forkyard.diffs.layout.sheet import Sheet
 from forkyard.diffs.model import TILE_PIXELS, Comparison, FileChange, Place, Row, Side, Spot, View
 from forkyard.diffs.outline import Outline, outline
 from forkyard.diffs.searching import Search
-from forkyard.diffs.sheet import Sheet
 
 Tiles = dict[int, list[Row]]
 

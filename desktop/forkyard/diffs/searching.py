@@ -5,9 +5,9 @@ from itertools import accumulate, islice
 from typing import NamedTuple
 
 from forkyard.diffs.characters import fold_case, occurrences
-from forkyard.diffs.lines import column_at
+from forkyard.diffs.layout.lines import column_at
+from forkyard.diffs.layout.sheet import Sheet
 from forkyard.diffs.model import Kind, Place, Side, Spot
-from forkyard.diffs.sheet import Sheet
 
 _FILES_AT_ONCE = 200
 

@@ -2,17 +2,17 @@
 
 import os
 
-from forkyard.forks import worktrees
 from forkyard.forks.events import StatusChanged
+from forkyard.forks.git import worktrees
 from forkyard.forks.locking import ForkInUseError, fork_lock, is_in_use
+from forkyard.forks.providers.registry import provider_named
 from forkyard.forks.providers.worktree import not_ours
-from forkyard.forks.records import Fork, Status, get_fork
-from forkyard.forks.registry import provider_named
-from forkyard.forks.restoring import ASIDE, rebuild, undo_unfinished_removal
-from forkyard.forks.site import Site
+from forkyard.forks.records import Fork, ForkStatus, get_fork
+from forkyard.forks.remove.restoring import ASIDE, rebuild, undo_unfinished_removal
+from forkyard.forks.workspace import Workspace
+from forkyard.hosts.interface import Host
 from forkyard.ledger.store import Ledger
 from forkyard.system.errors import ForkyardError
-from forkyard.system.hosts import Host
 
 __all__ = [
     "ForkInUseError",
@@ -48,10 +48,10 @@ def refresh_status(ledger: Ledger, fork: Fork) -> Fork:
     """Notice that a local fork's folder has gone, or come back."""
     if fork.status == "removed" or fork.host:
         return fork
-    if not os.path.isdir(fork.path) and os.path.isdir(Site(fork).beside(ASIDE)):
+    if not os.path.isdir(fork.path) and os.path.isdir(Workspace(fork).beside(ASIDE)):
         try:
             with fork_lock(fork):
-                undo_unfinished_removal(Site(current(ledger, fork)))
+                undo_unfinished_removal(Workspace(current(ledger, fork)))
         except ForkyardError:  # The removal is still going on.
             return fork
     return _with_status(ledger, fork, "active" if os.path.isdir(fork.path) else "missing")
@@ -67,25 +67,25 @@ def require_active(ledger: Ledger, fork: Fork) -> Fork:
 def ensure_present(ledger: Ledger, fork: Fork) -> Fork:
     """Get a fork ready for more work. The caller holds its lock."""
     fork = current(ledger, fork)
-    site = Site(fork)
-    site.host.end_processes()
-    undo_unfinished_removal(site)
+    workspace = Workspace(fork)
+    workspace.host.end_processes()
+    undo_unfinished_removal(workspace)
     if fork.status == "removed":
         return rebuild(ledger, fork)
-    if site.files.names_in(fork.path):
-        if not site.is_marked():
-            worktrees.reconnect(site)
-            if not Site(fork).is_marked():
+    if workspace.files.names_in(fork.path):
+        if not workspace.is_marked():
+            worktrees.reconnect(workspace)
+            if not Workspace(fork).is_marked():
                 raise not_ours(fork)
         return _with_status(ledger, fork, "active")
     fork = _with_status(ledger, fork, "missing")
     # A local folder may only be on a disk that is not mounted, so the user decides.
-    if site.provider.is_local:
+    if workspace.provider.is_local:
         raise ForkMissingError(fork)
     return rebuild(ledger, fork)
 
 
-def _with_status(ledger: Ledger, fork: Fork, status: Status) -> Fork:
+def _with_status(ledger: Ledger, fork: Fork, status: ForkStatus) -> Fork:
     if fork.status == status:
         return fork
     with ledger.write() as tx:

@@ -8,20 +8,20 @@ from pathlib import Path
 
 from filelock import Timeout
 
-from forkyard.forks import ports
 from forkyard.forks.access import current, require_active
-from forkyard.forks.by_hand import project_of, set_up_now
+from forkyard.forks.create import ports
+from forkyard.forks.create.setup import project_of, set_up_now
 from forkyard.forks.events import DevServerChanged, PortChanged
+from forkyard.forks.providers.registry import provider_named
 from forkyard.forks.records import Fork
-from forkyard.forks.registry import provider_named
+from forkyard.hosts.interface import Host
+from forkyard.hosts.logged_command import log_tail, run_logged
 from forkyard.ledger.store import Ledger
 from forkyard.projects.settings import trusted_settings
+from forkyard.settings.schema import ForkSettings
 from forkyard.system import folders, locks
 from forkyard.system.errors import BadInputError, ForkyardError, explain
-from forkyard.system.hosts import Host
 from forkyard.system.launcher import start_detached
-from forkyard.system.logged_command import log_tail, run_logged
-from forkyard.system.settings import ForkSettings
 
 _PATIENCE_SECONDS = 60
 

@@ -2,19 +2,19 @@
 
 from datetime import datetime
 
-from forkyard.forks.registry import provider_named
-from forkyard.forks.standing import Standing
+from forkyard.forks.listing import ListedFork
+from forkyard.forks.providers.registry import provider_named
 from forkyard.forks.summary import Summary
 from forkyard.system.text import byte_size, plural
 
 
-def facts_of(standing: Standing, summary: Summary | None, size: int | None) -> dict[str, str]:
+def facts_of(listed: ListedFork, summary: Summary | None, size: int | None) -> dict[str, str]:
     """What does not apply, or is not known, is left out."""
-    fork = standing.fork
+    fork = listed.fork
     capabilities = provider_named(fork.provider).capabilities(fork.source)
     facts = {
         "Id": fork.id,
-        "State": standing.state(summary),
+        "State": listed.state(summary),
         "Path": fork.path,
         "Host": fork.host,
         "Changes": summary and plural(summary.changed_files, "file"),
@@ -22,7 +22,7 @@ def facts_of(standing: Standing, summary: Summary | None, size: int | None) -> d
         "Size on disk": None if size is None else byte_size(size),
         "Owner": fork.owner or "nobody",
         "Port": str(fork.port),
-        "Dev command": standing.dev_address and f"running, for {standing.dev_address}",
+        "Dev command": listed.dev_address and f"running, for {listed.dev_address}",
         "Provider": fork.provider,
         "Capabilities": ", ".join(capabilities),
         "Branch": fork.branch,

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from forkyard.forks.records import Fork
-from forkyard.system import windows_commands
+from forkyard.hosts.local import LocalHost
 from forkyard.system.errors import ForkyardError
-from forkyard.system.hosts import LocalHost
 from forkyard.system.launcher import DETACHED
+from forkyard.system.windows.commands import command_line
 
 _EDITORS = [["code"], ["cursor"], ["zed"], ["subl"], ["codium"], ["idea"], ["pycharm"], ["kate"]]
 if sys.platform == "win32":
@@ -42,7 +42,7 @@ def _open(fork: Fork, setting: str, commands: Sequence[Sequence[str]], *argument
         tried = ", ".join(command[0] for command in commands)
         raise ForkyardError(f"No {setting} was found (looked for {tried}). {advice}")
     process = subprocess.Popen(
-        windows_commands.command_line(argv, host.environment) if os.name == "nt" else argv,
+        command_line(argv, host.environment) if os.name == "nt" else argv,
         cwd=fork.path,
         env=host.environment,
         stdin=subprocess.DEVNULL,

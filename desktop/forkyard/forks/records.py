@@ -12,7 +12,7 @@ from forkyard.projects.tables import projects
 from forkyard.system.errors import BadInputError
 from forkyard.system.text import iso_time, listing, storable
 
-Status = Literal["active", "missing", "removed"]
+ForkStatus = Literal["active", "missing", "removed"]
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Fork:
     source_branch: str | None
     source_commit: str
     port: int
-    status: Status = "active"
+    status: ForkStatus = "active"
     owner: str | None = None
     run_id: str | None = None
     dirty_commit: str | None = None  # Holds the uncommitted files that it started with.
@@ -93,7 +93,7 @@ def list_forks(
     db: Connection,
     project_id: str | None = None,
     *,
-    statuses: Collection[Status] | None = None,
+    statuses: Collection[ForkStatus] | None = None,
     ids: Collection[str] | None = None,
     run_id: str | None = None,
     scratch: bool = False,

@@ -2,9 +2,9 @@
 
 import os
 
+from forkyard.forks.git.worktrees import worktrees_lock
 from forkyard.forks.records import list_forks
-from forkyard.forks.site import Site
-from forkyard.forks.worktrees import worktrees_lock
+from forkyard.forks.workspace import Workspace
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import Project
 
@@ -17,4 +17,4 @@ def repair(ledger: Ledger, project: Project) -> list[str]:
     with ledger.read() as db:
         forks = list_forks(db, project.id, statuses=("active", "missing"))
     here = [fork for fork in forks if not fork.host and os.path.isdir(fork.path)]
-    return [fork.path for fork in here if not Site(fork).is_marked()]
+    return [fork.path for fork in here if not Workspace(fork).is_marked()]

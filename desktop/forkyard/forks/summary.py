@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from forkyard.forks.commits import merge_trees, stand_in
-from forkyard.forks.freeze import peek
+from forkyard.forks.freeze.freeze import peek
+from forkyard.forks.git.commits import merge_trees, stand_in
 from forkyard.forks.records import Fork
-from forkyard.forks.site import Site
+from forkyard.forks.workspace import Workspace
+from forkyard.hosts.git import PLAIN_DIFF, Git, GitError
 from forkyard.ledger.store import Ledger
-from forkyard.system.git import PLAIN_DIFF, Git, GitError
 
 
 @dataclass(frozen=True)
@@ -21,16 +21,16 @@ class Summary:
 
 def summarise(ledger: Ledger, fork: Fork) -> Summary:
     """From the fork's files as they are now."""
-    site = Site(fork)
-    tree, head = peek(ledger, fork), site.git.commit_of("HEAD")
+    workspace = Workspace(fork)
+    tree, head = peek(ledger, fork), workspace.git.commit_of("HEAD")
     if head:
-        site.provider.bring_home(fork, head)
+        workspace.provider.bring_home(fork, head)
     return summary_of(fork, tree, head)
 
 
 def summary_of(fork: Fork, tree: str, head: str | None = None) -> Summary:
     """From a tree that the source has. It does not reach the fork's host."""
-    source = Site(fork).source
+    source = Workspace(fork).source
     listed = ("-r", "-z", "--name-only", *PLAIN_DIFF)  # As in the diff, a rename is one file.
     changed = len(source.fields("diff-tree", *listed, fork.base_commit, tree))
     if not (tip := source.commit_of(f"refs/heads/{fork.target}") if fork.target else None):
@@ -45,8 +45,8 @@ def summary_of(fork: Fork, tree: str, head: str | None = None) -> Summary:
 
 def size_of(fork: Fork) -> int:
     """Bytes on disk. Blocks that a clone shares with the source count too."""
-    site = Site(fork)
-    return site.files.size(site.path)
+    workspace = Workspace(fork)
+    return workspace.files.size(workspace.path)
 
 
 def _is_merged(git: Git, fork: Fork, tree: str, head: str | None, tip: str) -> bool:

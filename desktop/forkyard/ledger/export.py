@@ -35,7 +35,7 @@ class Filter:
 
 
 @dataclass(frozen=True)
-class Entry:
+class ExportedEvent:
     seq: int
     at: float | None
     kind: str
@@ -76,7 +76,7 @@ def read_page(
     before: int | None = None,
     limit: int = PAGE,
     newest_first: bool = True,
-) -> list[Entry]:
+) -> list[ExportedEvent]:
     order = events.c.seq.desc() if newest_first else events.c.seq
     span = [events.c.seq > after] + ([] if before is None else [events.c.seq < before])
     page = select(events.c.seq).where(*span).order_by(order).limit(limit)
@@ -95,7 +95,7 @@ def read_page(
     return [_entry(row) for row in rows]
 
 
-def read_all(ledger: Ledger, wanted: Filter, *, after: int = 0) -> Iterator[Entry]:
+def read_all(ledger: Ledger, wanted: Filter, *, after: int = 0) -> Iterator[ExportedEvent]:
     """Oldest first, up to the last event at the time of the call, in bounded memory."""
     end = ledger.last_seq() + 1
     while True:
@@ -107,7 +107,7 @@ def read_all(ledger: Ledger, wanted: Filter, *, after: int = 0) -> Iterator[Entr
         after = page[-1].seq
 
 
-def json_line(entry: Entry) -> str:
+def json_line(entry: ExportedEvent) -> str:
     return json.dumps(entry.as_json())
 
 
@@ -140,14 +140,14 @@ def export(ledger: Ledger, wanted: Filter, path: Path) -> int:
     return count
 
 
-def _entry(row: Row[*tuple[Any, ...]]) -> Entry:
+def _entry(row: Row[*tuple[Any, ...]]) -> ExportedEvent:
     seq, at, *raw = row
     kind, actor, subject, session, payload = (
         text and text.decode(errors="replace") for text in raw
     )
     at = at if 0 < at < _LAST_TIME else None
     problem = _problem(kind, raw[-1]) if at else "Its time cannot be read."
-    return Entry(
+    return ExportedEvent(
         seq, at, kind or "", actor or "", subject or "", session or None, payload or "", problem
     )
 

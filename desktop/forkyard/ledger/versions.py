@@ -10,7 +10,7 @@ from forkyard.ledger.database import DamagedDatabaseError, StorageError
 from forkyard.system import locks
 
 FIRST = "0001"
-CURRENT = "0001"
+CURRENT = "0002"
 MIGRATIONS = Path(__file__).parent / "migrations"
 QUERY = "SELECT version_num FROM alembic_version"
 WAIT_FOR_OTHERS_SECONDS = 30
@@ -29,7 +29,6 @@ def prepare(path: Path) -> None:
                 _create(path)
             elif stored < CURRENT:
                 backups.back_up(path, f"before-{CURRENT}")
-            if (stored or FIRST) < CURRENT:
                 _migrate(path)
     except sqlite3.Error as error:
         explained = database.explain_failure(path, error)
@@ -42,8 +41,14 @@ def require_current(stored: str | None) -> None:
 
 
 def first_schema() -> list[str]:
-    script = (MIGRATIONS / "versions" / f"{FIRST}.sql").read_text(encoding="utf-8")
-    return [statement for statement in script.split(";\n") if statement.strip()]
+    return statements_of(FIRST)
+
+
+def statements_of(version: str = "") -> list[str]:
+    """The SQL of one version, or of all in order."""
+    files = sorted((MIGRATIONS / "versions").glob(f"{version}*.sql"))
+    scripts = (file.read_text(encoding="utf-8") for file in files)
+    return [each for script in scripts for each in script.split(";\n") if each.strip()]
 
 
 def _stored_version(path: Path) -> str | None:
@@ -72,10 +77,10 @@ def _create(path: Path) -> None:
     partial.unlink(missing_ok=True)
     with closing(database.connect(partial)) as db:
         db.execute("BEGIN")
-        for statement in first_schema():
+        for statement in statements_of():
             db.execute(statement)
         db.execute("CREATE TABLE alembic_version (version_num VARCHAR(32) NOT NULL PRIMARY KEY)")
-        db.execute("INSERT INTO alembic_version VALUES (?)", (FIRST,))
+        db.execute("INSERT INTO alembic_version VALUES (?)", (CURRENT,))
         db.execute("COMMIT")
         db.execute("PRAGMA journal_mode=WAL")
     partial.replace(path)

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from sqlalchemy import Connection
 
+from forkyard.hosts.git import PLAIN_DIFF, Git
+from forkyard.lead.seat import lead_seat
 from forkyard.ledger.events import Event
 from forkyard.ledger.store import Ledger
 from forkyard.presence import asks, rules
@@ -15,16 +17,14 @@ from forkyard.projects.registry import get_project
 from forkyard.projects.settings import project_settings
 from forkyard.runs import changes, records, wording
 from forkyard.runs.report import run_json
-from forkyard.runs.request import check_prompt
+from forkyard.runs.start.request import check_prompt
 from forkyard.seats.events import ProposalSettled, RunProposed
 from forkyard.seats.history import last_answer, past
-from forkyard.seats.lead import lead_seat
 from forkyard.seats.output import shortened
-from forkyard.seats.post import POLL_SECONDS, query
-from forkyard.seats.registry import get_seat, seats_of_run
+from forkyard.seats.records import get_seat, seats_of_run
+from forkyard.seats.turns.poller import POLL_SECONDS, query
 from forkyard.system import locks
 from forkyard.system.errors import BadInputError, ForkyardError
-from forkyard.system.git import PLAIN_DIFF, Git
 
 if TYPE_CHECKING:
     from mcp.server import MCPServer

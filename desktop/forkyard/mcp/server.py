@@ -23,7 +23,7 @@ from forkyard.presence.texts import check_size
 from forkyard.system.errors import ForkyardError
 
 if TYPE_CHECKING:
-    from forkyard.mcp.visit import Visit
+    from forkyard.mcp.connection import McpConnection
 
 HANDSHAKE_SECONDS = 0.2
 TICK_SECONDS = 2
@@ -43,7 +43,7 @@ class AgentServer(MCPServer[None]):
         )
         self._agent = agent
         self._project_id = project_id
-        self._visit: Visit | None = None
+        self._connection: McpConnection | None = None
         self._opening = anyio.Lock()
         for name in OWN_TOOLS:
             self.add_tool(getattr(self, name), annotations=_HARMLESS, structured_output=False)
@@ -99,8 +99,8 @@ class AgentServer(MCPServer[None]):
                 await self.run_stdio_async()
                 tasks.cancel_scope.cancel()
         finally:
-            if self._visit:
-                self._visit.close()
+            if self._connection:
+                self._connection.close()
 
     async def _keep_ticking(self) -> None:
         await anyio.sleep(HANDSHAKE_SECONDS)
@@ -110,15 +110,15 @@ class AgentServer(MCPServer[None]):
                 await run_sync((await self._opened()).tick)
             await anyio.sleep(TICK_SECONDS)
 
-    async def _opened(self) -> "Visit":
+    async def _opened(self) -> "McpConnection":
         async with self._opening:
-            return self._visit or await run_sync(self._open)
+            return self._connection or await run_sync(self._open)
 
-    def _open(self) -> "Visit":
-        from forkyard.mcp.visit import Visit
+    def _open(self) -> "McpConnection":
+        from forkyard.mcp.connection import McpConnection
 
-        self._visit = Visit(self._agent, self._project_id)
-        return self._visit
+        self._connection = McpConnection(self._agent, self._project_id)
+        return self._connection
 
 
 def _heartbeat(ctx: Context) -> Callable[[float], Awaitable[None]]:

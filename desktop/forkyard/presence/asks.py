@@ -10,9 +10,9 @@ from forkyard.backends.events import ToolKind
 from forkyard.ledger.envelope import USER
 from forkyard.ledger.store import Ledger, Transaction
 from forkyard.presence import events, rules
+from forkyard.presence.agent_facts import AnyRow
 from forkyard.presence.attendance import enrol
 from forkyard.presence.events import AskKind, Decision
-from forkyard.presence.standing import AnyRow
 from forkyard.presence.tables import agents, asks
 from forkyard.presence.texts import check_size, shortened
 from forkyard.presence.tick import settle

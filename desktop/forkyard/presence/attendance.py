@@ -9,7 +9,7 @@ from ulid import ULID
 
 from forkyard.ledger.store import Ledger, Transaction
 from forkyard.presence import events
-from forkyard.presence.standing import standings
+from forkyard.presence.agent_facts import agent_facts
 from forkyard.presence.state import QUIET_SECONDS, is_silent
 from forkyard.presence.tables import agents, asks, holds
 from forkyard.presence.texts import shortened
@@ -109,10 +109,10 @@ class Attendance:
 
     def _request(self, tx: Transaction, new_session: bool = False) -> str:
         agent = self.agent
-        [standing] = standings(tx.db, agent)
+        [facts] = agent_facts(tx.db, agent)
         tx.db.execute(update(agents).where(agents.c.agent == agent).values(requested_at=tx.now))
-        if old := standing.session:
-            if not new_session and not is_silent(standing.activity, tx.now):
+        if old := facts.session:
+            if not new_session and not is_silent(facts.activity, tx.now):
                 return old
             tx.append(events.SessionEnded(agent=agent, session=old), agent, session=old)
         new = str(ULID())

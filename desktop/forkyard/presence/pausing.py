@@ -4,8 +4,8 @@ from sqlalchemy import Connection, select
 
 from forkyard.ledger.envelope import USER
 from forkyard.ledger.store import Ledger
+from forkyard.presence.agent_facts import agent_facts
 from forkyard.presence.events import Continued, Paused
-from forkyard.presence.standing import standings
 from forkyard.presence.state import State
 from forkyard.presence.tables import EVERYONE, pauses
 from forkyard.presence.tick import settle
@@ -17,7 +17,7 @@ def pause(ledger: Ledger, agent: str | None) -> None:
     with ledger.write(durable=True) as tx:
         if agent is not None:
             settle(tx, agent)
-            if all(each.recorded == State.OFFLINE for each in standings(tx.db, agent)):
+            if all(each.recorded == State.OFFLINE for each in agent_facts(tx.db, agent)):
                 raise ForkyardError(f"{agent} is offline, so there is nothing to pause.")
         tx.append(Paused(), agent or EVERYONE, actor=USER)
         settle(tx, agent)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, Select, bindparam, func, or_, select
 
+from forkyard.presence.agent_facts import PRESENT, AnyRow
 from forkyard.presence.asks import OpenAsk, open_asks
-from forkyard.presence.standing import PRESENT, AnyRow
 from forkyard.presence.state import State
 from forkyard.presence.tables import agents, holds, messages, presence
 from forkyard.system.errors import BadInputError
@@ -27,7 +27,7 @@ _NAMED = _AGENTS.where(presence.c.agent == bindparam("name"))
 
 
 @dataclass(frozen=True)
-class Status:
+class ReportedStatus:
     state: str
     text: str
     task: str
@@ -39,7 +39,7 @@ class Agent:
     name: str
     state: State
     since: float
-    status: Status | None
+    status: ReportedStatus | None
     backend: str | None
     project_id: str | None
     run_id: str | None
@@ -121,7 +121,7 @@ def _read(db: Connection, query: Select[*tuple[object, ...]], **values: str) -> 
 
 
 def _agent(row: AnyRow, asked: tuple[OpenAsk, ...]) -> Agent:
-    status = Status(row.status_state, row.status_text, row.status_task, row.status_at)
+    status = ReportedStatus(row.status_state, row.status_text, row.status_task, row.status_at)
     fill_is_known = row.fill_tokens is not None and row.fill_window
     return Agent(
         name=row.agent,

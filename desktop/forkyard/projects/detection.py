@@ -11,9 +11,9 @@ from typing import Any
 
 from forkyard.projects.registry import Project
 from forkyard.projects.settings import private_file, repository_file
+from forkyard.settings.files import edit_file
+from forkyard.settings.schema import Check
 from forkyard.system.files import decode_text
-from forkyard.system.settings import Check
-from forkyard.system.settings_files import edit_file
 
 _VENV = r".venv\Scripts\python" if sys.platform == "win32" else ".venv/bin/python"
 _PYTHON = "python" if sys.platform == "win32" else "python3"

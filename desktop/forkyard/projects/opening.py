@@ -4,13 +4,13 @@ import re
 import secrets
 from pathlib import Path
 
+from forkyard.hosts.git import Git, GitError
 from forkyard.ledger.envelope import USER
 from forkyard.ledger.store import Ledger
 from forkyard.projects.events import ProjectAdded
 from forkyard.projects.registry import Project, get_project, project_at
 from forkyard.system import folders
 from forkyard.system.errors import BadInputError
-from forkyard.system.git import Git, GitError
 from forkyard.system.text import slug, storable
 
 

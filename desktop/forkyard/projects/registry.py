@@ -10,7 +10,7 @@ from forkyard.projects.tables import projects
 from forkyard.system.errors import BadInputError, ForkyardError
 
 if TYPE_CHECKING:
-    from forkyard.system.git import Git
+    from forkyard.hosts.git import Git
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Project:
     name: str
 
     def git(self) -> "Git":
-        from forkyard.system.git import Git  # Here, as the run list does not wait for psutil.
+        from forkyard.hosts.git import Git  # Here, as the run list does not wait for psutil.
 
         if not (self.path / ".git").exists():
             raise ForkyardError(

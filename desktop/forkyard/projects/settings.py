@@ -11,11 +11,11 @@ from forkyard.ledger.store import Ledger
 from forkyard.projects.events import CommandsTrusted
 from forkyard.projects.registry import Project
 from forkyard.projects.tables import projects
+from forkyard.settings.files import layered, read_values
+from forkyard.settings.schema import USER_ONLY, Settings
+from forkyard.settings.toml_text import Values, user_file
 from forkyard.system import folders
 from forkyard.system.errors import BadInputError
-from forkyard.system.settings import USER_ONLY, Settings
-from forkyard.system.settings_files import layered, read_values
-from forkyard.system.settings_text import Values, user_file
 
 
 class UntrustedError(BadInputError):

@@ -16,23 +16,23 @@ from forkyard.ledger.store import Ledger, Transaction
 from forkyard.projects.registry import get_project
 from forkyard.projects.settings import project_settings, trusted_settings
 from forkyard.runs import prompts
-from forkyard.runs.attachments import check_attachments, keep_attachments
-from forkyard.runs.cancellation import cancel_marker
-from forkyard.runs.creation import fork_conversation, start_race, start_run
 from forkyard.runs.events import CancelAsked, PlanAgreed, RunArchived, RunEnded, RunQueued
 from forkyard.runs.history import history_of
-from forkyard.runs.plan import Job, Plan, plan_of
-from forkyard.runs.queue import check_room, dispatch, note_starter
+from forkyard.runs.plan import Plan, RunJob, plan_of
+from forkyard.runs.queue.cancellation import cancel_marker
+from forkyard.runs.queue.dispatch import check_room, dispatch, note_starter
+from forkyard.runs.queue.recovery import recover
 from forkyard.runs.records import Run, get_run
-from forkyard.runs.recovery import recover
-from forkyard.runs.request import check_prompt
 from forkyard.runs.run_seats import author_seat
-from forkyard.runs.status import ME, RESUMABLE, Status
+from forkyard.runs.start.attachments import check_attachments, keep_attachments
+from forkyard.runs.start.creation import fork_conversation, start_race, start_run
+from forkyard.runs.start.request import check_prompt
+from forkyard.runs.status import ME, RESUMABLE, RunStatus
+from forkyard.seats.handoffs.request import request_handoff
 from forkyard.seats.prompts import discard_pending, send
-from forkyard.seats.swaps import request_handoff
+from forkyard.settings.schema import Settings
 from forkyard.system import locks
 from forkyard.system.errors import BadInputError, ForkyardError
-from forkyard.system.settings import Settings
 from forkyard.usage.amounts import Cost
 from forkyard.usage.totals import run_cost
 
@@ -73,10 +73,10 @@ def resume(
         budget_usd = _raised_budget(ledger, run, budget_usd)
     plan = _with_mended_set_up(ledger, run) if run.reason == "setup_failed" else None
     with _request(ledger, run.id, here) as (tx, run):
-        if run.status not in (*RESUMABLE, Status.WAITING, Status.QUEUED):
+        if run.status not in (*RESUMABLE, RunStatus.WAITING, RunStatus.QUEUED):
             raise ForkyardError(f"The run is {run.status}, so there is nothing to resume.")
         _require_open(tx.db, run)
-        if run.status != Status.QUEUED:
+        if run.status != RunStatus.QUEUED:
             job = history_of(tx.db, run.id).job
             _requeue(tx, run, RunQueued(job=job, budget_usd=budget_usd, plan=plan))
     return run
@@ -84,7 +84,7 @@ def resume(
 
 def agree_to_plan(ledger: Ledger, run_id: str, note: str = "", *, here: bool = False) -> Run:
     with _request(ledger, run_id, here) as (tx, run):
-        if not (run.planning and run.status == Status.ANSWERED):
+        if not (run.planning and run.status == RunStatus.ANSWERED):
             raise ForkyardError("The run has no plan that waits for you.")
         tx.append(PlanAgreed(), run.id, actor=USER)
         send_reply(tx, run.id, f"{prompts.PLAN_AGREED}\n\n{note}".strip())
@@ -101,9 +101,9 @@ def cancel(ledger: Ledger, run_id: str) -> Run:
     with ledger.write(durable=True) as tx:
         now = get_run(tx.db, run.id)
         tx.append(CancelAsked(), run.id, actor=USER)
-        if now.status in (Status.QUEUED, Status.WAITING):
-            tx.append(RunEnded(status=Status.CANCELLED), run.id, actor=USER)
-        if now.status != Status.RUNNING:
+        if now.status in (RunStatus.QUEUED, RunStatus.WAITING):
+            tx.append(RunEnded(status=RunStatus.CANCELLED), run.id, actor=USER)
+        if now.status != RunStatus.RUNNING:
             cancel_marker(run.id).unlink(missing_ok=True)
     recover(ledger)
     dispatch(ledger)
@@ -120,13 +120,13 @@ def hand_off(ledger: Ledger, run_id: str, to_backend: str | None = None) -> None
         seat = author_seat(db, run)
     request_handoff(ledger, seat, to_backend=to_backend)
     with _request(ledger, run.id) as (tx, run):
-        if to_backend and run.status == Status.WAITING:
+        if to_backend and run.status == RunStatus.WAITING:
             _requeue(tx, run, RunQueued(author=to_backend))
 
 
 def include_edits(ledger: Ledger, run_id: str, *, here: bool = False) -> Run:
     """Freeze the fork again, with what the user changed there, and rerun the gate."""
-    return _queue_job(ledger, run_id, Job(kind="gate"), here)
+    return _queue_job(ledger, run_id, RunJob(kind="gate"), here)
 
 
 def update_from_target(
@@ -139,7 +139,7 @@ def update_from_target(
         project = get_project(db, run.project_id or "")
     if not project.git().commit_of(f"refs/heads/{target}"):
         raise BadInputError(f'There is no branch "{target}".')
-    return _queue_job(ledger, run.id, Job(kind="update", argument=target), here)
+    return _queue_job(ledger, run.id, RunJob(kind="update", argument=target), here)
 
 
 def revert_to(ledger: Ledger, run_id: str, tree: str) -> Run:
@@ -152,7 +152,7 @@ def revert_to(ledger: Ledger, run_id: str, tree: str) -> Run:
         }
     if run.base_commit not in bases:
         raise ForkyardError("Only a checkpoint since the last update from the target can be used.")
-    return _queue_job(ledger, run.id, Job(kind="revert", argument=tree))
+    return _queue_job(ledger, run.id, RunJob(kind="revert", argument=tree))
 
 
 def rerun_check(ledger: Ledger, run_id: str, name: str) -> Run:
@@ -161,7 +161,7 @@ def rerun_check(ledger: Ledger, run_id: str, name: str) -> Run:
         ran = history_of(db, run.id).latest_checks(run.tree)
     if name not in [check.name for check in ran]:
         raise BadInputError(f'The check "{name}" has not run on the latest change.')
-    return _queue_job(ledger, run.id, Job(kind="rerun", argument=name))
+    return _queue_job(ledger, run.id, RunJob(kind="rerun", argument=name))
 
 
 def archive(ledger: Ledger, run_id: str, archived: bool = True) -> None:
@@ -183,7 +183,7 @@ def _request(ledger: Ledger, run_id: str, here: bool = False) -> Iterator[tuple[
     dispatch(ledger)
 
 
-def _queue_job(ledger: Ledger, run_id: str, job: Job, here: bool = False) -> Run:
+def _queue_job(ledger: Ledger, run_id: str, job: RunJob, here: bool = False) -> Run:
     with _request(ledger, run_id, here) as (tx, run):
         _require_open(tx.db, run)
         if run.is_active:
@@ -206,7 +206,7 @@ def _requeue(tx: Transaction, run: Run, queued: RunQueued) -> None:
 def _require_open(db: Connection, run: Run) -> None:
     if run.is_imported:
         raise ForkyardError("An imported run can be read, but not continued.")
-    if run.status == Status.MERGED:
+    if run.status == RunStatus.MERGED:
         raise ForkyardError("The run is merged. Start a new run for more changes.")
     if locks.is_held(decision_lock(run.id)):
         raise ForkyardError("The run is being merged or accepted just now. Try again after that.")

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from forkyard.hosts.git import PLAIN_DIFF, Git
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import get_project
 from forkyard.runs.history import history_of
 from forkyard.runs.records import Run, get_run
-from forkyard.runs.status import COMMITTED, Status
-from forkyard.system.git import PLAIN_DIFF, Git
+from forkyard.runs.status import COMMITTED, RunStatus
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ def change_of(ledger: Ledger, run_id: str, *, live: bool = False) -> Change | No
         if not (run.project_id and run.base_commit):
             return None
         repository = Path(get_project(db, run.project_id).git().folder)
-    if live and run.status == Status.RUNNING and run.step == "author":
+    if live and run.status == RunStatus.RUNNING and run.step == "author":
         return Change(repository, run.base_commit, _live_tree(ledger, run), "In progress")
     if run.commit and (run.status in COMMITTED or run.is_imported):
         # The recorded commit, never the branch: anyone can move a branch.
@@ -60,12 +60,12 @@ def _label(ledger: Ledger, run: Run) -> str | None:
         return "Not approved"
     with ledger.read() as db:
         commits = history_of(db, run.id).commits
-    accepted = not commits[-1].approved if commits else run.status == Status.ACCEPTED
+    accepted = not commits[-1].approved if commits else run.status == RunStatus.ACCEPTED
     return "Accepted, not approved" if accepted else None
 
 
 def _live_tree(ledger: Ledger, run: Run) -> str:
-    from forkyard.forks.freeze import peek
+    from forkyard.forks.freeze.freeze import peek
     from forkyard.forks.records import get_fork
 
     with ledger.read() as db:

@@ -7,9 +7,9 @@ from sqlalchemy import Connection, func, insert, select, update
 
 from forkyard.ledger.envelope import Envelope
 from forkyard.ledger.events import Event, Record
-from forkyard.runs.plan import Job, Plan
+from forkyard.runs.plan import Plan, RunJob
 from forkyard.runs.search import searched_text
-from forkyard.runs.status import ME, Status
+from forkyard.runs.status import ME, RunStatus
 from forkyard.runs.tables import run_plans, run_search, runs
 from forkyard.system.text import first_line
 
@@ -40,7 +40,7 @@ def _set(db: Connection, envelope: Envelope, **columns: Any) -> None:
     db.execute(update(runs).where(runs.c.id == envelope.subject).values(**columns))
 
 
-def _set_status(db: Connection, envelope: Envelope, status: Status, **columns: Any) -> None:
+def _set_status(db: Connection, envelope: Envelope, status: RunStatus, **columns: Any) -> None:
     cleared = {"reason": None, "detail": "", "limited_backend": None, "resume_at": None}
     _set(db, envelope, status=status, updated_at=envelope.at, **(cleared | columns))
 
@@ -66,7 +66,7 @@ class RunCreated(Event):
             self.plan,
             max(int(envelope.at * 1e6), latest + 1),
             title=first_line(self.title or self.prompt, 200) or envelope.subject,
-            status=Status.QUEUED,
+            status=RunStatus.QUEUED,
             created_at=envelope.at,
             updated_at=envelope.at,
             queue_order=envelope.seq,
@@ -79,7 +79,7 @@ class RunQueued(Event):
     """Queued again: resumed, replied to, or given a job."""
 
     kind: ClassVar[str] = "run.queued"
-    job: Job | None = None
+    job: RunJob | None = None
     budget_usd: float | None = None
     author: str | None = None  # Set when the user switched the backend.
     plan: Plan | None = None  # Set when the user mended a set-up that failed.
@@ -89,7 +89,7 @@ class RunQueued(Event):
             its_plan = update(run_plans).where(run_plans.c.id == envelope.subject)
             db.execute(its_plan.values(plan=self.plan.model_dump_json()))
         columns = {"queue_order": envelope.seq, "author": self.author or runs.c.author}
-        _set_status(db, envelope, Status.QUEUED, archived=False, **columns)
+        _set_status(db, envelope, RunStatus.QUEUED, archived=False, **columns)
 
 
 class RunReordered(Event):
@@ -118,7 +118,7 @@ class RunClaimed(Event):
 
     def project(self, db: Connection, envelope: Envelope) -> None:
         claim = {"worker": self.worker, "host": self.host, "claimed_at": envelope.at}
-        _set_status(db, envelope, Status.RUNNING, starter_pid=None, ended_at=None, **claim)
+        _set_status(db, envelope, RunStatus.RUNNING, starter_pid=None, ended_at=None, **claim)
 
 
 class StepStarted(Event):
@@ -280,7 +280,7 @@ class RunEnded(Event):
     """The run has no worker from here on. A `waiting` one is claimed again at `resume_at`."""
 
     kind: ClassVar[str] = "run.ended"
-    status: Status
+    status: RunStatus
     reason: str | None = None
     detail: str = ""
     limited_backend: str | None = None
@@ -288,7 +288,7 @@ class RunEnded(Event):
 
     def project(self, db: Connection, envelope: Envelope) -> None:
         # A dead worker is noticed late: its last sign of life is the better end.
-        end = runs.c.updated_at if self.status == Status.UNFINISHED else envelope.at
+        end = runs.c.updated_at if self.status == RunStatus.UNFINISHED else envelope.at
         worked = func.coalesce(func.max(end - runs.c.claimed_at, 0), 0)
         _set_status(
             db,
@@ -309,7 +309,7 @@ class RunMerged(Event):
     target: str
 
     def project(self, db: Connection, envelope: Envelope) -> None:
-        _set_status(db, envelope, Status.MERGED, target=self.target)
+        _set_status(db, envelope, RunStatus.MERGED, target=self.target)
 
 
 class RunPublished(Event):

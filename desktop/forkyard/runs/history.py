@@ -9,9 +9,9 @@ from forkyard.ledger.envelope import USER, Envelope
 from forkyard.ledger.events import Event
 from forkyard.ledger.queries import read_events
 from forkyard.runs import events
-from forkyard.runs.plan import Job
+from forkyard.runs.plan import RunJob
 from forkyard.runs.records import run_folder
-from forkyard.runs.status import Status
+from forkyard.runs.status import RunStatus
 
 SETUP_LOG = "setup.log"
 
@@ -75,7 +75,7 @@ class History:
     rebased_since_commit: bool = False
     edited_since_turn: bool = False  # By the user, which the author cannot know.
     unsettled_tree: str | None = None  # Checks ran on it, and what they made is not noted yet.
-    job: Job | None = None
+    job: RunJob | None = None
     budget_usd: float | None = None  # Set when the user raised it.
     repairs: int = 0  # Attempts that the gate sent back since the user last acted.
     rate_limits: int = 0  # In a row.
@@ -112,12 +112,12 @@ class History:
             case events.RunEnded():
                 self._end_step(envelope.at)
                 self.last_outcome = event
-                self.rate_limits = self.rate_limits + 1 if event.status == Status.WAITING else 0
+                self.rate_limits = self.rate_limits + 1 if event.status == RunStatus.WAITING else 0
             case events.RunQueued():
                 self.job = event.job
                 self.budget_usd = event.budget_usd or self.budget_usd
                 ended = self.last_outcome
-                if envelope.actor == USER and ended and ended.status != Status.UNFINISHED:
+                if envelope.actor == USER and ended and ended.status != RunStatus.UNFINISHED:
                     self.repairs = 0
             case events.JobDone():
                 self.job = None

@@ -8,8 +8,8 @@ from sqlalchemy import Connection, select
 from forkyard.ledger.events import Record
 from forkyard.runs.records import UNREADABLE
 from forkyard.runs.tables import run_plans
+from forkyard.settings.schema import Check, ForkSettings, Permissions
 from forkyard.system.errors import ForkyardError
-from forkyard.system.settings import Check, ForkSettings, Permissions
 
 
 class Plan(Record):
@@ -34,7 +34,7 @@ class Plan(Record):
     target: str | None = None  # The branch to merge into, if not the fork's source branch.
 
 
-class Job(Record):
+class RunJob(Record):
     """What a worker does first when the user asks for more than another turn."""
 
     kind: Literal["gate", "update", "revert", "rerun"]

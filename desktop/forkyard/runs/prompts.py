@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from forkyard.hosts.logged_command import log_tail
 from forkyard.runs.events import Reviewed
 from forkyard.runs.history import CheckRun
-from forkyard.system.logged_command import log_tail
 
 PLAN_FIRST = (
     "Do not change any file yet. Read what you need, then propose a plan for this task. "

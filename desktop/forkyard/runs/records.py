@@ -12,7 +12,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Row, func, select
 
 from forkyard.runs.search import containing
-from forkyard.runs.status import ACTIVE, Status
+from forkyard.runs.status import ACTIVE, RunStatus
 from forkyard.runs.tables import run_plans, run_search, runs
 from forkyard.system import folders
 from forkyard.system.errors import BadInputError
@@ -28,7 +28,7 @@ class Run:
     project_id: str | None
     origin: str
     title: str
-    status: Status
+    status: RunStatus
     reason: str | None
     detail: str
     step: str | None
@@ -110,7 +110,7 @@ def list_runs(
     Every word of `search` must be in the prompt, id or author, or be the run's status.
     """
     words = storable(search).replace("\0", " ").split()
-    statuses = [word.lower() for word in words if word.lower() in tuple(Status)]
+    statuses = [word.lower() for word in words if word.lower() in tuple(RunStatus)]
     words = [word for word in words if word.lower() not in statuses]
     rowid = run_search.c.rowid
     query = _SELECT.order_by(rowid if words else runs.c.position.desc()).limit(limit)
@@ -137,7 +137,7 @@ def runs_where(db: Connection, *conditions: ColumnElement[bool]) -> list[Run]:
     return sorted(found, key=lambda run: run.queue_order)
 
 
-def runs_with_status(db: Connection, statuses: Collection[Status]) -> list[Run]:
+def runs_with_status(db: Connection, statuses: Collection[RunStatus]) -> list[Run]:
     return runs_where(db, runs.c.status.in_(statuses))
 
 
@@ -145,7 +145,9 @@ def runs_of_race(db: Connection, race: str) -> list[Run]:
     return sorted(runs_where(db, runs.c.race == race), key=lambda run: run.position)
 
 
-def count_by_status(db: Connection, statuses: Collection[Status] = ACTIVE) -> dict[Status, int]:
+def count_by_status(
+    db: Connection, statuses: Collection[RunStatus] = ACTIVE
+) -> dict[RunStatus, int]:
     counting = select(runs.c.status, func.count()).where(runs.c.status.in_(statuses))
     found = {row[0]: row[1] for row in db.execute(counting.group_by(runs.c.status))}
     return {status: found.get(status, 0) for status in statuses}
@@ -165,10 +167,10 @@ def _run(row: Row[*tuple[Any, ...]]) -> Run:
     if not (mistyped := _mistyped(tuple(map(type, values)))):
         with suppress(ValueError, TypeError):
             checks = tuple((name, code) for name, code in json.loads(values[_CHECKS]))
-            values[_STATUS], values[_CHECKS] = Status(values[_STATUS]), checks
+            values[_STATUS], values[_CHECKS] = RunStatus(values[_STATUS]), checks
             return Run(*values)
     named = row._asdict() | {name: kind() for name, kind in mistyped}
-    named.update(status=Status.UNFINISHED, reason="unreadable", detail=UNREADABLE)
+    named.update(status=RunStatus.UNFINISHED, reason="unreadable", detail=UNREADABLE)
     named.update(checks=(), title=named["title"] or row.id)
     return Run(**named)
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from forkyard.forks.records import list_forks
 from forkyard.forks.relocation import repair
+from forkyard.hosts.git import Git
 from forkyard.ledger.envelope import USER
 from forkyard.ledger.store import Ledger
 from forkyard.projects.events import ProjectForgotten, ProjectMoved
@@ -11,7 +12,6 @@ from forkyard.projects.opening import repository_root
 from forkyard.projects.registry import Project, get_project, list_projects
 from forkyard.runs.records import list_runs
 from forkyard.system.errors import BadInputError
-from forkyard.system.git import Git
 
 
 def move_project(ledger: Ledger, project_id: str, new_path: Path) -> Project:

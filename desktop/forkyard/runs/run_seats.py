@@ -7,7 +7,7 @@ from forkyard.projects.registry import get_project
 from forkyard.runs.plan import Plan
 from forkyard.runs.records import Run
 from forkyard.runs.status import ME
-from forkyard.seats.registry import open_seat, seat_id
+from forkyard.seats.records import open_seat, seat_id
 
 
 def author_seat(db: Connection, run: Run) -> str:

@@ -9,9 +9,9 @@ from typing import Any
 from sqlalchemy import CTE, ColumnElement, Connection, func, select
 
 from forkyard.projects.tables import projects
-from forkyard.runs.status import ACTIVE, ME, Status
+from forkyard.runs.status import ACTIVE, ME, RunStatus
 from forkyard.runs.tables import runs
-from forkyard.system.settings import Settings
+from forkyard.settings.schema import Settings
 from forkyard.system.text import duration
 from forkyard.usage.amounts import DASH, Cost, sum_costs
 from forkyard.usage.report import UNKNOWN, Grouping
@@ -97,7 +97,7 @@ def scorecard(db: Connection, settings: Settings, span: Span) -> list[Score]:
 
 
 def cost_per_merge(db: Connection, settings: Settings, span: Span, by: Grouping) -> dict[str, Cost]:
-    ended = _ended_runs(span, [by], runs.c.status == Status.MERGED)
+    ended = _ended_runs(span, [by], runs.c.status == RunStatus.MERGED)
     merges = db.execute(select(ended.c[by], func.count()).group_by(ended.c[by])).all()
     spent = _spent(db, settings, span, [by]) if merges else {}
     return {key or UNKNOWN: sum_costs(spent[key,].values()).per(count) for key, count in merges}
@@ -140,11 +140,11 @@ def _ended_runs(span: Span, by: Sequence[str], *conditions: ColumnElement[bool])
         *(keys[name].label(name) for name in by),
         (runs.c.approved_attempt == 1).label("first_try"),
         _TRACKED.label("tracked"),
-        (runs.c.status == Status.MERGED).label("merged"),
+        (runs.c.status == RunStatus.MERGED).label("merged"),
         runs.c.work_seconds.label("seconds"),
     ).where(
         # A run that only answered a question was never meant to be merged.
-        runs.c.status.not_in([*ACTIVE, Status.ANSWERED]),
+        runs.c.status.not_in([*ACTIVE, RunStatus.ANSWERED]),
         runs.c.author != ME,
         runs.c.created_at >= span[0],
         runs.c.created_at < span[1],

@@ -6,7 +6,7 @@ from enum import StrEnum
 ME = "me"  # As a reviewer, the user. As an author, the user's own edits in a fork.
 
 
-class Status(StrEnum):
+class RunStatus(StrEnum):
     QUEUED = "queued"
     RUNNING = "running"
     WAITING = "waiting"
@@ -21,15 +21,15 @@ class Status(StrEnum):
     UNFINISHED = "unfinished"
 
 
-ACTIVE = (Status.QUEUED, Status.RUNNING, Status.WAITING)
-MERGEABLE = (Status.APPROVED, Status.ACCEPTED)
-COMMITTED = (*MERGEABLE, Status.MERGED)
-RESUMABLE = (Status.UNFINISHED, Status.CANCELLED, Status.FAILED)
+ACTIVE = (RunStatus.QUEUED, RunStatus.RUNNING, RunStatus.WAITING)
+MERGEABLE = (RunStatus.APPROVED, RunStatus.ACCEPTED)
+COMMITTED = (*MERGEABLE, RunStatus.MERGED)
+RESUMABLE = (RunStatus.UNFINISHED, RunStatus.CANCELLED, RunStatus.FAILED)
 
 
 @dataclass(frozen=True)
 class Outcome:
-    status: Status
+    status: RunStatus
     reason: str | None = None
     detail: str = ""
     feedback: str | None = None  # What to tell the author, if another attempt could mend it.
@@ -46,8 +46,8 @@ class EndedError(Exception):
 
 
 def rejected(reason: str, detail: str, feedback: str | None = None) -> EndedError:
-    return EndedError(Outcome(Status.REJECTED, reason, detail, feedback))
+    return EndedError(Outcome(RunStatus.REJECTED, reason, detail, feedback))
 
 
 def failed(reason: str, detail: str) -> EndedError:
-    return EndedError(Outcome(Status.FAILED, reason, detail))
+    return EndedError(Outcome(RunStatus.FAILED, reason, detail))

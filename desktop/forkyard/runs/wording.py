@@ -1,7 +1,7 @@
 """A run's state in words, the same in the window and the terminal."""
 
 from forkyard.runs.records import Run
-from forkyard.runs.status import COMMITTED, ME, Status
+from forkyard.runs.status import COMMITTED, ME, RunStatus
 
 _REASONS = {
     "no_change": "nothing changed",
@@ -42,15 +42,15 @@ def checks_summary(run: Run) -> str:
 
 def _parts(run: Run) -> tuple[str, ...]:
     word = run.status.capitalize()
-    if run.status == Status.RUNNING:
+    if run.status == RunStatus.RUNNING:
         return _step(run), f"attempt {run.attempt}" if run.attempt > 1 else ""
     if run.status in COMMITTED:
-        reviewed = run.reviewer and run.status != Status.ACCEPTED
+        reviewed = run.reviewer and run.status != RunStatus.ACCEPTED
         return word, f"{run.author} → {run.reviewer}" if reviewed else run.author, size(run)
-    if run.status == Status.ESCALATED:
+    if run.status == RunStatus.ESCALATED:
         asker = "review it" if run.reviewer == ME else f"{run.reviewer} has a question"
         return "Needs you", asker
-    if run.status == Status.ANSWERED and run.planning:
+    if run.status == RunStatus.ANSWERED and run.planning:
         return "Needs you", f"{run.author} has a plan"
     if run.reason == "checks_failed":
         failed = [name for name, code in run.checks if code != 0]

@@ -7,7 +7,6 @@ from sqlalchemy import Connection, insert
 
 from forkyard.ledger.envelope import Envelope
 from forkyard.ledger.events import Event
-from forkyard.seats import handoff_events as handoff_events
 from forkyard.seats.projections import NO_OCCUPANT, move_prompts, update_seat
 from forkyard.seats.tables import UNDELIVERED, PromptState, prompts, seats
 

@@ -1,1 +1,1 @@
-"""Folders, settings, locks, hosts, processes and git."""
+"""Folders, locks, processes, errors and text: what every package needs."""

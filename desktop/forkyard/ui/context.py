@@ -15,15 +15,15 @@ from forkyard.ledger.envelope import Envelope
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import Project
 from forkyard.system.errors import ForkyardError, explain
-from forkyard.ui.activity import Activity, Report, StoppedError
-from forkyard.ui.follower import follow
-from forkyard.ui.jobs import Job, Jobs
-from forkyard.ui.loop import EmbeddedLoop
+from forkyard.ui.background.activity import Activity, Report, StoppedError
+from forkyard.ui.background.follower import follow
+from forkyard.ui.background.jobs import BackgroundJob, Jobs
+from forkyard.ui.background.loop import EmbeddedLoop
+from forkyard.ui.background.watchers import Watcher, Watchers
 from forkyard.ui.theme import apply_theme
-from forkyard.ui.watchers import Watcher, Watchers
 
 if TYPE_CHECKING:
-    from forkyard.system.settings import Settings
+    from forkyard.settings.schema import Settings
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -61,7 +61,7 @@ class Context(QObject):
         self._jobs = Jobs(self)
         self.closing = self._jobs.closing
         self._watchers = Watchers(self, self._jobs)
-        self._loads: dict[tuple[int, str], Job] = {}
+        self._loads: dict[tuple[int, str], BackgroundJob] = {}
         self._load_pool = ThreadPoolExecutor(12, "forkyard-load")
         self._action_pool = ThreadPoolExecutor(32, "forkyard-action")
         self._delays: Iterator[float] = repeat(0)
@@ -103,7 +103,7 @@ class Context(QObject):
 
         delay = 0 if (id(owner), key) in self._loads else next(self._delays)
         self.drop(owner, key)
-        job = Job(function, ending(on_result), ending(self._logged(on_error)), delay)
+        job = BackgroundJob(function, ending(on_result), ending(self._logged(on_error)), delay)
         self._loads[id(owner), key] = job
         self._jobs.start(self._load_pool, job)
 
@@ -227,7 +227,7 @@ class Context(QObject):
         self.activities.append(activity)
         self.activities_changed.emit()
         failed = ending(self._logged(on_error))
-        job = Job(lambda: activity.perform(function, self.loop), ending(on_done), failed)
+        job = BackgroundJob(lambda: activity.perform(function, self.loop), ending(on_done), failed)
         self._jobs.start(self._action_pool, job)
         return activity
 
@@ -251,7 +251,7 @@ class Context(QObject):
 
 def usable_settings() -> "Settings":
     """The defaults, if the user's are wrong. The banner says what is."""
-    from forkyard.system.settings import Settings
+    from forkyard.settings.schema import Settings
 
     try:
         return _read_settings()
@@ -260,6 +260,6 @@ def usable_settings() -> "Settings":
 
 
 def _read_settings() -> "Settings":
-    from forkyard.system.settings_files import user_settings
+    from forkyard.settings.files import user_settings
 
     return user_settings()

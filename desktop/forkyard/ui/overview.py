@@ -7,7 +7,7 @@ from PySide6.QtCore import QObject, Signal
 from forkyard.ledger.envelope import Envelope
 from forkyard.ledger.store import Ledger
 from forkyard.runs.records import runs_where, runs_with_status
-from forkyard.runs.status import ACTIVE, Status
+from forkyard.runs.status import ACTIVE, RunStatus
 from forkyard.runs.tables import runs
 from forkyard.ui.context import Context
 
@@ -71,23 +71,23 @@ class Overview(QObject):
 
 
 def read_facts(ledger: Ledger) -> Facts:
-    from forkyard.forks.conflicts import known_conflicts
+    from forkyard.forks.merge.conflicts import known_conflicts
     from forkyard.presence.queries import present_agents
     from forkyard.presence.state import State
 
     with ledger.read() as db:
         active, agents = runs_with_status(db, ACTIVE), present_agents(db)
         undecided = [
-            *runs_where(db, runs.c.status == Status.ESCALATED, ~runs.c.archived),
-            *runs_where(db, runs.c.status == Status.ANSWERED, runs.c.planning, ~runs.c.archived),
+            *runs_where(db, runs.c.status == RunStatus.ESCALATED, ~runs.c.archived),
+            *runs_where(db, runs.c.status == RunStatus.ANSWERED, runs.c.planning, ~runs.c.archived),
         ]
         conflicts = known_conflicts(db)
-    running = {run.id: run for run in active if run.status == Status.RUNNING}
+    running = {run.id: run for run in active if run.status == RunStatus.RUNNING}
     asking = [agent for agent in agents if agent.asks]
     return Facts(
         running=len(running),
-        waiting=sum(run.status == Status.WAITING for run in active),
-        queue=tuple(run.id for run in active if run.status == Status.QUEUED),
+        waiting=sum(run.status == RunStatus.WAITING for run in active),
+        queue=tuple(run.id for run in active if run.status == RunStatus.QUEUED),
         needs=(
             *(Need(agent.run_id, agent.name) for agent in asking),
             *(Need(run.id) for run in undecided),
@@ -108,6 +108,6 @@ def read_facts(ledger: Ledger) -> Facts:
 
 
 def _holds(ledger: Ledger) -> dict[str, str]:
-    from forkyard.runs.queue import holds
+    from forkyard.runs.queue.dispatch import holds
 
     return holds(ledger)

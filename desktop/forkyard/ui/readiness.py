@@ -2,8 +2,8 @@
 
 from forkyard.backends.interface import Readiness
 from forkyard.backends.registry import probe_all
-from forkyard.system.hosts import LocalHost
-from forkyard.system.settings import Settings
+from forkyard.hosts.local import LocalHost
+from forkyard.settings.schema import Settings
 
 
 def probe_backends(settings: Settings) -> list[Readiness]:

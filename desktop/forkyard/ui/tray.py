@@ -18,7 +18,7 @@ from forkyard.presence.asks import open_asks
 from forkyard.presence.texts import revealed
 from forkyard.runs import wording
 from forkyard.runs.records import get_run
-from forkyard.runs.status import Status
+from forkyard.runs.status import RunStatus
 from forkyard.system import folders
 from forkyard.system.environment import caller_environment
 from forkyard.system.text import first_line
@@ -49,7 +49,7 @@ def notifications_for(db: Connection, batch: list[Envelope]) -> list[Notificatio
     ]
     for run_id in dict.fromkeys(event.subject for event in batch if event.kind == "run.ended"):
         run = get_run(db, run_id)
-        if not run.is_active and run.status != Status.CANCELLED:
+        if not run.is_active and run.status != RunStatus.CANCELLED:
             found.append(Notification(first_line(run.title, 80), wording.summary(run), run.id))
     if len(found) > MOST_AT_ONCE:
         more = f"And {len(found) - MOST_AT_ONCE + 1} more. Open Forkyard to see them."

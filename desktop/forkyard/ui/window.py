@@ -10,13 +10,15 @@ from PySide6.QtGui import QGuiApplication
 from shiboken6 import isValid
 
 from forkyard.runs.records import Run
+from forkyard.ui.background.upkeep import start_upkeep
+from forkyard.ui.boot.shell import Shell
 from forkyard.ui.context import Context, usable_settings
 from forkyard.ui.frame.banner import Banner
 from forkyard.ui.frame.centre import Centre
 from forkyard.ui.frame.closing import QUIET, ClosingDialog
 from forkyard.ui.frame.docks import Docks
 from forkyard.ui.frame.menus import Menus
-from forkyard.ui.frame.palette import Entry, Palette
+from forkyard.ui.frame.palette import Palette, PaletteItem
 from forkyard.ui.frame.status_bar import StatusBar
 from forkyard.ui.frame.top_bar import TopBar
 from forkyard.ui.lazy import when_imported
@@ -24,11 +26,9 @@ from forkyard.ui.overview import Overview
 from forkyard.ui.panels.runs.panel import RunsPanel
 from forkyard.ui.projects.switcher import Projects
 from forkyard.ui.run.offers import Command
-from forkyard.ui.shell import Shell
-from forkyard.ui.upkeep import start_upkeep
 
 if TYPE_CHECKING:
-    from forkyard.system.settings import Settings
+    from forkyard.settings.schema import Settings
 
 
 class Window(QObject):
@@ -75,9 +75,9 @@ class Window(QObject):
     def open_palette(self) -> None:
         context, projects = self.context, self.projects
         actions = [*self._menus.commands(), *filter(isValid, context.commands)]
-        entries = [Entry.of(each) for each in actions if each.isEnabled()]
+        entries = [PaletteItem.of(each) for each in actions if each.isEnabled()]
         entries += [
-            Entry(
+            PaletteItem(
                 f"Switch to {projects.label(each)}", "project", partial(context.set_project, each)
             )
             for each in projects.known
@@ -107,7 +107,7 @@ class Window(QObject):
 
     def start_demo(self, folder: Path) -> None:
         def start() -> Run:
-            from forkyard.runs import demo
+            from forkyard.runs.start import demo
 
             return demo.start(self.context.ledger, folder)
 
@@ -141,7 +141,7 @@ class Window(QObject):
     def _wake(self, settings: "Settings") -> None:
         self.context.set_settings(settings)
         if self.centre.run is None:
-            self.centre.show_project(self.shell.memory.get("run", ""))
+            self.centre.show_project(self.shell.saved.get("run", ""))
         self.projects.refresh()
         self.overview.refresh()
         self._status.load_cost()
@@ -165,15 +165,15 @@ class Window(QObject):
         if project := self.context.project:
             # Qt would take [*] in a title for its mark of unsaved changes.
             self.shell.setWindowTitle(f"{project.name.replace('[*]', '[*][*]')} – Forkyard")
-            self.shell.memory.set("project", project.id)
+            self.shell.saved.set("project", project.id)
 
     def _may_close(self) -> bool:
-        memory, facts = self.shell.memory, self.overview.facts
+        saved, facts = self.shell.saved, self.overview.facts
         self.docks.save()
-        memory.set("run", self.centre.run.id if self.centre.run else "")
+        saved.set("run", self.centre.run.id if self.centre.run else "")
         app = QGuiApplication.instance()
         logging_out = isinstance(app, QGuiApplication) and app.isSavingSession()
-        has_news = self.context.activities or (facts.active and not memory.get(QUIET, False))
+        has_news = self.context.activities or (facts.active and not saved.get(QUIET, False))
         if self._told_of_work or logging_out or not has_news:
             return True
         dialog = ClosingDialog(self.shell, self.context, facts)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from forkyard.system.settings import Price
+from forkyard.settings.schema import Price
 from forkyard.usage.amounts import Cost, Tokens
 from forkyard.usage.list_prices import Period, periods_of
 

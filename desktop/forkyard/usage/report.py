@@ -12,7 +12,7 @@ from typing import Any, Literal, TypeVar
 from sqlalchemy import ColumnElement, Connection, Integer, and_, case, cast, func, select, true
 
 from forkyard.projects.tables import projects
-from forkyard.system.settings import Settings
+from forkyard.settings.schema import Settings
 from forkyard.usage.amounts import Cost, Tokens, sum_costs, sum_tokens
 from forkyard.usage.combined import all_usage, time_span
 from forkyard.usage.days import Step, first_day, offsets_between, span_of

@@ -17,7 +17,7 @@ from sqlalchemy import (
     select,
 )
 
-from forkyard.system.settings import Settings
+from forkyard.settings.schema import Settings
 from forkyard.usage.amounts import COUNTS, Cost, Tokens, sum_costs
 from forkyard.usage.days import day_of, span_of, zone_named
 from forkyard.usage.keys import SLOT_SECONDS

@@ -6,7 +6,7 @@ from forkyard.backends.acp import gemini, opencode
 from forkyard.backends.acp.session import AcpSession
 from forkyard.backends.interface import Capabilities, Readiness, Session, SessionSpec
 from forkyard.backends.program import Program
-from forkyard.system.hosts import Host
+from forkyard.hosts.interface import Host
 
 
 class AcpBackend:

@@ -10,11 +10,11 @@ from pydantic import BaseModel
 
 from forkyard import __version__
 from forkyard.backends.attachments import Message
+from forkyard.backends.common.link import Link
+from forkyard.backends.common.wire import Json
 from forkyard.backends.events import FailureKind
 from forkyard.backends.failures import TurnFailedError
 from forkyard.backends.interface import McpServer
-from forkyard.backends.link import Link
-from forkyard.backends.wire import Json
 
 _AUTHENTICATION_REQUIRED = -32000
 

@@ -9,14 +9,14 @@ from collections.abc import Mapping, Sequence
 from forkyard.backends.acp.session import AcpSession
 from forkyard.backends.acp.updates import Call
 from forkyard.backends.attachments import Message
+from forkyard.backends.common.handed_files import hand_over
+from forkyard.backends.common.wire import Json
 from forkyard.backends.events import Compacted, Filled, SessionStarted, Used
 from forkyard.backends.failures import TurnFailedError
-from forkyard.backends.handed_files import hand_over
 from forkyard.backends.interface import SessionSpec
 from forkyard.backends.program import Product, Program, enquire
-from forkyard.backends.wire import Json
+from forkyard.hosts.interface import Host
 from forkyard.system import folders
-from forkyard.system.hosts import Host
 
 PRODUCT = Product(
     "0.72.0", "@google/gemini-cli", "Sign in by running `gemini` once, or set GEMINI_API_KEY."

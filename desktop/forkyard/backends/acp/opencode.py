@@ -11,12 +11,12 @@ from pathlib import Path
 from forkyard.backends.acp import opencode_records as records
 from forkyard.backends.acp.session import AcpSession
 from forkyard.backends.attachments import Message
+from forkyard.backends.common.handed_files import hand_over
+from forkyard.backends.common.wire import Json
 from forkyard.backends.events import Compacted, FailureKind, Filled, Notice, Used
 from forkyard.backends.failures import TurnFailedError
-from forkyard.backends.handed_files import hand_over
 from forkyard.backends.interface import SessionSpec
 from forkyard.backends.program import Product, Program, enquire
-from forkyard.backends.wire import Json
 from forkyard.system.environment import command_environment
 
 PRODUCT = Product("1.19.5", "opencode-ai", "Sign in with `opencode auth login`.")

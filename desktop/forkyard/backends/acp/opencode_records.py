@@ -8,8 +8,8 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from forkyard.backends.common.wire import Json
 from forkyard.backends.events import Used
-from forkyard.backends.wire import Json
 
 _OUTPUT_RESERVE, _INPUT_RESERVE = 32_000, 20_000
 _READ_TOOLS = ("read", "grep", "glob", "list", "external_directory")

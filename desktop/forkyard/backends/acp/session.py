@@ -10,6 +10,9 @@ from typing import TYPE_CHECKING
 from forkyard.backends.acp.totals import usage_since_last_turn
 from forkyard.backends.acp.updates import Call, Updates
 from forkyard.backends.attachments import Message
+from forkyard.backends.common.linked_session import LinkedSession
+from forkyard.backends.common.reads import inside
+from forkyard.backends.common.wire import Json
 from forkyard.backends.events import (
     FailureKind,
     Filled,
@@ -19,10 +22,7 @@ from forkyard.backends.events import (
 )
 from forkyard.backends.failures import TurnFailedError
 from forkyard.backends.interface import SessionSpec
-from forkyard.backends.linked_session import LinkedSession
 from forkyard.backends.program import Program
-from forkyard.backends.reads import inside
-from forkyard.backends.wire import Json
 
 if TYPE_CHECKING:
     from forkyard.backends.acp.client import Client

@@ -9,8 +9,8 @@ import json
 import uuid
 from contextlib import suppress
 
+from forkyard.backends.common.wire import Json
 from forkyard.backends.events import Used
-from forkyard.backends.wire import Json
 from forkyard.system import folders
 from forkyard.system.files import write_atomically
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from forkyard.backends.clipping import clipped
+from forkyard.backends.common.clipping import clipped
+from forkyard.backends.common.reads import inside, shell_reads, shown_path
+from forkyard.backends.common.wire import Json
 from forkyard.backends.events import AgentEvent, Said, ToolFinished, ToolKind, ToolStarted
-from forkyard.backends.reads import inside, shell_reads, shown_path
-from forkyard.backends.wire import Json
 
 _KINDS: dict[str, tuple[str, ToolKind]] = {
     "read": ("Read", "read"),

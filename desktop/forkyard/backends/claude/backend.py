@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from forkyard.backends.claude.session import ClaudeSession
+from forkyard.backends.common.wire import Json
 from forkyard.backends.interface import Capabilities, Readiness, Session, SessionSpec
 from forkyard.backends.program import Product, Program
-from forkyard.backends.wire import Json
-from forkyard.system.hosts import Host
+from forkyard.hosts.interface import Host
 
 PRODUCT = Product("2.1.358", "@anthropic-ai/claude-code", "Sign in with `claude auth login`.")
 

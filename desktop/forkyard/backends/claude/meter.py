@@ -8,8 +8,8 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
+from forkyard.backends.common.wire import Json
 from forkyard.backends.events import Used
-from forkyard.backends.wire import Json
 
 # Each count's name in a message, and in a result.
 _NAMES = {

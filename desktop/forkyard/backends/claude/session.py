@@ -9,13 +9,13 @@ from typing import Any
 
 from forkyard.backends.attachments import Message
 from forkyard.backends.claude.stream import ClaudeStream, describe
+from forkyard.backends.common.handed_files import hand_over
+from forkyard.backends.common.linked_session import LinkedSession
+from forkyard.backends.common.wire import Json
 from forkyard.backends.events import PermissionAsked, QuestionAsked
 from forkyard.backends.failures import TurnFailedError
-from forkyard.backends.handed_files import hand_over
 from forkyard.backends.interface import SessionSpec
-from forkyard.backends.linked_session import LinkedSession
 from forkyard.backends.program import Program
-from forkyard.backends.wire import Json
 from forkyard.system.text import storable
 
 _STREAMS = (

@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterator
 
 from forkyard.backends.claude.meter import Meter
-from forkyard.backends.clipping import clipped
+from forkyard.backends.common.clipping import clipped
+from forkyard.backends.common.reads import inside, shell_reads, shown_path
+from forkyard.backends.common.wire import Json
 from forkyard.backends.events import (
     AgentEvent,
     Compacted,
@@ -19,8 +21,6 @@ from forkyard.backends.events import (
     Used,
 )
 from forkyard.backends.failures import TurnFailedError
-from forkyard.backends.reads import inside, shell_reads, shown_path
-from forkyard.backends.wire import Json
 
 # Each tool's kind, and the argument that says what it works on.
 _TOOLS: dict[str, tuple[ToolKind, str]] = {

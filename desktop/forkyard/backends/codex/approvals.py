@@ -4,10 +4,10 @@ import uuid
 from collections.abc import Mapping
 from typing import Any
 
+from forkyard.backends.common.reads import unwrapped
+from forkyard.backends.common.session import BaseSession
+from forkyard.backends.common.wire import Json
 from forkyard.backends.events import PermissionAsked, QuestionAsked, ToolKind
-from forkyard.backends.reads import unwrapped
-from forkyard.backends.session import BaseSession
-from forkyard.backends.wire import Json
 
 
 async def reply_for(

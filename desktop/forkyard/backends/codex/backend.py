@@ -8,7 +8,7 @@ from forkyard.backends.codex.session import CodexSession
 from forkyard.backends.failures import TurnFailedError
 from forkyard.backends.interface import Capabilities, Readiness, Session, SessionSpec
 from forkyard.backends.program import PROBE_SECONDS, Product, Program
-from forkyard.system.hosts import Host
+from forkyard.hosts.interface import Host
 
 PRODUCT = Product("0.177.3", "@openai/codex", "Sign in with `codex login`.")
 

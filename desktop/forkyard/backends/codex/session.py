@@ -11,12 +11,12 @@ from forkyard import __version__
 from forkyard.backends.attachments import Message
 from forkyard.backends.codex.approvals import reply_for
 from forkyard.backends.codex.stream import CodexStream, http_status
+from forkyard.backends.common.linked_session import LONG_WAIT, LinkedSession
+from forkyard.backends.common.wire import Json
 from forkyard.backends.events import SessionStarted
 from forkyard.backends.failures import TurnFailedError
 from forkyard.backends.interface import SessionSpec
-from forkyard.backends.linked_session import LONG_WAIT, LinkedSession
 from forkyard.backends.program import Program
-from forkyard.backends.wire import Json
 from forkyard.system.text import storable
 
 # Forkyard's MCP tools wait for the user, for as long as that takes.

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 
-from forkyard.backends.clipping import clipped
+from forkyard.backends.common.clipping import clipped
+from forkyard.backends.common.reads import inside, shell_reads, shown_path, unwrapped
+from forkyard.backends.common.wire import Json
 from forkyard.backends.events import (
     AgentEvent,
     Compacted,
@@ -17,8 +19,6 @@ from forkyard.backends.events import (
     Used,
 )
 from forkyard.backends.failures import TurnFailedError
-from forkyard.backends.reads import inside, shell_reads, shown_path, unwrapped
-from forkyard.backends.wire import Json
 
 _COUNTS = ("inputTokens", "outputTokens", "cachedInputTokens", "cacheWriteInputTokens")
 _FAILURES = {

@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Sequence
 from pathlib import Path
 
+from forkyard.backends.common.session import BaseSession
 from forkyard.backends.events import (
     Compacted,
     FailureKind,
@@ -20,10 +21,9 @@ from forkyard.backends.interface import Capabilities, Readiness, Session, Sessio
 from forkyard.backends.program import Program
 from forkyard.backends.scripted.script import TOOL_STEPS, Rule, Script, Step, Usage, load_script
 from forkyard.backends.scripted.tools import use_tool
-from forkyard.backends.session import BaseSession
+from forkyard.hosts.interface import Host
 from forkyard.system import folders
 from forkyard.system.errors import BadInputError
-from forkyard.system.hosts import Host
 
 _PREFIX = "scripted-"
 

@@ -5,7 +5,9 @@ import tempfile
 import uuid
 from pathlib import Path
 
-from forkyard.backends.clipping import OUTPUT_LIMIT
+from forkyard.backends.common.clipping import OUTPUT_LIMIT
+from forkyard.backends.common.reads import inside, shell_reads
+from forkyard.backends.common.session import BaseSession
 from forkyard.backends.events import (
     PermissionAsked,
     QuestionAsked,
@@ -14,11 +16,9 @@ from forkyard.backends.events import (
     ToolStarted,
 )
 from forkyard.backends.interface import SessionSpec
-from forkyard.backends.reads import inside, shell_reads
 from forkyard.backends.scripted.script import Step
-from forkyard.backends.session import BaseSession
+from forkyard.hosts.logged_command import log_tail, run_logged
 from forkyard.system.errors import explain
-from forkyard.system.logged_command import log_tail, run_logged
 
 _TOOLS: dict[str, tuple[str, ToolKind]] = {
     "write": ("Write", "edit"),

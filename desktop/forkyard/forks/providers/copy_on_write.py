@@ -6,16 +6,16 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from forkyard.forks.checkout import Checkout
-from forkyard.forks.cloning import can_clone, clone_or_copy
-from forkyard.forks.files import LocalFiles, is_behind_link, mode_of
+from forkyard.forks.git.checkout import Checkout
+from forkyard.forks.providers.cloning import can_clone, clone_or_copy
 from forkyard.forks.providers.interface import BASIC_CAPABILITIES, Progress
 from forkyard.forks.providers.worktree import WorktreeProvider
 from forkyard.forks.records import Fork
+from forkyard.hosts.files import LocalFiles, is_behind_link, mode_of
+from forkyard.hosts.git import Git
 from forkyard.system import folders
-from forkyard.system.git import Git
 from forkyard.system.text import byte_size, listing, plural
-from forkyard.system.windows_paths import extended
+from forkyard.system.windows.paths import extended
 
 _ENVIRONMENT_SIGNS = ("pyvenv.cfg", "conda-meta")
 

@@ -9,12 +9,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from forkyard.forks.files import Files
 from forkyard.forks.records import Fork
+from forkyard.hosts.files import Files
+from forkyard.hosts.git import Git
+from forkyard.hosts.interface import Host
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import Project
-from forkyard.system.git import Git
-from forkyard.system.hosts import Host
 
 # Told what is being done, in a short phrase. It may raise, to cancel the work.
 Progress = Callable[[str], None]

@@ -10,22 +10,22 @@ from pathlib import Path, PurePosixPath
 
 from ulid import ULID
 
-from forkyard.forks.files import Files
 from forkyard.forks.providers.interface import BASIC_CAPABILITIES, Place, Progress, Provider
+from forkyard.forks.providers.remote_check import host_named, host_settings, prepare_workspace
 from forkyard.forks.providers.worktree import not_ours
 from forkyard.forks.records import Fork, list_forks
-from forkyard.forks.remote.connection import host_named, host_settings, prepare_workspace
-from forkyard.forks.remote.host import SshHost
-from forkyard.forks.remote.ssh import Target
-from forkyard.forks.remote.transfer import is_complete, transfer
-from forkyard.forks.shell_files import ShellFiles
+from forkyard.hosts.files import Files
+from forkyard.hosts.git import Git
+from forkyard.hosts.remote.files import ShellFiles
+from forkyard.hosts.remote.host import SshHost
+from forkyard.hosts.remote.ssh import Target
+from forkyard.hosts.remote.transfer import is_complete, transfer
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import Project
+from forkyard.settings.files import user_settings
+from forkyard.settings.schema import Settings
 from forkyard.system.errors import BadInputError
-from forkyard.system.git import Git
 from forkyard.system.locks import named_lock
-from forkyard.system.settings import Settings
-from forkyard.system.settings_files import user_settings
 from forkyard.system.text import listing
 
 _SENT = "refs/forkyard/sent"

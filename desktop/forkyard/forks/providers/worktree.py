@@ -5,15 +5,16 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from forkyard.forks.files import Files, LocalFiles, is_behind_link, is_link
 from forkyard.forks.providers.interface import BASIC_CAPABILITIES, Place, Provider
 from forkyard.forks.records import Fork
+from forkyard.hosts.files import Files, LocalFiles, is_behind_link, is_link
+from forkyard.hosts.git import Git
+from forkyard.hosts.interface import Host
+from forkyard.hosts.local import LocalHost
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import Project
 from forkyard.system import folders
 from forkyard.system.errors import BadInputError, ForkyardError
-from forkyard.system.git import Git
-from forkyard.system.hosts import Host, LocalHost
 
 
 class WorktreeProvider(Provider):

@@ -18,7 +18,7 @@ from PySide6.QtGui import (
     QTextDocument,
 )
 
-from forkyard.seats.entries import WAITS, Entry
+from forkyard.seats.conversation.entries import WAITS, Entry
 from forkyard.system.text import first_line, printable
 from forkyard.ui.conversation.markdown import (
     as_code,

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QWidget
 
-from forkyard.seats.fill import fill_percent
-from forkyard.seats.registry import Seat
+from forkyard.seats.handoffs.threshold import fill_percent
+from forkyard.seats.records import Seat
 from forkyard.system.text import plural
 from forkyard.ui.context import Context
 from forkyard.ui.conversation.composer import Composer

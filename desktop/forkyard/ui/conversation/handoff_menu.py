@@ -5,8 +5,8 @@ from functools import partial
 from PySide6.QtWidgets import QMenu
 
 from forkyard.backends.registry import backend_names
-from forkyard.runs.lead import hand_off_seat
-from forkyard.seats.registry import Seat, get_seat
+from forkyard.lead.actions import hand_off_seat
+from forkyard.seats.records import Seat, get_seat
 from forkyard.ui.context import Context
 from forkyard.ui.widgets import action
 

@@ -11,11 +11,18 @@ from PySide6.QtWidgets import QStackedLayout, QWidget
 from sqlalchemy import Connection
 
 from forkyard.backends.events import FailureKind
+from forkyard.lead.seat import INSTRUCTIONS
 from forkyard.ledger.envelope import Envelope
-from forkyard.seats.entries import Entry, fold, with_activity
-from forkyard.seats.lead import INSTRUCTIONS
-from forkyard.seats.pages import MOST_EVENTS, Move, Stretch, activity, moved, undelivered
-from forkyard.seats.registry import Seat, find_seat
+from forkyard.seats.conversation.entries import Entry, fold, with_activity
+from forkyard.seats.conversation.pages import (
+    MOST_EVENTS,
+    Move,
+    Stretch,
+    activity,
+    moved,
+    undelivered,
+)
+from forkyard.seats.records import Seat, find_seat
 from forkyard.seats.tables import PromptState
 from forkyard.ui.context import Context
 from forkyard.ui.conversation.blocks import Link, preview

@@ -8,14 +8,14 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QMenu, QWidget
 from sqlalchemy import Connection
 
+from forkyard.lead.actions import ask_lead
+from forkyard.lead.seat import LeadState, lead_seat, lead_state, stop_lead, wake_lead
 from forkyard.ledger.store import Ledger
 from forkyard.presence.asks import OpenAsk, open_asks
 from forkyard.presence.pausing import is_paused
 from forkyard.projects.settings import private_file, project_settings
-from forkyard.runs.lead import ask_lead
-from forkyard.seats.lead import LeadState, lead_seat, lead_state, stop_lead, wake_lead
-from forkyard.seats.registry import Seat, find_seat
-from forkyard.system.settings_files import edit_file
+from forkyard.seats.records import Seat, find_seat
+from forkyard.settings.files import edit_file
 from forkyard.ui.context import Context
 from forkyard.ui.conversation.chat import Chat, occupant_words
 from forkyard.ui.conversation.handoff_menu import add_handoff_actions, emptied

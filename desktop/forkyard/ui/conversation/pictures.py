@@ -5,7 +5,7 @@ from pathlib import Path
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QImage, QImageReader
 
-from forkyard.runs.attachments import IMAGE_SUFFIXES
+from forkyard.runs.start.attachments import IMAGE_SUFFIXES
 
 THUMBNAIL = QSize(160, 88)
 SHARPNESS = 2  # Pixels kept for each one shown, for screens at 200%.

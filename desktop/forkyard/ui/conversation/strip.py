@@ -8,7 +8,7 @@ from PySide6.QtCore import QPointF, Qt, Signal
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QAbstractScrollArea
 
-from forkyard.seats.entries import Entry, Key
+from forkyard.seats.conversation.entries import Entry, Key
 from forkyard.ui.conversation.blocks import Block, Link, estimated_height
 
 SIDE = 16

@@ -9,8 +9,8 @@ from sqlalchemy import Connection
 from forkyard.ledger.envelope import Envelope
 from forkyard.runs import actions
 from forkyard.runs.records import Run, get_run
-from forkyard.runs.status import Status
-from forkyard.seats.registry import Seat, seats_of_run
+from forkyard.runs.status import RunStatus
+from forkyard.seats.records import Seat, seats_of_run
 from forkyard.ui.context import Context
 from forkyard.ui.conversation.chat import Chat, occupant_words
 from forkyard.ui.conversation.handoff_menu import add_handoff_actions, emptied
@@ -94,7 +94,7 @@ class ConversationTab(QWidget):
         self._empty.set_text(*_NOTHING_YET[self._role])
         chat.history.can_continue = bool(run and not run.is_imported)
         chat.history.show_seat(seat.id if seat else None)
-        can_write = bool(run and not run.is_imported and run.status != Status.MERGED)
+        can_write = bool(run and not run.is_imported and run.status != RunStatus.MERGED)
         can_write &= bool(seat and seat.role == "author")
         chat.footer.setVisible(can_write)
         self._agent.setVisible(can_write)

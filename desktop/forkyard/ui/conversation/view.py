@@ -16,7 +16,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QMenu
 
-from forkyard.seats.entries import Entry, Key
+from forkyard.seats.conversation.entries import Entry, Key
 from forkyard.ui.conversation.blocks import Block, Link
 from forkyard.ui.conversation.strip import SIDE, Strip
 from forkyard.ui.theme import colours

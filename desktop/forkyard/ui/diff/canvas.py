@@ -19,13 +19,14 @@ from forkyard.diffs.model import (
 )
 from forkyard.diffs.reader import Contents, Screen
 from forkyard.ui.context import Context
-from forkyard.ui.diff import frame_painter, wording
-from forkyard.ui.diff.cards import Cards
-from forkyard.ui.diff.code_painter import CodePainter, Highlights
+from forkyard.ui.diff import wording
+from forkyard.ui.diff.comments.cards import Cards
 from forkyard.ui.diff.feed import NOTHING, Feed
-from forkyard.ui.diff.geometry import Caret, Pane, Selection, panes
-from forkyard.ui.diff.images import Images
-from forkyard.ui.diff.style import HEIGHTS, column_width
+from forkyard.ui.diff.painting import frame_painter
+from forkyard.ui.diff.painting.code_painter import CodePainter, Highlights
+from forkyard.ui.diff.painting.geometry import Caret, Pane, Selection, panes
+from forkyard.ui.diff.painting.images import Images
+from forkyard.ui.diff.painting.style import HEIGHTS, column_width
 from forkyard.ui.theme import colours
 
 _LARGEST_RANGE = 2**31 - 1

@@ -7,8 +7,8 @@ from forkyard.diffs import reader
 from forkyard.diffs.model import Kind, Place, Row, Side, Spot
 from forkyard.ui.diff import wording
 from forkyard.ui.diff.canvas import Canvas
-from forkyard.ui.diff.geometry import GAP_STEP, Caret
-from forkyard.ui.diff.style import HEIGHTS
+from forkyard.ui.diff.painting.geometry import GAP_STEP, Caret
+from forkyard.ui.diff.painting.style import HEIGHTS
 
 LINE_END = 2**40
 

@@ -12,8 +12,8 @@ from forkyard.diffs.outline import Outline
 from forkyard.diffs.reader import Contents, Screen, Tiles
 from forkyard.system.errors import explain
 from forkyard.ui.context import Context
-from forkyard.ui.diff.colourer import Colourer
 from forkyard.ui.diff.lane import Lane
+from forkyard.ui.diff.painting.colourer import Colourer
 
 NOTHING = Contents([], Outline([], {}), {}, frozenset(), 0, 0, 0)
 _TILES_AHEAD = 3

@@ -18,7 +18,7 @@ from forkyard.diffs.model import Card
 from forkyard.diffs.reader import Contents
 from forkyard.ui.diff import wording
 from forkyard.ui.diff.feed import NOTHING
-from forkyard.ui.diff.frame_painter import counts, paint_icon, width_of, write
+from forkyard.ui.diff.painting.frame_painter import counts, paint_icon, width_of, write
 from forkyard.ui.theme import colours, ui_font
 from forkyard.ui.widgets import tooltip
 

@@ -6,10 +6,10 @@ from PySide6.QtGui import QKeyEvent, QMouseEvent
 from forkyard.diffs.model import Kind, Row
 from forkyard.ui.diff.canvas import Canvas
 from forkyard.ui.diff.controls import LINE_END, Controls
-from forkyard.ui.diff.frame_painter import gap_part
-from forkyard.ui.diff.geometry import SIGN_WIDTH, VIEWED_WIDTH, Pane
-from forkyard.ui.diff.style import HEIGHTS, column_width
-from forkyard.ui.diff.text import word_around
+from forkyard.ui.diff.painting.frame_painter import gap_part
+from forkyard.ui.diff.painting.geometry import SIGN_WIDTH, VIEWED_WIDTH, Pane
+from forkyard.ui.diff.painting.style import HEIGHTS, column_width
+from forkyard.ui.diff.painting.text import word_around
 
 Key = Qt.Key
 

@@ -6,7 +6,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QComboBox, QMenu, QWidget
 
 from forkyard.runs.history import History
-from forkyard.runs.status import Status
+from forkyard.runs.status import RunStatus
 from forkyard.system.text import plural
 from forkyard.ui.diff.state import ALL, Range, State
 from forkyard.ui.theme import colours, icon, ui_font
@@ -142,7 +142,7 @@ class Strip(QWidget):
         self._since.setVisible(offers_new)
         frozen = (checkpoint.frozen for checkpoint in state.history.checkpoints)
         on_this_base = {each.tree for each in frozen if each.base_commit == run.base_commit}
-        is_open = not (run.is_active or run.is_imported or run.status == Status.MERGED)
+        is_open = not (run.is_active or run.is_imported or run.status == RunStatus.MERGED)
         self._revert.setVisible(is_earlier and is_open and picked.new in on_this_base)
         self._send.setText(f"Send {plural(waiting, 'comment')}")
         self._send.setVisible(bool(waiting))

@@ -8,14 +8,14 @@ from forkyard.diffs.following import follow_line
 from forkyard.diffs.model import Comparison, Side, Spot
 from forkyard.ledger.store import Ledger
 from forkyard.runs.changes import Change, change_of
-from forkyard.runs.comments import as_comments
 from forkyard.runs.events import CommentAdded
 from forkyard.runs.history import History, history_of
 from forkyard.runs.records import Run, get_run
-from forkyard.runs.status import ME, Status
+from forkyard.runs.review.comments import as_comments
+from forkyard.runs.status import ME, RunStatus
 from forkyard.system.errors import ForkyardError
 from forkyard.system.text import printable
-from forkyard.ui.diff.cards import Note
+from forkyard.ui.diff.comments.cards import Note
 from forkyard.ui.theme import Tone
 
 SEND, ADD, EDIT, REMOVE = "Send to author", "Add to reply", "Edit", "Remove"
@@ -53,11 +53,11 @@ class State:
 
 
 def takes_replies(run: Run) -> bool:
-    return not run.is_imported and run.status != Status.MERGED and run.author != ME
+    return not run.is_imported and run.status != RunStatus.MERGED and run.author != ME
 
 
 def is_authoring(run: Run) -> bool:
-    return run.status == Status.RUNNING and run.step == "author" and not run.planning
+    return run.status == RunStatus.RUNNING and run.step == "author" and not run.planning
 
 
 def severity_tone(severity: str) -> Tone:

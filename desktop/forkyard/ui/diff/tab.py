@@ -8,10 +8,10 @@ from PySide6.QtWidgets import QWidget
 
 from forkyard.ledger.envelope import Envelope
 from forkyard.runs.actions import revert_to
-from forkyard.runs.comments import mark_seen, mark_viewed
+from forkyard.runs.review.comments import mark_seen, mark_viewed
 from forkyard.system.errors import explain
 from forkyard.ui.context import Context
-from forkyard.ui.diff.commenting import Commenting
+from forkyard.ui.diff.comments.commenting import Commenting
 from forkyard.ui.diff.jumps import jumps_of
 from forkyard.ui.diff.ranges import RangeButton, Strip, checkpoint_names
 from forkyard.ui.diff.state import ALL, Range, State, is_authoring, read_state

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QSplitter, QStackedLayout, QWidget
 from forkyard.diffs import reader
 from forkyard.diffs.model import Comparison, Place, Spot
 from forkyard.diffs.reader import Contents, Found
+from forkyard.ui.boot.shell import Shell
 from forkyard.ui.context import Context
 from forkyard.ui.diff.canvas import Canvas
 from forkyard.ui.diff.controls import Controls
@@ -16,7 +17,6 @@ from forkyard.ui.diff.file_tree import FileTree
 from forkyard.ui.diff.find_bar import FindBar
 from forkyard.ui.diff.input import Input
 from forkyard.ui.diff.toolbar import Toolbar
-from forkyard.ui.shell import Shell
 from forkyard.ui.widgets import EmptyState, button, column, divider, row, surface
 
 _ROOM_FOR_THE_TREE = 960
@@ -100,7 +100,7 @@ class DiffViewer(QWidget):
         self.canvas.arrange()
         self.toolbar.refresh()
         if isinstance(shell := self.window(), Shell):
-            shell.memory.set("split_diff", split)
+            shell.saved.set("split_diff", split)
 
     def toggle_tree(self) -> None:
         self._wants_tree = self.tree.isHidden()
@@ -114,7 +114,7 @@ class DiffViewer(QWidget):
 
     def showEvent(self, event: QShowEvent) -> None:
         if isinstance(shell := self.window(), Shell):
-            self.set_split(shell.memory.get("split_diff", False))
+            self.set_split(shell.saved.get("split_diff", False))
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._fit_tree()

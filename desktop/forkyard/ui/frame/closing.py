@@ -3,9 +3,9 @@
 from PySide6.QtWidgets import QCheckBox
 
 from forkyard.system.text import plural
+from forkyard.ui.boot.shell import Shell
 from forkyard.ui.context import Context
 from forkyard.ui.overview import Facts
-from forkyard.ui.shell import Shell
 from forkyard.ui.widgets import Dialog, label
 
 QUIET = "close-quietly"
@@ -14,7 +14,7 @@ QUIET = "close-quietly"
 class ClosingDialog(Dialog):
     def __init__(self, shell: Shell, context: Context, facts: Facts) -> None:
         super().__init__(shell, "The work continues", "Close window", width=460)
-        self._memory = shell.memory
+        self._saved = shell.saved
         parts = []
         if facts.active:
             parts.append(
@@ -33,5 +33,5 @@ class ClosingDialog(Dialog):
 
     def submit(self) -> None:
         if self._quiet.isChecked():
-            self._memory.set(QUIET, True)
+            self._saved.set(QUIET, True)
         self.accept()

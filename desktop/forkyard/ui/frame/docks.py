@@ -3,12 +3,12 @@
 from PySide6.QtCore import QByteArray, QObject, Qt, QTimer
 from PySide6.QtWidgets import QMainWindow, QTabBar, QTabWidget
 
+from forkyard.ui.boot.shell import Shell
 from forkyard.ui.context import Context
 from forkyard.ui.frame.dock import Dock
 from forkyard.ui.lazy import Lazy
 from forkyard.ui.overview import Overview
 from forkyard.ui.panels.runs.panel import RunsPanel
-from forkyard.ui.shell import Shell
 
 LAYOUT_VERSION = 1
 Area = Qt.DockWidgetArea

@@ -9,8 +9,8 @@ from PySide6.QtGui import QAction, QKeySequence, QShortcut
 from PySide6.QtWidgets import QMenu, QMenuBar
 
 from forkyard import __version__
+from forkyard.settings.toml_text import user_file
 from forkyard.system import folders
-from forkyard.system.settings_text import user_file
 from forkyard.ui.frame.desktop import open_path
 from forkyard.ui.frame.top_bar import PALETTE_KEYS
 from forkyard.ui.lazy import when_imported
@@ -132,7 +132,7 @@ class Menus:
 
     def _set_theme(self, name: str) -> None:
         def save() -> None:
-            from forkyard.system.settings_files import edit_file
+            from forkyard.settings.files import edit_file
 
             edit_file(user_file(), {("window", "theme"): name})
 

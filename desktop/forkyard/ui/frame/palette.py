@@ -21,19 +21,19 @@ _MOVES = (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_PageUp, Qt.Key.Key_PageDown
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class PaletteItem:
     text: str
     hint: str
     run: Callable[[], object]
 
     @classmethod
-    def of(cls, action: QAction) -> "Entry":
+    def of(cls, action: QAction) -> "PaletteItem":
         keys = action.shortcut().toString(QKeySequence.SequenceFormat.NativeText)
         return cls(action.text().replace("&&", "&"), keys, action.trigger)
 
 
 class Palette(QDialog):
-    def __init__(self, parent: QWidget, context: Context, commands: Sequence[Entry]) -> None:
+    def __init__(self, parent: QWidget, context: Context, commands: Sequence[PaletteItem]) -> None:
         super().__init__(parent, Qt.WindowType.Popup)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setAccessibleName("Command palette")
@@ -44,7 +44,7 @@ class Palette(QDialog):
         self._field.setProperty("bare", True)
         self._field.setFont(ui_font(15))
         self._field.textChanged.connect(self._search)
-        columns: list[Column[Entry]] = [
+        columns: list[Column[PaletteItem]] = [
             Column("Name", lambda entry: entry.text),
             Column("Hint", lambda entry: entry.hint, 250, right=True, tone=lambda _: "muted"),
         ]
@@ -86,7 +86,7 @@ class Palette(QDialog):
 
     def _add_runs(self, runs: list[Run]) -> None:
         opening = self._context.open_run
-        entries = [Entry(run.title, summary(run), partial(opening, run.id)) for run in runs]
+        entries = [PaletteItem(run.title, summary(run), partial(opening, run.id)) for run in runs]
         self._table.rows.set_rows([*self._table.rows.rows, *entries])
         if self._table.current() is None:
             self._table.selectRow(0)

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QProgressBar, QStatusBar, QWidget
 from sqlalchemy import Connection
 
 from forkyard.system.text import printable
-from forkyard.ui.activity import PROGRESS_AFTER_SECONDS, Activity
+from forkyard.ui.background.activity import PROGRESS_AFTER_SECONDS, Activity
 from forkyard.ui.context import Context
 from forkyard.ui.overview import Overview
 from forkyard.ui.theme import ui_font

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from forkyard.runs.history import CheckRun
-from forkyard.runs.status import Status
+from forkyard.runs.status import RunStatus
 from forkyard.system.text import duration
 from forkyard.ui.gate.gate_tab import Gate
 from forkyard.ui.theme import Tone
@@ -46,7 +46,7 @@ def check_rows(gate: Gate) -> list[CheckRow]:
 
 
 def _is_checking(gate: Gate) -> bool:
-    return gate.run.status == Status.RUNNING and gate.run.step == "checks"
+    return gate.run.status == RunStatus.RUNNING and gate.run.step == "checks"
 
 
 def _check_row(gate: Gate, check: CheckRun, labels: tuple[str, ...]) -> CheckRow:
@@ -61,7 +61,7 @@ def _check_row(gate: Gate, check: CheckRun, labels: tuple[str, ...]) -> CheckRow
     if not check.finished:
         is_last = started.on_base or check is history.checks[-1]
         return _unfinished(row, is_last and _is_checking(gate))
-    is_open = not (run.is_active or run.is_imported or run.status == Status.MERGED)
+    is_open = not (run.is_active or run.is_imported or run.status == RunStatus.MERGED)
     is_latest = any(check is latest for latest in history.latest_checks(run.tree))
     row = row._replace(can_rerun=check.failed and is_open and is_latest)
     return _finished(row, check.finished.exit_code, check.finished.seconds)
@@ -70,7 +70,7 @@ def _check_row(gate: Gate, check: CheckRun, labels: tuple[str, ...]) -> CheckRow
 def _set_up_row(gate: Gate) -> CheckRow | None:
     history, done = gate.history, gate.history.set_up
     row = CheckRow("Set-up", command=gate.plan.fork.setup or "", log=history.setup_log)
-    is_running = gate.run.status == Status.RUNNING and gate.run.step == "setup"
+    is_running = gate.run.status == RunStatus.RUNNING and gate.run.step == "setup"
     if done and done.cmd and not is_running:
         return _finished(row._replace(command=done.cmd), done.exit_code, done.seconds)
     if row.command and (is_running or not done) and any(s.step == "setup" for s in history.steps):

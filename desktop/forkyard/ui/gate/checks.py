@@ -15,7 +15,7 @@ from PySide6.QtWidgets import (
 from forkyard.runs.actions import rerun_check
 from forkyard.system.text import listing, printable
 from forkyard.ui.context import Context
-from forkyard.ui.diff.frame_painter import paint_icon, write
+from forkyard.ui.diff.painting.frame_painter import paint_icon, write
 from forkyard.ui.gate.check_rows import CheckRow, check_rows
 from forkyard.ui.gate.gate_tab import Gate, GateTab
 from forkyard.ui.gate.log_view import LogView

@@ -4,10 +4,10 @@ from PySide6.QtCore import QPoint, QRectF, Qt, Signal
 from PySide6.QtGui import QFontMetrics, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QAbstractScrollArea, QFrame
 
-from forkyard.diffs.ansi import LogLine
-from forkyard.diffs.logs import PAGE_ROWS, Point
-from forkyard.ui.diff.style import column_width, selection_fill
-from forkyard.ui.diff.text import ShapedLine, word_around
+from forkyard.diffs.logs.ansi import LogLine
+from forkyard.diffs.logs.reader import PAGE_ROWS, Point
+from forkyard.ui.diff.painting.style import column_width, selection_fill
+from forkyard.ui.diff.painting.text import ShapedLine, word_around
 from forkyard.ui.gate.log_style import shape
 from forkyard.ui.theme import code_font, colours
 

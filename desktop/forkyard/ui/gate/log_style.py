@@ -4,9 +4,9 @@ from functools import lru_cache
 
 from PySide6.QtGui import QColor, QFont, QTextCharFormat
 
-from forkyard.diffs.ansi import Colour, LogLine, Span
-from forkyard.ui.diff.style import tint
-from forkyard.ui.diff.text import ShapedLine
+from forkyard.diffs.logs.ansi import Colour, LogLine, Span
+from forkyard.ui.diff.painting.style import tint
+from forkyard.ui.diff.painting.text import ShapedLine
 from forkyard.ui.theme import code_font, colours
 
 _MAGENTA, _CYAN = ("#8a3fc4", "#d0a0f5"), ("#0b7285", "#5fd0d6")

@@ -6,9 +6,9 @@ from PySide6.QtCore import Qt, QTimer, QUrl
 from PySide6.QtGui import QDesktopServices, QGuiApplication, QHideEvent, QKeySequence, QShowEvent
 from PySide6.QtWidgets import QMenu, QStackedLayout, QWidget
 
-from forkyard.diffs import logs
-from forkyard.diffs.ansi import LogLine
-from forkyard.diffs.logs import COPY_LIMIT, PAGE_ROWS, Extent, Match
+from forkyard.diffs.logs import reader
+from forkyard.diffs.logs.ansi import LogLine
+from forkyard.diffs.logs.reader import COPY_LIMIT, PAGE_ROWS, Extent, Match
 from forkyard.system.errors import explain
 from forkyard.system.text import byte_size
 from forkyard.ui.context import Context
@@ -69,7 +69,7 @@ class LogView(QWidget):
 
         if (path := self._path) and self.isVisible():
             self._lane.ask(
-                "extent", lambda helper: helper.call(logs.refresh, path), take, self._fail
+                "extent", lambda helper: helper.call(reader.refresh, path), take, self._fail
             )
 
     def _take_extent(self, extent: Extent) -> None:
@@ -115,7 +115,7 @@ class LogView(QWidget):
             self._fetch()
 
         self._lane.ask(
-            "pages", lambda helper: helper.call(logs.pages, path, wanted), take, self._fail
+            "pages", lambda helper: helper.call(reader.pages, path, wanted), take, self._fail
         )
 
     def _fail(self, error: Exception) -> None:
@@ -145,7 +145,7 @@ class LogView(QWidget):
 
         if (search := self._search) and (self._extent or self._lane.has("extent")):
             path = self._path
-            self._lane.ask("find", lambda helper: helper.call(logs.find, path, *search), take)
+            self._lane.ask("find", lambda helper: helper.call(reader.find, path, *search), take)
 
     def _end_search(self) -> None:
         self._find("", None)
@@ -163,7 +163,7 @@ class LogView(QWidget):
 
         if selection := self.canvas.selection:
             path, (start, end) = self._path, sorted(selection)
-            self._lane.ask("copy", lambda helper: helper.call(logs.copy, path, start, end), take)
+            self._lane.ask("copy", lambda helper: helper.call(reader.copy, path, start, end), take)
 
     def _add_menu(self) -> None:
         menu, keys, canvas = QMenu(self), QKeySequence.StandardKey, self.canvas

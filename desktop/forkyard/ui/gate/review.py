@@ -4,13 +4,13 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QBoxLayout, QComboBox, QWidget
 
 from forkyard.diffs.model import Side, Spot
-from forkyard.runs.comments import as_comments
 from forkyard.runs.events import CommentAdded, Finding, Reviewed
-from forkyard.runs.status import ME, Status
+from forkyard.runs.review.comments import as_comments
+from forkyard.runs.status import ME, RunStatus
 from forkyard.system.text import plural
 from forkyard.ui.context import Context
+from forkyard.ui.diff.comments.sending import offer_findings
 from forkyard.ui.diff.jumps import Jump, jump_to
-from forkyard.ui.diff.sending import offer_findings
 from forkyard.ui.diff.state import severity_tone, takes_replies
 from forkyard.ui.gate.answer import SHOWN_CHARACTERS, Answer, without_marker_lines
 from forkyard.ui.gate.gate_tab import Gate, GateTab
@@ -173,27 +173,27 @@ def _remarks(gate: Gate, review: Reviewed) -> list[str]:
         remarks.append(f"The reviewer is the author's own backend, {author}, in a fresh session.")
     if review.tree and review.tree != run.tree:
         remarks.append("The change has moved on since this review.")
-    elif run.status == Status.ACCEPTED:
+    elif run.status == RunStatus.ACCEPTED:
         remarks.append("You accepted the change without an approval.")
-    if run.status == Status.RUNNING and run.step == "review":
+    if run.status == RunStatus.RUNNING and run.step == "review":
         remarks.append(f"{run.reviewer} is reviewing again.")
     elif run.reason == "reviewer_failed":
         remarks.append(f"The latest review failed. {run.detail[:_LABEL_CHARACTERS]}")
-    elif run.status == Status.ESCALATED and run.reviewer == ME:
+    elif run.status == RunStatus.ESCALATED and run.reviewer == ME:
         remarks.append("The latest change waits for your review.")
     return remarks
 
 
 def _without_a_review(gate: Gate) -> tuple[str, str]:
     run = gate.run
-    if run.status == Status.ESCALATED:
+    if run.status == RunStatus.ESCALATED:
         return "Your review", "Read the Diff, then approve or reject the change above."
-    if run.status == Status.RUNNING and run.step == "review":
+    if run.status == RunStatus.RUNNING and run.step == "review":
         return f"{run.reviewer} is reviewing", "Its verdict and findings appear here."
     if run.is_active:
         return "No review yet", "The change is reviewed once its required checks pass."
     if run.reason == "reviewer_failed":
         return "The review failed", run.detail[:600]
-    if run.status == Status.ACCEPTED:
+    if run.status == RunStatus.ACCEPTED:
         return "Not reviewed", "You accepted the change without an approval."
     return "Not reviewed", "A change is reviewed only after its required checks pass."

@@ -6,16 +6,16 @@ from pathlib import Path
 
 from forkyard.backends.interface import Capabilities
 from forkyard.backends.registry import backend_named, backend_names
+from forkyard.forks.create.starting_point import list_refs
+from forkyard.forks.providers.registry import provider_names
 from forkyard.forks.records import get_fork
-from forkyard.forks.registry import provider_names
-from forkyard.forks.starting_point import list_refs
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import Project
 from forkyard.projects.settings import project_settings
-from forkyard.runs.attachments import check_attachments
 from forkyard.runs.records import Run, get_run, list_runs
+from forkyard.runs.start.attachments import check_attachments
+from forkyard.settings.schema import Settings
 from forkyard.system.errors import BadInputError
-from forkyard.system.settings import Settings
 from forkyard.ui.run.offers import can_be_followed
 
 

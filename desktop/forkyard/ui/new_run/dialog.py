@@ -11,9 +11,10 @@ from forkyard.projects.registry import Project
 from forkyard.projects.settings import UntrustedError, project_settings
 from forkyard.runs.actions import start_race, start_run
 from forkyard.runs.records import Run
-from forkyard.runs.request import Request
-from forkyard.system.settings import Settings
+from forkyard.runs.start.request import Request
+from forkyard.settings.schema import Settings
 from forkyard.system.text import listing, plural, printable
+from forkyard.ui.boot.shell import Shell
 from forkyard.ui.context import Context
 from forkyard.ui.conversation.composer import Composer
 from forkyard.ui.new_run.agents import AgentFields
@@ -28,7 +29,6 @@ from forkyard.ui.new_run.options import OptionFields
 from forkyard.ui.projects.detected import DetectedDialog
 from forkyard.ui.projects.trust import TrustDialog
 from forkyard.ui.readiness import probe_backends
-from forkyard.ui.shell import Shell
 from forkyard.ui.widgets import Dialog, ElidedLabel, button, label, row, set_style, set_tooltip
 
 DRAFT_AFTER_MS = 400
@@ -45,10 +45,10 @@ class NewRunDialog(Dialog):
     ) -> None:
         """The run works in the fork `fork_id`, or starts once the run `after` is approved."""
         super().__init__(shell, f"New run in {project.name}", "Start run", width=720)
-        self._context, self._project, self._memory = context, project, shell.memory
+        self._context, self._project, self._saved = context, project, shell.saved
         self._fork_id, self._after = fork_id, after
         self._choices: Choices | None = None
-        draft = read_draft(self._memory, project.id)
+        draft = read_draft(self._saved, project.id)
         self.composer = Composer(context)
         self.composer.set_placeholder("What should the agent do?")
         self.composer.set_attachments([Path(str(each)) for each in draft.attachments])
@@ -72,7 +72,7 @@ class NewRunDialog(Dialog):
         if self._choices is None:
             self._load()
             return
-        context, project, memory = self._context, self._project, self._memory
+        context, project, saved = self._context, self._project, self._saved
         agents = self._agents.values()
         request = Request(
             self.composer.text(),
@@ -92,8 +92,8 @@ class NewRunDialog(Dialog):
 
         def started(run: Run) -> None:
             # The user may have closed the dialog, and begun the next task.
-            if read_draft(memory, project.id).prompt == request.prompt:
-                keep_draft(memory, project.id, Draft(agents=agents))
+            if read_draft(saved, project.id).prompt == request.prompt:
+                keep_draft(saved, project.id, Draft(agents=agents))
             context.open_run(run.id, "race" if run.race else "")
 
         self._save_draft()
@@ -210,4 +210,4 @@ class NewRunDialog(Dialog):
         files = list(map(str, self.composer.attachments()))
         plan_first, agents = self._plan_first.isChecked(), self._agents.values()
         draft = Draft(self.composer.text(), files, plan_first, agents)
-        keep_draft(self._memory, self._project.id, draft)
+        keep_draft(self._saved, self._project.id, draft)

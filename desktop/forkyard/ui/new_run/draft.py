@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from forkyard.ui.memory import Memory
+from forkyard.ui.saved_state import SavedState
 
 
 @dataclass(frozen=True)
@@ -14,15 +14,15 @@ class Draft:
     agents: dict[str, Any] = field(default_factory=dict)  # These outlast the run.
 
 
-def read_draft(memory: Memory, project_id: str) -> Draft:
+def read_draft(saved: SavedState, project_id: str) -> Draft:
     """A part that has the wrong type is left out."""
-    kept: dict[str, Any] = memory.get(_key(project_id), {})
+    kept: dict[str, Any] = saved.get(_key(project_id), {})
     types = {each.name: type(getattr(Draft(), each.name)) for each in fields(Draft)}
     return Draft(**{key: kept[key] for key in types if isinstance(kept.get(key), types[key])})
 
 
-def keep_draft(memory: Memory, project_id: str, draft: Draft) -> None:
-    memory.set(_key(project_id), vars(draft))
+def keep_draft(saved: SavedState, project_id: str, draft: Draft) -> None:
+    saved.set(_key(project_id), vars(draft))
 
 
 def _key(project_id: str) -> str:

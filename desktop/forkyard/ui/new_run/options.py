@@ -4,7 +4,7 @@ from typing import Any
 
 from PySide6.QtWidgets import QSpinBox, QWidget
 
-from forkyard.runs.request import REMOTE
+from forkyard.runs.start.request import REMOTE
 from forkyard.system.text import first_line
 from forkyard.ui.new_run.choices import Choices
 from forkyard.ui.widgets import grid

@@ -5,8 +5,8 @@ from PySide6.QtWidgets import QCheckBox, QLineEdit, QWidget
 from forkyard.projects.detection import Detected, accept_detected, detect
 from forkyard.projects.registry import Project
 from forkyard.projects.settings import private_file, repository_file
-from forkyard.system.settings import Check, Settings
-from forkyard.system.settings_files import layered, read_values
+from forkyard.settings.files import layered, read_values
+from forkyard.settings.schema import Check, Settings
 from forkyard.system.text import first_line
 from forkyard.ui.context import Context
 from forkyard.ui.theme import code_font, ui_font

@@ -130,7 +130,7 @@ class Projects(QObject):
 
 def _health(project: Project | None) -> Health:
     from forkyard.projects.settings import project_settings
-    from forkyard.system.settings_files import user_settings
+    from forkyard.settings.files import user_settings
 
     if project and not (project.path / ".git").exists():
         gone = f"{project.name} is no longer at {project.path}."

@@ -9,10 +9,12 @@ from PySide6.QtWidgets import QWidget
 from forkyard.ledger.store import Ledger
 from forkyard.presence import pausing
 from forkyard.presence.queries import present_agents
-from forkyard.runs import actions, decisions, merge
-from forkyard.runs.queue import move_in_queue
+from forkyard.runs import actions
+from forkyard.runs.publish import merge
+from forkyard.runs.queue.dispatch import move_in_queue
 from forkyard.runs.records import Run, runs_with_status
-from forkyard.runs.status import Status
+from forkyard.runs.review import decisions
+from forkyard.runs.status import RunStatus
 from forkyard.ui.context import Context
 from forkyard.ui.run.offers import Command
 from forkyard.ui.run.publishing import MergeDialog, PullRequestDialog
@@ -67,7 +69,7 @@ def perform(context: Context, parent: QWidget, command: Command, run: Run) -> No
 def _move(ledger: Ledger, run_id: str, *, by: int | None) -> None:
     """Move a run some places in the queue, or with None to its front."""
     with ledger.read() as db:
-        queue = [run.id for run in runs_with_status(db, [Status.QUEUED])]
+        queue = [run.id for run in runs_with_status(db, [RunStatus.QUEUED])]
     if run_id in queue:
         place = 0 if by is None else max(queue.index(run_id) + by, 0)
         queue.remove(run_id)

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from forkyard.runs.records import prompt_of
 from forkyard.runs.wording import checks_summary, size
-from forkyard.system.settings import Settings
+from forkyard.settings.schema import Settings
 from forkyard.system.text import duration, plural
 from forkyard.ui.context import Context
 from forkyard.ui.run.remarks import warnings_of

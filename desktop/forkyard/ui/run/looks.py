@@ -3,25 +3,25 @@
 from dataclasses import dataclass
 
 from forkyard.runs.records import Run
-from forkyard.runs.status import Status
+from forkyard.runs.status import RunStatus
 from forkyard.runs.wording import summary
 from forkyard.ui.overview import Facts
 from forkyard.ui.theme import Tone
 
 NEEDS_YOU: tuple[str, Tone] = ("circle-alert", "warn")
-MARKS: dict[Status, tuple[str, Tone]] = {
-    Status.QUEUED: ("clock", "muted"),
-    Status.RUNNING: ("contrast", "accent"),
-    Status.WAITING: ("clock", "warn"),
-    Status.ANSWERED: ("message-square", "accent"),
-    Status.ESCALATED: NEEDS_YOU,
-    Status.APPROVED: ("check", "good"),
-    Status.ACCEPTED: ("check", "warn"),
-    Status.MERGED: ("git-merge", "good"),
-    Status.REJECTED: ("x", "bad"),
-    Status.FAILED: ("circle-x", "bad"),
-    Status.CANCELLED: ("ban", "muted"),
-    Status.UNFINISHED: ("circle", "muted"),
+MARKS: dict[RunStatus, tuple[str, Tone]] = {
+    RunStatus.QUEUED: ("clock", "muted"),
+    RunStatus.RUNNING: ("contrast", "accent"),
+    RunStatus.WAITING: ("clock", "warn"),
+    RunStatus.ANSWERED: ("message-square", "accent"),
+    RunStatus.ESCALATED: NEEDS_YOU,
+    RunStatus.APPROVED: ("check", "good"),
+    RunStatus.ACCEPTED: ("check", "warn"),
+    RunStatus.MERGED: ("git-merge", "good"),
+    RunStatus.REJECTED: ("x", "bad"),
+    RunStatus.FAILED: ("circle-x", "bad"),
+    RunStatus.CANCELLED: ("ban", "muted"),
+    RunStatus.UNFINISHED: ("circle", "muted"),
 }
 
 
@@ -40,16 +40,16 @@ def look_of(run: Run, facts: Facts) -> Look:
     if awaits_agreement(run):
         return Look(*NEEDS_YOU, summary(run))
     words = summary(run)
-    if run.status == Status.QUEUED and run.id in facts.queue:
+    if run.status == RunStatus.QUEUED and run.id in facts.queue:
         words = f"Queued · no. {facts.queue.index(run.id) + 1} · {run.author}"
-    elif run.status == Status.RUNNING and run.step == "author" and run.id in facts.fills:
+    elif run.status == RunStatus.RUNNING and run.step == "author" and run.id in facts.fills:
         words += f" · {facts.fills[run.id]}% full"
     return Look(*MARKS[run.status], words)
 
 
 def awaits_agreement(run: Run) -> bool:
-    return run.status == Status.ANSWERED and run.planning
+    return run.status == RunStatus.ANSWERED and run.planning
 
 
 def conflict_of(run: Run, facts: Facts) -> str:
-    return "" if run.status == Status.MERGED else facts.conflicts.get(run.fork_id or "", "")
+    return "" if run.status == RunStatus.MERGED else facts.conflicts.get(run.fork_id or "", "")

@@ -8,7 +8,7 @@ from functools import partial
 from PySide6.QtWidgets import QMenu
 
 from forkyard.runs.records import Run
-from forkyard.runs.status import COMMITTED, ME, MERGEABLE, RESUMABLE, Status
+from forkyard.runs.status import COMMITTED, ME, MERGEABLE, RESUMABLE, RunStatus
 from forkyard.system.text import first_line
 from forkyard.ui.overview import Facts
 from forkyard.ui.run.looks import awaits_agreement
@@ -43,7 +43,7 @@ class Command(Enum):
     def label(self, run: Run) -> str:
         if self is Command.MERGE and run.target:
             return f"Merge into {first_line(run.target, 24)}"
-        if self is Command.RESUME and run.status == Status.WAITING:
+        if self is Command.RESUME and run.status == RunStatus.WAITING:
             return "Retry now"
         return self.value
 
@@ -67,7 +67,7 @@ def offers_for(run: Run, facts: Facts) -> Offers:
 
 def can_be_followed(run: Run) -> bool:
     """It is approved but not merged, or is on its way to that."""
-    on_its_way = run.is_active or run.status == Status.ESCALATED or awaits_agreement(run)
+    on_its_way = run.is_active or run.status == RunStatus.ESCALATED or awaits_agreement(run)
     return not run.is_imported and (on_its_way or run.status in MERGEABLE)
 
 
@@ -80,15 +80,15 @@ def fill_menu(
 
 def _rules(run: Run, facts: Facts) -> dict[Command, object]:
     status, own = run.status, not run.is_imported
-    is_open = own and status != Status.MERGED
+    is_open = own and status != RunStatus.MERGED
     at_rest = is_open and not run.is_active and run.fork_id
     place = facts.queue.index(run.id) if run.id in facts.queue else None
     return {
         Command.REPLY: is_open and run.author != ME,
         Command.AGREE: own and awaits_agreement(run),
-        Command.APPROVE: own and status == Status.ESCALATED,
-        Command.REJECT: own and status == Status.ESCALATED,
-        Command.ACCEPT: at_rest and run.files and status not in (*COMMITTED, Status.ESCALATED),
+        Command.APPROVE: own and status == RunStatus.ESCALATED,
+        Command.REJECT: own and status == RunStatus.ESCALATED,
+        Command.ACCEPT: at_rest and run.files and status not in (*COMMITTED, RunStatus.ESCALATED),
         Command.MERGE: own and status in MERGEABLE,
         Command.PULL_REQUEST: own and status in MERGEABLE,
         Command.PROMOTE: own and status in MERGEABLE,
@@ -96,11 +96,11 @@ def _rules(run: Run, facts: Facts) -> dict[Command, object]:
         Command.INCLUDE_EDITS: at_rest and not run.planning,
         Command.COMPARE: run.race,
         Command.FOLLOW: can_be_followed(run),
-        Command.RESUME: own and status in (*RESUMABLE, Status.WAITING),
+        Command.RESUME: own and status in (*RESUMABLE, RunStatus.WAITING),
         Command.SWITCH: run.is_active
         and run.author != ME
         and run.limited_backend in (None, run.author),
-        Command.PAUSE: status == Status.RUNNING
+        Command.PAUSE: status == RunStatus.RUNNING
         and run.step == "author"
         and run.id not in facts.paused,
         Command.CONTINUE: run.id in facts.paused,
@@ -117,18 +117,18 @@ def _rules(run: Run, facts: Facts) -> dict[Command, object]:
 def _next(run: Run) -> tuple[list[Command], list[Command]]:
     """The candidates for the primary button, best first, and the buttons beside it."""
     match run.status:
-        case Status.QUEUED | Status.RUNNING:
+        case RunStatus.QUEUED | RunStatus.RUNNING:
             return [Command.CONTINUE], [Command.FIRST, Command.PAUSE, Command.CANCEL]
-        case Status.WAITING:
+        case RunStatus.WAITING:
             return [Command.SWITCH], [Command.CANCEL, Command.RESUME]
-        case Status.ANSWERED if run.planning:
+        case RunStatus.ANSWERED if run.planning:
             return [Command.AGREE], [Command.REPLY]
-        case Status.ESCALATED:
+        case RunStatus.ESCALATED:
             return [Command.APPROVE], [Command.REJECT]
-        case Status.APPROVED | Status.ACCEPTED:
+        case RunStatus.APPROVED | RunStatus.ACCEPTED:
             return [Command.MERGE], [Command.REPLY]
-        case Status.MERGED:
+        case RunStatus.MERGED:
             return [Command.ARCHIVE], []
-        case Status.ANSWERED | Status.REJECTED:
+        case RunStatus.ANSWERED | RunStatus.REJECTED:
             return [Command.REPLY, Command.INCLUDE_EDITS], [Command.ACCEPT]
     return [Command.RESUME], [Command.REPLY]

@@ -8,11 +8,12 @@ from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QComboBox, QLineEdit, QPushButton, QWidget
 from shiboken6 import isValid
 
-from forkyard.forks.merging import Merged, MergeRefusedError
-from forkyard.forks.sharing import is_own_branch
+from forkyard.forks.freeze.shared_state import is_own_branch
+from forkyard.forks.merge.merging import Merged, MergeRefusedError
 from forkyard.projects.registry import get_project
-from forkyard.runs import actions, merge
-from forkyard.runs.pull_request import PullRequest, default_branch_name, open_pull_request
+from forkyard.runs import actions
+from forkyard.runs.publish import merge
+from forkyard.runs.publish.pull_request import PullRequest, default_branch_name, open_pull_request
 from forkyard.runs.records import Run
 from forkyard.system.text import listing
 from forkyard.ui.context import Context

@@ -6,8 +6,9 @@ from functools import partial
 from PySide6.QtWidgets import QComboBox, QDoubleSpinBox, QWidget
 
 from forkyard.backends.registry import backend_names
-from forkyard.runs import actions, decisions
+from forkyard.runs import actions
 from forkyard.runs.records import Run
+from forkyard.runs.review import decisions
 from forkyard.ui.context import Context
 from forkyard.ui.widgets import Dialog, label
 from forkyard.ui.widgets.fields import field, padded, text_box

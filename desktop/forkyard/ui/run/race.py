@@ -7,9 +7,9 @@ from PySide6.QtWidgets import QWidget
 from sqlalchemy import Connection
 
 from forkyard.runs.records import Run, runs_of_race
-from forkyard.runs.status import COMMITTED, MERGEABLE, Status
+from forkyard.runs.status import COMMITTED, MERGEABLE, RunStatus
 from forkyard.runs.wording import checks_summary, size
-from forkyard.system.settings import Settings
+from forkyard.settings.schema import Settings
 from forkyard.system.text import duration, first_line, plural
 from forkyard.ui.context import Context
 from forkyard.ui.overview import Facts, Overview
@@ -75,7 +75,7 @@ class RaceView(QWidget):
 
     def _show(self, entries: list[Snapshot]) -> None:
         self._entries, facts = entries, self._overview.facts
-        winner = next((e.run for e in entries if e.run.status == Status.MERGED), None)
+        winner = next((e.run for e in entries if e.run.status == RunStatus.MERGED), None)
         self._title.setText(entries[0].run.title if entries else "")
         advice = f"The run of {winner.author} is merged." if winner else "Compare, then merge one."
         self._hint.setText(f"A race of {plural(len(entries), 'author')}. {advice}")
@@ -126,7 +126,7 @@ def _read(db: Connection, race: str, settings: Settings) -> list[Snapshot]:
 
 def _needs_cleaning(entry: Snapshot) -> bool:
     has_fork = entry.fork is not None and entry.fork.status == "active"
-    return entry.run.status != Status.MERGED and (has_fork or not entry.run.archived)
+    return entry.run.status != RunStatus.MERGED and (has_fork or not entry.run.archived)
 
 
 def _cells(entry: Snapshot, facts: Facts) -> list[Cell]:

@@ -7,13 +7,13 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QLabel, QLineEdit, QWidget
 
 from forkyard.forks.records import Fork, get_fork
-from forkyard.forks.removal import confirms, preview_removal, remove_fork
+from forkyard.forks.remove.removal import confirms, preview_removal, remove_fork
 from forkyard.ledger.store import Ledger
 from forkyard.runs import actions
 from forkyard.runs.records import Run, get_run
 from forkyard.system.errors import explain
 from forkyard.system.text import plural, printable
-from forkyard.ui.activity import Report
+from forkyard.ui.background.activity import Report
 from forkyard.ui.context import Context
 from forkyard.ui.run.snapshot import Snapshot
 from forkyard.ui.theme import code_font, ui_font

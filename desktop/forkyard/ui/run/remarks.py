@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from forkyard.runs.status import ME, Status
+from forkyard.runs.status import ME, RunStatus
 from forkyard.ui.overview import Facts
 from forkyard.ui.run.looks import awaits_agreement, conflict_of
 from forkyard.ui.run.snapshot import Snapshot
@@ -15,7 +15,7 @@ def remarks_on(snapshot: Snapshot, facts: Facts) -> list[Remark]:
     state, conflict = _state(snapshot, facts), conflict_of(snapshot.run, facts)
     remarks = [state] if state and state[1] else []
     warnings = [*([f"{conflict}."] if conflict else []), *warnings_of(snapshot)]
-    if warnings and snapshot.run.status != Status.MERGED:
+    if warnings and snapshot.run.status != RunStatus.MERGED:
         remarks.append(("warn", "  ".join(warnings)))
     return remarks
 
@@ -33,20 +33,20 @@ def warnings_of(snapshot: Snapshot) -> list[str]:
 def _state(snapshot: Snapshot, facts: Facts) -> Remark | None:
     run = snapshot.run
     match run.status:
-        case Status.QUEUED if run.id in facts.holds:
+        case RunStatus.QUEUED if run.id in facts.holds:
             return "info", f"Not started yet: {facts.holds[run.id]}."
-        case Status.WAITING:
+        case RunStatus.WAITING:
             when = f" at {datetime.fromtimestamp(run.resume_at):%a %H:%M}" if run.resume_at else ""
             limited = f"{run.limited_backend} is rate limited. The run goes on by itself{when}."
             return "warn", f"{limited} {run.detail}"
-        case Status.ESCALATED if run.reviewer == ME:
+        case RunStatus.ESCALATED if run.reviewer == ME:
             return "info", "You are the reviewer. Read the diff, then approve or reject it."
-        case Status.ESCALATED:
+        case RunStatus.ESCALATED:
             return "warn", f"{run.reviewer} asks: {run.detail}"
-        case Status.ANSWERED if awaits_agreement(run):
+        case RunStatus.ANSWERED if awaits_agreement(run):
             return "info", "Nothing has been edited yet. Agree to the plan, or reply to change it."
-        case Status.REJECTED | Status.FAILED:
+        case RunStatus.REJECTED | RunStatus.FAILED:
             return "bad", run.detail
-        case Status.UNFINISHED:
+        case RunStatus.UNFINISHED:
             return "warn", run.detail
     return None

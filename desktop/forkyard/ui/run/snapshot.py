@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 from forkyard.forks.records import Fork, list_forks
 from forkyard.runs.history import History, history_of
 from forkyard.runs.records import Run, get_run
-from forkyard.system.settings import Settings
+from forkyard.settings.schema import Settings
 from forkyard.usage.amounts import Cost
 from forkyard.usage.totals import run_cost
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from forkyard.runs.history import StepTime
-from forkyard.runs.status import COMMITTED, Status
+from forkyard.runs.status import COMMITTED, RunStatus
 from forkyard.system.text import duration
 from forkyard.ui.run.looks import MARKS, NEEDS_YOU, awaits_agreement
 from forkyard.ui.run.snapshot import Snapshot
@@ -27,7 +27,7 @@ class Step:
 
 def steps_of(snapshot: Snapshot, now: float) -> list[Step]:
     run = snapshot.run
-    setting_up = run.step == "setup" and run.status in (Status.RUNNING, Status.FAILED)
+    setting_up = run.step == "setup" and run.status in (RunStatus.RUNNING, RunStatus.FAILED)
     forking, authoring = (_time(snapshot, place, now) for place in (_FORK, _AUTHOR))
     attempt = f" · attempt {run.attempt}" if run.attempt > 1 else ""
     author = f"{run.author} {authoring}".strip() + attempt
@@ -47,7 +47,7 @@ def _checks(snapshot: Snapshot) -> Step:
     if not run.checks:
         return Step("Checks", SKIPPED if mark == DONE else mark)
     passed = sum(code == 0 for _, code in run.checks)
-    if mark != MARKS[Status.RUNNING] and len(run.checks) == run.check_count:
+    if mark != MARKS[RunStatus.RUNNING] and len(run.checks) == run.check_count:
         refused = any(
             c.failed and c.started.required for c in snapshot.history.latest_checks(run.tree)
         )
@@ -58,7 +58,7 @@ def _checks(snapshot: Snapshot) -> Step:
 def _review(snapshot: Snapshot) -> Step:
     run, mark = snapshot.run, _progress(snapshot, _REVIEW)
     verdicts = [review.decision for review in snapshot.history.reviews if review.tree == run.tree]
-    if run.status == Status.ESCALATED:
+    if run.status == RunStatus.ESCALATED:
         mark = NEEDS_YOU
     elif verdicts and not run.is_active and run.reason != "tree_changed":
         mark = DONE if verdicts[-1] == "approve" else FAILED
@@ -70,9 +70,9 @@ def _review(snapshot: Snapshot) -> Step:
 def _outcome(snapshot: Snapshot) -> Step:
     run = snapshot.run
     cost = snapshot.cost.label() if snapshot.cost.usd is not None else ""
-    if run.status == Status.RUNNING:
+    if run.status == RunStatus.RUNNING:
         return Step("Outcome", AHEAD, cost)
-    if run.status == Status.ESCALATED or awaits_agreement(run):
+    if run.status == RunStatus.ESCALATED or awaits_agreement(run):
         return Step("Needs you", NEEDS_YOU, cost)
     return Step(run.status.capitalize(), MARKS[run.status], cost)
 
@@ -80,15 +80,15 @@ def _outcome(snapshot: Snapshot) -> Step:
 def _progress(snapshot: Snapshot, place: int) -> Mark:
     run = snapshot.run
     if run.is_imported:
-        return DONE if place == _AUTHOR and run.status != Status.FAILED else SKIPPED
-    reached = _PLACES.get(run.step or "", _FORK if run.status == Status.RUNNING else -1)
+        return DONE if place == _AUTHOR and run.status != RunStatus.FAILED else SKIPPED
+    reached = _PLACES.get(run.step or "", _FORK if run.status == RunStatus.RUNNING else -1)
     if place != reached:
-        is_over = run.status in (*COMMITTED, Status.ANSWERED, Status.REJECTED)
+        is_over = run.status in (*COMMITTED, RunStatus.ANSWERED, RunStatus.REJECTED)
         ahead = SKIPPED if is_over and not awaits_agreement(run) else AHEAD
         return DONE if place < reached else ahead
-    if run.status in (Status.FAILED, Status.REJECTED):
+    if run.status in (RunStatus.FAILED, RunStatus.REJECTED):
         return FAILED
-    stopped = (Status.CANCELLED, Status.UNFINISHED)
+    stopped = (RunStatus.CANCELLED, RunStatus.UNFINISHED)
     return MARKS[run.status] if run.is_active or run.status in stopped else DONE
 
 

@@ -4,7 +4,7 @@ from PySide6.QtCore import QEvent, Qt
 from PySide6.QtWidgets import QBoxLayout, QStackedWidget, QTabBar, QWidget
 
 from forkyard.runs.records import Run
-from forkyard.runs.status import Status
+from forkyard.runs.status import RunStatus
 from forkyard.ui.context import Context
 from forkyard.ui.lazy import Lazy
 from forkyard.ui.widgets import column, divider, named, row, surface
@@ -26,7 +26,7 @@ def best_tab(run: Run) -> str:
         return "review"
     return (
         "diff"
-        if run.files and not run.is_active and run.status != Status.ANSWERED
+        if run.files and not run.is_active and run.status != RunStatus.ANSWERED
         else "conversation"
     )
 

@@ -4,8 +4,8 @@ from functools import partial
 
 from PySide6.QtWidgets import QStackedWidget, QTabBar, QWidget
 
+from forkyard.settings.files import edit_file
 from forkyard.system.errors import BadInputError, explain
-from forkyard.system.settings_files import edit_file
 from forkyard.system.text import first_line
 from forkyard.ui.context import Context
 from forkyard.ui.frame.desktop import open_path

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from PySide6.QtWidgets import QLineEdit, QWidget
 
-from forkyard.system.settings_text import SIZE_LIMIT
+from forkyard.settings.toml_text import SIZE_LIMIT
 from forkyard.ui.settings.values import bare_type, parsed, shown
 from forkyard.ui.widgets.fields import choice, suggest, text_box
 

@@ -7,9 +7,9 @@ from typing import Any
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLineEdit, QWidget
 
+from forkyard.settings.schema import Section
+from forkyard.settings.toml_text import Values
 from forkyard.system.errors import BadInputError
-from forkyard.system.settings import Section
-from forkyard.system.settings_text import Values
 from forkyard.ui.settings.editors import Editor, editor_for
 from forkyard.ui.settings.values import bare_type, title_of
 from forkyard.ui.theme import ui_font

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 from PySide6.QtWidgets import QWidget
 
+from forkyard.settings.schema import Settings
+from forkyard.settings.toml_text import Values
 from forkyard.system.errors import BadInputError, explain
-from forkyard.system.settings import Settings
-from forkyard.system.settings_text import Values
 from forkyard.system.text import printable
 from forkyard.ui.context import Context
 from forkyard.ui.theme import Tone
@@ -41,8 +41,8 @@ class ConnectionTest(QWidget):
 def _connect(name: str, values: Values, settings: Settings) -> str:
     from pydantic import ValidationError
 
-    from forkyard.forks.remote.connection import check_connection
-    from forkyard.system.settings import HostSettings
+    from forkyard.forks.providers.remote_check import check_connection
+    from forkyard.settings.schema import HostSettings
 
     try:
         host = HostSettings.model_validate(values)

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from forkyard.backends.registry import backend_names
-from forkyard.forks.registry import provider_names
+from forkyard.forks.providers.registry import provider_names
 from forkyard.projects.registry import Project
 from forkyard.projects.settings import private_file, repository_file
 from forkyard.runs.status import ME
+from forkyard.settings.files import layered, read_values
+from forkyard.settings.toml_text import Values, user_file
 from forkyard.system.errors import BadInputError
-from forkyard.system.settings_files import layered, read_values
-from forkyard.system.settings_text import Values, user_file
 
 USER, REPOSITORY, PRIVATE = range(3)
 

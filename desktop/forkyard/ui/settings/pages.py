@@ -6,8 +6,8 @@ from functools import partial
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QListWidget, QListWidgetItem, QStackedWidget, QWidget
 
+from forkyard.settings.schema import USER_ONLY, Section, Settings
 from forkyard.system.errors import BadInputError
-from forkyard.system.settings import USER_ONLY, Section, Settings
 from forkyard.ui.context import Context
 from forkyard.ui.settings.forms import OVERRIDDEN, CollectionForm, SectionForm, Surroundings
 from forkyard.ui.settings.hosts import ConnectionTest

@@ -5,7 +5,7 @@ from contextlib import suppress
 from types import NoneType, UnionType
 from typing import Annotated, Any
 
-from forkyard.system.settings_text import Values
+from forkyard.settings.toml_text import Values
 
 Changes = dict[tuple[str, ...], object]
 _TITLES = {

@@ -12,7 +12,7 @@ from shiboken6 import isValid
 
 from forkyard.system.errors import BadInputError, explain
 from forkyard.system.text import printable
-from forkyard.ui.activity import PROGRESS_AFTER_SECONDS, Activity, StoppedError
+from forkyard.ui.background.activity import PROGRESS_AFTER_SECONDS, Activity, StoppedError
 from forkyard.ui.theme import ui_font
 from forkyard.ui.widgets.buttons import button
 from forkyard.ui.widgets.fields import edit_signals

@@ -11,7 +11,7 @@ from forkyard.system.environment import caller_environment
 from forkyard.usage.transcripts.batch import Cursor
 
 
-class Job(NamedTuple):
+class UnreadFile(NamedTuple):
     backend: str
     stamp: str
     unread: int  # Bytes, as far as the size tells.
@@ -39,7 +39,7 @@ class Survey:
     """The files with something new in them, and the folders that could not be listed."""
 
     def __init__(self, cursors: Mapping[str, Cursor]) -> None:
-        self.jobs: list[Job] = []
+        self.jobs: list[UnreadFile] = []
         self.problems: list[str] = []
         self.present: set[str] = set()
         self._visited: set[str] = set()
@@ -59,11 +59,11 @@ class Survey:
                 log = os.stat(f"{path}-wal")
                 stamp += f" {_stamp(log)}" if log.st_size else ""
         if not known:
-            self.jobs.append(Job(backend, stamp, status.st_size, Cursor(path)))
+            self.jobs.append(UnreadFile(backend, stamp, status.st_size, Cursor(path)))
         elif known.stamp != stamp:
             grown = status.st_size - known.position
             unread = grown if grown > 0 else status.st_size
-            self.jobs.append(Job(backend, stamp, unread, known._replace(path=path)))
+            self.jobs.append(UnreadFile(backend, stamp, unread, known._replace(path=path)))
 
     def _transcripts(self, backend: str, folder: str) -> Iterator[str]:
         if backend == "opencode":

@@ -8,7 +8,7 @@ from typing import Any
 from forkyard.usage.transcripts.batch import Batch, Collector, Cursor
 from forkyard.usage.transcripts.claude import ClaudeParser
 from forkyard.usage.transcripts.codex import CodexParser
-from forkyard.usage.transcripts.discovery import Job, stored_path
+from forkyard.usage.transcripts.discovery import UnreadFile, stored_path
 from forkyard.usage.transcripts.gemini import GeminiParser
 from forkyard.usage.transcripts.json_files import read_json_file
 from forkyard.usage.transcripts.opencode import read_database
@@ -23,12 +23,12 @@ BATCH_REQUESTS = 4_000  # So few stay in the processor's cache.
 PROGRESS_BYTES = 16 * 1024 * 1024
 
 
-def read_in_helper(jobs: list[Job]) -> Iterator[Batch]:
+def read_in_helper(jobs: list[UnreadFile]) -> Iterator[Batch]:
     gc.disable()  # It would search a million tuples for cycles that are not there.
     yield from read_jobs(jobs)
 
 
-def read_jobs(jobs: list[Job]) -> Iterator[Batch]:
+def read_jobs(jobs: list[UnreadFile]) -> Iterator[Batch]:
     collector = Collector()
     for job in jobs:
         path, counted = stored_path(job.cursor.path), 0
@@ -54,7 +54,7 @@ def read_jobs(jobs: list[Job]) -> Iterator[Batch]:
     yield collector.take()
 
 
-def _read(job: Job, collector: Collector) -> Iterator[Cursor]:
+def _read(job: UnreadFile, collector: Collector) -> Iterator[Cursor]:
     if job.backend == "opencode":
         return read_database(job.cursor, job.stamp, collector)
     return read_json_file(PARSERS[job.backend], job.cursor, job.stamp, collector)

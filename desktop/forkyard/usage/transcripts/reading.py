@@ -14,7 +14,7 @@ from contextlib import closing, suppress
 from forkyard.ledger import database
 from forkyard.system.helper import Helper
 from forkyard.usage.transcripts.batch import Batch, Cursor
-from forkyard.usage.transcripts.discovery import Job, Survey
+from forkyard.usage.transcripts.discovery import Survey, UnreadFile
 from forkyard.usage.transcripts.reader import read_in_helper, read_jobs
 
 MOST_HELPERS = 4
@@ -85,7 +85,7 @@ class Reading:
             helper.stop()
             self._hand_over(None)
 
-    def _next_share(self) -> list[Job]:
+    def _next_share(self) -> list[UnreadFile]:
         try:
             return self._shares.popleft()
         except IndexError:
@@ -98,9 +98,9 @@ class Reading:
         return None
 
 
-def _shares(jobs: list[Job], left: int, helpers: int) -> Iterator[list[Job]]:
+def _shares(jobs: list[UnreadFile], left: int, helpers: int) -> Iterator[list[UnreadFile]]:
     """They shrink, so that the helpers end together and little is left to store."""
-    share: list[Job] = []
+    share: list[UnreadFile] = []
     size = 0
     for job in jobs:
         share.append(job)

@@ -6,12 +6,12 @@ from functools import partial
 from PySide6.QtWidgets import QPlainTextEdit, QSpinBox, QWidget
 from shiboken6 import isValid
 
-from forkyard.forks import cleanup
-from forkyard.forks.cleanup import Candidate, OldSnapshot
+from forkyard.forks.remove import cleanup
+from forkyard.forks.remove.cleanup import Candidate, OldSnapshot
 from forkyard.projects.registry import Project
 from forkyard.system.errors import ForkyardError
 from forkyard.system.text import byte_size, listing, plural, printable
-from forkyard.ui.activity import Report, StoppedError
+from forkyard.ui.background.activity import Report, StoppedError
 from forkyard.ui.context import Context
 from forkyard.ui.widgets import Dialog, label, named, row
 from forkyard.ui.widgets.fields import padded, text_box

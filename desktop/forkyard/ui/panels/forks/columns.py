@@ -6,8 +6,8 @@ from PySide6.QtGui import QIcon
 from sqlalchemy import Connection, select
 
 from forkyard.forks.facts import distance
+from forkyard.forks.listing import ListedFork, listed_forks
 from forkyard.forks.records import list_forks
-from forkyard.forks.standing import Standing, standings
 from forkyard.ledger.store import Ledger
 from forkyard.seats.tables import seats
 from forkyard.system.text import byte_size, plural
@@ -29,7 +29,7 @@ _TONES: dict[str, Tone] = {
 
 @dataclass(frozen=True)
 class Line:
-    standing: Standing
+    listed: ListedFork
     owner: str
 
 
@@ -40,78 +40,78 @@ def fetch(
         db,
         project_id or "",
         statuses=None if with_removed else ("active", "missing"),
-        before=page.after.standing.fork.seq if page.after else None,
+        before=page.after.listed.fork.seq if page.after else None,
         limit=page.limit,
     )
     owning = seats.c.id.in_([fork.owner for fork in forks if fork.owner])
     found = db.execute(select(seats.c.id, seats.c.backend, seats.c.role).where(owning))
     owners = {seat: f"{backend} ({role})" for seat, backend, role in found}
-    return [Line(s, owners.get(s.fork.owner, "nobody")) for s in standings(ledger, forks)]
+    return [Line(s, owners.get(s.fork.owner, "nobody")) for s in listed_forks(ledger, forks)]
 
 
 def columns(gauge: Gauge) -> list[Column[Line]]:
     def state(line: Line) -> str:
-        return line.standing.state(gauge.of(line.standing.fork).summary)
+        return line.listed.state(gauge.of(line.listed.fork).summary)
 
     def changes(line: Line) -> str:
-        summary = gauge.of(line.standing.fork).summary
+        summary = gauge.of(line.listed.fork).summary
         return plural(summary.changed_files, "file") if summary else UNKNOWN
 
     def about_changes(line: Line) -> str:
-        fork = line.standing.fork
+        fork = line.listed.fork
         return gauge.of(fork).problem or changes(line) + ", when last frozen" * bool(fork.host)
 
     def commits(line: Line) -> str:
-        found = gauge.of(line.standing.fork).summary
+        found = gauge.of(line.listed.fork).summary
         return f"↑{found.ahead} ↓{found.behind}" if found and found.ahead is not None else UNKNOWN
 
     def about_commits(line: Line) -> str:
-        summary = gauge.of(line.standing.fork).summary
-        return distance(summary, line.standing.fork.target) if summary else ""
+        summary = gauge.of(line.listed.fork).summary
+        return distance(summary, line.listed.fork.target) if summary else ""
 
     def changes_tone(line: Line) -> Tone:
-        summary = gauge.of(line.standing.fork).summary
+        summary = gauge.of(line.listed.fork).summary
         return "text" if summary and summary.changed_files else "muted"
 
     def commits_tone(line: Line) -> Tone:
-        summary = gauge.of(line.standing.fork).summary
+        summary = gauge.of(line.listed.fork).summary
         return "text" if summary and (summary.ahead or summary.behind) else "muted"
 
     def size(line: Line) -> str:
-        found = gauge.of(line.standing.fork).size
+        found = gauge.of(line.listed.fork).size
         return UNKNOWN if found is None else byte_size(found)
 
     return [
         Column(
-            "Name", lambda x: x.standing.fork.name, NAME_WIDTH, tone=_tone, tip=_about, icon=_mark
+            "Name", lambda x: x.listed.fork.name, NAME_WIDTH, tone=_tone, tip=_about, icon=_mark
         ),
-        Column("Provider", lambda x: x.standing.fork.provider, 116, tone=_tone),
+        Column("Provider", lambda x: x.listed.fork.provider, 116, tone=_tone),
         Column("Changes", changes, 80, tone=changes_tone, tip=about_changes),
         Column(
             "State",
-            lambda x: state(x) + " · Restore" * (x.standing.fork.status != "active"),
+            lambda x: state(x) + " · Restore" * (x.listed.fork.status != "active"),
             140,
             tone=lambda x: _TONES.get(state(x), "text"),
         ),
         Column("Commits", commits, 80, tone=commits_tone, tip=about_commits),
         Column("Size", size, 80, right=True, tone=_tone),
-        Column("Branch", lambda x: x.standing.fork.branch, 220, tone=_tone),
+        Column("Branch", lambda x: x.listed.fork.branch, 220, tone=_tone),
         Column("Owner", lambda x: x.owner, 140, tone=_tone),
     ]
 
 
 def _tone(line: Line) -> Tone:
-    return "muted" if line.standing.fork.status == "removed" else "text"
+    return "muted" if line.listed.fork.status == "removed" else "text"
 
 
 def _mark(line: Line) -> QIcon | None:
-    if line.standing.conflict:
+    if line.listed.conflict:
         return icon("triangle-alert", colours().warn)
-    return icon("play", colours().good) if line.standing.dev_address else None
+    return icon("play", colours().good) if line.listed.dev_address else None
 
 
 def _about(line: Line) -> str:
-    standing, fork = line.standing, line.standing.fork
-    serving = standing.dev_address and f"Its dev command runs, for {standing.dev_address}"
+    listed, fork = line.listed, line.listed.fork
+    serving = listed.dev_address and f"Its dev command runs, for {listed.dev_address}"
     origin = f"Branch: {fork.branch}\nOwner: {line.owner}"
-    return "\n".join(filter(None, (fork.name, standing.conflict, serving, fork.path, origin)))
+    return "\n".join(filter(None, (fork.name, listed.conflict, serving, fork.path, origin)))

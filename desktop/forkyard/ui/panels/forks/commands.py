@@ -10,14 +10,14 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QWidget
 
 from forkyard.forks import programs
-from forkyard.forks.by_hand import set_up_now
+from forkyard.forks.create.setup import set_up_now
 from forkyard.forks.records import Fork
-from forkyard.forks.restoring import restore_fork
+from forkyard.forks.remove.restoring import restore_fork
 from forkyard.projects.settings import UntrustedError
 from forkyard.runs.records import Run
 from forkyard.runs.status import MERGEABLE
 from forkyard.system.errors import explain
-from forkyard.ui.activity import StoppedError
+from forkyard.ui.background.activity import StoppedError
 from forkyard.ui.context import Context
 from forkyard.ui.frame.desktop import open_path
 from forkyard.ui.lazy import when_imported
@@ -83,7 +83,7 @@ class ForkCommands:
 
     def merge_back(self) -> None:
         def gate() -> Run:
-            from forkyard.runs.merge_back import gate_fork
+            from forkyard.runs.publish.merge_back import gate_fork
 
             return gate_fork(self.context.ledger, self.fork)
 

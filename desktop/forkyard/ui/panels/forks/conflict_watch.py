@@ -5,7 +5,7 @@ from functools import partial
 from PySide6.QtCore import QObject, Qt
 from PySide6.QtGui import QGuiApplication
 
-from forkyard.runs.conflicts import find_conflicts
+from forkyard.runs.publish.conflicts import find_conflicts
 from forkyard.ui.context import Context
 
 _KINDS = ("fork.frozen", "fork.merged", "fork.restored", "fork.updated", "fork.status_changed")

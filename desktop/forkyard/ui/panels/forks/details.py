@@ -7,15 +7,15 @@ from PySide6.QtWidgets import QWidget
 
 from forkyard.forks.access import current
 from forkyard.forks.facts import facts_of
+from forkyard.forks.listing import ListedFork, listed_forks
 from forkyard.forks.records import Fork
-from forkyard.forks.standing import Standing, standings
 from forkyard.forks.summary import size_of, summarise
 from forkyard.ledger.store import Ledger
 from forkyard.ui.context import Context
 from forkyard.ui.widgets import Dialog, clear, column, grid, label
 from forkyard.ui.widgets.note import Note
 
-Found = tuple[Standing, dict[str, str]]
+Found = tuple[ListedFork, dict[str, str]]
 
 
 class DetailsDialog(Dialog):
@@ -38,20 +38,20 @@ class DetailsDialog(Dialog):
         self._context.load(self, "facts", reading, partial(self._show, measured), self.show_error)
 
     def _show(self, measured: bool, found: Found) -> None:
-        standing, facts = found
+        listed, facts = found
         clear(self._notes)
-        for text in filter(None, (standing.conflict, *standing.fork.warnings)):
+        for text in filter(None, (listed.conflict, *listed.fork.warnings)):
             self._notes.addWidget(Note("warn", text))
         clear(self._grid)
         for number, (name, value) in enumerate(facts.items()):
             self._grid.addWidget(label(name, "muted"), number, 0, Qt.AlignmentFlag.AlignTop)
             self._grid.addWidget(label(value, wrap=True, selectable=True), number, 1)
-        if not measured and standing.fork.status == "active":
+        if not measured and listed.fork.status == "active":
             self._load(measured=True)
 
 
 def _read(ledger: Ledger, fork: Fork, measured: bool) -> Found:
-    [standing] = standings(ledger, [current(ledger, fork)])
+    [listed] = listed_forks(ledger, [current(ledger, fork)])
     if not measured:
-        return standing, facts_of(standing, None, None)
-    return standing, facts_of(standing, summarise(ledger, standing.fork), size_of(standing.fork))
+        return listed, facts_of(listed, None, None)
+    return listed, facts_of(listed, summarise(ledger, listed.fork), size_of(listed.fork))

@@ -11,7 +11,7 @@ from shiboken6 import isValid
 
 from forkyard.forks import dev_server
 from forkyard.forks.access import current
-from forkyard.forks.by_hand import project_of
+from forkyard.forks.create.setup import project_of
 from forkyard.forks.records import Fork
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import Project

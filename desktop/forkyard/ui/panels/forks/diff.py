@@ -6,7 +6,7 @@ from PySide6.QtCore import QEvent, Qt
 from PySide6.QtWidgets import QWidget
 
 from forkyard.forks.access import current, refresh_status
-from forkyard.forks.freeze import peek
+from forkyard.forks.freeze.freeze import peek
 from forkyard.forks.records import Fork
 from forkyard.ledger.store import Ledger
 from forkyard.system.errors import explain

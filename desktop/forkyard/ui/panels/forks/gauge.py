@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
+from forkyard.forks.listing import ListedFork
 from forkyard.forks.records import Fork
-from forkyard.forks.standing import Standing
 from forkyard.forks.summary import Summary, size_of, summarise, summary_of
 from forkyard.ledger.store import Ledger
 from forkyard.system.errors import ForkyardError, explain
@@ -51,7 +51,7 @@ class Gauge(QObject):
         """Have these, or all, measured again. The old numbers stay until then."""
         self._fresh = set() if fork_ids is None else self._fresh.difference(fork_ids)
 
-    def measure(self, shown: Sequence[Standing]) -> None:
+    def measure(self, shown: Sequence[ListedFork]) -> None:
         """Start on the one that has waited longest, if any is due."""
         # A turn's last edits come after its last reading, and it may end without an event.
         released = self._in_use.intersection(each.fork.id for each in shown if not each.in_use)
@@ -75,12 +75,12 @@ class Gauge(QObject):
         self._fresh.add(fork.id)
         self._context.load(self, "reading", lambda: _read(ledger, fork, last), take, fail)
 
-    def _is_due(self, standing: Standing) -> bool:
-        last = self.of(standing.fork)
-        rest = BUSY_SECONDS if standing.in_use or last.problem else QUIET_SECONDS
+    def _is_due(self, listed: ListedFork) -> bool:
+        last = self.of(listed.fork)
+        rest = BUSY_SECONDS if listed.in_use or last.problem else QUIET_SECONDS
         is_old = time.monotonic() - last.at > max(rest, last.took * REST_PER_SECOND_OF_WORK)
-        is_due = standing.fork.id not in self._fresh or (is_old and not self._gap.isActive())
-        return is_due and standing.fork.status == "active"
+        is_due = listed.fork.id not in self._fresh or (is_old and not self._gap.isActive())
+        return is_due and listed.fork.status == "active"
 
 
 def _read(ledger: Ledger, fork: Fork, last: Reading) -> Reading:

@@ -2,7 +2,7 @@
 
 from PySide6.QtWidgets import QMenu
 
-from forkyard.forks.standing import Standing
+from forkyard.forks.listing import ListedFork
 from forkyard.ui.panels.forks.commands import ForkCommands
 from forkyard.ui.widgets import action
 
@@ -18,10 +18,10 @@ def fill_open_menu(menu: QMenu, commands: ForkCommands) -> None:
     action(menu, "Dev command…", commands.show_dev_server, enabled=is_active)
 
 
-def fill_fork_menu(menu: QMenu, commands: ForkCommands, standing: Standing) -> None:
+def fill_fork_menu(menu: QMenu, commands: ForkCommands, listed: ListedFork) -> None:
     fork = commands.fork
     is_active = fork.status == "active"
-    is_free = is_active and not standing.in_use
+    is_free = is_active and not listed.in_use
     fill_open_menu(menu, commands)
     menu.addSeparator()
     action(menu, "Show diff", commands.show_diff, enabled=is_active or bool(fork.frozen_tree))

@@ -5,13 +5,13 @@ from functools import partial
 
 from PySide6.QtWidgets import QCheckBox, QLineEdit, QWidget
 
-from forkyard.forks.creation import create_fork
+from forkyard.forks.create.creation import create_fork
+from forkyard.forks.create.starting_point import list_refs
+from forkyard.forks.providers.registry import provider_named, provider_names
 from forkyard.forks.records import Fork
-from forkyard.forks.registry import provider_named, provider_names
-from forkyard.forks.starting_point import list_refs
 from forkyard.projects.registry import Project
 from forkyard.projects.settings import project_settings
-from forkyard.system.settings import Settings
+from forkyard.settings.schema import Settings
 from forkyard.system.text import plural
 from forkyard.ui.context import Context
 from forkyard.ui.new_run.choices import count_uncommitted

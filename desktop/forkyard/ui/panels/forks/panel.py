@@ -39,7 +39,7 @@ class ForksPanel(QWidget):
         super().__init__()
         self._context, self._ticks = context, 0
         self._gauge = Gauge(context, self)
-        self.rows = PagedModel(context, columns(self._gauge), lambda x: x.standing.fork.id)
+        self.rows = PagedModel(context, columns(self._gauge), lambda x: x.listed.fork.id)
         self.table = Table(self.rows, "Forks", EmptyState(*_WHEN_EMPTY))
         self._conflict = ElidedLabel()
         marked = row(Mark("triangle-alert", "warn"), self._conflict, margins=(10, 4, 8, 4))
@@ -127,17 +127,17 @@ class ForksPanel(QWidget):
             self.rows.refresh()
 
     def _may_change(self) -> bool:
-        return any(line.standing.fork.status != "removed" for line in self.rows.rows)
+        return any(line.listed.fork.status != "removed" for line in self.rows.rows)
 
     def _measure(self) -> None:
         if self.isVisible():
             first, last = self.table.rowAt(0), self.table.rowAt(self.table.viewport().height() - 1)
             shown = self.rows.rows[max(first, 0) : last + 1 or None]
-            self._gauge.measure([line.standing for line in shown])
+            self._gauge.measure([line.listed for line in shown])
 
     def _show_warning(self) -> None:
         line = self.table.current()
-        text = (line and line.standing.conflict) or ""
+        text = (line and line.listed.conflict) or ""
         self._conflict.setText(text)
         set_tooltip(self._conflict, text)
         self._warning.setVisible(bool(text))
@@ -145,20 +145,20 @@ class ForksPanel(QWidget):
     def _show_menu(self, line: Line, place: QPoint) -> None:
         menu = QMenu(self)
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        fill_fork_menu(menu, self._commands(line), line.standing)
+        fill_fork_menu(menu, self._commands(line), line.listed)
         menu.popup(place)
 
     def _clicked(self, index: QModelIndex) -> None:
         line = self.rows.rows[index.row()]
-        if index.column() == STATE and line.standing.fork.status != "active":
+        if index.column() == STATE and line.listed.fork.status != "active":
             self._commands(line).restore()
 
     def _remove_current(self) -> None:
-        if (line := self.table.current()) and line.standing.fork.status != "removed":
+        if (line := self.table.current()) and line.listed.fork.status != "removed":
             self._commands(line).remove()
 
     def _commands(self, line: Line) -> ForkCommands:
-        return ForkCommands(self._context, self, line.standing.fork)
+        return ForkCommands(self._context, self, line.listed.fork)
 
     def _open(self, dialog: type[NewForkDialog | CleanUpDialog | SnapshotsDialog]) -> None:
         if project := self._context.project:

@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QLineEdit, QWidget
 from shiboken6 import isValid
 
 from forkyard.forks.records import Fork
-from forkyard.forks.removal import Preview, confirms, preview_removal, remove_fork
+from forkyard.forks.remove.removal import Preview, confirms, preview_removal, remove_fork
 from forkyard.system.text import first_line
 from forkyard.ui.context import Context
 from forkyard.ui.theme import code_font

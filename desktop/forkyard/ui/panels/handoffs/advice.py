@@ -7,7 +7,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
 from forkyard.projects.registry import Project
-from forkyard.seats.tuning import Suggestion, apply_suggestion
+from forkyard.seats.handoffs.tuning import Suggestion, apply_suggestion
 from forkyard.ui.context import Context
 from forkyard.ui.theme import ui_font
 from forkyard.ui.widgets import ElidedLabel, button, clear, column, divider, row, set_tooltip

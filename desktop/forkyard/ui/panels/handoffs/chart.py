@@ -6,9 +6,9 @@ from PySide6.QtCore import QEvent, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QFocusEvent, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QSizePolicy, QToolTip, QWidget
 
-from forkyard.seats.curve import Curve
-from forkyard.seats.log import Handoff
-from forkyard.seats.progress import swap_summary
+from forkyard.seats.conversation.progress import swap_summary
+from forkyard.seats.handoffs.fill_history import FillHistory
+from forkyard.seats.handoffs.log import Handoff
 from forkyard.ui.conversation.blocks import clock_time
 from forkyard.ui.panels.handoffs.plot import Plot
 from forkyard.ui.theme import colours, ui_font
@@ -20,7 +20,7 @@ class FillChart(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.curve = Curve("")
+        self.curve = FillHistory("")
         self.plot: Plot | None = None
         self._swaps: Sequence[Handoff] = ()
         self._chosen: int | None = None
@@ -30,7 +30,7 @@ class FillChart(QWidget):
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
 
-    def show_curve(self, curve: Curve, swaps: Sequence[Handoff]) -> None:
+    def show_curve(self, curve: FillHistory, swaps: Sequence[Handoff]) -> None:
         if curve.seat != self.curve.seat or len(curve.points) < len(self.curve.points):
             self._pointed = None
         self.curve, self._swaps = curve, swaps

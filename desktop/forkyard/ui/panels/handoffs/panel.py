@@ -10,10 +10,10 @@ from sqlalchemy import Connection
 
 from forkyard.ledger.envelope import Envelope
 from forkyard.projects.registry import Project
-from forkyard.seats.curve import Curve, extended
-from forkyard.seats.log import Handoff, handoff_to, list_handoffs
-from forkyard.seats.registry import Seat, working_seats
-from forkyard.seats.tuning import MOST_EVIDENCE, Suggestion, project_suggestions
+from forkyard.seats.handoffs.fill_history import FillHistory, extended
+from forkyard.seats.handoffs.log import Handoff, handoff_to, list_handoffs
+from forkyard.seats.handoffs.tuning import MOST_EVIDENCE, Suggestion, project_suggestions
+from forkyard.seats.records import Seat, working_seats
 from forkyard.system.errors import explain
 from forkyard.system.text import first_line
 from forkyard.ui.context import Context
@@ -47,7 +47,7 @@ _NOTHING_YET = (
 @dataclass(frozen=True)
 class _Charted:
     seats: list[Seat]  # The one in the chart comes first.
-    curve: Curve
+    curve: FillHistory
     swaps: list[Handoff]
 
 
@@ -189,13 +189,15 @@ def _name(seat: Seat) -> str:
     return literal(first_line(agent_name(seat.agent, seat.run_id), 22))
 
 
-def _read_chart(db: Connection, *, project: Project | None, wanted: str, known: Curve) -> _Charted:
+def _read_chart(
+    db: Connection, *, project: Project | None, wanted: str, known: FillHistory
+) -> _Charted:
     seats = working_seats(db, project.id, wanted, SEATS_OFFERED) if project else []
     if not seats:
-        return _Charted([], Curve(""), [])
+        return _Charted([], FillHistory(""), [])
     seat = seats[0].id
     swaps = list_handoffs(db, seat=seat, limit=MOST_EVIDENCE, briefs=False)
-    return _Charted(seats, extended(db, known if known.seat == seat else Curve(seat)), swaps)
+    return _Charted(seats, extended(db, known if known.seat == seat else FillHistory(seat)), swaps)
 
 
 def _read_page(db: Connection, page: Page[Handoff], *, project_id: str) -> list[Handoff]:

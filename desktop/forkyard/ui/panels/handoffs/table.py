@@ -6,12 +6,12 @@ from typing import Any
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QIcon
 
-from forkyard.seats.log import Handoff
-from forkyard.seats.measuring import CALLS_MEASURED, PROMPTS_MEASURED
-from forkyard.seats.progress import swap_summary
-from forkyard.seats.registry import LEAD
-from forkyard.seats.tuning import mark_of
-from forkyard.seats.wording import COLUMNS
+from forkyard.seats.conversation.progress import swap_summary
+from forkyard.seats.handoffs.log import Handoff
+from forkyard.seats.handoffs.metrics import CALLS_MEASURED, PROMPTS_MEASURED
+from forkyard.seats.handoffs.tuning import mark_of
+from forkyard.seats.handoffs.wording import COLUMNS
+from forkyard.seats.records import LEAD
 from forkyard.ui.context import Context
 from forkyard.ui.conversation.blocks import clock_time
 from forkyard.ui.panels.handoffs.plot import MARK_TONES

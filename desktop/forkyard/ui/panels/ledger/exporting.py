@@ -9,7 +9,7 @@ from forkyard.ledger.export import partial_path
 from forkyard.system.errors import ForkyardError
 from forkyard.system.launcher import start_own
 from forkyard.system.text import byte_size
-from forkyard.ui.activity import Report
+from forkyard.ui.background.activity import Report
 from forkyard.ui.panels.ledger.filters import Choice
 
 

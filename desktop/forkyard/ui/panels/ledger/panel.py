@@ -12,7 +12,7 @@ from sqlalchemy import Connection
 
 from forkyard.catalog import load_features
 from forkyard.ledger.envelope import Envelope
-from forkyard.ledger.export import Entry, json_line, read_page
+from forkyard.ledger.export import ExportedEvent, json_line, read_page
 from forkyard.system.text import plural
 from forkyard.ui.context import Context
 from forkyard.ui.panels.ledger.exporting import export_events
@@ -40,19 +40,19 @@ _NO_MATCH = ("No events match", "Choose another kind, agent or run.")
 _NEW_OPTIONS = ("run.created", "agent.session_started")
 
 
-def _time(entry: Entry) -> str:
+def _time(entry: ExportedEvent) -> str:
     if entry.at is None:
         return "–"
     then = time.localtime(entry.at)
     return time.strftime("%H:%M:%S" if then[:3] == time.localtime()[:3] else "%d %b %H:%M", then)
 
 
-def _subject(entry: Entry) -> str:
+def _subject(entry: ExportedEvent) -> str:
     """A seat's id starts with its owner and project, which would fill the column."""
     return entry.subject.split("/", 2)[-1] if entry.kind.startswith(_OF_SEATS) else entry.subject
 
 
-def _summary(entry: Entry) -> str:
+def _summary(entry: ExportedEvent) -> str:
     if entry.problem:
         return f"Cannot be decoded: {entry.payload[:300]}"
     if len(entry.payload) > PARSED_LENGTH:
@@ -62,11 +62,11 @@ def _summary(entry: Entry) -> str:
     return " · ".join(f"{key}: {value}" for key, value in fields if value not in repeats)
 
 
-def _flag(entry: Entry) -> QIcon | None:
+def _flag(entry: ExportedEvent) -> QIcon | None:
     return icon("triangle-alert", colours().bad) if entry.problem else None
 
 
-_COLUMNS: list[Column[Entry]] = [
+_COLUMNS: list[Column[ExportedEvent]] = [
     Column("Time", _time, 104, tone=lambda _: "muted", tip=lambda entry: f"Event {entry.seq:,}"),
     Column("Kind", lambda entry: entry.kind, 160),
     Column("Subject", _subject, 140),
@@ -118,7 +118,7 @@ class LedgerPanel(QWidget):
     def _start_again(self) -> None:
         choice = self._filters.choice()
 
-        def fetch(db: Connection, page: Page[Entry]) -> Sequence[Entry]:
+        def fetch(db: Connection, page: Page[ExportedEvent]) -> Sequence[ExportedEvent]:
             load_features()
             before = page.after.seq if page.after else None
             return read_page(db, choice.resolve(db), before=before, limit=page.limit)
@@ -128,7 +128,7 @@ class LedgerPanel(QWidget):
         self._empty.set_text(*(_NOTHING_YET if choice == Choice() else _NO_MATCH))
         self._events.set_fetch(fetch)
 
-    def _open_menu(self, entry: Entry, place: QPoint) -> None:
+    def _open_menu(self, entry: ExportedEvent, place: QPoint) -> None:
         menu = QMenu(self)
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         action(menu, "Show Event…", lambda: self._inspect(entry))
@@ -142,7 +142,7 @@ class LedgerPanel(QWidget):
             action(menu, "Open Run", lambda: self._context.open_run(entry.subject))
         menu.popup(place)
 
-    def _inspect(self, entry: Entry) -> None:
+    def _inspect(self, entry: ExportedEvent) -> None:
         text = json.dumps(entry.as_json(), indent=2, ensure_ascii=False)
         dialog = Dialog(self, f"Event {entry.seq:,}", "Done", width=640)
         dialog.cancel_button.hide()

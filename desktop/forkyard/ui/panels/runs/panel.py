@@ -134,7 +134,7 @@ class RunsPanel(QWidget):
 
     def _move(self, run: Run, before: Run | None) -> None:
         def move() -> None:
-            from forkyard.runs.queue import move_in_queue
+            from forkyard.runs.queue.dispatch import move_in_queue
 
             move_in_queue(self._context.ledger, run.id, before.id if before else None)
 

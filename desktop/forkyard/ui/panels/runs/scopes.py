@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from forkyard.runs.records import Run, list_runs, runs_with_status
-from forkyard.runs.status import Status
+from forkyard.runs.status import RunStatus
 from forkyard.ui.widgets import Page
 
 CURRENT, EVERYWHERE, QUEUE, ARCHIVED = "This project", "All projects", "Queue", "Archived"
@@ -33,7 +33,7 @@ class Scope:
 
     def fetch(self, db: Connection, page: Page[Run]) -> list[Run]:
         if self.name == QUEUE:
-            queued = filter(self._matcher(), runs_with_status(db, [Status.QUEUED]))
+            queued = filter(self._matcher(), runs_with_status(db, [RunStatus.QUEUED]))
             return list(queued)[page.offset : page.offset + page.limit]
         return list_runs(
             db,

@@ -6,10 +6,10 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog, QPlainTextEdit, QWidget
 from shiboken6 import isValid
 
+from forkyard.importers.ostraka.importer import ImportResult, import_workspace
 from forkyard.projects.registry import Project, get_project
-from forkyard.runs.ostraka.importer import ImportResult, import_workspace
 from forkyard.system.text import printable
-from forkyard.ui.activity import Report
+from forkyard.ui.background.activity import Report
 from forkyard.ui.context import Context
 from forkyard.ui.widgets import Dialog, label
 

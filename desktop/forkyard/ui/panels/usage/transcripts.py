@@ -6,10 +6,10 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QProgressBar, QWidget
 
 from forkyard.ledger.store import Ledger
-from forkyard.runs.demo import is_demo
+from forkyard.runs.start.demo import is_demo
+from forkyard.settings.files import edit_file
+from forkyard.settings.toml_text import user_file
 from forkyard.system.errors import explain
-from forkyard.system.settings_files import edit_file
-from forkyard.system.settings_text import user_file
 from forkyard.system.text import byte_size, plural
 from forkyard.ui.context import Context
 from forkyard.ui.widgets import Dialog, ElidedLabel, button, column, label, row, surface

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 from sqlalchemy import Connection
 
 from forkyard.runs.scorecard import Score, cost_per_merge, score_columns, scorecard
-from forkyard.system.settings import Settings
+from forkyard.settings.schema import Settings
 from forkyard.ui.panels.usage.bars import Bars, Measure, bars_of, names_of
 from forkyard.usage.amounts import Cost
 from forkyard.usage.days import Step, day_of, first_day, span_of, zone_named

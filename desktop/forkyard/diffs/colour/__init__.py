@@ -1,0 +1,1 @@
+"""Syntax colour, in a helper process. Start at lexing.py."""

@@ -1,0 +1,17 @@
+"""What the window asks of the lexer's process. Only that process imports Pygments."""
+
+from forkyard.diffs.colour.syntax import Colouring, Passage
+from forkyard.diffs.model import Comparison
+
+
+def warm_up(comparison: Comparison | None) -> None:
+    from forkyard.diffs.colour import lexing
+
+    lexing.prepare(comparison)
+
+
+def colour(repo: str, passages: list[Passage], seconds: float | None) -> list[Colouring | None]:
+    """A guess, or with `seconds` to spend, exact colours for the passages that were reached."""
+    from forkyard.diffs.colour import lexing
+
+    return lexing.guess(passages) if seconds is None else lexing.settle(repo, passages, seconds)

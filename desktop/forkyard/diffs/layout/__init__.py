@@ -1,0 +1,1 @@
+"""Lays a diff out as rows. Start at sheet.py."""

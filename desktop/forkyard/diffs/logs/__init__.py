@@ -1,0 +1,1 @@
+"""Reads a check's log, with its terminal colours. Start at reader.py."""

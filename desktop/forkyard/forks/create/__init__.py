@@ -1,0 +1,1 @@
+"""Making a fork and setting it up. Start at creation.py."""

@@ -1,0 +1,139 @@
+"""Getting a new fork ready: chosen ignored files, then the set-up command."""
+
+import asyncio
+from pathlib import Path, PurePath
+
+from forkyard.forks.access import current, fork_lock, require_active
+from forkyard.forks.events import ForkWarned, SetupEnded, SetupStarted
+from forkyard.forks.freeze import byproducts
+from forkyard.forks.freeze.scan import Scan
+from forkyard.forks.git.checkout import differences
+from forkyard.forks.records import Fork
+from forkyard.forks.workspace import Workspace
+from forkyard.hosts.files import walk
+from forkyard.hosts.logged_command import CommandResult, log_tail, run_logged
+from forkyard.ledger.store import Ledger
+from forkyard.projects.registry import Project, get_project
+from forkyard.projects.settings import project_settings, trusted_settings
+from forkyard.settings.schema import ForkSettings
+from forkyard.system import folders
+from forkyard.system.errors import BadInputError, ForkyardError
+
+
+class CommandFailedError(ForkyardError):
+    pass
+
+
+async def set_up(
+    ledger: Ledger, fork: Fork, settings: ForkSettings, log: Path
+) -> CommandResult | None:
+    """None if there is no command. `fork.is_set_up` tells whether this is due."""
+    if not settings.setup and not settings.copied:
+        await asyncio.to_thread(ledger.append, SetupEnded(succeeded=True), fork.id)
+        return None
+    workspace = await asyncio.to_thread(Workspace, fork)
+    before = await asyncio.to_thread(_begin, ledger, workspace)
+    result, succeeded = None, False
+    try:
+        await asyncio.to_thread(_copy_files, ledger, workspace, settings.copied)
+        if settings.setup:
+            log.parent.mkdir(parents=True, exist_ok=True)
+            result = await run_logged(
+                workspace.host,
+                settings.setup,
+                cwd=fork.path,
+                log=log,
+                timeout=settings.setup_timeout,
+            )
+        succeeded = result is None or result.exit_code == 0
+    finally:
+        # Also after a failure: what the user then fixes by hand must not pass for a by-product.
+        await asyncio.shield(asyncio.to_thread(_end, ledger, fork, before, succeeded))
+    return result
+
+
+async def require_set_up(ledger: Ledger, fork: Fork, settings: ForkSettings) -> None:
+    """Outside a run: the log is the fork's own, and a failure is an error."""
+    log = folders.data("logs", "forks") / f"{fork.id}-setup.log"
+    require_success("The set-up", await set_up(ledger, fork, settings, log), log)
+
+
+def require_success(what: str, result: CommandResult | None, log: Path) -> None:
+    if result and result.exit_code != 0:
+        how = "ran out of time" if result.exit_code is None else "failed"
+        raise CommandFailedError(f"{what} {how}. Its log is {log}\n{log_tail(log, 1500)}".strip())
+
+
+def note_effects(ledger: Ledger, fork: Fork, before: str) -> None:
+    """Take all that differs from the tree `before` for the work of tools."""
+    scan = Scan(ledger, Workspace(fork))
+    scan.note_new_files(before)
+    byproducts.note(ledger, fork.id, altered=differences(scan.workspace.git, before, scan.tree()))
+
+
+def chosen_files(source: Path, patterns: list[str]) -> list[str]:
+    """The files that `fork.copy` names: paths or globs, with all that a folder holds."""
+    found: list[Path] = []
+    for pattern in patterns:
+        shape = PurePath(pattern)
+        if shape.anchor or not shape.parts or {"..", ".git"}.intersection(shape.parts):
+            raise BadInputError(f'fork.copy: "{pattern}" must be a path inside the project.')
+        try:
+            matches = [source / shape] if (source / shape).exists() else list(source.glob(pattern))
+        except ValueError as error:
+            raise BadInputError(
+                f'fork.copy: "{pattern}" is not a valid pattern: {error}.'
+            ) from None
+        for match in matches:
+            found += [match / path for path, _ in walk(str(match))] if match.is_dir() else [match]
+    paths = (path.relative_to(source) for path in found if path.is_file())
+    return sorted({path.as_posix() for path in paths if ".git" not in path.parts})
+
+
+def _begin(ledger: Ledger, workspace: Workspace) -> str:
+    scan = Scan(ledger, workspace)
+    # A set-up that was killed has already left some of its files.
+    if killed := scan.fork.tree_before_setup:
+        workspace.provider.send(workspace.fork, killed)
+        return killed
+    before = scan.tree()
+    if scan.entries:
+        workspace.keep(before)
+    ledger.append(SetupStarted(tree_before_setup=before), workspace.fork.id)
+    return before
+
+
+def _copy_files(ledger: Ledger, workspace: Workspace, patterns: list[str]) -> None:
+    if paths := chosen_files(workspace.fork.source, patterns):
+        # A tracked file that the fork lacks was deleted there, or is not of its commit.
+        tracked = set(workspace.source.fields("ls-files", "-z"))
+        if warnings := workspace.provider.copy_in(
+            workspace.fork, [p for p in paths if p not in tracked]
+        ):
+            ledger.append(ForkWarned(warnings=warnings), workspace.fork.id)
+
+
+def _end(ledger: Ledger, fork: Fork, before: str, succeeded: bool) -> None:
+    note_effects(ledger, fork, before)
+    ledger.append(SetupEnded(succeeded=succeeded), fork.id)
+
+
+def setup_settings(ledger: Ledger, project: Project) -> ForkSettings:
+    """Raises UntrustedError only if there is a set-up command to run."""
+    settings = project_settings(project).fork
+    return trusted_settings(ledger, project).fork if settings.setup else settings
+
+
+def project_of(ledger: Ledger, fork: Fork) -> Project:
+    with ledger.read() as db:
+        return get_project(db, fork.project_id)
+
+
+async def set_up_now(ledger: Ledger, fork: Fork) -> Fork:
+    def read_settings() -> ForkSettings:
+        return setup_settings(ledger, project_of(ledger, require_active(ledger, fork)))
+
+    settings = await asyncio.to_thread(read_settings)
+    with fork_lock(fork):
+        await require_set_up(ledger, fork, settings)
+    return await asyncio.to_thread(current, ledger, fork)

@@ -1,0 +1,1 @@
+"""Git operations on a checkout, its commits and its worktrees. Start at checkout.py."""

@@ -1,0 +1,46 @@
+"""Files into git and out again byte for byte, whatever line endings or filters the project sets."""
+
+import os
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+
+from forkyard.forks.git.checkout import Index
+from forkyard.forks.workspace import Workspace
+from forkyard.hosts.git import DURABLE, Git
+from forkyard.system.errors import ForkyardError
+from forkyard.system.text import listing
+
+_NO_CONVERSION = b"* -text -filter -ident !working-tree-encoding\n"
+
+
+def store(workspace: Workspace, folder: str, paths: Collection[str]) -> str:
+    """The tree of these files and links of `folder`, which is on the workspace's host."""
+    with _empty_index(workspace, folder) as index:
+        index.update(paths, "--add")
+        # Git skips a name such as ".GIT" with only a warning.
+        if skipped := sorted(set(paths).difference(index.fields("ls-files", "-z"))):
+            raise ForkyardError(f"Git cannot save {listing(skipped)}. Rename or delete that first.")
+        return index.tree()
+
+
+def unpack(workspace: Workspace, tree: str, folder: str) -> None:
+    with _empty_index(workspace, folder) as index:
+        index.run("read-tree", tree)
+        index.run("checkout-index", "--all", "--force")
+
+
+@contextmanager
+def _empty_index(workspace: Workspace, folder: str) -> Iterator[Index]:
+    # Only info/attributes outranks the project's own, and worktrees share that file. So this is
+    # another repository, which borrows the objects.
+    anywhere = Git(workspace.git_folder, workspace.host)
+    asked = ("--show-object-format", "--path-format=absolute", "--git-path", "objects")
+    named = {"GIT_DIR": workspace.git_folder}  # With safe.bareRepository, git refuses to find it.
+    hashing, objects = anywhere.text("rev-parse", *asked, env=named).split("\n", 1)
+    with workspace.spare_path() as spare:
+        anywhere.raw("init", "-q", "--bare", "--template=", f"--object-format={hashing}", spare)
+        if os.name != "nt":  # A link comes back as one, whatever the user's config says.
+            anywhere.raw("config", "--file", f"{spare}/config", "core.symlinks", "true")
+        workspace.files.write(f"{spare}/info/attributes", _NO_CONVERSION)
+        env = {"GIT_DIR": spare, "GIT_WORK_TREE": folder, "GIT_OBJECT_DIRECTORY": objects}
+        yield Index(Git(folder, workspace.host), f"{spare}/index", env | DURABLE)

@@ -1,0 +1,1 @@
+"""Removing a fork with a snapshot, and restoring it. Start at removal.py."""

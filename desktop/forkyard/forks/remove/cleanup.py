@@ -1,0 +1,116 @@
+"""Removing the forks that are merged, and deleting old snapshots."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, or_, select
+
+from forkyard.forks.access import current, fork_lock, is_in_use
+from forkyard.forks.create.scratch import discard_abandoned
+from forkyard.forks.events import SnapshotDeleted
+from forkyard.forks.providers.interface import Progress, no_progress
+from forkyard.forks.records import Fork, get_fork, list_forks
+from forkyard.forks.remove.removal import delete_remains, preview_removal, remove_locked
+from forkyard.forks.remove.restoring import ASIDE
+from forkyard.forks.remove.snapshots import snapshot_ref
+from forkyard.forks.summary import size_of, summarise
+from forkyard.forks.tables import forks, snapshots
+from forkyard.forks.workspace import Workspace
+from forkyard.ledger.envelope import USER
+from forkyard.ledger.store import Ledger
+from forkyard.system import folders
+from forkyard.system.errors import ForkyardError, explain
+
+DAY = 86400
+
+
+@dataclass(frozen=True)
+class Candidate:
+    fork: Fork
+    size: int
+    not_kept: list[str]
+
+
+@dataclass(frozen=True)
+class OldSnapshot:
+    id: str
+    fork_id: str
+    fork_name: str
+    at: float
+
+
+def find_candidates(
+    ledger: Ledger, project_id: str | None, progress: Progress = no_progress
+) -> list[Candidate]:
+    """The forks that are merged and hold nothing else."""
+    with ledger.read() as db:
+        active = list_forks(db, project_id, statuses=["active"])
+    found = []
+    for number, fork in enumerate(active, 1):
+        progress(f"Looking at fork {number:,} of {len(active):,}")
+        with suppress(ForkyardError, OSError):  # One that cannot be read is not known to be merged.
+            if not is_in_use(fork) and summarise(ledger, fork).is_merged:
+                found.append(Candidate(fork, size_of(fork), preview_removal(ledger, fork).not_kept))
+    return found
+
+
+def clean_up(
+    ledger: Ledger, confirmed: Sequence[Candidate], progress: Progress = no_progress
+) -> dict[str, str]:
+    """Remove the listed forks, each with a snapshot. Returns why some stay, by path."""
+    problems = {}
+    for number, candidate in enumerate(confirmed, 1):
+        progress(f"Removing fork {number:,} of {len(confirmed):,}")
+        try:
+            with fork_lock(candidate.fork):
+                fork = current(ledger, candidate.fork)
+                if not summarise(ledger, fork).is_merged:
+                    raise ForkyardError("It was changed after it was listed.")
+                remove_locked(ledger, fork, no_progress)
+        except (ForkyardError, OSError) as error:
+            problems[candidate.fork.path] = explain(error)
+    delete_leftovers(ledger)
+    return problems
+
+
+def delete_leftovers(ledger: Ledger) -> None:
+    """Finish what a killed removal or merge left on this machine's disk."""
+    discard_abandoned(ledger, None)
+    for path in (folders.data("forks") / f".{ASIDE}").glob("*"):
+        with suppress(ForkyardError, OSError):
+            with ledger.read() as db:
+                fork = get_fork(db, path.name)
+            with fork_lock(fork):
+                if (fork := current(ledger, fork)).status == "removed":
+                    delete_remains(Workspace(fork))
+
+
+def old_snapshots(db: Connection, project_id: str | None, before: float) -> list[OldSnapshot]:
+    """Oldest first. The one that a lost or remote fork would be rebuilt from is never old."""
+    unneeded = or_(
+        forks.c.status == "removed",
+        forks.c.snapshot_id.is_distinct_from(snapshots.c.id),
+        (forks.c.status == "active") & forks.c.host.is_(None),
+    )
+    query = (
+        select(snapshots.c.id, forks.c.id, forks.c.name, snapshots.c.at)
+        .join_from(snapshots, forks, forks.c.id == snapshots.c.fork_id)
+        .where(snapshots.c.at <= before, unneeded)
+        .order_by(snapshots.c.at)
+    )
+    if project_id is not None:
+        query = query.where(forks.c.project_id == project_id)
+    return [OldSnapshot(*row) for row in db.execute(query)]
+
+
+def delete_snapshots(
+    ledger: Ledger, confirmed: Sequence[OldSnapshot], progress: Progress = no_progress
+) -> None:
+    """For good: git's next garbage collections drop what nothing else reaches."""
+    for number, snapshot in enumerate(confirmed, 1):
+        progress(f"Deleting snapshot {number:,} of {len(confirmed):,}")
+        with ledger.read() as db:
+            source = Workspace(get_fork(db, snapshot.fork_id)).source
+        ledger.append(SnapshotDeleted(snapshot_id=snapshot.id), snapshot.fork_id, actor=USER)
+        source.raw("update-ref", "-d", snapshot_ref(snapshot.fork_id, snapshot.id))

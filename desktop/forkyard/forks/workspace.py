@@ -1,0 +1,50 @@
+"""A fork together with the means to work on it."""
+
+import os
+
+from forkyard.forks.git.checkout import Checkout, NotACheckoutError
+from forkyard.forks.providers.registry import provider_named
+from forkyard.forks.records import Fork
+from forkyard.hosts.git import Git
+from forkyard.system.errors import ForkyardError
+
+
+class Workspace(Checkout):
+    """The fork's checkout on its host. `path` is for one that is being built or taken apart."""
+
+    def __init__(self, fork: Fork, path: str | None = None) -> None:
+        self.fork = fork
+        self.provider = provider_named(fork.provider)
+        self.host = self.provider.host(fork, fork.id)
+        super().__init__(Git(path or fork.path, self.host), self.provider.files(fork))
+
+    @property
+    def source(self) -> Git:
+        if not os.path.exists(self.fork.source / ".git"):
+            raise ForkyardError(
+                f"The project is no longer at {self.fork.source}. If it was moved, run "
+                f"`forkyard projects move {self.fork.project_id} NEW_FOLDER`."
+            )
+        return Git(self.fork.source)
+
+    def keep(self, object_id: str) -> None:
+        """Bring an object home, and keep it from garbage collection."""
+        self.provider.bring_home(self.fork, object_id)
+        self.source.raw("update-ref", f"refs/forkyard/forks/{self.fork.id}/{object_id}", object_id)
+
+    def beside(self, purpose: str) -> str:
+        """A path next to the fork's, on the same disk, for use on its way in or out."""
+        return f"{self.fork.path.removesuffix(self.fork.id)}.{purpose}/{self.fork.id}"
+
+    def mark(self) -> None:
+        self.files.write(self._marker(), b"")
+
+    def is_marked(self) -> bool:
+        """Whether the folder is the worktree that Forkyard made for this fork."""
+        try:
+            return self.files.exists(f"{self.path}/.git") and self.files.exists(self._marker())
+        except NotACheckoutError:
+            return False
+
+    def _marker(self) -> str:
+        return f"{self.git_folder}/forkyard-{self.fork.id}"

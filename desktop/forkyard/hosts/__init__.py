@@ -1,0 +1,1 @@
+"""Where a fork's commands run. Start at interface.py."""

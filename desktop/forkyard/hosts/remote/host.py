@@ -1,0 +1,129 @@
+"""An SSH host behind the same interface as this machine."""
+
+import hashlib
+import io
+import os
+import secrets
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+from forkyard.hosts.interface import Completed, HostLostError, Process
+from forkyard.hosts.remote import process, scripts, ssh
+from forkyard.hosts.remote.marked_processes import end_marked
+from forkyard.hosts.remote.shell import close_idle, shell_on
+from forkyard.system.environment import FORK_VARIABLE
+from forkyard.system.errors import ForkyardError
+
+_CHILD_VARIABLE = "FORKYARD_CHILD"
+# A connection that drops must not leave a part of a file under the file's name.
+_WRITE = """umask 077; mkdir -p "${1%/*}" && cat >"$1.$$" && [ $(($(wc -c <"$1.$$"))) = "$2" ] &&
+chmod "$3" "$1.$$" && mv -f "$1.$$" "$1" || { rm -f "$1.$$"; exit 1; }"""
+
+
+class SshHost:
+    """`tag` and `folder` are as for LocalHost. Files that are handed over go into `inbox`."""
+
+    is_local = False
+
+    def __init__(
+        self,
+        target: ssh.Target,
+        tag: str | None = None,
+        folder: str = "/",
+        inbox: str | None = None,
+        env: Mapping[str, str] | None = None,
+    ) -> None:
+        self.target, self._tag, self._folder, self._inbox = target, tag, folder, inbox
+        self._environment = {**(env or {}), **({FORK_VARIABLE: tag} if tag else {})}
+
+    def which(self, program: str) -> str | None:
+        found = self.script(f'if {scripts.finding(program)}; then command -v "$fy_program"; fi')
+        return os.fsdecode(found).removesuffix("\n") or None
+
+    def shell(self, command: str) -> list[str]:
+        return ["sh", "-c", "--", command]
+
+    def run(
+        self,
+        argv: Sequence[str],
+        *,
+        cwd: str,
+        env: Mapping[str, str] | None = None,
+        stdin: bytes = b"",
+        timeout: float | None = None,
+    ) -> Completed:
+        command, child = self._command(argv, cwd, env)
+        stdout = io.BytesIO()
+        try:
+            status, stderr = self.stream(command, io.BytesIO(stdin), stdout, timeout)
+        except TimeoutError:
+            with suppress(ForkyardError):
+                end_marked(self.script, child, cwd)
+            raise TimeoutError(f"{argv[0]} did not finish in {timeout} seconds.") from None
+        return Completed(status, stdout.getvalue(), stderr)
+
+    def stream(
+        self,
+        command: scripts.Command,
+        stdin: IO[bytes],
+        stdout: IO[bytes],
+        timeout: float | None = None,
+    ) -> tuple[int, bytes]:
+        """For input or output too big for memory. Returns the exit status and stderr."""
+        try:
+            with shell_on(self.target) as shell:
+                return shell.run(command, stdin, stdout, timeout)
+        except HostLostError:
+            close_idle(self.target)
+            raise
+
+    def script(self, text: str, *arguments: str, stdin: IO[bytes] | None = None) -> bytes:
+        """The output of a script of Forkyard's own, which must succeed."""
+        command = scripts.Command(["sh", "-c", text, "sh", *arguments], "/", {})
+        stdout = io.BytesIO()
+        status, stderr = self.stream(command, stdin or io.BytesIO(), stdout)
+        if status:
+            words = stderr.decode(errors="replace").strip() or f"exit status {status}"
+            raise ForkyardError(f"A command failed on {self.target.name}: {words}")
+        return stdout.getvalue()
+
+    async def spawn(
+        self,
+        argv: Sequence[str],
+        *,
+        cwd: str,
+        env: Mapping[str, str] | None = None,
+        merge_stderr: bool = False,
+    ) -> Process:
+        command, child = self._command(argv, cwd, env)
+        return await process.start(
+            self.target, command, merge_stderr, lambda: end_marked(self.script, child, cwd)
+        )
+
+    def put_file(self, local: Path) -> str:
+        assert self._inbox
+        # A folder each, as a reviewer is let into the folder of a file that it is handed.
+        path = f"{self._inbox}/{hashlib.sha256(bytes(local)).hexdigest()[:12]}/{local.name}"
+        self.upload(local, path)
+        return path
+
+    def upload(self, local: Path, path: str) -> None:
+        """The copy is for the host's user alone."""
+        with local.open("rb") as content:
+            found = os.fstat(content.fileno())
+            mode = "700" if found.st_mode & 0o100 else "600"
+            self.script(_WRITE, path, str(found.st_size), mode, stdin=content)
+
+    def end_processes(self) -> None:
+        if self._tag:
+            end_marked(self.script, (FORK_VARIABLE, self._tag), self._folder)
+
+    def _command(
+        self, argv: Sequence[str], cwd: str, env: Mapping[str, str] | None
+    ) -> tuple[scripts.Command, tuple[str, str]]:
+        """With the variable by which that command's processes are found."""
+        child = secrets.token_hex(8)
+        variables = {**self._environment, **(env or {}), _CHILD_VARIABLE: child}
+        return scripts.Command(argv, cwd, variables), (_CHILD_VARIABLE, child)

@@ -1,0 +1,1 @@
+"""Brings other tools' runs into the ledger, one package for each tool."""

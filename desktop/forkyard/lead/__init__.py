@@ -1,0 +1,1 @@
+"""The lead: a project's one lasting conversation. Start at actions.py."""

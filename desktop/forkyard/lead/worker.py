@@ -1,0 +1,101 @@
+"""Drives a lead while it has prompts, and leaves once it has been idle for a while."""
+
+import asyncio
+import logging
+import time
+
+from sqlalchemy import Connection
+
+from forkyard.backends.events import FailureKind
+from forkyard.hosts.git import Git
+from forkyard.hosts.local import LocalHost
+from forkyard.ledger.store import Ledger
+from forkyard.projects.registry import get_project
+from forkyard.projects.settings import project_settings
+from forkyard.seats.events import SeatHeld, TurnFinished
+from forkyard.seats.prompts import pending_states
+from forkyard.seats.records import get_seat
+from forkyard.seats.turns.driver import Driver
+from forkyard.seats.turns.poller import POLL_SECONDS
+from forkyard.seats.turns.workplace import Workplace
+from forkyard.system import locks
+from forkyard.system.errors import ForkyardError, explain
+
+log = logging.getLogger(__name__)
+
+IDLE_SECONDS = 60.0
+Pending = tuple[
+    int, str | None, str | None
+]  # The last pending prompt, and the handoff that is due.
+_NO_WORK: Pending = (0, None, None)
+
+
+class LeadWorker:
+    def __init__(self, ledger: Ledger, seat: str, idle_seconds: float = IDLE_SECONDS) -> None:
+        self._ledger, self._seat, self._idle_seconds = ledger, seat, idle_seconds
+        self._failed_on = _NO_WORK
+
+    def claim(self) -> bool:
+        holder = locks.process_name()
+        with self._ledger.write() as tx:
+            if locks.is_alive(get_seat(tx.db, self._seat).holder):
+                return False
+            tx.append(SeatHeld(holder=holder), self._seat)
+        return True
+
+    async def serve(self) -> None:
+        """Call after `claim`. The seat is given up only once the agent's program has ended."""
+        while True:
+            try:
+                await self._drive()
+            except Exception as error:
+                if not isinstance(error, ForkyardError | OSError):
+                    log.exception("The lead's worker failed.")
+                self._failed_on = await asyncio.to_thread(self._read_work)
+                failed = TurnFinished(failure=FailureKind.OTHER, message=explain(error))
+                await asyncio.to_thread(self._ledger.append, failed, self._seat)
+            if await asyncio.to_thread(self._release):
+                return
+
+    async def _drive(self) -> None:
+        with self._ledger.read() as db:
+            project = get_project(db, get_seat(db, self._seat).project_id)
+        git, settings = project.git(), project_settings(project)
+        host = LocalHost(f"lead-{project.id}", project.path)
+        # An agent outlives a worker that was killed.
+        await asyncio.to_thread(host.end_processes)
+        workplace = Workplace(host, str(project.path), lambda: _facts(git))
+        async with Driver(self._ledger, self._seat, workplace, settings, read_only=True) as driver:
+            idle_since = time.monotonic()
+            while time.monotonic() - idle_since < self._idle_seconds:
+                if await asyncio.to_thread(self._read_work) == _NO_WORK:
+                    await asyncio.sleep(POLL_SECONDS)
+                    continue
+                result = await driver.take_turn(role="lead", timeout=settings.author_timeout)
+                if result.failure or result.timed_out:
+                    self._failed_on = await asyncio.to_thread(self._read_work)
+                    return
+                idle_since = time.monotonic()
+
+    def _release(self) -> bool:
+        """False if more work came, whose sender saw this worker and so started no other."""
+        with self._ledger.write() as tx:
+            if self._work(tx.db) not in (_NO_WORK, self._failed_on):
+                return False
+            tx.append(SeatHeld(holder=None), self._seat)
+        return True
+
+    def _read_work(self) -> Pending:
+        with self._ledger.read() as db:
+            return self._work(db)
+
+    def _work(self, db: Connection) -> Pending:
+        seat = get_seat(db, self._seat)
+        return max(pending_states(db, seat.id), default=0), seat.swap_reason, seat.swap_backend
+
+
+def _facts(git: Git) -> dict[str, str]:
+    return {
+        "Branch": git.current_branch() or "A detached HEAD",
+        "Uncommitted files in the user's checkout": git.text("status", "--short"),
+    }

@@ -1,1 +1,0 @@
-"""Imports the run folders that ostraka writes. Nothing is ever written into them."""

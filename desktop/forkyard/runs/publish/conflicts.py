@@ -1,0 +1,20 @@
+"""The warnings about conflicting forks, without those between the entries of one race."""
+
+from sqlalchemy import select
+
+from forkyard.forks.merge.conflicts import refresh_conflicts
+from forkyard.forks.tables import forks
+from forkyard.ledger.store import Ledger
+from forkyard.projects.registry import Project
+from forkyard.runs.tables import runs
+
+
+def find_conflicts(ledger: Ledger, project: Project) -> None:
+    racing = (
+        select(forks.c.id, runs.c.race)
+        .join_from(forks, runs, runs.c.id == forks.c.run_id)
+        .where(forks.c.status == "active", runs.c.race.is_not(None))
+    )
+    with ledger.read() as db:
+        races = {row.id: row.race for row in db.execute(racing)}
+    refresh_conflicts(ledger, project, races)

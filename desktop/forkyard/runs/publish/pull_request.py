@@ -1,0 +1,128 @@
+"""Pushes a run's commit, then opens a pull request with `gh` or gives the compare page."""
+
+import re
+from dataclasses import dataclass
+from urllib.parse import quote, urlencode, urlsplit
+
+from forkyard.hosts.git import Git, GitError
+from forkyard.ledger.envelope import USER
+from forkyard.ledger.store import Ledger
+from forkyard.runs.events import RunPublished
+from forkyard.runs.history import history_of
+from forkyard.runs.publish.commit import split_message
+from forkyard.runs.publish.merge import require_unedited, verified_commit, with_message
+from forkyard.runs.records import Run
+from forkyard.runs.review.decisions import deciding
+from forkyard.system.errors import BadInputError, ForkyardError
+from forkyard.system.text import first_line
+
+
+@dataclass(frozen=True)
+class PullRequest:
+    branch: str
+    remote: str
+    url: str | None  # The pull request if `created`, else the page that starts one.
+    created: bool
+    gh_problem: str | None = None
+
+
+def default_branch_name(run: Run) -> str:
+    return f"forkyard/{run.name}"
+
+
+def open_pull_request(
+    ledger: Ledger,
+    run_id: str,
+    branch: str | None = None,
+    message: str | None = None,
+    remote: str | None = None,
+    ignore_edits: bool = False,
+) -> PullRequest:
+    with deciding(ledger, run_id) as (run, project):
+        git, branch = project.git(), branch or default_branch_name(run)
+        verified_commit(git, run)
+        is_odd = branch.startswith(("-", "refs/")) or branch == "HEAD" or "\0" in branch
+        if is_odd or git.attempt("check-ref-format", f"refs/heads/{branch}").exit_code:
+            raise BadInputError(f'"{branch}" is not a valid branch name.')
+        if branch == run.target:
+            raise BadInputError(f'"{branch}" is the target. Push under a name of its own.')
+        remote = _remote(git, run, remote)
+        if not ignore_edits:
+            require_unedited(ledger, git, run)
+        commit = with_message(ledger, git, run, message)
+        _push(ledger, git, run, commit, remote, branch)
+        created, problem = _create_with_gh(git, commit, branch, run.target)
+        url = created or compare_page(git.text("remote", "get-url", remote), run.target, branch)
+        pushed = RunPublished(commit=commit, branch=branch, remote=remote, url=url)
+        ledger.append(pushed, run.id, actor=USER)
+        return PullRequest(branch, remote, url, created is not None, problem)
+
+
+def compare_page(address: str, target: str | None, branch: str) -> str | None:
+    """GitLab has its own form; GitHub and Gitea share one. A folder has no page."""
+    if scp := re.fullmatch(r"(?:[^@/]+@)?([^/\\:]{2,}):(?!//)(.+)", address):
+        address = f"ssh://{scp[1]}/{scp[2].lstrip('/')}"
+    try:
+        parts = urlsplit(address)
+    except ValueError:
+        return None
+    if parts.scheme not in ("http", "https", "ssh", "git") or not parts.hostname:
+        return None
+    # Never the address's user or token.
+    workspace = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+    workspace = workspace if parts.scheme.startswith("http") else f"https://{parts.hostname}"
+    home = workspace + parts.path.rstrip("/").removesuffix(".git")
+    if "gitlab" in parts.hostname:
+        fields = {"merge_request[source_branch]": branch, "merge_request[target_branch]": target}
+        return f"{home}/-/merge_requests/new?{urlencode({k: v for k, v in fields.items() if v})}"
+    return f"{home}/compare/{quote(f'{target}...{branch}' if target else branch)}?expand=1"
+
+
+def _remote(git: Git, run: Run, wanted: str | None) -> str:
+    remotes = git.text("remote").split()
+    if not remotes:
+        raise ForkyardError("The project has no remote. Add one with `git remote add`.")
+    if wanted and wanted not in remotes:
+        raise BadInputError(f'There is no remote "{wanted}". Known: {", ".join(remotes)}.')
+    tracked = git.maybe("config", "--get", f"branch.{run.target}.remote")
+    return next(name for name in (wanted, tracked, "origin", remotes[0]) if name in remotes) or ""
+
+
+def _push(ledger: Ledger, git: Git, run: Run, commit: str, remote: str, branch: str) -> None:
+    """The branch must be new there, or still be where this run last pushed it."""
+    with ledger.read() as db:
+        published = history_of(db, run.id).published
+    ours = [each.commit for each in published if (each.remote, each.branch) == (remote, branch)]
+    ref = f"refs/heads/{branch}"
+    # A branch that was deleted since, as after a closed pull request, is new again.
+    for expected in (*ours[-1:], ""):
+        options = ("--porcelain", "--no-follow-tags", f"--force-with-lease={ref}:{expected}")
+        done = git.attempt("push", *options, "--", remote, f"{commit}:{ref}")
+        if not done.exit_code:
+            return
+        if b"(stale info)" not in done.stdout:
+            raise GitError("push", done)
+    raise ForkyardError(
+        f'{remote} has a branch "{branch}" with other commits. Nothing was pushed. '
+        "Choose another name."
+    )
+
+
+def _create_with_gh(
+    git: Git, commit: str, branch: str, target: str | None
+) -> tuple[str | None, str | None]:
+    """The pull request's address, or why gh gave none. Neither, if there is no gh."""
+    if not git.host.which("gh"):
+        return None, None
+    title, _, body = split_message(git, commit)[0].partition("\n")
+    argv = ["gh", "pr", "create", f"--head={branch}", f"--title={title}", "--body-file=-"]
+    argv += [f"--base={target}"] if target else []
+    try:
+        done = git.host.run(argv, cwd=git.folder, stdin=body.strip().encode(), timeout=60)
+    except TimeoutError as error:
+        return None, str(error)
+    # When the branch has a pull request already, gh fails and gives that one's address.
+    said = (done.stderr if done.exit_code else done.stdout).decode(errors="replace")
+    if urls := re.findall(r"https?://\S+/pull/\d+", said):
+        return urls[-1], None
+    return None, first_line(said, 200) or f"It exited with {done.exit_code}."

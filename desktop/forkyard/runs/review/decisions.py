@@ -1,0 +1,112 @@
+"""The user's own verdicts: on an escalated run, or over the gate's head."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from filelock import Timeout
+
+from forkyard.ledger.envelope import USER
+from forkyard.ledger.events import Event
+from forkyard.ledger.store import Ledger
+from forkyard.projects.registry import Project, get_project
+from forkyard.runs.actions import decision_lock
+from forkyard.runs.events import Reviewed, RunEnded
+from forkyard.runs.history import history_of
+from forkyard.runs.publish.commit import commit_run, identity
+from forkyard.runs.queue.dispatch import dispatch
+from forkyard.runs.queue.recovery import recover
+from forkyard.runs.records import Run, get_run, prompt_of
+from forkyard.runs.status import COMMITTED, ME, RunStatus
+from forkyard.system import locks
+from forkyard.system.errors import BadInputError, ForkyardError
+
+
+@contextmanager
+def deciding(ledger: Ledger, run_id: str) -> Iterator[tuple[Run, Project]]:
+    """Hold a run that has ended, so that nothing queues it while git works."""
+    recover(ledger)
+    with ledger.read() as db:
+        run = get_run(db, run_id)
+    if run.is_imported:
+        raise ForkyardError("An imported run can be read, but not changed.")
+    lock = locks.named_lock(decision_lock(run.id))
+    try:
+        lock.acquire(timeout=1)
+    except Timeout:
+        raise ForkyardError("The run is being merged or accepted just now.") from None
+    try:
+        # A write waits for any request that saw the lock free.
+        with ledger.write() as tx:
+            run = get_run(tx.db, run.id)
+            project = get_project(tx.db, run.project_id or "")
+        if run.is_active:
+            raise ForkyardError(f"The run is {run.status}. Let it end, or cancel it, first.")
+        yield run, project
+    finally:
+        lock.release()
+    dispatch(ledger)
+
+
+def accept(ledger: Ledger, run_id: str, tree: str | None = None) -> Run:
+    """Commit a frozen tree, by default the latest, without an approval."""
+    with deciding(ledger, run_id) as (run, project):
+        with ledger.read() as db:
+            prompt, history = prompt_of(db, run.id), history_of(db, run.id)
+        frozen = [c.frozen for c in history.checkpoints if c.frozen.base_commit == run.base_commit]
+        chosen = [f for f in frozen if f.files and f.tree.startswith(tree or run.tree or "?")]
+        if run.status == RunStatus.MERGED or (run.status in COMMITTED and not tree):
+            raise ForkyardError(f"The run is already {run.status}.")
+        if tree and len({f.tree for f in chosen}) != 1:
+            raise BadInputError(f'"{tree}" does not name one frozen tree of this run.')
+        if not chosen:
+            raise ForkyardError("The run has no frozen change to accept.")
+        git = project.git()
+        sign_off = f"Accepted-by: {identity(git)}"
+        committed = commit_run(git, run, prompt, chosen[-1].tree, sign_off)
+        detail = f"You accepted it when it was {run.status}"
+        detail += f" ({run.reason})." if run.reason else "."
+        known = {"after": "edits", "checks": history.exit_codes(committed.tree)}
+        again = [chosen[-1].model_copy(update=known)] if committed.tree != run.tree else []
+        return _record(
+            ledger, run, *again, committed, RunEnded(status=RunStatus.ACCEPTED, detail=detail)
+        )
+
+
+def approve(ledger: Ledger, run_id: str, seen: str | None = None) -> Run:
+    """`seen` is the tree that the user was shown."""
+    with deciding(ledger, run_id) as (run, project):
+        tree = _escalated_tree(run)
+        if seen not in (None, tree):
+            raise ForkyardError("The change is no longer the one that you read. Read it again.")
+        with ledger.read() as db:
+            prompt = prompt_of(db, run.id)
+        git = project.git()
+        committed = commit_run(git, run, prompt, tree, f"Reviewed-by: {identity(git)}")
+        review = Reviewed(tree=tree, attempt=run.attempt, reviewer=ME, decision="approve")
+        return _record(ledger, run, review, committed, RunEnded(status=RunStatus.APPROVED))
+
+
+def reject(ledger: Ledger, run_id: str, reason: str = "") -> Run:
+    with deciding(ledger, run_id) as (run, _):
+        tree, reason = _escalated_tree(run), reason.strip() or "You rejected it."
+        review = Reviewed(
+            tree=tree, attempt=run.attempt, reviewer=ME, decision="reject", reason=reason
+        )
+        ended = RunEnded(status=RunStatus.REJECTED, reason="review_rejected", detail=reason)
+        return _record(ledger, run, review, ended)
+
+
+def _escalated_tree(run: Run) -> str:
+    if run.status != RunStatus.ESCALATED or not run.tree:
+        raise ForkyardError(
+            f"The run is {run.status}, and does not wait for your review. "
+            "To take its change without an approval, accept it."
+        )
+    return run.tree
+
+
+def _record(ledger: Ledger, run: Run, *events: Event) -> Run:
+    with ledger.write(durable=True) as tx:
+        for event in events:
+            tx.append(event, run.id, actor=USER)
+        return get_run(tx.db, run.id)

@@ -1,0 +1,1 @@
+"""From the user's request to a queued run. Start at request.py, then creation.py."""

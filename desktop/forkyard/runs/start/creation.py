@@ -1,0 +1,152 @@
+"""Puts a new run in the ledger, with its prompt, before anything else happens."""
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from sqlalchemy import Connection
+
+from forkyard.backends.registry import backend_named
+from forkyard.forks.create.creation import assign_fork
+from forkyard.forks.records import Fork, get_fork
+from forkyard.ledger.envelope import USER
+from forkyard.ledger.store import Ledger, Transaction
+from forkyard.projects.registry import Project
+from forkyard.runs import prompts
+from forkyard.runs.events import RunCreated, RunWarned
+from forkyard.runs.history import history_of
+from forkyard.runs.plan import Plan, plan_of
+from forkyard.runs.queue.dispatch import check_room, dispatch, note_starter
+from forkyard.runs.records import Run, get_run, runs_where
+from forkyard.runs.run_seats import author_seat, open_seats
+from forkyard.runs.start.attachments import check_attachments, keep_attachments
+from forkyard.runs.start.request import REMOTE, Request, check_prompt, make_plan
+from forkyard.runs.status import ACTIVE, ME
+from forkyard.runs.tables import runs
+from forkyard.seats.history import next_turn_start, recap
+from forkyard.seats.prompts import send
+from forkyard.system.errors import BadInputError, ForkyardError
+from forkyard.system.text import slug
+
+_ID_LETTERS = "abcdefghijkmnpqrstuvwxyz23456789"
+
+
+def start_run(ledger: Ledger, project: Project, request: Request, *, here: bool = False) -> Run:
+    """Queue a run. With `here`, no worker is started: the caller will drive it."""
+    return _start(ledger, project, [request], here=here)[0]
+
+
+def start_race(
+    ledger: Ledger, project: Project, request: Request, authors: Sequence[str]
+) -> list[Run]:
+    if len(authors) < 2:
+        raise BadInputError("A race needs at least two authors.")
+    if request.fork_id:
+        raise BadInputError("Each author in a race needs a new fork of its own.")
+    entries = [replace(request, author=author) for author in authors]
+    return _start(ledger, project, entries, race=secrets.token_hex(4))
+
+
+def fork_conversation(ledger: Ledger, run_id: str, seq: int, prompt: str) -> Run:
+    """A new run in a new fork, with the files and the conversation as they were at event `seq`."""
+    check_prompt(prompt)
+    with ledger.read() as db:
+        old = get_run(db, run_id)
+        # A turn's files are frozen right after its end.
+        end = next_turn_start(db, author_seat(db, old), seq) if old.project_id else 0
+        later = [c.frozen for c in history_of(db, old.id).checkpoints if seq < c.seq < end]
+        if old.is_imported or not old.project_id or not later:
+            raise ForkyardError("The files of that turn were not kept, so it cannot be forked.")
+        opening = prompts.about_forked_conversation(recap(db, author_seat(db, old), seq), prompt)
+        start = {"ref": later[0].base_commit, "start_tree": later[0].tree, "target": old.target}
+        fresh = {"fork_id": None, "include_dirty": False, "plan_first": old.planning}
+        plan = plan_of(db, old.id).model_copy(update=start | fresh)
+    new_id = _new_id(prompt, ledger.clock())
+    with ledger.write(durable=True) as tx:
+        check_room(tx.db)
+        created = RunCreated(project_id=old.project_id, prompt=opening, plan=plan, title=prompt)
+        run = _record(tx, new_id, created, ())
+    dispatch(ledger)
+    return run
+
+
+def _start(
+    ledger: Ledger,
+    project: Project,
+    requests: Sequence[Request],
+    *,
+    race: str | None = None,
+    here: bool = False,
+) -> list[Run]:
+    prepared = []
+    for request in requests:
+        check_prompt(request.prompt)
+        plan, settings = make_plan(ledger, project, request)
+        if plan.author != ME:
+            check_attachments(backend_named(plan.author, settings), request.attachments)
+        with ledger.read() as db:
+            after = _predecessor(db, project, request.after)
+        created = RunCreated(
+            project_id=project.id, prompt=request.prompt, plan=plan, after_run=after, race=race
+        )
+        run_id = _new_id(request.prompt, ledger.clock())
+        prepared.append((run_id, created, keep_attachments(run_id, request.attachments)))
+    with ledger.write(durable=True) as tx:
+        check_room(tx.db, len(prepared))
+        started = [_record(tx, *entry) for entry in prepared]
+        if here:
+            note_starter(tx, started[0].id)
+    dispatch(ledger)
+    return started
+
+
+def _record(tx: Transaction, run_id: str, created: RunCreated, attachments: Sequence[Path]) -> Run:
+    plan = created.plan
+    fork = _free_fork(tx.db, created.project_id, plan.fork_id) if plan.fork_id else None
+    remote = fork.host is not None if fork else plan.fork.provider == REMOTE
+    where = {"remote": remote, "host": fork.host if fork else plan.fork.host}
+    tx.append(created.model_copy(update=where), run_id, actor=USER)
+    run = get_run(tx.db, run_id)
+    open_seats(tx, run, plan, created.prompt)
+    seat = None if plan.author == ME else author_seat(tx.db, run)
+    if seat:
+        text = f"{created.prompt}\n\n{prompts.PLAN_FIRST}" if plan.plan_first else created.prompt
+        send(tx, seat, text, origin="task", attachments=attachments)
+    if fork:
+        assign_fork(tx, fork.id, seat, run_id)
+    if warning := _same_backend_warning(plan):
+        tx.append(RunWarned(text=warning), run_id)
+    return run
+
+
+def _same_backend_warning(plan: Plan) -> str | None:
+    if plan.reviewer != plan.author or plan.author == ME:
+        return None
+    return f"{plan.author} is both author and reviewer; it reviews in a fresh session."
+
+
+def _free_fork(db: Connection, project_id: str, fork_id: str) -> Fork:
+    fork = get_fork(db, fork_id)
+    if fork.project_id != project_id:
+        raise BadInputError(f'The fork "{fork.name}" belongs to another project.')
+    if fork.status != "active":
+        raise ForkyardError(f'The fork "{fork.name}" is {fork.status}. Restore it first.')
+    if busy := runs_where(db, runs.c.id == fork.run_id, runs.c.status.in_(ACTIVE)):
+        raise ForkyardError(f'The fork "{fork.name}" is in use by the run {busy[0].id}.')
+    return fork
+
+
+def _predecessor(db: Connection, project: Project, after: str | None) -> str | None:
+    if not after:
+        return None
+    run = get_run(db, after)
+    if run.project_id != project.id:
+        raise BadInputError(f"The run {run.id} belongs to another project.")
+    return run.id
+
+
+def _new_id(prompt: str, now: float) -> str:
+    letters = "".join(secrets.choice(_ID_LETTERS) for _ in range(4))
+    return f"{slug(prompt)}-{letters}-{datetime.fromtimestamp(now, UTC):%Y%m%dT%H%M%SZ}"

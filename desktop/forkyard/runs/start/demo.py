@@ -1,0 +1,92 @@
+"""A sample project with scripted backends, in a data folder of its own."""
+
+import itertools
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from forkyard.settings.toml_text import chosen_theme, user_file
+from forkyard.system import folders
+
+if TYPE_CHECKING:
+    from forkyard.ledger.store import Ledger
+    from forkyard.runs.records import Run
+
+PROMPT = "Retry failed webhooks with backoff"
+_MARKER = "this-is-the-demo"
+# The demo works whatever the user's git config says, and with none.
+_GIT_CONFIG = {
+    "user.name": "Forkyard demo",
+    "user.email": "demo@example.com",
+    "commit.gpgsign": "false",
+    "core.autocrlf": "false",
+    "core.hooksPath": os.devnull,
+}
+
+
+def is_demo() -> bool:
+    return (folders.data() / _MARKER).exists()
+
+
+def prepare() -> Path:
+    """Switch this process to the demo's folder, and return a project that still needs the task."""
+    from forkyard.hosts.git import Git
+
+    theme = chosen_theme()
+    if not is_demo():
+        os.environ[folders.HOME_VARIABLE] = str(folders.data("demo"))
+        (folders.data() / _MARKER).touch()
+    _write_settings(theme)
+    for number in itertools.count(1):
+        project = folders.data("samples") / ("shop" if number == 1 else f"shop-{number}")
+        if not project.exists():
+            _create(project)
+        if Git(project).maybe("rev-list", "--count", "HEAD") == "1":
+            break
+    return project
+
+
+def start(ledger: "Ledger", path: Path, *, here: bool = False) -> "Run":
+    from forkyard.projects.opening import open_project
+    from forkyard.projects.settings import private_file
+    from forkyard.runs.start.creation import start_run
+    from forkyard.runs.start.request import Request
+
+    project = open_project(ledger, path)
+    private_file(project).parent.mkdir(exist_ok=True)
+    private_file(project).touch()  # Its check is set, so there is nothing to detect.
+    return start_run(ledger, project, Request(PROMPT), here=here)
+
+
+def _write_settings(theme: str) -> None:
+    from forkyard.settings.files import edit_file
+    from forkyard.system.launcher import console_python
+
+    argv = [console_python(), "-B", "-E", "-m", "unittest"]
+    check = subprocess.list2cmdline(argv) if sys.platform == "win32" else shlex.join(argv)
+    changes: dict[tuple[str, ...], object] = {("checks",): [{"name": "test", "cmd": check}]}
+    changes["window", "theme"] = theme
+    for role in ("author", "reviewer"):
+        script = str(folders.resource("demo", f"{role}.json"))
+        changes[(role,)] = f"scripted-{role}"
+        changes["backends", f"scripted-{role}"] = {"kind": "scripted", "command": [script]}
+    edit_file(user_file(), changes)
+
+
+def _create(project: Path) -> None:
+    from forkyard.hosts.git import Git
+
+    Git(project.parent).raw("version")  # Without git, fail before leaving half a project.
+    skipped = shutil.ignore_patterns("__pycache__")
+    sample = folders.resource("demo", "project")
+    shutil.copytree(sample, project, ignore=skipped, copy_function=shutil.copyfile)
+    git = Git(project)
+    git.raw("init", "--quiet", "--initial-branch=main")
+    for key, value in _GIT_CONFIG.items():
+        git.raw("config", key, value)
+    git.raw("add", "--all", "--force")
+    git.raw("commit", "--quiet", "--message=Deliver webhooks")

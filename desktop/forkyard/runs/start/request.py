@@ -1,0 +1,171 @@
+"""Turns what the user asked for, and the settings, into a run's plan."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from forkyard.backends.registry import backend_named, backend_names
+from forkyard.forks.create.creation import check_provider
+from forkyard.forks.git.commits import require_identity
+from forkyard.forks.providers.registry import provider_names
+from forkyard.forks.providers.remote_check import host_named
+from forkyard.hosts.interface import Host
+from forkyard.hosts.local import LocalHost
+from forkyard.ledger.store import Ledger
+from forkyard.projects.registry import Project
+from forkyard.projects.settings import settings_files, trusted_settings
+from forkyard.runs.plan import Plan
+from forkyard.runs.status import ME
+from forkyard.settings.files import require_one_of
+from forkyard.settings.schema import Check, ForkSettings, Permissions, Settings
+from forkyard.system.errors import BadInputError
+from forkyard.system.text import first_line
+
+PROMPT_LIMIT = 1024 * 1024
+REMOTE = "remote-runner"
+
+
+@dataclass(frozen=True)
+class Request:
+    """None leaves a choice to the settings."""
+
+    prompt: str
+    author: str | None = None
+    reviewer: str | None = None
+    model: str | None = None
+    effort: str | None = None
+    reviewer_model: str | None = None
+    checks: Sequence[Check] | None = None
+    attempts: int | None = None
+    permissions: Permissions | None = None
+    provider: str | None = None
+    host: str | None = None
+    ref: str | None = None
+    include_dirty: bool = False
+    plan_first: bool = False
+    after: str | None = None
+    fork_id: str | None = None
+    attachments: Sequence[Path] = ()
+    budget_usd: float | None = None
+
+
+def check_prompt(text: str, what: str = "prompt") -> None:
+    if len(text) > PROMPT_LIMIT or len(text.encode(errors="replace")) > PROMPT_LIMIT:
+        raise BadInputError(
+            f"The {what} is over the limit of 1 MB. Attach the long part as a file."
+        )
+    if not text.strip():
+        raise BadInputError(f"The {what} is empty. Say what the agent should do.")
+
+
+def checks_from(commands: Sequence[str]) -> list[Check]:
+    if not all(command.strip() for command in commands):
+        raise BadInputError("A check's command is empty.")
+    return [Check(name=first_line(command, 60) or "check", cmd=command) for command in commands]
+
+
+def make_plan(ledger: Ledger, project: Project, request: Request) -> tuple[Plan, Settings]:
+    settings = trusted_settings(ledger, project)
+    _check_names(project, request, settings)
+    git = project.git()
+    require_identity(git)
+    if request.ref and not git.commit_of(request.ref):
+        raise BadInputError(f'"{request.ref}" is not a branch, tag or commit of {project.name}.')
+    if request.include_dirty and (request.ref or request.after):
+        raise BadInputError(
+            "Uncommitted files can be included only in a run that starts from HEAD."
+        )
+    fork = _fork_settings(request, settings)
+    host = _agents_host(fork, settings)
+    author = request.author or settings.author or _default_author(settings, host)
+    reviewer = (
+        request.reviewer or settings.reviewer or _first_ready(settings, host, author) or author
+    )
+    for name in {author, reviewer} - {ME}:
+        backend_named(name, settings)
+    if author == ME and not request.fork_id:
+        raise BadInputError('The author must be a backend; only the reviewer can be "me".')
+    # The settings' model belongs to the settings' author.
+    is_usual_author = settings.author in (None, author)
+    # Pinned now, so that switching branches while the run is queued does not move it.
+    current = None if request.include_dirty else git.current_branch() or git.commit_of("HEAD")
+    plan = Plan(
+        author=author,
+        reviewer=reviewer,
+        model=request.model or (settings.model if is_usual_author else None),
+        effort=request.effort or (settings.effort if is_usual_author else None),
+        reviewer_model=request.reviewer_model,
+        attempts=request.attempts or settings.attempts,
+        permissions=request.permissions or settings.permissions,
+        checks=_named_apart(settings.checks if request.checks is None else request.checks),
+        allowed_paths=tuple(settings.allowed_paths),
+        author_timeout=settings.author_timeout,
+        review_timeout=settings.review_timeout,
+        budget_usd=request.budget_usd or settings.budget_usd,
+        fork=fork,
+        ref=request.ref or current,
+        include_dirty=request.include_dirty,
+        plan_first=request.plan_first,
+        fork_id=request.fork_id,
+    )
+    return plan, settings
+
+
+def _check_names(project: Project, request: Request, settings: Settings) -> None:
+    backends = backend_names(settings)
+    for key, overridden, choices in (
+        ("author", request.author, backends),
+        ("reviewer", request.reviewer, [*backends, ME]),
+        ("fork.provider", request.provider or request.host, provider_names()),
+    ):
+        if not overridden:
+            require_one_of(settings_files(project), key, choices)
+
+
+def _fork_settings(request: Request, settings: Settings) -> ForkSettings:
+    provider = request.provider or (REMOTE if request.host else settings.fork.provider)
+    check_provider(provider, include_dirty=request.include_dirty)
+    if request.host and provider != REMOTE:
+        raise BadInputError(f'Only the provider "{REMOTE}" takes a host.')
+    host = (request.host or settings.fork.host) if provider == REMOTE else None
+    if provider == REMOTE and not settings.hosts:
+        raise BadInputError("No host is set up. Add a [hosts.NAME] table to your config.toml.")
+    if host and host not in settings.hosts:
+        raise BadInputError(f'There is no host "{host}". Known: {", ".join(settings.hosts)}.')
+    return settings.fork.model_copy(update={"provider": provider, "host": host})
+
+
+def _named_apart(checks: Sequence[Check]) -> tuple[Check, ...]:
+    named: dict[str, Check] = {}
+    for check in checks:
+        name, number = check.name, 1
+        while name in named:
+            number += 1
+            name = f"{check.name} ({number})"
+        named[name] = check.model_copy(update={"name": name})
+    return tuple(named.values())
+
+
+def _agents_host(fork: ForkSettings, settings: Settings) -> Host:
+    """Where to look for ready agents. Until the queue chooses a host, the first stands for all."""
+    if fork.provider != REMOTE:
+        return LocalHost()
+    return host_named(fork.host or next(iter(settings.hosts)), settings)
+
+
+def _first_ready(settings: Settings, host: Host, but: str | None = None) -> str | None:
+    # One at a time, since each probe starts a program and the first usually answers.
+    names = sorted(backend_names(settings), key=lambda name: name not in ("claude", "codex"))
+    others = (name for name in names if name != but)
+    return next((n for n in others if backend_named(n, settings).probe(host).ready), None)
+
+
+def _default_author(settings: Settings, host: Host) -> str:
+    if not (author := _first_ready(settings, host)):
+        if not host.is_local:
+            raise BadInputError("No agent is installed and signed in on the remote host.")
+        raise BadInputError(
+            "No agent is installed and signed in. `forkyard doctor` says how to set one up; "
+            "`forkyard demo` works without one."
+        )
+    return author

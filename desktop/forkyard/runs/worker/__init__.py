@@ -1,0 +1,1 @@
+"""The process that drives a run. Start at pipeline.py."""

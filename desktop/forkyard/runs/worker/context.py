@@ -1,0 +1,128 @@
+"""What the steps of one run share."""
+
+import asyncio
+from collections.abc import Callable
+from functools import cached_property
+from typing import ParamSpec, TypeVar
+
+from forkyard.backends.events import FailureKind
+from forkyard.forks.access import host_for
+from forkyard.forks.records import Fork, get_fork
+from forkyard.hosts.git import Git
+from forkyard.hosts.interface import Host
+from forkyard.ledger.events import Event
+from forkyard.ledger.store import Ledger
+from forkyard.projects.registry import get_project
+from forkyard.projects.settings import project_settings
+from forkyard.runs.history import History, history_of
+from forkyard.runs.plan import plan_of
+from forkyard.runs.records import Run, get_run, prompt_of
+from forkyard.runs.status import EndedError, Outcome, RunStatus, failed
+from forkyard.seats.turns.driver import TurnResult
+from forkyard.settings.schema import Settings
+from forkyard.usage.amounts import Cost
+from forkyard.usage.totals import run_cost
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_FIRST_WAIT_SECONDS = 60
+_LONGEST_WAIT_SECONDS = 1800
+
+
+async def blocking(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """Run in a thread. A cancel waits for it, so that git is never left half done."""
+    task = asyncio.ensure_future(asyncio.to_thread(function, *args, **kwargs))
+    try:
+        return await asyncio.shield(task)
+    except asyncio.CancelledError:
+        await asyncio.gather(task, return_exceptions=True)
+        raise
+
+
+class RunContext:
+    """`run` and `history` are as of the last event that this worker recorded."""
+
+    run: Run
+    history: History
+
+    def __init__(self, ledger: Ledger, run_id: str) -> None:
+        self.ledger, self.id = ledger, run_id
+        self.reload()
+        with ledger.read() as db:
+            self.project = get_project(db, self.run.project_id or "")
+            self.plan = plan_of(db, run_id)
+            self.prompt = prompt_of(db, run_id)
+
+    @cached_property
+    def settings(self) -> Settings:
+        """Today's, for backends and handoffs. The gate takes its rules from the plan."""
+        return project_settings(self.project)
+
+    @cached_property
+    def source(self) -> Git:
+        return self.project.git()
+
+    @cached_property
+    def fork(self) -> Fork:
+        with self.ledger.read() as db:
+            return get_fork(db, self.run.fork_id or "")
+
+    @cached_property
+    def host(self) -> Host:
+        return host_for(self.fork)
+
+    @property
+    def base(self) -> str:
+        assert self.run.base_commit
+        return self.run.base_commit
+
+    def reload(self) -> None:
+        with self.ledger.read() as db:
+            self.run, self.history = get_run(db, self.id), history_of(db, self.id)
+
+    def record(self, *events: Event, durable: bool = False) -> None:
+        with self.ledger.write(durable=durable) as tx:
+            for event in events:
+                tx.append(event, self.id)
+        self.reload()
+
+    def is_over_budget(self) -> bool:
+        if not (budget := self.history.budget_usd or self.plan.budget_usd):
+            return False
+        with self.ledger.read() as db:
+            return (run_cost(db, self.id, self.settings).usd or 0) > budget
+
+    def over_budget(self) -> EndedError:
+        budget = Cost(self.history.budget_usd or self.plan.budget_usd).label()
+        return failed("over_budget", f"It passed its budget of {budget}. Its work is kept.")
+
+    def require_finished(self, turn: TurnResult, role: str, backend: str) -> None:
+        """End the attempt unless the turn of the "author" or "reviewer" came to its end."""
+        if turn.over_budget:
+            raise self.over_budget()
+        if turn.timed_out:
+            key = "author_timeout" if role == "author" else "review_timeout"
+            seconds = getattr(self.plan, key)
+            raise failed(
+                "timed_out", f"The {role} passed its limit of {seconds:g} seconds ({key})."
+            )
+        if turn.failure and turn.failure.kind == FailureKind.RATE_LIMITED:
+            now = self.ledger.clock()
+            wait = min(
+                _FIRST_WAIT_SECONDS * 2 ** min(self.history.rate_limits, 9), _LONGEST_WAIT_SECONDS
+            )
+            resets_at = turn.failure.resets_at
+            # A reset time that has passed would retry in a tight loop.
+            is_believable = resets_at and (resets_at > now or not self.history.rate_limits)
+            raise EndedError(
+                Outcome(
+                    RunStatus.WAITING,
+                    "rate_limited",
+                    turn.failure.message,
+                    limited_backend=backend,
+                    resume_at=resets_at if is_believable else now + wait,
+                )
+            )
+        if turn.failure:
+            raise failed(f"{role}_failed", turn.failure.message)

@@ -1,0 +1,97 @@
+"""A run from its claim to its outcome. Every step can be entered again after a crash."""
+
+from contextlib import AsyncExitStack
+
+from forkyard.forks.access import fork_lock
+from forkyard.runs.events import AttemptRefused
+from forkyard.runs.publish.commit import commit_run
+from forkyard.runs.run_seats import author_seat
+from forkyard.runs.status import ME, EndedError, Outcome, RunStatus, rejected
+from forkyard.runs.worker.context import RunContext, blocking
+from forkyard.runs.worker.steps.author import Author
+from forkyard.runs.worker.steps.checks import pass_checks, settle_checks
+from forkyard.runs.worker.steps.fork import find_or_create_fork, reattach, set_up_once
+from forkyard.runs.worker.steps.freeze import freeze_change, require_allowed
+from forkyard.runs.worker.steps.jobs import change_files, rerun_check
+from forkyard.runs.worker.steps.review import win_approval
+from forkyard.seats.prompts import send
+from forkyard.seats.turns.driver import TurnResult
+
+
+async def drive(context: RunContext) -> Outcome:
+    await blocking(find_or_create_fork, context)
+    async with AsyncExitStack() as stack:
+        stack.enter_context(fork_lock(context.fork))
+        await blocking(reattach, context)
+        await set_up_once(context)
+        await blocking(settle_checks, context)
+        job = context.history.job
+        if job and job.kind == "rerun":
+            await rerun_check(context, job.argument)
+            return await _review_and_commit(context)
+        await blocking(change_files, context)
+        # The user's own edits, or a tree that they went back to, are not for the author to mend.
+        may_repair = context.run.author != ME and (not job or job.kind == "update")
+        return await _attempts(
+            context, Author(context, stack), context.plan.attempts if may_repair else 1
+        )
+
+
+async def _attempts(context: RunContext, author: Author, allowed: int) -> Outcome:
+    while True:
+        try:
+            return await _attempt(context, author)
+        except EndedError as ended:
+            if not ended.outcome.feedback or context.history.repairs + 1 >= allowed:
+                raise
+            await blocking(_send_back, context, ended.outcome)
+
+
+async def _attempt(context: RunContext, author: Author) -> Outcome:
+    turn = await author.take_turn()
+    if not turn:
+        await blocking(freeze_change, context, "edits")
+    if outcome := _without_a_gate(context, turn):
+        return outcome
+    await blocking(require_allowed, context)
+    await pass_checks(context)
+    return await _review_and_commit(context)
+
+
+async def _review_and_commit(context: RunContext) -> Outcome:
+    await win_approval(context)
+    await blocking(_commit, context)
+    return Outcome(RunStatus.APPROVED)
+
+
+def _without_a_gate(context: RunContext, turn: TurnResult | None) -> Outcome | None:
+    if context.run.planning:
+        return Outcome(RunStatus.ANSWERED, detail="Read the plan, then agree to it or reply.")
+    if not context.run.files:
+        if turn and turn.edit_denied:
+            raise rejected("no_change", "Nothing changed, and an edit was denied.")
+        if not (turn and turn.answer.strip()) or context.history.repairs:
+            raise rejected("no_change", "Nothing changed.")
+        return Outcome(RunStatus.ANSWERED)
+    last = context.history.commits[-1] if context.history.commits else None
+    if last and last.tree == context.run.tree and not context.history.rebased_since_commit:
+        return Outcome(RunStatus.APPROVED if last.approved else RunStatus.ACCEPTED)
+    return None
+
+
+def _commit(context: RunContext) -> None:
+    assert context.run.tree
+    sign_off = f"Reviewed-by: {context.plan.reviewer}"
+    committed = commit_run(context.source, context.run, context.prompt, context.run.tree, sign_off)
+    context.record(committed, durable=True)
+
+
+def _send_back(context: RunContext, outcome: Outcome) -> None:
+    assert outcome.feedback
+    refused = AttemptRefused(
+        attempt=context.run.attempt, reason=outcome.reason, detail=outcome.detail
+    )
+    with context.ledger.write() as tx:
+        tx.append(refused, context.id)
+        send(tx, author_seat(tx.db, context.run), outcome.feedback, origin="gate")
+    context.reload()

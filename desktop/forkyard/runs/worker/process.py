@@ -1,0 +1,202 @@
+"""The process that drives one run: detached, or in the foreground of `forkyard run`."""
+
+import asyncio
+import logging
+import signal
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from forkyard.hosts.interface import HostLostError
+from forkyard.ledger.backups import back_up_if_due
+from forkyard.ledger.database import StorageError
+from forkyard.ledger.store import Ledger
+from forkyard.presence.tick import tick
+from forkyard.runs.events import RunEnded, RunQueued
+from forkyard.runs.queue.cancellation import cancel_marker
+from forkyard.runs.queue.dispatch import claim, dispatch, dispatch_in, note_starter
+from forkyard.runs.queue.recovery import keep_up
+from forkyard.runs.records import get_run
+from forkyard.runs.run_seats import author_seat
+from forkyard.runs.status import ME, RESUMABLE, EndedError, Outcome, RunStatus
+from forkyard.runs.worker.context import RunContext, blocking
+from forkyard.runs.worker.pipeline import drive
+from forkyard.runs.worker.steps.checks import settle_checks
+from forkyard.runs.worker.steps.freeze import freeze_change
+from forkyard.seats.prompts import has_pending
+from forkyard.system import folders, locks
+from forkyard.system.errors import ForkyardError, explain
+
+log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.2
+_UPKEEP_SECONDS = 2
+_OUT_OF_REACH = ("connection_lost", "fork_missing")
+
+
+def work_on(ledger: Ledger, run_id: str, *, foreground: bool = False) -> None:
+    """Drive the run until it has an outcome.
+
+    A detached worker leaves a run whose turn has not come, as the queue will start another. It
+    stays through a rate limit, since nothing else may be running when that ends.
+    """
+    stays = foreground
+    while True:
+        if claim(ledger, run_id):
+            stays = True
+            if not asyncio.run(_context(ledger, run_id)):
+                return
+        with ledger.read() as db:
+            run = get_run(db, run_id)
+        if not run.is_active or not (foreground or (stays and run.status != RunStatus.RUNNING)):
+            break
+        time.sleep(0.3)
+        keep_up(ledger)
+    dispatch(ledger)
+
+
+async def _context(ledger: Ledger, run_id: str) -> bool:
+    """Returns whether the run is still this worker's to go on with."""
+    context = await blocking(RunContext, ledger, run_id)
+    driving = asyncio.create_task(drive(context))
+    with _stopping_on_signals(driving, run_id):
+        minders = list(map(asyncio.create_task, (_watch_cancel(context, driving), _mind(ledger))))
+        await asyncio.wait([driving])
+        for minder in minders:
+            minder.cancel()
+        # If one is still ending the fork's processes, it would end the git that keeps the work.
+        await asyncio.wait(minders)
+        outcome = await blocking(_outcome_of, context, driving)
+        # A remote workspace may not last until a rate limit ends.
+        rests_remotely = outcome.status == RunStatus.WAITING and context.run.remote
+        if rests_remotely or (outcome.status in RESUMABLE and outcome.reason not in _OUT_OF_REACH):
+            await blocking(_keep_work, context)
+        goes_on = await blocking(_end, context, outcome)
+    await blocking(tick, ledger)
+    await blocking(_tidy_up, ledger)
+    return goes_on
+
+
+def _tidy_up(ledger: Ledger) -> None:
+    locks.sweep_dead_processes(older_than=time.time() - 3600)
+    try:
+        back_up_if_due(ledger.path)  # Here too, as some users never open the window.
+    except (ForkyardError, OSError) as error:
+        log.warning("The database was not backed up: %s", error)
+
+
+async def _watch_cancel(context: RunContext, driving: asyncio.Task[Outcome]) -> None:
+    marker = cancel_marker(context.id)
+    while not marker.exists():
+        await asyncio.sleep(_POLL_SECONDS)
+    driving.cancel()
+    # The pipeline may be held up by a locked database; the agent must end all the same.
+    await asyncio.sleep(1)
+    with suppress(ForkyardError):
+        await blocking(_end_processes, context)
+
+
+async def _mind(ledger: Ledger) -> None:
+    """Upkeep looks at every run, so one worker does it for all, until it ends."""
+    duty, is_on_duty = locks.QuickLock(folders.data("locks") / "upkeep.lock"), False
+    try:
+        while True:
+            await asyncio.sleep(_UPKEEP_SECONDS)
+            try:
+                if is_on_duty := is_on_duty or duty.try_acquire():
+                    await asyncio.to_thread(tick, ledger)
+                    await asyncio.to_thread(keep_up, ledger)
+            except (ForkyardError, OSError) as error:
+                log.warning("Upkeep failed: %s", error)
+    finally:
+        duty.release()
+
+
+@contextmanager
+def _stopping_on_signals(driving: asyncio.Task[Outcome], run_id: str) -> Iterator[None]:
+    """Ctrl+C cancels the run. Being told to end leaves it unfinished."""
+    loop = asyncio.get_running_loop()
+
+    def stop(number: int, _frame: object) -> None:
+        if number == signal.SIGINT:
+            cancel_marker(run_id).touch()
+        else:
+            loop.call_soon_threadsafe(driving.cancel)
+
+    known = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
+    before = {n: signal.signal(n, stop) for n in known if signal.getsignal(n) != signal.SIG_IGN}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _outcome_of(context: RunContext, driving: asyncio.Task[Outcome]) -> Outcome:
+    error = None if driving.cancelled() else driving.exception()
+    if not (driving.cancelled() or error):
+        return driving.result()
+    context.reload()
+    if cancel_marker(context.id).exists():
+        return Outcome(RunStatus.CANCELLED)
+    if error is None:
+        return Outcome(RunStatus.UNFINISHED, "worker_died", "Its worker was told to stop.")
+    if isinstance(error, EndedError):
+        return error.outcome
+    if isinstance(error, HostLostError):
+        return Outcome(RunStatus.UNFINISHED, "connection_lost", str(error))
+    try:
+        context.project.git()
+    except ForkyardError as gone:  # The cause of whatever git said.
+        error = gone
+    if not isinstance(error, ForkyardError):
+        log.error("The run %s failed.", context.id, exc_info=error)
+    if context.run.step in (None, "fork", "setup") and not isinstance(error, StorageError):
+        return Outcome(RunStatus.FAILED, "setup_failed", explain(error))
+    return Outcome(RunStatus.UNFINISHED, "error", explain(error))
+
+
+def _end_processes(context: RunContext) -> None:
+    if context.run.fork_id:
+        context.host.end_processes()
+
+
+def _keep_work(context: RunContext) -> None:
+    """End what still runs, and freeze what a stopped author left, so that it can be read."""
+    try:
+        _end_processes(context)
+        settle_checks(context)
+        if context.run.step == "author":
+            freeze_change(context, "stop")
+    except (ForkyardError, EndedError, OSError) as error:
+        log.warning("The files of %s were not frozen: %s", context.id, error)
+
+
+def _end(context: RunContext, outcome: Outcome) -> bool:
+    ended = RunEnded(
+        status=outcome.status,
+        reason=outcome.reason,
+        detail=outcome.detail,
+        limited_backend=outcome.limited_backend,
+        resume_at=outcome.resume_at,
+    )
+    marker = cancel_marker(context.id)
+    with context.ledger.write(durable=True) as tx:
+        waits = outcome.status == RunStatus.WAITING
+        # A reply that came during the gate is the next thing to do.
+        replied = (
+            outcome.status not in (*RESUMABLE, RunStatus.WAITING)
+            and context.run.author != ME
+            and has_pending(tx.db, author_seat(tx.db, context.run))
+        )
+        if marker.exists() and (waits or replied):
+            ended, waits, replied = RunEnded(status=RunStatus.CANCELLED), False, False
+        tx.append(ended, context.id)
+        marker.unlink(missing_ok=True)
+        if replied:
+            tx.append(RunQueued(), context.id)
+        if waits or replied:
+            note_starter(tx, context.id)
+        with suppress(OSError):  # The outcome matters more; upkeep starts the next run.
+            dispatch_in(tx)
+    return waits or replied

@@ -1,0 +1,98 @@
+"""The author's turns."""
+
+from contextlib import AsyncExitStack, suppress
+
+from forkyard.forks.freeze.freeze import peek, shared_changes, shared_state
+from forkyard.runs.events import RunWarned, StepStarted
+from forkyard.runs.prompts import result_of
+from forkyard.runs.run_seats import author_seat
+from forkyard.runs.status import ME, EndedError
+from forkyard.runs.worker.context import RunContext, blocking
+from forkyard.runs.worker.steps.freeze import freeze_change
+from forkyard.seats.prompts import has_pending
+from forkyard.seats.records import Seat, get_seat
+from forkyard.seats.turns.driver import Driver, TurnResult
+from forkyard.seats.turns.workplace import Workplace
+from forkyard.system.text import listing
+
+
+class Author:
+    """The author's seat for as long as this worker has the run. `stack` closes it."""
+
+    def __init__(self, context: RunContext, stack: AsyncExitStack) -> None:
+        self._context, self._stack = context, stack
+        self._driver: Driver | None = None
+
+    async def take_turn(self) -> TurnResult | None:
+        """Deliver what is pending, if anything is, and freeze the files."""
+        context = self._context
+        if not (seat := await blocking(_pending_seat, context)):
+            return None
+        # A turn that was cut off, or that only answered, spent no attempt.
+        sent_back = any(
+            refusal.attempt == context.run.attempt for refusal in context.history.refusals
+        )
+        attempt = context.run.attempt + (context.run.step != "author" or sent_back)
+        started = StepStarted(step="author", attempt=attempt, backend=seat.backend)
+        await blocking(context.record, started)
+        shared = await blocking(shared_state, context.fork)
+        driver = self._driver = self._driver or await self._sit(seat)
+        role = "repair" if context.history.repairs else "author"
+        turn = await driver.take_turn(role=role, timeout=context.plan.author_timeout)
+        await driver.rest()  # So that nothing writes behind the freeze.
+        await blocking(_warn_of_shared_changes, context, shared)
+        context.require_finished(turn, "author", await blocking(_note_backend, context, seat.id))
+        await blocking(freeze_change, context, "turn")
+        return turn
+
+    async def _sit(self, seat: Seat) -> Driver:
+        context = self._context
+        driver = Driver(
+            context.ledger,
+            seat.id,
+            Workplace(context.host, context.fork.path, lambda: _facts(context)),
+            context.settings,
+            read_only=context.run.planning,
+            permissions=context.plan.permissions,
+            over_budget=context.is_over_budget,
+            between_turns=lambda: _checkpoint(context),
+        )
+        return await self._stack.enter_async_context(driver)
+
+
+def _pending_seat(context: RunContext) -> Seat | None:
+    if context.run.author == ME:
+        return None
+    with context.ledger.read() as db:
+        seat = author_seat(db, context.run)
+        return get_seat(db, seat) if has_pending(db, seat) else None
+
+
+def _checkpoint(context: RunContext) -> None:
+    with suppress(EndedError):  # Only the last turn's files are judged.
+        freeze_change(context, "turn")
+
+
+def _note_backend(context: RunContext, seat: str) -> str:
+    with context.ledger.read() as db:
+        backend = get_seat(db, seat).backend
+    if backend != context.run.author:
+        context.record(StepStarted(step="author", attempt=context.run.attempt, backend=backend))
+    return backend
+
+
+def _warn_of_shared_changes(context: RunContext, before: dict[str, str]) -> None:
+    if changes := shared_changes(before, shared_state(context.fork)):
+        text = "While the author worked, what it shares with your checkout changed"
+        context.record(RunWarned(text=f"{text}: {listing(changes)}."))
+
+
+def _facts(context: RunContext) -> dict[str, str]:
+    changed = context.source.changed_paths(context.base, peek(context.ledger, context.fork))
+    last_tree = context.history.checks[-1].started.tree if context.history.checks else None
+    checks = [f"{c.started.cmd}: {result_of(c)}" for c in context.history.latest_checks(last_tree)]
+    return {
+        "Branch": f"{context.fork.branch}, from {context.run.target or context.base}",
+        "Files changed": listing(changed, 100) or "None yet.",
+        "Last check results": "\n".join(checks) or "No check has run.",
+    }

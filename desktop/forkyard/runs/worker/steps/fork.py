@@ -1,0 +1,89 @@
+"""Gives the run its fork, and sets that up once."""
+
+from forkyard.backends.registry import require_installed
+from forkyard.forks.access import ForkMissingError, ensure_present
+from forkyard.forks.create.creation import create_fork
+from forkyard.forks.create.setup import set_up
+from forkyard.forks.freeze.freeze import reset_files
+from forkyard.forks.merge.merging import catch_up
+from forkyard.forks.records import Fork, get_fork, list_forks
+from forkyard.hosts.logged_command import log_tail
+from forkyard.runs.events import RunForked, RunWarned, SetUp, StepStarted
+from forkyard.runs.records import get_run
+from forkyard.runs.run_seats import author_seat
+from forkyard.runs.status import ME, EndedError, Outcome, RunStatus, failed
+from forkyard.runs.worker.context import RunContext, blocking
+
+
+def find_or_create_fork(context: RunContext) -> None:
+    if context.run.fork_id:
+        return
+    context.record(StepStarted(step="fork"))
+    with context.ledger.read() as db:
+        before = get_run(db, context.run.after_run) if context.run.after_run else None
+        # A worker that was killed may have made the fork without recording it here.
+        made = list_forks(db, run_id=context.id, statuses=["active"])
+        given = get_fork(db, context.plan.fork_id) if context.plan.fork_id else None
+    made = [catch_up(context.ledger, given)] if given else made
+    context.fork = fork = (
+        made[0] if made else _create(context, before.commit if before else context.plan.ref)
+    )
+    target = context.plan.target or (before.target if before else fork.source_branch)
+    forked = RunForked(fork_id=fork.id, base_commit=fork.base_commit, target=target)
+    context.record(forked, *(RunWarned(text=warning) for warning in fork.warnings))
+
+
+def reattach(context: RunContext) -> None:
+    """End what an earlier worker left running, and bring back a fork that was removed."""
+    try:
+        context.fork = ensure_present(context.ledger, context.fork)
+    except ForkMissingError as error:
+        raise EndedError(Outcome(RunStatus.UNFINISHED, "fork_missing", str(error))) from None
+
+
+async def set_up_once(context: RunContext) -> None:
+    was_set_up = context.history.set_up and context.history.set_up.ok
+    if (
+        was_set_up and context.fork.is_set_up
+    ):  # A fork that was restored has lost its ignored files.
+        return
+    if context.fork.host and not was_set_up:
+        await blocking(_require_agents, context, context.fork.host)
+    command, log = context.plan.fork.setup, context.history.setup_log
+    if command:
+        await blocking(context.record, StepStarted(step="setup"))
+    result = await set_up(context.ledger, context.fork, context.plan.fork, log)
+    if result and result.exit_code != 0:
+        done = SetUp(ok=False, cmd=command, exit_code=result.exit_code, seconds=result.seconds)
+        await blocking(context.record, done)
+        how = "ran out of time" if result.exit_code is None else f"exited with {result.exit_code}"
+        raise failed(
+            "setup_failed", f"The set-up command `{command}` {how}.\n{log_tail(log, 1500)}"
+        )
+    if context.plan.start_tree and not was_set_up:
+        await blocking(reset_files, context.ledger, context.fork, context.plan.start_tree)
+    ran = {"cmd": command, "exit_code": 0, "seconds": result.seconds} if result else {}
+    await blocking(context.record, SetUp.model_validate({"ok": True, **ran}))
+
+
+def _require_agents(context: RunContext, host: str) -> None:
+    """Or a missing reviewer would show only after the set-up and the author's whole turn."""
+    for name in (context.run.author, context.plan.reviewer):
+        if name and name != ME:
+            require_installed(name, context.settings, context.host, host)
+
+
+def _create(context: RunContext, ref: str | None) -> Fork:
+    with context.ledger.read() as db:
+        owner = None if context.run.author == ME else author_seat(db, context.run)
+    return create_fork(
+        context.ledger,
+        context.project,
+        context.run.name,
+        provider=context.plan.fork.provider,
+        ref=ref,
+        include_dirty=context.plan.include_dirty,
+        owner=owner,
+        run_id=context.id,
+        host=context.run.host,
+    )

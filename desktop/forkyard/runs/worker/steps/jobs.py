@@ -1,0 +1,53 @@
+"""What the user asked for besides a turn: update, revert, or a check's rerun."""
+
+from forkyard.forks.freeze.freeze import reset_files
+from forkyard.forks.merge.merging import bring_in
+from forkyard.runs import prompts
+from forkyard.runs.events import JobDone, RunRebased
+from forkyard.runs.run_seats import author_seat
+from forkyard.runs.status import ME, EndedError, Outcome, RunStatus, rejected
+from forkyard.runs.worker.context import RunContext, blocking
+from forkyard.runs.worker.steps.checks import require_passed, run_checks, try_on_base
+from forkyard.runs.worker.steps.review import require_unchanged
+from forkyard.seats.prompts import send
+from forkyard.system.text import listing
+
+
+def change_files(context: RunContext) -> None:
+    """Do a job that only prepares the fork for the gate."""
+    if not (job := context.history.job):
+        return
+    if job.kind == "update":
+        _update(context, job.argument)
+        return
+    if job.kind == "revert":
+        reset_files(context.ledger, context.fork, job.argument)
+    context.record(JobDone())
+
+
+async def rerun_check(context: RunContext, name: str) -> None:
+    """Returns if the run was refused for its checks and they all pass now: the review is next."""
+    [check] = [check for check in context.plan.checks if check.name == name]
+    before = context.history.last_outcome
+    assert before
+    await blocking(context.record, JobDone())
+    await blocking(require_unchanged, context, "since the freeze")
+    if altered := await run_checks(context, [check]):
+        raise rejected("tree_changed", f"The check changed files on its rerun: {listing(altered)}.")
+    if not context.history.checks[-1].passed:
+        await try_on_base(context, check)
+    if (before.status, before.reason) != (RunStatus.REJECTED, "checks_failed"):
+        raise EndedError(Outcome(before.status, before.reason, before.detail))
+    require_passed(context)
+
+
+def _update(context: RunContext, target: str) -> None:
+    brought = bring_in(context.ledger, context.fork, context.base, target)
+    rebased = RunRebased(base_commit=brought.target_commit, conflicts=tuple(brought.conflicts))
+    with context.ledger.write(durable=True) as tx:
+        tx.append(rebased, context.id)
+        tx.append(JobDone(), context.id)
+        if brought.conflicts and context.run.author != ME:
+            text = prompts.about_conflicts(target, brought.conflicts)
+            send(tx, author_seat(tx.db, context.run), text, origin="gate")
+    context.reload()

@@ -1,0 +1,91 @@
+"""A fresh, read-only session reviews the frozen tree."""
+
+from forkyard.backends.registry import backend_named
+from forkyard.forks.freeze.freeze import NestedRepositoryError, peek
+from forkyard.runs import prompts
+from forkyard.runs.events import Finding, Reviewed, StepStarted
+from forkyard.runs.review.prompt import ask_again, patch_file, review_prompt
+from forkyard.runs.review.verdict import new_marker, read_verdict
+from forkyard.runs.run_seats import reviewer_seat
+from forkyard.runs.status import ME, EndedError, Outcome, RunStatus, failed, rejected
+from forkyard.runs.worker.context import RunContext, blocking
+from forkyard.seats.prompts import discard_pending, send
+from forkyard.seats.turns.driver import Driver
+from forkyard.seats.turns.workplace import Workplace
+from forkyard.system.text import listing
+
+
+async def win_approval(context: RunContext) -> None:
+    reviewer = context.plan.reviewer or ME
+    started = StepStarted(step="review", attempt=context.run.attempt, backend=reviewer)
+    await blocking(context.record, started)
+    if reviewer == ME:
+        raise EndedError(Outcome(RunStatus.ESCALATED, detail="It waits for your review."))
+    if await blocking(context.is_over_budget):
+        raise context.over_budget()
+    review = await _review(context, reviewer)
+    await blocking(context.record, review)
+    await blocking(require_unchanged, context, "during the review")
+    match review.decision:
+        case "reject":
+            raise rejected("review_rejected", review.reason, prompts.about_rejection(review))
+        case "escalate":
+            raise EndedError(Outcome(RunStatus.ESCALATED, detail=review.reason))
+        case None:
+            raise failed("no_verdict", f"Asked twice, {reviewer} did not give exactly one verdict.")
+
+
+def require_unchanged(context: RunContext, when: str) -> None:
+    assert context.run.tree
+    try:
+        now = peek(context.ledger, context.fork)
+    except NestedRepositoryError as error:
+        raise rejected("tree_changed", f"The fork changed {when}. {error}") from None
+    if now != context.run.tree:
+        changed = listing(context.source.changed_paths(context.run.tree, now))
+        raise rejected("tree_changed", f"Files changed {when}: {changed}.")
+
+
+async def _review(context: RunContext, reviewer: str) -> Reviewed:
+    marker = new_marker()
+    with context.ledger.read() as db:
+        seat = reviewer_seat(db, context.run)
+    prompt = await blocking(review_prompt, context, marker)
+    remembers = backend_named(reviewer, context.settings).capabilities.resume
+    driver = Driver(
+        context.ledger,
+        seat,
+        Workplace(context.host, context.fork.path, dict),
+        context.settings,
+        read_only=True,
+        fresh=True,
+        over_budget=context.is_over_budget,
+    )
+    again = ask_again(marker) if remembers else f"{prompt}\n\n{ask_again(marker)}"
+    findings: tuple[Finding, ...] = ()
+    async with driver:
+        for text in (prompt, again):
+            await blocking(_ask, context, seat, text)
+            turn = await driver.take_turn(role="review", timeout=context.plan.review_timeout)
+            context.require_finished(turn, "reviewer", reviewer)
+            verdict = read_verdict(turn.answer, marker)
+            findings = verdict.findings or findings
+            if verdict.decision:
+                break
+    return Reviewed(
+        tree=context.run.tree,
+        attempt=context.run.attempt,
+        reviewer=reviewer,
+        decision=verdict.decision,
+        reason=verdict.reason,
+        answer=turn.answer,
+        findings=findings,
+    )
+
+
+def _ask(context: RunContext, seat: str, text: str) -> None:
+    # A reviewer may read outside the fork only what is attached.
+    handed = [patch] if (patch := patch_file(context)).exists() else []
+    with context.ledger.write() as tx:
+        discard_pending(tx, seat)  # A review that was cut off had another marker.
+        send(tx, seat, text, origin="gate", attachments=handed)

@@ -1,0 +1,1 @@
+"""A seat's events, folded for reading. Start at entries.py."""

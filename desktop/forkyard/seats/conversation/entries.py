@@ -1,0 +1,150 @@
+"""Folds a seat's events into the entries that a conversation shows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from forkyard.ledger.envelope import Envelope
+from forkyard.ledger.events import Event
+from forkyard.seats import events
+from forkyard.seats.conversation.markdown_chunks import PART_SIZE, markdown_parts
+from forkyard.seats.conversation.pages import BLOCKED, Happened
+from forkyard.seats.conversation.progress import VERBS, remark
+from forkyard.seats.handoffs.events import HandedOff, HandoffFailed
+from forkyard.seats.output import turn_of_call
+
+Kind = Literal["prompt", "said", "call", "remark", "failure", "handoff", "turn", "activity"]
+Key = tuple[int, int]
+
+CUT_SHORT, WAITS = "cut short", "waits for you"
+_AFTER_ALL = (2**62, 0)
+_FROM = {"task": "Task", "user": "You", "gate": "From the gate", "system": "From Forkyard"}
+_STOPS = {
+    "paused": "Paused",
+    "timed_out": "Stopped at the time limit",
+    "over_budget": "Stopped: over budget",
+    "stopped": "Stopped",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    key: Key  # Its first event, and which part of a long message it is.
+    at: float
+    kind: Kind
+    title: str = ""
+    text: str = ""
+    detail: str = ""  # A call's output, or a handoff's brief.
+    state: str = ""  # A prompt's if undelivered, a call's if not a success, a failure's kind.
+    tool_kind: str = ""
+    subagent: bool = False
+    log: str | None = None
+    run_id: str | None = None
+    attachments: tuple[str, ...] = ()
+    by_user: bool = False
+
+
+def fold(
+    happened: Sequence[Happened], undelivered: Mapping[int, str], *, in_parts: bool = True
+) -> list[Entry]:
+    """`in_parts` cuts a long message into entries that are each quick to lay out."""
+    entries: list[Entry] = []
+    running: dict[str, int] = {}
+    messages: dict[str, int] = {}
+    pieces: dict[int, list[str]] = {}
+
+    def cut_short(place: int) -> None:
+        entries[place] = replace(entries[place], state=CUT_SHORT)
+
+    for envelope, event in happened:
+        # A turn whose worker was killed has no end of its own.
+        turn = _turn_of(event)
+        for call in [call for call in running if turn and turn_of_call(call) not in ("", turn)]:
+            cut_short(running.pop(call))
+        if isinstance(event, events.AgentSaid):
+            place = messages.setdefault(event.message, len(entries))
+            if place == len(entries):
+                entries.append(
+                    Entry((envelope.seq, 0), envelope.at, "said", subagent=event.subagent)
+                )
+            pieces.setdefault(place, []).append(event.text)
+            if event.log:
+                entries[place] = replace(entries[place], log=event.log)
+        elif isinstance(event, events.CallFinished):
+            if (started := running.pop(event.call, None)) is not None:
+                state = "denied" if event.denied else "failed" if event.failed else ""
+                done = replace(entries[started], detail=event.output, log=event.log, state=state)
+                entries[started] = done
+        else:
+            if isinstance(event, events.CallStarted):
+                running[event.call] = len(entries)
+            elif isinstance(event, events.TurnFinished):
+                while running:
+                    cut_short(running.popitem()[1])
+            if entry := _entry(envelope, event, undelivered):
+                entries.append(entry)
+    if not in_parts:
+        return [replace(e, text="".join(pieces.get(n, [e.text]))) for n, e in enumerate(entries)]
+    return [part for n, entry in enumerate(entries) for part in _in_parts(entry, pieces.get(n))]
+
+
+def with_activity(entries: list[Entry], activity: str | None) -> list[Entry]:
+    """End with what the agent is doing. If it does nothing, no call of its can be running."""
+    running = [n for n, entry in enumerate(entries) if entry.state == "running"]
+    entries = list(entries)
+    # Only the latest call can be the one that needs the user's permission.
+    for place in running[-1:] if activity == BLOCKED else () if activity else running:
+        entries[place] = replace(entries[place], state=WAITS if activity else CUT_SHORT)
+    return [*entries, Entry(_AFTER_ALL, 0, "activity", text=activity)] if activity else entries
+
+
+def _turn_of(event: Event | None) -> str:
+    if isinstance(event, events.AgentSaid):
+        return turn_of_call(event.message)
+    return turn_of_call(event.call) if isinstance(event, events.CallStarted) else ""
+
+
+def _in_parts(entry: Entry, pieces: list[str] | None) -> list[Entry]:
+    if pieces is None:
+        return [entry]
+    parts = markdown_parts("".join(pieces))
+    return [
+        replace(entry, key=(entry.key[0], n), text=part, log=entry.log if last else None)
+        for n, part in enumerate(parts)
+        for last in [n == len(parts) - 1]
+    ]
+
+
+def _entry(envelope: Envelope, event: Event | None, undelivered: Mapping[int, str]) -> Entry | None:
+    where = (envelope.seq, 0), envelope.at
+    match event:
+        case None:
+            return Entry(*where, "remark", text=f"Event {envelope.seq} cannot be read.")
+        case events.PromptQueued():
+            state = undelivered.get(envelope.seq, "")
+            prompt = Entry(*where, "prompt", _FROM[event.origin], event.text, state=state)
+            return replace(
+                prompt, attachments=event.attachments, by_user=event.origin in ("task", "user")
+            )
+        case events.CallStarted():
+            title = VERBS.get(event.tool_kind, event.name)
+            call = Entry(*where, "call", title, event.summary, state="running")
+            return replace(call, tool_kind=event.tool_kind, subagent=event.subagent)
+        case events.AgentAsked():
+            options = "".join(f"\n- {option}" for option in event.options)
+            return Entry(*where, "said", text=f"{event.question[: 2 * PART_SIZE]}\n{options}")
+        case events.UserAnswered():
+            return Entry(*where, "prompt", "Your answer", event.answer, by_user=True)
+        case events.TurnFinished(failure=str(kind)):
+            return Entry(*where, "failure", "The turn failed", event.message, state=kind)
+        case events.TurnFinished(stop=None):
+            return Entry(*where, "turn")
+        case events.TurnFinished(stop=str(stop)):
+            return Entry(*where, "remark", text=_STOPS[stop]) if stop in _STOPS else None
+        case HandedOff():
+            return Entry(*where, "handoff", text=remark(event) or "", detail=event.brief)
+        case HandoffFailed():
+            title = f"No handoff: {event.backend} did not start"
+            return Entry(*where, "failure", title, event.message)
+    run_id = event.run_id if isinstance(event, events.ProposalSettled) else None
+    return Entry(*where, "remark", text=remark(event) or "", run_id=run_id)

@@ -1,0 +1,1 @@
+"""Replaces a seat's session before its context fills. Start at exchanges.py."""

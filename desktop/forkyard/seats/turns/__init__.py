@@ -1,0 +1,1 @@
+"""Delivers a seat's prompts and records what its agent does. Start at driver.py."""

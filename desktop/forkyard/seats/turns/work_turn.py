@@ -1,0 +1,153 @@
+"""An exchange in which the agent works: it can be steered, and stopped for a handoff."""
+
+from forkyard.backends import events as agent
+from forkyard.seats import events
+from forkyard.seats.handoffs.events import Reason
+from forkyard.seats.handoffs.threshold import is_full
+from forkyard.seats.output import MESSAGE_HEAD, shortened
+from forkyard.seats.tables import PromptState
+from forkyard.seats.turns.delivery import Message, size_of
+from forkyard.seats.turns.exchange import Ended, Exchange
+from forkyard.seats.turns.poller import News, Post, TimeLimit
+from forkyard.seats.turns.workplace import LiveSession
+
+
+def reason_to_swap(live: LiveSession) -> Reason | None:
+    if live.compacted:
+        return "compaction"
+    full = is_full(live.tokens, live.window, live.at_percent, live.starting_tokens)
+    return "fill" if full else None
+
+
+class WorkTurn(Exchange):
+    may_ask = True
+    shows_words = True
+
+    def __init__(self, post: Post, live: LiveSession, role: str, limit: TimeLimit) -> None:
+        super().__init__(post, live, role, limit)
+        self._carried: list[int] = []
+        self._offered: set[int] = set()
+        self._steered: list[int] = []
+        self._in_next_request: list[int] = []
+        self._can_steer = live.backend.capabilities.steer
+        self._unpriced = self._counted = self._reports_late = self._at_boundary = False
+        self._just_counted, self._peak = False, live.tokens or 0
+
+    async def run(self, message: Message) -> Ended:
+        self._carried = list(message.prompts)
+        size = size_of(self.live.transcript)
+        await self._mark_sent(self._carried, size)
+        ended = await super().run(message)
+        if not self.was_read and ended.failure and not self._may_have_kept_it(ended.failure):
+            self.record(events.PromptsReturned(prompts=self._carried))
+        elif not self.was_read:
+            # The session's id was not known when they were sent.
+            await self._mark_sent(self._carried, size or 0)
+        elif not (ended.failure or ended.stop):
+            self._mark_delivered(self._in_next_request + self._steered)
+        self.record(
+            events.TurnFinished(
+                answer=shortened(ended.answer, MESSAGE_HEAD),
+                stop=ended.stop,
+                failure=ended.failure.kind if ended.failure else None,
+                message=shortened(ended.failure.message, MESSAGE_HEAD) if ended.failure else "",
+            )
+        )
+        return ended
+
+    def _may_have_kept_it(self, failure: agent.Failure) -> bool:
+        """An agent can crash after it put the message in its session, and before it answered."""
+        remembers = self.live.seated and self.live.backend.capabilities.resume
+        return remembers and failure.kind == agent.FailureKind.OTHER
+
+    def on_read(self) -> None:
+        if not self.live.seated:
+            self.record_occupant()
+        self._mark_delivered(self._carried)
+
+    def on_fill(self) -> None:
+        # After a compaction, the handoff's row keeps the fill that led to it.
+        if not (self.live.compacted and self.post.hands_off):
+            self.record_fill()
+
+    async def on_event(self, event: agent.AgentEvent) -> None:
+        match event:
+            case agent.Said(subagent=False) | agent.ToolStarted(subagent=False):
+                self._at_boundary = False
+                self._mark_delivered(self._in_next_request)
+                self._in_next_request = []
+                if isinstance(event, agent.ToolStarted):
+                    self.post.note_call(event.name, event.summary)
+            case agent.ToolFinished(subagent=False) if self._between_calls():
+                # A steered message joins the request that follows a tool's result.
+                self._in_next_request += self._steered
+                self._steered = []
+                # Codex counts a request only after its tools have run.
+                self._reports_late |= not self._counted
+                self._at_boundary = True
+                await self._swap_if_due()
+            case agent.Used():
+                self._unpriced = self._counted = self._just_counted = True
+            case agent.Filled():
+                # A figure with no request behind it heralds Codex's overflow or compaction.
+                if self._reports_late and self._at_boundary and self._just_counted:
+                    await self._swap_if_due()
+                self._just_counted = False
+                self._peak = max(self._peak, event.tokens)
+            case agent.Compacted():
+                self.live.compacted = True
+                before = self._peak if self.post.hands_off else None
+                self.record(events.ContextCompacted(tokens_before=before or None))
+
+    async def on_news(self, news: News) -> None:
+        if not news.pending:
+            await self.interrupt("stopped")
+        elif news.seat.swap_reason:
+            if self._between_calls() or news.blocked:
+                await self._swap_if_due()
+        elif self.was_read:
+            waiting = {seq for seq, state in news.pending.items() if state == PromptState.WAITING}
+            if waiting - self._offered:
+                await self._steer(waiting - self._offered)
+        if self._unpriced and self.post.over_budget:
+            self._unpriced = False
+            await self.post.recorder.flush()
+            if await self.post.is_over_budget():
+                await self.interrupt("over_budget")
+
+    def _between_calls(self) -> bool:
+        return all(call.subagent for call in self.running.values())
+
+    async def _swap_if_due(self) -> None:
+        post = self.post
+        automatic = post.hands_off and post.has_progressed and reason_to_swap(self.live)
+        if (post.seat.swap_reason or automatic) and self.live.backend.capabilities.interrupt:
+            await self.interrupt("handoff")
+
+    async def _steer(self, numbers: set[int]) -> None:
+        await self.post.desk.withdraw(blocking=False)
+        for prompt in await self.post.pending():
+            if prompt.seq not in numbers:
+                continue
+            self._offered.add(prompt.seq)
+            if await self.post.desk.answer_with(prompt):
+                continue
+            # Once one message waits for the next turn, those behind it wait too.
+            self._can_steer &= not prompt.attachments
+            if self._can_steer:
+                await self._mark_sent([prompt.seq], size_of(self.live.transcript))
+                self._can_steer = await self.live.session.steer(prompt.text)
+                if self._can_steer:
+                    self._steered.append(prompt.seq)
+                else:
+                    self.record(events.PromptsReturned(prompts=[prompt.seq]))
+
+    async def _mark_sent(self, numbers: list[int], size: int | None) -> None:
+        if numbers:
+            self._offered.update(numbers)
+            self.record(events.PromptsSent(prompts=numbers, transcript_size=size))
+            await self.post.recorder.flush()
+
+    def _mark_delivered(self, numbers: list[int]) -> None:
+        if numbers:
+            self.record(events.PromptsDelivered(prompts=numbers))

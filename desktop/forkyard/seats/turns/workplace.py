@@ -1,0 +1,38 @@
+"""Where a seat's agent works, and the session that is open there."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from forkyard.backends.interface import Backend, Session
+from forkyard.hosts.interface import Host
+
+
+@dataclass(frozen=True)
+class Workplace:
+    host: Host
+    cwd: str
+    facts: Callable[[], dict[str, str]] = dict  # Sections of the brief, by title. It may block.
+
+
+@dataclass
+class LiveSession:
+    """A backend's session, and what it has reported so far."""
+
+    backend: Backend
+    session: Session
+    at_percent: int
+    is_local: bool
+    id: str | None = None
+    seated: bool = False  # The ledger has it as the occupant.
+    model: str | None = None
+    transcript_path: str | None = None
+    tokens: int | None = None
+    window: int | None = None
+    starting_tokens: int | None = None
+    compacted: bool = False
+
+    @property
+    def transcript(self) -> Path | None:
+        """The transcript, if it is on this machine."""
+        return Path(self.transcript_path) if self.transcript_path and self.is_local else None

@@ -1,0 +1,1 @@
+"""The settings and their files. Start at schema.py."""

@@ -1,0 +1,1 @@
+"""What Windows needs done differently: command lines, paths and Job Objects."""

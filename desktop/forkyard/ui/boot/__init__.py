@@ -1,0 +1,1 @@
+"""From the first line to a filled window. Start at app.py."""

@@ -1,0 +1,68 @@
+"""Takes the place of the whole window when the database cannot be opened."""
+
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QComboBox, QWidget
+
+from forkyard.ledger import backups, database
+from forkyard.system.errors import explain
+from forkyard.ui.background.jobs import BackgroundJob
+from forkyard.ui.theme import ui_font
+from forkyard.ui.widgets import button, column, confirm, label, named, row, surface
+
+
+class TroublePage(QWidget):
+    retry_requested = Signal()
+
+    def __init__(self, error: Exception, start: Callable[[BackgroundJob], None]) -> None:
+        super().__init__()
+        self._start = start
+        self._message = label(explain(error), wrap=True, selectable=True)
+        self._backups = named(QComboBox(), "Backup")
+        self._backups.hide()
+        self._buttons = row(self._backups, button("Try again", self.retry_requested.emit), None)
+        title = label("Forkyard cannot open its database", font=ui_font(18, bold=True))
+        safe = label("Your repositories and forks are not affected.", "muted")
+        card = surface(
+            "card", column(title, self._message, safe, self._buttons, spacing=14, margins=24)
+        )
+        card.setFixedWidth(640)
+        self.setLayout(column(None, row(None, card, None), None))
+        if isinstance(error, database.DamagedDatabaseError):
+            start(BackgroundJob(_dated_backups, self._offer, self._show))
+
+    def _offer(self, found: list[tuple[str, Path]]) -> None:
+        for when, path in found:
+            self._backups.addItem(when, str(path))
+        self._backups.setVisible(bool(found))
+        verb = "Restore this backup…" if found else "Start with an empty database…"
+        self._buttons.insertWidget(1, button(verb, self._ask, primary=True))
+
+    def _ask(self) -> None:
+        chosen = self._backups.currentData()
+        backup = Path(chosen) if chosen else None
+        job = BackgroundJob(
+            lambda: backups.restore(database.default_path(), backup),
+            lambda _: self.retry_requested.emit(),
+            self._show,
+        )
+        lost = "Runs since that backup" if backup else "There is no backup, so earlier runs"
+        confirm(
+            self,
+            "Replace the damaged database?",
+            f"{lost} will not be listed. The damaged file is kept beside the new one, "
+            "in a folder whose name starts with “replaced”.",
+            "Replace",
+            lambda: self._start(job),
+        )
+
+    def _show(self, error: Exception) -> None:
+        self._message.setText(explain(error))
+
+
+def _dated_backups() -> list[tuple[str, Path]]:
+    found = filter(backups.is_sound, backups.list_backups(database.default_path()))
+    return [(f"{datetime.fromtimestamp(p.stat().st_mtime):%d %b %Y, %H:%M}", p) for p in found]

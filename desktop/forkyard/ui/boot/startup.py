@@ -1,0 +1,122 @@
+"""Opens the database behind the shell, then fills it or says what is wrong."""
+
+import gc
+import logging
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from types import TracebackType
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QObject
+from PySide6.QtGui import QIcon, QPalette
+from PySide6.QtWidgets import QApplication
+
+from forkyard.system import folders
+from forkyard.system.errors import ForkyardError, explain
+from forkyard.ui.background.jobs import BackgroundJob, Jobs
+from forkyard.ui.boot.shell import Shell
+from forkyard.ui.preloading import preload
+
+if TYPE_CHECKING:
+    from forkyard.ledger.store import Ledger
+    from forkyard.projects.registry import Project
+    from forkyard.ui.context import Context
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Opened:
+    ledger: "Ledger"
+    theme: str
+    last_seq: int
+    project: "Project | None"
+
+
+class Startup(QObject):
+    def __init__(self, shell: Shell, folder: Path | None, *, demo: bool = False) -> None:
+        super().__init__(shell)
+        self.context: Context | None = None
+        self._shell, self._folder, self._demo = shell, folder, demo
+        self._jobs, self._pool = Jobs(self), ThreadPoolExecutor(1, "forkyard-start")
+        sys.excepthook = self._show_fault
+        self._open()
+        QApplication.setWindowIcon(QIcon(str(folders.resource("app", "forkyard.svg"))))
+
+    def finish(self) -> None:
+        self._jobs.closing.set()
+        self._pool.shutdown()
+        self._shell.saved.flush()
+        if self.context:
+            self.context.close()
+            with suppress(ForkyardError):
+                self.context.ledger.close()
+
+    def _open(self) -> None:
+        last_project = self._shell.saved.get("project", "")
+        job = BackgroundJob(
+            lambda: _open_data(self._folder, last_project), self._fill, self._show_problem
+        )
+        self._jobs.start(self._pool, job)
+
+    def _fill(self, opened: Opened) -> None:
+        from forkyard.ui.context import Context
+        from forkyard.ui.window import Window
+
+        self._shell.setPalette(QPalette())
+        self.context = Context(opened.ledger, opened.theme, opened.last_seq)
+        self.context.set_project(opened.project)
+        window = Window(self._shell, self.context)
+        if self._demo and self._folder:
+            window.start_demo(self._folder)
+        elif self._folder:
+            window.projects.open(self._folder)
+        # What is loaded by now lives for good, so later collections need not walk it.
+        gc.freeze()
+
+    def _show_problem(self, error: Exception) -> None:
+        from forkyard.ui.boot.failed_start import TroublePage
+        from forkyard.ui.theme import apply_theme
+
+        if not isinstance(error, ForkyardError | OSError):
+            log.error("The window could not start.", exc_info=error)
+        self._shell.setPalette(QPalette())
+        apply_theme("system")
+        page = TroublePage(error, lambda job: self._jobs.start(self._pool, job))
+        page.retry_requested.connect(self._open)
+        self._shell.setCentralWidget(page)
+
+    def _show_fault(
+        self, kind: type[BaseException], error: BaseException, trace: TracebackType | None
+    ) -> None:
+        log.error("Unexpected fault in the window.", exc_info=(kind, error, trace))
+        if self.context:
+            self.context.show_error(f"{explain(error)}\nHelp › Show Logs has the details.")
+        elif isinstance(error, Exception):
+            self._show_problem(error)
+
+
+def _open_data(folder: Path | None, last_project: str) -> Opened:
+    from forkyard.ledger.store import Ledger
+    from forkyard.projects.registry import list_projects
+    from forkyard.settings.toml_text import chosen_theme
+
+    theme = chosen_theme()
+    ledger = Ledger()
+    try:
+        last_seq = ledger.last_seq()
+        with ledger.read() as db:
+            known = list_projects(db)
+    except ForkyardError:
+        ledger.close()
+        raise
+    if folder:
+        project = next((each for each in known if each.path == folder.resolve()), None)
+    else:
+        project = next((each for each in known if each.id == last_project), None)
+        project = project or next(iter(known), None)
+    preload("forkyard.ui.window")
+    return Opened(ledger, theme, last_seq, project)

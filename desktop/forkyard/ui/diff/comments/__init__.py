@@ -1,0 +1,1 @@
+"""Comments between the lines of a diff. Start at commenting.py."""

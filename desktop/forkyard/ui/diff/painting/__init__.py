@@ -1,0 +1,1 @@
+"""Paints the rows of a diff. Start at code_painter.py."""

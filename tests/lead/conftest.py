@@ -1,0 +1,1 @@
+from tests.seats.conftest import no_mcp  # noqa: F401

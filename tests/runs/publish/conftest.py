@@ -1,0 +1,1 @@
+from tests.forks.conftest import folder, fork  # noqa: F401
