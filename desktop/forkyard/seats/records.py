@@ -16,7 +16,9 @@ _BY_ID = select(seats).where(seats.c.id == bindparam("id"))
 
 
 @dataclass(frozen=True)
-class Seat:
+class SeatIdentity:
+    """What never changes once a seat is opened."""
+
     id: str
     project_id: str
     label: str
@@ -24,6 +26,10 @@ class Seat:
     agent: str
     run_id: str | None
     task: str
+
+
+@dataclass(frozen=True)
+class Seat(SeatIdentity):
     backend: str
     model: str | None
     effort: str | None

@@ -14,7 +14,7 @@ from forkyard.seats import events, output
 from forkyard.seats.conversation.progress import Progress
 from forkyard.seats.history import past, recap
 from forkyard.seats.prompts import discard_pending
-from forkyard.seats.turns.poller import TimeLimit
+from forkyard.seats.turns.turn import TimeLimit
 from forkyard.system.processes import is_running
 from forkyard.usage.totals import run_usage
 from tests.seats.bench import ECHO, GO_ON, HOLD, Bench

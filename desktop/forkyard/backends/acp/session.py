@@ -1,7 +1,6 @@
 """One session of any ACP agent. Gemini and opencode refine it."""
 
 import asyncio
-import importlib
 import re
 import uuid
 from collections.abc import Mapping, Sequence
@@ -74,9 +73,8 @@ class AcpSession(LinkedSession):
 
     async def start(self) -> None:
         await self.spawn(*await self.launch_options())
-        module = await asyncio.to_thread(importlib.import_module, "forkyard.backends.acp.client")
-        client: Client = module.Client(self.link, self._choose_option)
-        self._client = client
+        client_class = await asyncio.to_thread(_load_client)
+        client = self._client = client_class(self.link, self._choose_option)
         await client.initialize()
         opened = await client.open(self.session_id, self.folder, self.spec.mcp_servers)
         if not (session := self.session_id or opened["sessionId"].text):
@@ -163,6 +161,13 @@ class AcpSession(LinkedSession):
         if call.kind in ("read", "search"):
             return confined
         return self.is_attached_tool(call)
+
+
+def _load_client() -> "type[Client]":
+    """The protocol's library takes most of a second to import, so only a session pays for it."""
+    from forkyard.backends.acp.client import Client
+
+    return Client
 
 
 def _option(session: Json, category: str) -> Json:

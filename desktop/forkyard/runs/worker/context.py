@@ -18,7 +18,7 @@ from forkyard.runs.history import History, history_of
 from forkyard.runs.plan import plan_of
 from forkyard.runs.records import Run, get_run, prompt_of
 from forkyard.runs.status import EndedError, Outcome, RunStatus, failed
-from forkyard.seats.turns.driver import TurnResult
+from forkyard.seats.turns.turn import TurnResult
 from forkyard.settings.schema import Settings
 from forkyard.usage.amounts import Cost
 from forkyard.usage.totals import run_cost

@@ -15,7 +15,7 @@ from forkyard.runs.worker.steps.freeze import freeze_change, require_allowed
 from forkyard.runs.worker.steps.jobs import change_files, rerun_check
 from forkyard.runs.worker.steps.review import win_approval
 from forkyard.seats.prompts import send
-from forkyard.seats.turns.driver import TurnResult
+from forkyard.seats.turns.turn import TurnResult
 
 
 async def drive(context: RunContext) -> Outcome:

@@ -50,7 +50,7 @@ class Facts:
 
 
 def gather(db: Connection, seat: Seat, workplace: Mapping[str, str]) -> Facts:
-    """From the seat's own history, never from an earlier brief, so that nothing wears away."""
+    """From the seat's history, never an earlier brief, so repeated handoffs lose no detail."""
     prompts = read_prompts(db, seat.id, (PromptState.DELIVERED, PromptState.DONE))
     requests = [(p.seq, _with_attachments(p)) for p in prompts if p.origin == "user"]
     requests += _answers(db, seat, [text for _, text in requests])

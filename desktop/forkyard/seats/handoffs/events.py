@@ -1,4 +1,4 @@
-"""The steps of a swap. Each is stored before the next begins, so a new worker can take it up."""
+"""The steps of a handoff. Each is stored before the next begins, so a new worker can take it up."""
 
 from typing import ClassVar, Literal
 

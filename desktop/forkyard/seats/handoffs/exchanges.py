@@ -1,4 +1,4 @@
-"""The two exchanges of a swap: the outgoing session's note, and the successor's briefing."""
+"""The two exchanges of a handoff: the outgoing session's note, and the successor's briefing."""
 
 from collections.abc import Callable
 
@@ -10,9 +10,11 @@ from forkyard.seats.handoffs.events import HandedOff
 from forkyard.seats.handoffs.metrics import cycle_of
 from forkyard.seats.handoffs.threshold import fill_percent
 from forkyard.seats.records import Seat
+from forkyard.seats.turns.context import SeatContext
 from forkyard.seats.turns.delivery import Message
 from forkyard.seats.turns.exchange import Exchange
-from forkyard.seats.turns.poller import Post, TimeLimit
+from forkyard.seats.turns.poller import Poller
+from forkyard.seats.turns.turn import TimeLimit, Turn
 from forkyard.seats.turns.workplace import LiveSession
 
 ROLE = "handoff"
@@ -22,8 +24,10 @@ NOTE_CALLS = 3
 
 
 class NoteTaking(Exchange):
-    def __init__(self, post: Post, live: LiveSession) -> None:
-        super().__init__(post, live, ROLE, TimeLimit(NOTE_SECONDS))
+    def __init__(self, context: SeatContext, poller: Poller, live: LiveSession) -> None:
+        super().__init__(
+            context, poller, Turn(ROLE, TimeLimit(NOTE_SECONDS), may_hand_off=False), live
+        )
         self._calls = 0
 
     async def note(self) -> str | None:
@@ -45,15 +49,22 @@ class Briefing(Exchange):
     No prompt goes with the brief. A successor that fails or is lost in a crash has then seen none.
     """
 
-    def __init__(self, post: Post, live: LiveSession, row: Callable[[str], HandedOff]) -> None:
-        super().__init__(post, live, ROLE, TimeLimit(BRIEFING_SECONDS))
+    def __init__(
+        self,
+        context: SeatContext,
+        poller: Poller,
+        live: LiveSession,
+        row: Callable[[str], HandedOff],
+    ) -> None:
+        turn = Turn(ROLE, TimeLimit(BRIEFING_SECONDS), may_hand_off=False)
+        super().__init__(context, poller, turn, live)
         self._row = row
 
     def on_read(self) -> None:
         assert self.live.id
         self.record(self._row(self.live.id))
         self.record_occupant()
-        self.post.status.follow(self.live, swapped=True)
+        self.context.presence.follow(self.live, handed_off=True)
         self.on_fill()
 
     def on_fill(self) -> None:
@@ -65,7 +76,7 @@ class Briefing(Exchange):
 def row_maker(
     db: Connection, seat: Seat, facts: Facts, brief: str, outgoing: LiveSession
 ) -> Callable[[str], HandedOff]:
-    """All of the swap's row but the successor's id."""
+    """All of the handoff's row but the successor's id."""
     predecessor, reason = seat.occupant, seat.swap_reason
     assert predecessor and reason
     cycle = cycle_of(db, seat, counts_requests=outgoing.backend.capabilities.counts_requests)

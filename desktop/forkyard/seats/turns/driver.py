@@ -2,10 +2,10 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Self
 
-from forkyard.backends.events import Failure, FailureKind
+from forkyard.backends.events import FailureKind
 from forkyard.backends.interface import SessionSpec
 from forkyard.ledger.store import Ledger
 from forkyard.seats.handoffs.brief import write_brief
@@ -15,30 +15,19 @@ from forkyard.seats.history import last_answer
 from forkyard.seats.prompts import Prompt
 from forkyard.seats.records import Seat, get_seat
 from forkyard.seats.tables import UNDELIVERED
+from forkyard.seats.turns.context import SeatContext
 from forkyard.seats.turns.delivery import Message, compose, in_full
 from forkyard.seats.turns.exchange import Ended
-from forkyard.seats.turns.poller import POLL_SECONDS, News, Post, TimeLimit
+from forkyard.seats.turns.poller import POLL_SECONDS, Poller, query
 from forkyard.seats.turns.presence_updates import PresenceUpdates
 from forkyard.seats.turns.recorder import Recorder
 from forkyard.seats.turns.requests import Requests
+from forkyard.seats.turns.rules import NextStep, after_exchange, next_step
 from forkyard.seats.turns.sessions import Sessions
-from forkyard.seats.turns.work_turn import WorkTurn, reason_to_swap
+from forkyard.seats.turns.turn import TimeLimit, Turn, TurnResult
+from forkyard.seats.turns.work_exchange import WorkExchange, reason_to_hand_off
 from forkyard.seats.turns.workplace import LiveSession, Workplace
 from forkyard.settings.schema import Permissions, Settings
-
-_CURED_BY_A_SWAP: dict[FailureKind, Reason] = {
-    FailureKind.OVERFLOW: "compaction",
-    FailureKind.UNKNOWN_SESSION: "lost",
-}
-
-
-@dataclass(frozen=True)
-class TurnResult:
-    answer: str = ""
-    failure: Failure | None = None
-    timed_out: bool = False
-    over_budget: bool = False
-    edit_denied: bool = False
 
 
 class Driver:
@@ -65,121 +54,121 @@ class Driver:
         self._told: list[Prompt] = []  # What a fresh seat's session has read.
 
     async def __aenter__(self) -> Self:
-        seat, status = await asyncio.to_thread(self._attend)
+        seat, presence = await asyncio.to_thread(self._attend)
         recorder = Recorder(self._ledger, seat.id, seat.agent)
         attended = self._spec.permissions == "ask" and seat.role != "reviewer"
-        desk = Requests(
+        requests = Requests(
             self._ledger, seat, recorder, read_only=self._spec.read_only, attended=attended
         )
-        self._post = Post(self._ledger, seat, recorder, status, desk, self._over_budget, False)
-        self._occupancy = Sessions(
-            self._post, self._workplace, self._settings, self._spec, self._fresh
+        self._context = SeatContext(
+            self._ledger, seat, recorder, presence, requests, self._over_budget
+        )
+        self._poller = Poller(self._ledger, seat)
+        self._sessions = Sessions(
+            self._context, self._poller, self._workplace, self._settings, self._spec, self._fresh
         )
         return self
 
     async def __aexit__(self, *error: object) -> None:
         try:
-            await self._occupancy.close()
+            await self._sessions.close()
         finally:
-            await self._post.recorder.close()
+            await self._context.recorder.close()
             await asyncio.to_thread(self._leave)
 
     async def take_turn(self, *, role: str, timeout: float) -> TurnResult:
         """Deliver the pending prompts, and those that arrive meanwhile, until none is left."""
-        post = self._post
-        post.desk.edit_denied, post.hands_off, post.has_progressed = False, not self._fresh, True
-        async with post.status.busy():
+        context, turn = self._context, Turn(role, TimeLimit(timeout), not self._fresh)
+        async with context.presence.busy():
             try:
-                result = await self._work(role, TimeLimit(timeout))
+                result = await self._work(turn)
             except BaseException:
                 # Before any write, as the database may be locked.
-                await self._occupancy.close()
+                await self._sessions.close()
                 raise
-            await post.desk.withdraw(blocking=False)
-            await post.recorder.flush()
-        return replace(result, edit_denied=post.desk.edit_denied)
+            await context.requests.withdraw(blocking=False)
+            await context.recorder.flush()
+        return replace(result, edit_denied=turn.edit_denied)
 
     async def rest(self) -> None:
         """End the agent's program and its background commands. The next turn resumes it."""
-        await self._occupancy.close()
+        await self._sessions.close()
 
-    async def _work(self, role: str, limit: TimeLimit) -> TurnResult:
-        post = self._post
-        answer: str | None = None
-        cured: Failure | None = None
-        completed = False
-        if (await post.news()).pending and post.hands_off:
+    async def _work(self, turn: Turn) -> TurnResult:
+        requests = self._context.requests
+        if (await self._poller.poll()).pending and turn.may_hand_off:
             # A worker may have died between a turn and the handoff that it made due.
-            await self._request_swap(reason_to_swap(self._occupancy.session()))
-        while True:
-            news = await self._unpaused()
-            if news.seat.swap_reason:
-                if failure := await self._occupancy.swap():
-                    post.hands_off = False
-                    if cured:
-                        return TurnResult(failure=failure)
-                continue
-            if not news.pending:
-                if not post.desk.open:
-                    break
-                await asyncio.sleep(POLL_SECONDS)
-                continue
-            if await post.is_over_budget():
-                return TurnResult(over_budget=True)
-            if completed and self._between_turns:
-                await asyncio.to_thread(self._between_turns)
-            ended, live = await self._deliver(role, limit)
-            completed = not (ended.stop or ended.failure)
-            if ended.stop in ("timed_out", "over_budget"):
-                timed_out = ended.stop == "timed_out"
-                return TurnResult(ended.answer, timed_out=timed_out, over_budget=not timed_out)
-            if ended.failure:
-                cure = _CURED_BY_A_SWAP.get(ended.failure.kind)
-                switching = (await post.news()).seat.swap_backend
-                if not switching and not (cure and live.seated and not cured and not self._fresh):
-                    return TurnResult(ended.answer, ended.failure)
-                cured = ended.failure
-                await self._request_swap(cure)
-                continue
-            if completed:
-                answer = ended.answer
-            if ended.stop in (None, "handoff"):
-                cured = None
-                await self._request_swap(reason_to_swap(live) if post.hands_off else None)
-        if answer is None:
-            answer = await post.query(lambda db: last_answer(db, self._seat))
-        return TurnResult(answer)
+            await self._request_handoff(reason_to_hand_off(self._sessions.session()))
+        result = None
+        while not result:
+            await self._context.recorder.flush()
+            state = await self._poller.poll(requests.open)
+            match next_step(state, awaits_answer=bool(requests.open)):
+                case NextStep.PASS_ON_ANSWERS:
+                    await requests.pass_on(state.answers, turn)
+                case NextStep.WAIT:
+                    await asyncio.sleep(POLL_SECONDS)
+                case NextStep.HAND_OFF:
+                    result = await self._hand_off(turn)
+                case NextStep.DELIVER:
+                    result = await self._deliver(turn)
+                case NextStep.FINISH:
+                    result = await self._finish(turn)
+        return result
 
-    async def _unpaused(self) -> News:
-        post = self._post
-        while True:
-            await post.recorder.flush()
-            news = await post.news()
-            if news.answers:
-                await post.desk.pass_on(news.answers)
-            elif news.paused and (news.pending or news.seat.swap_reason):
-                await asyncio.sleep(POLL_SECONDS)
-            else:
-                return news
+    async def _hand_off(self, turn: Turn) -> TurnResult | None:
+        if failure := await self._sessions.hand_off(turn):
+            turn.may_hand_off = False
+            if turn.recovering_from:
+                return TurnResult(failure=failure)
+        return None
 
-    async def _request_swap(self, reason: Reason | None) -> None:
+    async def _deliver(self, turn: Turn) -> TurnResult | None:
+        if await self._context.is_over_budget():
+            return TurnResult(over_budget=True)
+        if turn.just_completed and self._between_turns:
+            await asyncio.to_thread(self._between_turns)
+        live = self._sessions.session()
+        ended = await self._exchange(turn, live)
+        sequel = after_exchange(
+            ended,
+            switch_due=bool((await self._poller.poll()).seat.swap_backend),
+            may_cure=live.seated and not turn.recovering_from and not self._fresh,
+            handoff_due=reason_to_hand_off(live) if turn.may_hand_off else None,
+        )
+        if isinstance(sequel, TurnResult):
+            return sequel
+        turn.just_completed = not (ended.stop or ended.failure)
+        if turn.just_completed:
+            turn.answer = ended.answer
+        if ended.stop in (None, "handoff"):
+            turn.recovering_from = ended.failure
+        await self._request_handoff(sequel.handoff)
+        return None
+
+    async def _finish(self, turn: Turn) -> TurnResult:
+        if turn.answer is not None:
+            return TurnResult(turn.answer)
+        return TurnResult(await query(self._ledger, lambda db: last_answer(db, self._seat)))
+
+    async def _request_handoff(self, reason: Reason | None) -> None:
         # A switch that the user asked for replaces the session just as well.
-        if reason and not (await self._post.news()).seat.swap_reason:
-            self._post.recorder.add(HandoffRequested(reason=reason), self._post.seat.occupant)
+        if reason and not (seat := (await self._poller.poll()).seat).swap_reason:
+            self._context.recorder.add(HandoffRequested(reason=reason), seat.occupant)
 
-    async def _deliver(self, role: str, limit: TimeLimit) -> tuple[Ended, LiveSession]:
-        post, live = self._post, self._occupancy.session()
-        pending = await post.pending()
+    async def _exchange(self, turn: Turn, live: LiveSession) -> Ended:
+        context = self._context
+        pending = await self._poller.pending()
         if any(prompt.origin == "user" and prompt.state in UNDELIVERED for prompt in pending):
-            await post.desk.withdraw(blocking=False)
-        work = WorkTurn(post, live, role, limit)
+            await context.requests.withdraw(blocking=False)
+        work = WorkExchange(context, self._poller, turn, live)
         ended = await work.run(await self._message(live, pending))
         if ended.failure and not live.seated:
-            await self._occupancy.close()
+            await self._sessions.close()
         if not self._fresh:
-            await post.recorder.flush()
+            await context.recorder.flush()
             await asyncio.to_thread(measure_occupant, self._ledger, self._seat, work_ended=False)
-        return ended, live
+        return ended
 
     async def _message(self, live: LiveSession, pending: list[Prompt]) -> Message:
         remembers = live.backend.capabilities.resume
@@ -190,7 +179,7 @@ class Driver:
         message = await asyncio.to_thread(compose, pending, live.id, live.transcript)
         if remembers or not live.seated:
             return message
-        brief = write_brief(await self._occupancy.facts(), None)
+        brief = write_brief(await self._sessions.facts(), None)
         return replace(message, text=f"{brief}\n\n# What to do now\n\n{message.text}")
 
     def _attend(self) -> tuple[Seat, PresenceUpdates]:
@@ -204,4 +193,4 @@ class Driver:
         # A lead's work never ends, and a rate limit only puts it off.
         if seat.role == "author" and seat.failure != FailureKind.RATE_LIMITED:
             measure_occupant(self._ledger, seat.id, work_ended=True)
-        self._post.status.close()
+        self._context.presence.close()

@@ -10,8 +10,10 @@ from forkyard.backends import events as agent
 from forkyard.ledger.events import Event
 from forkyard.seats import events
 from forkyard.seats.output import MESSAGE_HEAD, OUTPUT_HEAD, TurnOutput, shortened
+from forkyard.seats.turns.context import SeatContext
 from forkyard.seats.turns.delivery import Message
-from forkyard.seats.turns.poller import POLL_SECONDS, News, Post, TimeLimit
+from forkyard.seats.turns.poller import POLL_SECONDS, Poller, SeatState
+from forkyard.seats.turns.turn import Turn
 from forkyard.seats.turns.workplace import LiveSession
 from forkyard.usage.events import UsageRecorded
 
@@ -35,16 +37,15 @@ class Exchange:
     may_ask = False
     shows_words = False
 
-    def __init__(self, post: Post, live: LiveSession, role: str, limit: TimeLimit) -> None:
-        self.post, self.live, self.limit = post, live, limit
+    def __init__(self, context: SeatContext, poller: Poller, turn: Turn, live: LiveSession) -> None:
+        self.context, self.poller, self.turn, self.live = context, poller, turn, live
         self.was_read = False
         self.stop: events.Stop | None = None
         self.running: dict[str, agent.ToolStarted] = {}
-        self._role = role
-        self._output = TurnOutput(post.seat.label)
+        self._output = TurnOutput(context.seat.label)
 
     async def run(self, message: Message) -> Ended:
-        self.limit.step(working=False)
+        self.turn.limit.step(working=False)
         stream = asyncio.create_task(self._follow(message))
         watch = asyncio.create_task(self._watch())
         try:
@@ -55,7 +56,7 @@ class Exchange:
         finally:
             stream.cancel()
             watch.cancel()
-        await self.post.desk.withdraw(blocking=True)
+        await self.context.requests.withdraw(blocking=True)
         if not ended.interrupted:
             return Ended(ended.answer, ended.failure, None)
         if self.stop:
@@ -64,7 +65,7 @@ class Exchange:
         return Ended(ended.answer, agent.Failure(agent.FailureKind.OTHER, words), None)
 
     def record(self, event: Event) -> None:
-        self.post.recorder.add(event, self.live.id)
+        self.context.recorder.add(event, self.live.id)
 
     async def interrupt(self, why: events.Stop) -> None:
         if not self.stop:
@@ -77,7 +78,7 @@ class Exchange:
     async def on_event(self, event: agent.AgentEvent) -> None:
         """After the event is recorded."""
 
-    async def on_news(self, news: News) -> None:
+    async def on_poll(self, state: SeatState) -> None:
         """On each look at the ledger, until the exchange is stopped."""
 
     def on_fill(self) -> None:
@@ -86,7 +87,7 @@ class Exchange:
     def record_fill(self, *, starting: bool = False) -> None:
         live = self.live
         if live.tokens is not None:
-            self.post.status.follow(live)
+            self.context.presence.follow(live)
             self.record(
                 events.FillReported(
                     tokens=live.tokens,
@@ -117,11 +118,11 @@ class Exchange:
                 return ended
             await self._take(event)
             await self.on_event(event)
-            await self.post.recorder.keep_up()
+            await self.context.recorder.keep_up()
         return agent.TurnEnded("", interrupted=True)
 
     async def _take(self, event: agent.AgentEvent) -> None:
-        live, desk = self.live, self.post.desk
+        live, requests = self.live, self.context.requests
         match event:
             case agent.SessionStarted():
                 self._session_started(event)
@@ -132,19 +133,19 @@ class Exchange:
                 self._call_started(event)
             case agent.ToolFinished():
                 call = self.running.pop(event.call_id, None)
-                desk.edit_denied |= event.denied and call is not None and call.kind == "edit"
+                self.turn.edit_denied |= event.denied and call is not None and call.kind == "edit"
                 self.record(self._output.finished(event))
                 if not self.running:
-                    self.post.status.doing()
+                    self.context.presence.doing()
             case agent.Used():
                 self.record(self._usage(event))
             case agent.Filled():
                 live.tokens, live.window = event.tokens, event.window
                 self.on_fill()
             case agent.PermissionAsked():
-                await desk.permission(live, event, may_ask=self.may_ask)
+                await requests.permission(live, event, may_ask=self.may_ask)
             case agent.QuestionAsked():
-                await desk.question(live, event, may_ask=self.may_ask)
+                await requests.question(live, event, may_ask=self.may_ask)
             case agent.Notice():
                 self.record(events.Noticed(text=shortened(event.text, OUTPUT_HEAD)))
 
@@ -161,7 +162,7 @@ class Exchange:
 
     def _call_started(self, call: agent.ToolStarted) -> None:
         self.running[call.call_id] = call
-        self.post.status.calling(call)
+        self.context.presence.calling(call)
         self.record(
             events.CallStarted(
                 call=self._output.call_id(call.call_id),
@@ -174,7 +175,7 @@ class Exchange:
         )
 
     def _usage(self, used: agent.Used) -> UsageRecorded:
-        seat = self.post.seat
+        seat = self.context.seat
         figures: dict[str, Any] = asdict(used)
         return UsageRecorded(
             request=figures.pop("request_id"),
@@ -182,19 +183,19 @@ class Exchange:
             session=self.live.id,
             run=seat.run_id,
             project=seat.project_id,
-            role=self._role,
+            role=self.turn.role,
             **figures,
         )
 
     async def _watch(self) -> None:
         while True:
-            await asyncio.sleep(POLL_SECONDS if self.post.desk.open else 2 * POLL_SECONDS)
-            news = await self.post.news()
-            self.limit.step(working=not news.blocked)
-            await self.post.desk.pass_on(news.answers)
-            if self.limit.reached:
+            await asyncio.sleep(POLL_SECONDS if self.context.requests.open else 2 * POLL_SECONDS)
+            state = await self.poller.poll(self.context.requests.open)
+            self.turn.limit.step(working=not state.blocked)
+            await self.context.requests.pass_on(state.answers, self.turn)
+            if self.turn.limit.reached:
                 await self.interrupt("timed_out")
-            elif news.paused and self.live.backend.capabilities.interrupt:
+            elif state.paused and self.live.backend.capabilities.interrupt:
                 await self.interrupt("paused")
             elif not self.stop:
-                await self.on_news(news)
+                await self.on_poll(state)

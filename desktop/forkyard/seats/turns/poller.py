@@ -1,9 +1,8 @@
-"""What every exchange in a seat shares, and the news that it watches the ledger for."""
+"""Reads what other processes can change about a seat: prompts, pauses, answers and handoffs."""
 
 import asyncio
-import time
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TypeVar
 
 from sqlalchemy import Connection
@@ -14,16 +13,11 @@ from forkyard.presence.pausing import is_paused
 from forkyard.seats.prompts import Prompt, pending_states, read_prompts
 from forkyard.seats.records import Seat, get_seat
 from forkyard.seats.tables import PENDING
-from forkyard.seats.turns.presence_updates import PresenceUpdates
-from forkyard.seats.turns.recorder import Recorder
-from forkyard.seats.turns.requests import Requests
 
 T = TypeVar("T")
 
 POLL_SECONDS = 0.2
-# Polls are far closer than this, so a longer gap means that the machine slept.
-LONGEST_STEP_SECONDS = 10.0
-# The last event, and whether any since :after can have changed a seat's news. Nearly all cannot.
+# The last event, and whether any since :after can have changed a seat's state. Nearly all cannot.
 _SINCE = """
     SELECT (SELECT max(seq) FROM events), EXISTS (
         SELECT 1 FROM events WHERE seq > :after
@@ -45,82 +39,48 @@ async def query(ledger: Ledger, read: Callable[[Connection], T]) -> T:
     return await asyncio.to_thread(run)
 
 
-@dataclass
-class TimeLimit:
-    """Counts only the time in which the agent could work."""
-
-    seconds: float
-    clock: Callable[[], float] = time.monotonic
-    used: float = 0.0
-    _last: float | None = None
-
-    def step(self, *, working: bool) -> None:
-        now = self.clock()
-        if working and self._last is not None and now - self._last < LONGEST_STEP_SECONDS:
-            self.used += now - self._last
-        self._last = now
-
-    @property
-    def reached(self) -> bool:
-        return self.used >= self.seconds
-
-
 @dataclass(frozen=True)
-class News:
+class SeatState:
     seat: Seat
     paused: bool
     blocked: bool  # Also by a question through the MCP server.
-    pending: dict[int, str]
+    pending: dict[int, str]  # The state of each pending prompt.
     answers: dict[str, asks.Answer]
 
 
-@dataclass
-class Post:
-    ledger: Ledger
-    seat: Seat  # As last read.
-    recorder: Recorder
-    status: PresenceUpdates
-    desk: Requests
-    over_budget: Callable[[], bool] | None
-    hands_off: bool
-    _calls: set[int] = field(default_factory=set)
-    # A successor that only repeats earlier calls would be replaced for ever, to no end.
-    has_progressed: bool = True
-    _last_read: tuple[int | None, News | None] = (None, None)
+class Poller:
+    """Only reads, so it works while the ledger is locked for writing."""
 
-    def note_call(self, name: str, summary: str) -> None:
-        call = hash((name, summary))
-        self.has_progressed |= call not in self._calls
-        self._calls.add(call)
+    def __init__(self, ledger: Ledger, seat: Seat) -> None:
+        self._ledger, self._seat = ledger, seat
+        self._last_read: tuple[int | None, SeatState | None] = (None, None)
 
-    async def news(self) -> News:
-        """Read the ledger, which works while it is locked for writing."""
-        news = await asyncio.to_thread(self._read, list(self.desk.open))
-        self.seat = news.seat
-        return news
+    @property
+    def seat(self) -> Seat:
+        """As of the last poll."""
+        return self._seat
+
+    async def poll(self, awaited: Collection[str] = ()) -> SeatState:
+        """The seat's state, with the answers to those of the `awaited` requests that have one."""
+        state = await asyncio.to_thread(self._read, list(awaited))
+        self._seat = state.seat
+        return state
 
     async def pending(self) -> list[Prompt]:
-        return await self.query(lambda db: read_prompts(db, self.seat.id, PENDING))
+        return await query(self._ledger, lambda db: read_prompts(db, self._seat.id, PENDING))
 
-    async def query(self, read: Callable[[Connection], T]) -> T:
-        return await query(self.ledger, read)
-
-    async def is_over_budget(self) -> bool:
-        return bool(self.over_budget and await asyncio.to_thread(self.over_budget))
-
-    def _read(self, awaited: Collection[str]) -> News:
-        agent = self.seat.agent
-        with self.ledger.read() as db:
-            after, news = self._last_read
-            since = driver_of(db).execute(_SINCE, {"after": after, "seat": self.seat.id})
-            [(seq, is_stale)] = since
-            if is_stale or awaited or not news:
-                news = News(
-                    get_seat(db, self.seat.id),
-                    is_paused(db, agent),
-                    any(ask.agent == agent for ask in asks.open_asks(db, self.seat.run_id)),
-                    pending_states(db, self.seat.id),
+    def _read(self, awaited: Collection[str]) -> SeatState:
+        seat = self._seat
+        with self._ledger.read() as db:
+            after, state = self._last_read
+            [(seq, is_stale)] = driver_of(db).execute(_SINCE, {"after": after, "seat": seat.id})
+            if is_stale or awaited or not state:
+                state = SeatState(
+                    get_seat(db, seat.id),
+                    is_paused(db, seat.agent),
+                    any(ask.agent == seat.agent for ask in asks.open_asks(db, seat.run_id)),
+                    pending_states(db, seat.id),
                     {ask: answer for ask in awaited if (answer := asks.answer_of(db, ask))},
                 )
-            self._last_read = seq, None if awaited else news
-            return news
+            self._last_read = seq, None if awaited else state
+            return state

@@ -27,7 +27,7 @@ class _Shown:
     backend: str
     text: str = ""
     fill: tuple[int | None, int | None, int] | None = None
-    swaps: int = 0
+    handoffs: int = 0
 
 
 class PresenceUpdates:
@@ -54,12 +54,12 @@ class PresenceUpdates:
         verb = _DOING.get(call.kind)
         self.doing(first_line(f"{verb} {call.summary}" if verb else f"using {call.name}", 120))
 
-    def follow(self, live: LiveSession, *, swapped: bool = False) -> None:
+    def follow(self, live: LiveSession, *, handed_off: bool = False) -> None:
         self._wanted = replace(
             self._wanted,
             backend=live.backend.id,
             fill=(live.tokens, live.window, live.at_percent),
-            swaps=self._wanted.swaps + swapped,
+            handoffs=self._wanted.handoffs + handed_off,
         )
 
     @asynccontextmanager
@@ -95,7 +95,7 @@ class PresenceUpdates:
     def _show(self, wanted: _Shown, due: bool, in_turn: bool) -> None:
         if wanted.backend != self._shown.backend:
             self._attendance.set_backend(wanted.backend)
-        if wanted.swaps != self._shown.swaps:
+        if wanted.handoffs != self._shown.handoffs:
             self._attendance.request(new_session=True)
         if wanted.fill and wanted.fill != self._shown.fill:
             self._attendance.set_fill(*wanted.fill)

@@ -11,8 +11,9 @@ from forkyard.seats.events import AgentAsked, PromptsDelivered, UserAnswered
 from forkyard.seats.handoffs.brief import answer_in_words
 from forkyard.seats.output import MESSAGE_HEAD, shortened
 from forkyard.seats.prompts import Prompt, send
-from forkyard.seats.records import Seat
+from forkyard.seats.records import SeatIdentity
 from forkyard.seats.turns.recorder import Recorder
+from forkyard.seats.turns.turn import Turn
 from forkyard.seats.turns.workplace import LiveSession
 
 NOBODY_THERE = "No one is here to answer. Use your own judgement, and say what you assumed."
@@ -30,12 +31,17 @@ class _Open:
 
 class Requests:
     def __init__(
-        self, ledger: Ledger, seat: Seat, recorder: Recorder, *, read_only: bool, attended: bool
+        self,
+        ledger: Ledger,
+        seat: SeatIdentity,
+        recorder: Recorder,
+        *,
+        read_only: bool,
+        attended: bool,
     ) -> None:
         self._ledger, self._seat, self._recorder = ledger, seat, recorder
         self._read_only, self._attended = read_only, attended
         self.open: dict[str, _Open] = {}
-        self.edit_denied = False
 
     async def permission(self, live: LiveSession, asked: PermissionAsked, *, may_ask: bool) -> None:
         if self._read_only or not may_ask:
@@ -55,13 +61,13 @@ class Requests:
         elif asked.blocking:
             await live.session.answer(asked.request_id, NOBODY_THERE)
 
-    async def pass_on(self, answers: Mapping[str, asks.Answer]) -> None:
+    async def pass_on(self, answers: Mapping[str, asks.Answer], turn: Turn) -> None:
         for ask_id, answer in answers.items():
             if not (waiting := self.open.pop(ask_id, None)):
                 continue
             asked, live = waiting.asked, waiting.live
             if isinstance(asked, PermissionAsked):
-                self.edit_denied |= answer.decision == "deny" and asked.kind == "edit"
+                turn.edit_denied |= answer.decision == "deny" and asked.kind == "edit"
                 await live.session.decide(asked.request_id, answer.decision != "deny")
             elif asked.blocking:
                 answered = UserAnswered(question=asked.question, answer=answer.text)

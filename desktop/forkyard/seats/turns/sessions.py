@@ -16,8 +16,10 @@ from forkyard.seats.handoffs.events import HandoffFailed, NoteWritten
 from forkyard.seats.handoffs.exchanges import Briefing, NoteTaking, row_maker
 from forkyard.seats.handoffs.metrics import measure_occupant
 from forkyard.seats.records import Seat
+from forkyard.seats.turns.context import SeatContext
 from forkyard.seats.turns.delivery import Message
-from forkyard.seats.turns.poller import Post
+from forkyard.seats.turns.poller import Poller, query
+from forkyard.seats.turns.turn import Turn
 from forkyard.seats.turns.workplace import LiveSession, Workplace
 from forkyard.settings.schema import Settings
 from forkyard.system.errors import BadInputError, ForkyardError
@@ -28,15 +30,22 @@ _NO_NOTE_AFTER = set(FailureKind) - {FailureKind.OTHER}
 
 class Sessions:
     def __init__(
-        self, post: Post, workplace: Workplace, settings: Settings, spec: SessionSpec, fresh: bool
+        self,
+        context: SeatContext,
+        poller: Poller,
+        workplace: Workplace,
+        settings: Settings,
+        spec: SessionSpec,
+        fresh: bool,
     ) -> None:
-        self._post, self._workplace, self._settings = post, workplace, settings
+        self._context, self._poller = context, poller
+        self._workplace, self._settings = workplace, settings
         self._spec, self._fresh = spec, fresh
         self._live: LiveSession | None = None
 
     def session(self) -> LiveSession:
         """The open session, else the occupant resumed, else a new one."""
-        seat = self._post.seat
+        seat = self._poller.seat
         if self._live:
             return self._live
         resumed = None if self._fresh else seat.occupant
@@ -45,7 +54,7 @@ class Sessions:
             live.seated, live.transcript_path = True, seat.transcript_path
             live.tokens, live.window = seat.fill_tokens, seat.fill_window
             live.starting_tokens, live.compacted = seat.starting_tokens, seat.compacted
-        self._post.status.follow(live)
+        self._context.presence.follow(live)
         return live
 
     async def close(self) -> None:
@@ -60,61 +69,61 @@ class Sessions:
             raise
         except ForkyardError as error:
             sections = {"The state of the files": f"It could not be read: {error}"}
-        return await self._post.query(lambda db: gather(db, self._post.seat, sections))
+        return await query(self._context.ledger, lambda db: gather(db, self._poller.seat, sections))
 
-    async def swap(self) -> Failure | None:
+    async def hand_off(self, turn: Turn) -> Failure | None:
         """Carry out the handoff that is due. After a pause, it is still due."""
-        post, seat = self._post, self._post.seat
+        context, seat = self._context, self._poller.seat
         if not seat.occupant:
             await self.close()
-            post.recorder.add(BackendChanged(backend=seat.swap_backend or seat.backend), None)
+            context.recorder.add(BackendChanged(backend=seat.swap_backend or seat.backend), None)
             return None
-        post.status.doing("handing off")
+        context.presence.doing("handing off")
         outgoing = self.session()
         note = seat.swap_note if seat.swap_note is not None else await self._take_note(outgoing)
         if note is None:
             return None
         await self.close()
         # The user may have chosen another backend meanwhile.
-        seat = (await post.news()).seat
+        seat = (await self._poller.poll()).seat
         backend = seat.swap_backend or seat.backend
-        failure = await self._start_successor(seat, outgoing, note)
+        failure = await self._start_successor(turn, seat, outgoing, note)
         if failure:
             await self.close()
-            post.recorder.add(
+            context.recorder.add(
                 HandoffFailed(backend=backend, message=failure.message), seat.occupant
             )
-        post.status.doing()
+        context.presence.doing()
         return failure
 
     async def _take_note(self, live: LiveSession) -> str | None:
-        post = self._post
+        context = self._context
         note: str | None = ""
-        if live.backend.capabilities.resume and post.seat.failure not in _NO_NOTE_AFTER:
-            note = await NoteTaking(post, live).note()
+        if live.backend.capabilities.resume and self._poller.seat.failure not in _NO_NOTE_AFTER:
+            note = await NoteTaking(context, self._poller, live).note()
         if note is not None:
-            post.recorder.add(NoteWritten(note=note), live.id)
-            await post.recorder.flush()
+            context.recorder.add(NoteWritten(note=note), live.id)
+            await context.recorder.flush()
         return note
 
     async def _start_successor(
-        self, seat: Seat, outgoing: LiveSession, note: str
+        self, turn: Turn, seat: Seat, outgoing: LiveSession, note: str
     ) -> Failure | None:
-        post, backend = self._post, seat.swap_backend or seat.backend
+        context, backend = self._context, seat.swap_backend or seat.backend
         facts = await self.facts()
         brief = write_brief(facts, note)
-        row = await post.query(lambda db: row_maker(db, seat, facts, brief, outgoing))
+        row = await query(context.ledger, lambda db: row_maker(db, seat, facts, brief, outgoing))
         try:
             live = self._open(backend, None)
         except BadInputError as error:
             return Failure(FailureKind.NOT_INSTALLED, str(error))
-        briefing = Briefing(post, live, row)
-        await asyncio.to_thread(measure_occupant, post.ledger, seat.id, work_ended=True)
+        briefing = Briefing(context, self._poller, live, row)
+        await asyncio.to_thread(measure_occupant, context.ledger, seat.id, work_ended=True)
         if not live.backend.capabilities.resume:
             return await self._seat_unbriefed(briefing)
         ended = await briefing.run(Message(f"{brief}\n\n---\n\n{READ_ONLY_NOW}"))
         if briefing.was_read:
-            post.has_progressed = False
+            turn.has_progressed = False
             return None
         if ended.stop == "paused":
             await self.close()
@@ -131,7 +140,7 @@ class Sessions:
         return None
 
     def _open(self, name: str, occupant: str | None) -> LiveSession:
-        seat, host = self._post.seat, self._workplace.host
+        seat, host = self._poller.seat, self._workplace.host
         backend = backend_named(name, self._settings)
         spec = replace(self._spec, resume=occupant if backend.capabilities.resume else None)
         if name == seat.backend:

@@ -11,7 +11,8 @@ from forkyard.runs.worker.context import RunContext, blocking
 from forkyard.runs.worker.steps.freeze import freeze_change
 from forkyard.seats.prompts import has_pending
 from forkyard.seats.records import Seat, get_seat
-from forkyard.seats.turns.driver import Driver, TurnResult
+from forkyard.seats.turns.driver import Driver
+from forkyard.seats.turns.turn import TurnResult
 from forkyard.seats.turns.workplace import Workplace
 from forkyard.system.text import listing
 

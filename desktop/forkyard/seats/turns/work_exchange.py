@@ -6,25 +6,27 @@ from forkyard.seats.handoffs.events import Reason
 from forkyard.seats.handoffs.threshold import is_full
 from forkyard.seats.output import MESSAGE_HEAD, shortened
 from forkyard.seats.tables import PromptState
+from forkyard.seats.turns.context import SeatContext
 from forkyard.seats.turns.delivery import Message, size_of
 from forkyard.seats.turns.exchange import Ended, Exchange
-from forkyard.seats.turns.poller import News, Post, TimeLimit
+from forkyard.seats.turns.poller import Poller, SeatState
+from forkyard.seats.turns.turn import Turn
 from forkyard.seats.turns.workplace import LiveSession
 
 
-def reason_to_swap(live: LiveSession) -> Reason | None:
+def reason_to_hand_off(live: LiveSession) -> Reason | None:
     if live.compacted:
         return "compaction"
     full = is_full(live.tokens, live.window, live.at_percent, live.starting_tokens)
     return "fill" if full else None
 
 
-class WorkTurn(Exchange):
+class WorkExchange(Exchange):
     may_ask = True
     shows_words = True
 
-    def __init__(self, post: Post, live: LiveSession, role: str, limit: TimeLimit) -> None:
-        super().__init__(post, live, role, limit)
+    def __init__(self, context: SeatContext, poller: Poller, turn: Turn, live: LiveSession) -> None:
+        super().__init__(context, poller, turn, live)
         self._carried: list[int] = []
         self._offered: set[int] = set()
         self._steered: list[int] = []
@@ -67,7 +69,7 @@ class WorkTurn(Exchange):
 
     def on_fill(self) -> None:
         # After a compaction, the handoff's row keeps the fill that led to it.
-        if not (self.live.compacted and self.post.hands_off):
+        if not (self.live.compacted and self.turn.may_hand_off):
             self.record_fill()
 
     async def on_event(self, event: agent.AgentEvent) -> None:
@@ -77,7 +79,7 @@ class WorkTurn(Exchange):
                 self._mark_delivered(self._in_next_request)
                 self._in_next_request = []
                 if isinstance(event, agent.ToolStarted):
-                    self.post.note_call(event.name, event.summary)
+                    self.turn.note_call(event.name, event.summary)
             case agent.ToolFinished(subagent=False) if self._between_calls():
                 # A steered message joins the request that follows a tool's result.
                 self._in_next_request += self._steered
@@ -85,52 +87,52 @@ class WorkTurn(Exchange):
                 # Codex counts a request only after its tools have run.
                 self._reports_late |= not self._counted
                 self._at_boundary = True
-                await self._swap_if_due()
+                await self._hand_off_if_due()
             case agent.Used():
                 self._unpriced = self._counted = self._just_counted = True
             case agent.Filled():
-                # A figure with no request behind it heralds Codex's overflow or compaction.
+                # A figure with no request behind it comes before Codex overflows or compacts.
                 if self._reports_late and self._at_boundary and self._just_counted:
-                    await self._swap_if_due()
+                    await self._hand_off_if_due()
                 self._just_counted = False
                 self._peak = max(self._peak, event.tokens)
             case agent.Compacted():
                 self.live.compacted = True
-                before = self._peak if self.post.hands_off else None
+                before = self._peak if self.turn.may_hand_off else None
                 self.record(events.ContextCompacted(tokens_before=before or None))
 
-    async def on_news(self, news: News) -> None:
-        if not news.pending:
+    async def on_poll(self, state: SeatState) -> None:
+        if not state.pending:
             await self.interrupt("stopped")
-        elif news.seat.swap_reason:
-            if self._between_calls() or news.blocked:
-                await self._swap_if_due()
+        elif state.seat.swap_reason:
+            if self._between_calls() or state.blocked:
+                await self._hand_off_if_due()
         elif self.was_read:
-            waiting = {seq for seq, state in news.pending.items() if state == PromptState.WAITING}
+            waiting = {seq for seq, state in state.pending.items() if state == PromptState.WAITING}
             if waiting - self._offered:
                 await self._steer(waiting - self._offered)
-        if self._unpriced and self.post.over_budget:
+        if self._unpriced and self.context.over_budget:
             self._unpriced = False
-            await self.post.recorder.flush()
-            if await self.post.is_over_budget():
+            await self.context.recorder.flush()
+            if await self.context.is_over_budget():
                 await self.interrupt("over_budget")
 
     def _between_calls(self) -> bool:
         return all(call.subagent for call in self.running.values())
 
-    async def _swap_if_due(self) -> None:
-        post = self.post
-        automatic = post.hands_off and post.has_progressed and reason_to_swap(self.live)
-        if (post.seat.swap_reason or automatic) and self.live.backend.capabilities.interrupt:
+    async def _hand_off_if_due(self) -> None:
+        turn = self.turn
+        automatic = turn.may_hand_off and turn.has_progressed and reason_to_hand_off(self.live)
+        if (self.poller.seat.swap_reason or automatic) and self.live.backend.capabilities.interrupt:
             await self.interrupt("handoff")
 
     async def _steer(self, numbers: set[int]) -> None:
-        await self.post.desk.withdraw(blocking=False)
-        for prompt in await self.post.pending():
+        await self.context.requests.withdraw(blocking=False)
+        for prompt in await self.poller.pending():
             if prompt.seq not in numbers:
                 continue
             self._offered.add(prompt.seq)
-            if await self.post.desk.answer_with(prompt):
+            if await self.context.requests.answer_with(prompt):
                 continue
             # Once one message waits for the next turn, those behind it wait too.
             self._can_steer &= not prompt.attachments
@@ -146,7 +148,7 @@ class WorkTurn(Exchange):
         if numbers:
             self._offered.update(numbers)
             self.record(events.PromptsSent(prompts=numbers, transcript_size=size))
-            await self.post.recorder.flush()
+            await self.context.recorder.flush()
 
     def _mark_delivered(self, numbers: list[int]) -> None:
         if numbers:
