@@ -16,7 +16,7 @@ from forkyard.ledger.store import Ledger
 from forkyard.projects.opening import open_project
 from forkyard.projects.registry import Project
 from forkyard.projects.settings import private_file
-from forkyard.runs import actions
+from forkyard.runs.commands import actions
 from forkyard.runs.publish import merge
 from forkyard.runs.records import Run
 from forkyard.runs.start import demo

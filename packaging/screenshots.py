@@ -21,7 +21,7 @@ from PySide6.QtWidgets import QApplication, QTabBar, QWidget  # noqa: E402
 
 import screenshot_scene  # noqa: E402
 from forkyard.diffs.model import Side, Spot  # noqa: E402
-from forkyard.runs import actions  # noqa: E402
+from forkyard.runs.commands import actions  # noqa: E402
 from forkyard.runs.records import get_run, runs_with_status  # noqa: E402
 from forkyard.runs.status import ACTIVE  # noqa: E402
 from forkyard.settings.files import edit_file  # noqa: E402

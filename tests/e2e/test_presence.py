@@ -7,7 +7,7 @@ import pytest
 from forkyard.presence.messages import send_message
 from forkyard.presence.pausing import pause, unpause
 from forkyard.presence.tick import tick
-from forkyard.runs.actions import start_run
+from forkyard.runs.commands.actions import start_run
 from forkyard.runs.queue.dispatch import holds
 from forkyard.runs.records import get_run
 from forkyard.runs.start.request import Request

@@ -15,7 +15,7 @@ from forkyard.forks.records import get_fork
 from forkyard.ledger.queries import read_events
 from forkyard.presence.tick import tick
 from forkyard.projects.opening import open_project
-from forkyard.runs import actions
+from forkyard.runs.commands import actions
 from forkyard.runs.queue.recovery import keep_up
 from forkyard.runs.records import list_runs
 from forkyard.runs.status import RESUMABLE

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from forkyard.backends.scripted.backend import ScriptedSession
-from forkyard.runs import actions
+from forkyard.runs.commands import actions
 from forkyard.seats.history import past
 from forkyard.seats.turns.delivery import MAYBE_REPEATED
 from forkyard.usage.events import UsageRecorded

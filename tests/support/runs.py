@@ -5,7 +5,7 @@ from pathlib import Path
 import psutil
 
 from forkyard.forks.records import get_fork
-from forkyard.runs import actions
+from forkyard.runs.commands import actions
 from forkyard.runs.history import history_of
 from forkyard.runs.records import get_run
 from forkyard.runs.start.request import Request, checks_from

@@ -5,10 +5,10 @@ from math import inf
 import pytest
 from sqlalchemy import func, select
 
-from forkyard.runs import actions
+from forkyard.runs.commands import actions
 from forkyard.runs.events import RunMerged
 from forkyard.runs.queue.dispatch import holds
-from forkyard.runs.scorecard import cost_per_merge, scorecard
+from forkyard.runs.reports.scorecard import cost_per_merge, scorecard
 from forkyard.settings.schema import Settings
 from forkyard.system.errors import ForkyardError
 from forkyard.usage.amounts import Cost
@@ -72,7 +72,7 @@ def test_a_budget_stops_a_run_mid_turn_and_keeps_its_work(yard, ledger):
     run = yard.run()
     assert (run.status, run.reason, run.files) == ("failed", "over_budget", 1)
     assert (yard.folder(run) / "a.txt").read_text() == "changed\n"
-    with pytest.raises(ForkyardError, match="--budget"):
+    with pytest.raises(ForkyardError, match="has cost"):
         yard.resume(run)
     yard.author(rule("", DONE))
     assert yard.drive(actions.resume(ledger, run.id, 5, here=True)).status == "approved"

@@ -6,9 +6,7 @@ from forkyard.cli.common import detach_option, json_option, print_json, say, slo
 from forkyard.cli.outcome import print_run, wait_and_exit
 from forkyard.cli.runs import run_argument
 from forkyard.ledger.store import Ledger
-from forkyard.runs import actions
-from forkyard.runs.publish.merge import merge, promote
-from forkyard.runs.publish.pull_request import open_pull_request
+from forkyard.runs.commands import table
 
 _message = click.option("-m", "--message", help="Replace the commit's message; trailers stay.")
 _ignore_edits = click.option("--ignore-edits", is_flag=True, help="Leave out later fork edits.")
@@ -25,7 +23,7 @@ def merge_command(
 ) -> None:
     """Merge an approved or accepted run, or change nothing."""
     ledger = Ledger()
-    merged = merge(ledger, run_id, target, message, ignore_edits, slow_steps())
+    merged = table.MERGE.perform(ledger, run_id, target, message, ignore_edits, slow_steps())
     if as_json:
         print_run(ledger, run_id, as_json)
     else:
@@ -37,7 +35,7 @@ def merge_command(
 @json_option
 def promote_command(run_id: str, as_json: bool) -> None:
     """Create the branch promoted/ID at a run's commit, and change nothing else."""
-    branch = promote(Ledger(), run_id)
+    branch = table.PROMOTE.perform(Ledger(), run_id)
     if as_json:
         print_json({"branch": branch})
     else:
@@ -53,7 +51,7 @@ def update_command(run_id: str, target: str | None, detach: bool, as_json: bool)
     """Bring the target into a run's fork, give conflicts to its author, and rerun the gate."""
     ledger = Ledger()
     after = ledger.last_seq()
-    run = actions.update_from_target(ledger, run_id, target, here=not detach)
+    run = table.UPDATE.perform(ledger, run_id, target, here=not detach)
     wait_and_exit(ledger, run, after, detach, as_json)
 
 
@@ -65,7 +63,7 @@ def include_edits_command(run_id: str, detach: bool, as_json: bool) -> None:
     """Add what you edited in a run's fork to its change, and rerun the gate."""
     ledger = Ledger()
     after = ledger.last_seq()
-    run = actions.include_edits(ledger, run_id, here=not detach)
+    run = table.INCLUDE_EDITS.perform(ledger, run_id, here=not detach)
     wait_and_exit(ledger, run, after, detach, as_json)
 
 
@@ -85,7 +83,7 @@ def pull_request_command(
     as_json: bool,
 ) -> None:
     """Push a run's commit, then open a pull request with gh or print the compare page."""
-    pushed = open_pull_request(Ledger(), run_id, branch, message, remote, ignore_edits)
+    pushed = table.PULL_REQUEST.perform(Ledger(), run_id, branch, message, remote, ignore_edits)
     if as_json:
         print_json(vars(pushed))
         return

@@ -7,11 +7,12 @@ from typing import NoReturn
 from forkyard.cli.common import print_json, say
 from forkyard.forks.records import get_fork
 from forkyard.ledger.store import Ledger
+from forkyard.runs.commands import table
 from forkyard.runs.history import history_of
 from forkyard.runs.prompts import result_of
 from forkyard.runs.records import Run, get_run
-from forkyard.runs.report import run_json
-from forkyard.runs.status import COMMITTED, MERGEABLE, RESUMABLE, RunStatus
+from forkyard.runs.reports.run_json import run_json
+from forkyard.runs.status import COMMITTED, RunStatus
 from forkyard.runs.wording import summary
 from forkyard.settings.files import user_settings
 from forkyard.settings.schema import Settings
@@ -32,7 +33,6 @@ def wait_and_exit(ledger: Ledger, run: Run, after: int, detach: bool, as_json: b
 def wait_for_outcome(ledger: Ledger, run: Run, after: int) -> Run:
     """Be the run's worker, or follow the one that it has. Ctrl+C cancels it."""
     from forkyard.cli.follow import following
-    from forkyard.runs.actions import cancel
     from forkyard.runs.worker.process import work_on
 
     with following(ledger, [run], after):
@@ -40,7 +40,7 @@ def wait_for_outcome(ledger: Ledger, run: Run, after: int) -> Run:
             work_on(ledger, run.id, foreground=True)
         except KeyboardInterrupt:
             with suppress(ForkyardError):
-                cancel(ledger, run.id)
+                table.CANCEL.perform(ledger, run.id)
     with ledger.read() as db:
         return get_run(db, run.id)
 
@@ -56,9 +56,8 @@ def print_run(ledger: Ledger, run_id: str, as_json: bool) -> Run:
         fork = get_fork(db, run.fork_id) if run.fork_id else None
     rows = [("Run", run.id), ("Task", run.title), ("Status", summary(run)), ("", run.detail)]
     for check in history.latest_checks(run.tree):
-        labels = ", flaky" * history.is_flaky(check) + ", also on the base" * history.fails_on_base(
-            check
-        )
+        labels = ", flaky" if history.is_flaky(check) else ""
+        labels += ", also on the base" if history.fails_on_base(check) else ""
         log = "" if check.passed else f" ({check.log})"
         rows.append(("Check", f"{check.name}: {result_of(check)}{labels}{log}"))
     rows += [] if run.check_count else [("Checks", "no checks")]
@@ -77,7 +76,10 @@ def print_run(ledger: Ledger, run_id: str, as_json: bool) -> Run:
             if counts[n] is not None
         ]
         rows.append(("Tokens", f"{row.backend} ({row.role}): {', '.join(shown) or '–'}"))
-    rows += [("Cost", cost.label() if usage else ""), ("Next", _next_step(run))]
+    rows += [
+        ("Cost", cost.label() if usage else ""),
+        ("Next", "\n".join(table.next_in_terminal(run))),
+    ]
     for name, text in rows:
         if text:
             say(f"{name:8}" + text.strip().replace("\n", "\n" + " " * 8))
@@ -89,20 +91,3 @@ def _prices() -> Settings:
         return user_settings()
     except BadInputError:
         return Settings()  # Broken settings should not hide a run.
-
-
-def _next_step(run: Run) -> str:
-    commands: tuple[str, ...] = ()
-    if run.is_imported:
-        return ""
-    if run.status in MERGEABLE:
-        commands = ("diff {}", "merge {}")
-    elif run.status == RunStatus.ESCALATED:
-        commands = ("diff {}", "approve {}", "reject {} REASON")
-    elif run.status in RESUMABLE:
-        commands = ("resume {}",)
-    elif run.status == RunStatus.ANSWERED and run.planning:
-        commands = ("reply {} --agree",)
-    elif run.status in (RunStatus.ANSWERED, RunStatus.REJECTED):
-        commands = ("reply {} TEXT",)
-    return "\n".join(f"forkyard {command.format(run.name)}" for command in commands)

@@ -13,12 +13,11 @@ from forkyard.hosts.git import PLAIN_DIFF, Git
 from forkyard.ledger.store import Ledger
 from forkyard.projects.opening import open_project
 from forkyard.projects.registry import list_projects
-from forkyard.runs import actions
 from forkyard.runs.changes import Change, change_of, count_lines
+from forkyard.runs.commands import table
 from forkyard.runs.queue.recovery import keep_up, recover
 from forkyard.runs.records import get_run, list_runs
-from forkyard.runs.report import run_json
-from forkyard.runs.review import decisions
+from forkyard.runs.reports.run_json import run_json
 from forkyard.runs.status import RESUMABLE
 from forkyard.runs.wording import summary
 from forkyard.system import folders
@@ -54,8 +53,8 @@ def runs_command(repo: Path | None, search: str, limit: int | None, as_json: boo
     rows = [
         (
             run.id,
-            projects.get(run.project_id or ""),
-            summary(run) + " · archived" * run.archived,
+            projects.get(run.project_id) if run.project_id else None,
+            summary(run) + (" · archived" if run.archived else ""),
             duration(ledger.clock() - run.created_at),
             first_line(run.title, 60),
         )
@@ -101,7 +100,7 @@ def diff_command(run_id: str, as_json: bool) -> None:
 def cancel_command(run_id: str, as_json: bool) -> None:
     """Stop a run and all that it started. Its fork is kept."""
     ledger = Ledger()
-    run = actions.cancel(ledger, run_id)
+    run = table.CANCEL.perform(ledger, run_id)
     deadline = time.monotonic() + _CANCEL_WAIT_SECONDS
     while run.is_active and time.monotonic() < deadline:
         time.sleep(0.05)
@@ -118,7 +117,7 @@ def cancel_command(run_id: str, as_json: bool) -> None:
 def accept_command(run_id: str, tree: str | None, as_json: bool) -> None:
     """Commit a run's change without an approval. The status and the commit say so."""
     ledger = Ledger()
-    print_run(ledger, decisions.accept(ledger, run_id, tree).id, as_json)
+    print_run(ledger, table.ACCEPT.perform(ledger, run_id, tree).id, as_json)
 
 
 @click.command("approve")
@@ -127,7 +126,7 @@ def accept_command(run_id: str, tree: str | None, as_json: bool) -> None:
 def approve_command(run_id: str, as_json: bool) -> None:
     """Approve a run that waits for your review."""
     ledger = Ledger()
-    print_run(ledger, decisions.approve(ledger, run_id).id, as_json)
+    print_run(ledger, table.APPROVE.perform(ledger, run_id).id, as_json)
 
 
 @click.command("reject")
@@ -137,7 +136,7 @@ def approve_command(run_id: str, as_json: bool) -> None:
 def reject_command(run_id: str, reason: str, as_json: bool) -> None:
     """Reject a run that waits for your review."""
     ledger = Ledger()
-    print_run(ledger, decisions.reject(ledger, run_id, reason).id, as_json)
+    print_run(ledger, table.REJECT.perform(ledger, run_id, reason).id, as_json)
 
 
 @click.command("archive")
@@ -145,7 +144,7 @@ def reject_command(run_id: str, reason: str, as_json: bool) -> None:
 @click.option("--undo", is_flag=True, help="Bring it back.")
 def archive_command(run_id: str, undo: bool) -> None:
     """Take a run out of the window's list. Nothing is deleted."""
-    actions.archive(_current_ledger(), run_id, archived=not undo)
+    table.ARCHIVE.perform(_current_ledger(), run_id, archived=not undo)
     say("Brought back." if undo else "Archived.")
 
 

@@ -24,7 +24,7 @@ from forkyard.lead.seat import lead_seat, stop_lead
 from forkyard.ledger.store import Ledger
 from forkyard.projects.opening import open_project
 from forkyard.projects.registry import Project, get_project
-from forkyard.runs import actions
+from forkyard.runs.commands import actions
 from forkyard.runs.records import get_run
 from forkyard.seats.handoffs.log import list_handoffs
 from forkyard.seats.handoffs.tuning import apply_suggestion, mark_of, project_suggestions

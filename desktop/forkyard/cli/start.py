@@ -15,10 +15,10 @@ from forkyard.cli.outcome import DONE, wait_and_exit
 from forkyard.cli.projects import ready_project
 from forkyard.ledger.store import Ledger
 from forkyard.projects.settings import UntrustedError
-from forkyard.runs import actions
+from forkyard.runs.commands import actions, table
 from forkyard.runs.queue.recovery import keep_up
 from forkyard.runs.records import Run, runs_of_race
-from forkyard.runs.report import run_json
+from forkyard.runs.reports.run_json import run_json
 from forkyard.runs.start import demo
 from forkyard.runs.start.request import PROMPT_LIMIT, Request, check_prompt, checks_from
 from forkyard.runs.wording import checks_summary, size
@@ -144,10 +144,10 @@ def resume_command(
     ledger = Ledger()
     after = ledger.last_seq()
     try:
-        run = actions.resume(ledger, run_id, budget_usd, here=not detach)
+        run = table.RESUME.perform(ledger, run_id, budget_usd, here=not detach)
     except UntrustedError as error:
         ready_project(ledger, error.file.parent, trust)
-        run = actions.resume(ledger, run_id, budget_usd, here=not detach)
+        run = table.RESUME.perform(ledger, run_id, budget_usd, here=not detach)
     wait_and_exit(ledger, run, after, detach, as_json)
 
 
@@ -168,9 +168,9 @@ def reply_command(
     if agree and attachments:
         raise BadInputError("Attach files in a reply of their own, then agree.")
     if agree:
-        run = actions.agree_to_plan(ledger, run_id, text, here=not detach)
+        run = table.AGREE.perform(ledger, run_id, text, here=not detach)
     else:
-        run = actions.reply(ledger, run_id, text, attachments, here=not detach)
+        run = table.REPLY.perform(ledger, run_id, text, attachments, here=not detach)
     wait_and_exit(ledger, run, after, detach, as_json)
 
 
@@ -214,7 +214,7 @@ def _wait_for_race(ledger: Ledger, runs: list[Run], after: int) -> list[Run]:
             except KeyboardInterrupt:
                 for run in runs:
                     with suppress(ForkyardError):
-                        actions.cancel(ledger, run.id)
+                        table.CANCEL.perform(ledger, run.id)
             with ledger.read() as db:
                 runs = runs_of_race(db, runs[0].race or "")
     return runs

@@ -15,7 +15,7 @@ from forkyard.system.errors import BadInputError
 
 if TYPE_CHECKING:
     from forkyard.ledger.store import Ledger
-    from forkyard.runs.scorecard import Score
+    from forkyard.runs.reports.scorecard import Score
     from forkyard.usage.days import Step
     from forkyard.usage.report import Grouping, Report
     from forkyard.usage.transcripts.reading import Reading
@@ -77,7 +77,7 @@ def usage_command(
         report = usage_report(db, settings, zone, grouping, first, last)
         columns, rows = list(COLUMNS), report.rows(step)
         if scorecard:
-            from forkyard.runs import scorecard as scoring
+            from forkyard.runs.reports import scorecard as scoring
 
             scores = scoring.scorecard(db, settings, span_of(first, last, zone))
             columns, rows = scoring.score_columns(), [score.as_json() for score in scores]
@@ -188,7 +188,7 @@ def _print_usage(report: "Report", by: str, step: "Step | None") -> None:
 
 
 def _print_scores(scores: "list[Score]") -> None:
-    from forkyard.runs.scorecard import HEADINGS
+    from forkyard.runs.reports.scorecard import HEADINGS
     from forkyard.usage.amounts import cost_notes, sum_costs
 
     print_table(HEADINGS, [score.labels() for score in scores], "No run has ended yet.")

@@ -12,7 +12,7 @@ from forkyard.ledger.store import Ledger
 from forkyard.presence.tick import tick
 from forkyard.projects.registry import Project, get_project
 from forkyard.projects.settings import project_settings
-from forkyard.runs import actions
+from forkyard.runs.commands import actions, table
 from forkyard.runs.records import get_run
 from forkyard.runs.start.attachments import check_attachments
 from forkyard.runs.start.request import Request, check_prompt
@@ -41,7 +41,7 @@ def hand_off_seat(ledger: Ledger, seat_id: str, backend: str | None = None) -> s
         seat = get_seat(db, seat_id)
         run = get_run(db, seat.run_id) if seat.run_id else None
     if run:
-        actions.hand_off(ledger, run.id, backend)
+        table.SWITCH.perform(ledger, run.id, backend)
     else:
         request_handoff(ledger, seat.id, to_backend=backend)
         wake_lead(ledger, seat.id)

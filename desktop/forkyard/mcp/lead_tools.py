@@ -16,7 +16,8 @@ from forkyard.presence.mcp_command import LEAD_TOOLS
 from forkyard.projects.registry import get_project
 from forkyard.projects.settings import project_settings
 from forkyard.runs import changes, records, wording
-from forkyard.runs.report import run_json
+from forkyard.runs.commands import table
+from forkyard.runs.reports.run_json import run_json
 from forkyard.runs.start.request import check_prompt
 from forkyard.seats.events import ProposalSettled, RunProposed
 from forkyard.seats.history import last_answer, past
@@ -79,6 +80,7 @@ class LeadTools:
             report = run_json(db, run)
             texts = {key: report[key] for key in ("prompt", "detail")}
             texts |= {f"{s.role}_said": last_answer(db, s.id) for s in seats_of_run(db, run.id)}
+            report["user_can"] = table.next_in_terminal(run)
             return report | {key: shortened(text, TEXT_LIMIT) for key, text in texts.items()}
 
         return await self._query(read)

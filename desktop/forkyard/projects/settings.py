@@ -15,15 +15,14 @@ from forkyard.settings.files import layered, read_values
 from forkyard.settings.schema import USER_ONLY, Settings
 from forkyard.settings.toml_text import Values, user_file
 from forkyard.system import folders
-from forkyard.system.errors import BadInputError
+from forkyard.system.errors import BadInputError, Remedy
 
 
 class UntrustedError(BadInputError):
     def __init__(self, file: Path, commands: list[str]) -> None:
         listed = "".join(f"\n  {command}" for command in commands)
         super().__init__(
-            f"{file} has commands that you have not trusted:{listed}\n"
-            "Read them, then run again with --trust."
+            f"{file} has commands that you have not trusted:{listed}", remedies=[Remedy.TRUST]
         )
         self.file, self.commands = file, commands
 

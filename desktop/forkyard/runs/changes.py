@@ -7,7 +7,7 @@ from forkyard.hosts.git import PLAIN_DIFF, Git
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import get_project
 from forkyard.runs.history import history_of
-from forkyard.runs.records import Run, get_run
+from forkyard.runs.records import Run, get_run, run_fork
 from forkyard.runs.status import COMMITTED, RunStatus
 
 
@@ -66,8 +66,7 @@ def _label(ledger: Ledger, run: Run) -> str | None:
 
 def _live_tree(ledger: Ledger, run: Run) -> str:
     from forkyard.forks.freeze.freeze import peek
-    from forkyard.forks.records import get_fork
 
     with ledger.read() as db:
-        fork = get_fork(db, run.fork_id or "")
+        fork = run_fork(db, run)
     return peek(ledger, fork)

@@ -9,7 +9,7 @@ from forkyard.ledger.envelope import Envelope
 from forkyard.ledger.events import Event, Record
 from forkyard.runs.plan import Plan, RunJob
 from forkyard.runs.search import searched_text
-from forkyard.runs.status import ME, RunStatus
+from forkyard.runs.status import ME, Reason, RunStatus
 from forkyard.runs.tables import run_plans, run_search, runs
 from forkyard.system.text import first_line
 
@@ -55,6 +55,7 @@ class RunCreated(Event):
     race: str | None = None
     remote: bool = False
     host: str | None = None
+    goal_id: str | None = None
 
     def project(self, db: Connection, envelope: Envelope) -> None:
         # The newest run stays first even if the clock was set back.
@@ -71,6 +72,7 @@ class RunCreated(Event):
             updated_at=envelope.at,
             queue_order=envelope.seq,
             planning=self.plan.plan_first,
+            goal_id=self.goal_id,
             **self.model_dump(include={"project_id", "after_run", "race", "remote", "host"}),
         )
 
@@ -258,7 +260,7 @@ class AttemptRefused(Event):
 
     kind: ClassVar[str] = "run.attempt_refused"
     attempt: int
-    reason: str | None
+    reason: Reason | None
     detail: str
 
 
@@ -281,7 +283,7 @@ class RunEnded(Event):
 
     kind: ClassVar[str] = "run.ended"
     status: RunStatus
-    reason: str | None = None
+    reason: Reason | None = None
     detail: str = ""
     limited_backend: str | None = None
     resume_at: float | None = None

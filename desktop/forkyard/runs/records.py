@@ -11,11 +11,14 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, func, select
 
+from forkyard.forks.records import Fork, get_fork
+from forkyard.forks.tables import forks
+from forkyard.projects.registry import Project, get_project
 from forkyard.runs.search import containing
-from forkyard.runs.status import ACTIVE, RunStatus
+from forkyard.runs.status import ACTIVE, Reason, RunStatus
 from forkyard.runs.tables import run_plans, run_search, runs
 from forkyard.system import folders
-from forkyard.system.errors import BadInputError
+from forkyard.system.errors import BadInputError, ForkyardError
 from forkyard.system.text import listing, storable
 
 UNREADABLE = "This run's row cannot be read. `forkyard doctor --rebuild` rebuilds it."
@@ -29,7 +32,7 @@ class Run:
     origin: str
     title: str
     status: RunStatus
-    reason: str | None
+    reason: Reason | None
     detail: str
     step: str | None
     author: str
@@ -63,6 +66,8 @@ class Run:
     starter_started: float | None
     limited_backend: str | None
     resume_at: float | None
+    goal_id: str | None
+    fork_owner: str | None  # The run that has its fork now: a later one can take it over.
 
     @property
     def is_active(self) -> bool:
@@ -73,14 +78,21 @@ class Run:
         return self.origin != "forkyard"
 
     @property
+    def awaits_agreement(self) -> bool:
+        return self.status == RunStatus.ANSWERED and self.planning
+
+    @property
     def name(self) -> str:
         """The id without its time: the name of its fork and of its author."""
         return self.id.rpartition("-")[0]
 
 
-_SELECT = select(*(runs.c[field.name] for field in fields(Run)))
+_OWNER = select(forks.c.run_id).where(forks.c.id == runs.c.fork_id).label("fork_owner")
+_SELECT = select(*(runs.c.get(field.name, _OWNER) for field in fields(Run)))
 _TYPES = [(column.name, column.type.python_type) for column in _SELECT.selected_columns]
-_STATUS, _CHECKS = map(_SELECT.selected_columns.keys().index, ("status", "checks"))
+_STATUS, _REASON, _CHECKS = map(
+    _SELECT.selected_columns.keys().index, ("status", "reason", "checks")
+)
 
 
 def get_run(db: Connection, prefix: str) -> Run:
@@ -153,6 +165,18 @@ def count_by_status(
     return {status: found.get(status, 0) for status in statuses}
 
 
+def run_project(db: Connection, run: Run) -> Project:
+    if not run.project_id:
+        raise ForkyardError("The run was imported without its repository.")
+    return get_project(db, run.project_id)
+
+
+def run_fork(db: Connection, run: Run) -> Fork:
+    if not run.fork_id:
+        raise ForkyardError("The run has no fork.")
+    return get_fork(db, run.fork_id)
+
+
 def prompt_of(db: Connection, run_id: str) -> str:
     return str(db.scalar(select(run_plans.c.prompt).where(run_plans.c.id == run_id)) or "")
 
@@ -168,9 +192,10 @@ def _run(row: Row[*tuple[Any, ...]]) -> Run:
         with suppress(ValueError, TypeError):
             checks = tuple((name, code) for name, code in json.loads(values[_CHECKS]))
             values[_STATUS], values[_CHECKS] = RunStatus(values[_STATUS]), checks
+            values[_REASON] = Reason(values[_REASON]) if values[_REASON] else None
             return Run(*values)
     named = row._asdict() | {name: kind() for name, kind in mistyped}
-    named.update(status=RunStatus.UNFINISHED, reason="unreadable", detail=UNREADABLE)
+    named.update(status=RunStatus.UNFINISHED, reason=Reason.UNREADABLE, detail=UNREADABLE)
     named.update(checks=(), title=named["title"] or row.id)
     return Run(**named)
 

@@ -3,23 +3,22 @@
 from sqlalchemy import Connection
 
 from forkyard.ledger.store import Transaction
-from forkyard.projects.registry import get_project
 from forkyard.runs.plan import Plan
-from forkyard.runs.records import Run
+from forkyard.runs.records import Run, run_project
 from forkyard.runs.status import ME
 from forkyard.seats.records import open_seat, seat_id
 
 
 def author_seat(db: Connection, run: Run) -> str:
-    return seat_id(get_project(db, run.project_id or ""), f"{run.id}/author")
+    return seat_id(run_project(db, run), f"{run.id}/author")
 
 
 def reviewer_seat(db: Connection, run: Run) -> str:
-    return seat_id(get_project(db, run.project_id or ""), f"{run.id}/reviewer")
+    return seat_id(run_project(db, run), f"{run.id}/reviewer")
 
 
 def open_seats(tx: Transaction, run: Run, plan: Plan, task: str) -> None:
-    project = get_project(tx.db, run.project_id or "")
+    project = run_project(tx.db, run)
     if plan.author != ME:
         open_seat(
             tx,

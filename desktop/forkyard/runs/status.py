@@ -1,4 +1,4 @@
-"""A run's statuses, and the outcome that a step of the pipeline can end it with."""
+"""A run's statuses and reasons, and the outcome that a step of the pipeline can end it with."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -21,6 +21,30 @@ class RunStatus(StrEnum):
     UNFINISHED = "unfinished"
 
 
+class Reason(StrEnum):
+    """Why a run has its status. The values are stored, and are in the JSON."""
+
+    NO_CHANGE = "no_change"
+    CHECKS_FAILED = "checks_failed"
+    REVIEW_REJECTED = "review_rejected"
+    TREE_CHANGED = "tree_changed"
+    PATH_FORBIDDEN = "path_forbidden"
+    NESTED_REPOSITORY = "nested_repository"
+    UNRESOLVED_CONFLICT = "unresolved_conflict"
+    SETUP_FAILED = "setup_failed"
+    AUTHOR_FAILED = "author_failed"
+    REVIEWER_FAILED = "reviewer_failed"
+    NO_VERDICT = "no_verdict"
+    TIMED_OUT = "timed_out"
+    OVER_BUDGET = "over_budget"
+    RATE_LIMITED = "rate_limited"
+    WORKER_DIED = "worker_died"
+    FORK_MISSING = "fork_missing"
+    CONNECTION_LOST = "connection_lost"
+    UNREADABLE = "unreadable"
+    ERROR = "error"
+
+
 ACTIVE = (RunStatus.QUEUED, RunStatus.RUNNING, RunStatus.WAITING)
 MERGEABLE = (RunStatus.APPROVED, RunStatus.ACCEPTED)
 COMMITTED = (*MERGEABLE, RunStatus.MERGED)
@@ -30,7 +54,7 @@ RESUMABLE = (RunStatus.UNFINISHED, RunStatus.CANCELLED, RunStatus.FAILED)
 @dataclass(frozen=True)
 class Outcome:
     status: RunStatus
-    reason: str | None = None
+    reason: Reason | None = None
     detail: str = ""
     feedback: str | None = None  # What to tell the author, if another attempt could mend it.
     limited_backend: str | None = None
@@ -45,9 +69,9 @@ class EndedError(Exception):
         self.outcome = outcome
 
 
-def rejected(reason: str, detail: str, feedback: str | None = None) -> EndedError:
+def rejected(reason: Reason, detail: str, feedback: str | None = None) -> EndedError:
     return EndedError(Outcome(RunStatus.REJECTED, reason, detail, feedback))
 
 
-def failed(reason: str, detail: str) -> EndedError:
+def failed(reason: Reason, detail: str) -> EndedError:
     return EndedError(Outcome(RunStatus.FAILED, reason, detail))

@@ -49,10 +49,12 @@ runs = projected_table(
     Column("starter_started", Float),
     Column("limited_backend", Text),
     Column("resume_at", Float),
+    Column("goal_id", Text),
     Index("runs_by_project", "project_id", "archived", "position"),
     Index("runs_by_status", "status"),
     Index("runs_by_race", "race"),
     Index("runs_by_fork", "fork_id"),
+    Index("runs_by_goal", "goal_id"),
 )
 
 # Apart, as a prompt can be 1 MB and the row above changes often.

@@ -1,25 +1,25 @@
 """A run's state in words, the same in the window and the terminal."""
 
 from forkyard.runs.records import Run
-from forkyard.runs.status import COMMITTED, ME, RunStatus
+from forkyard.runs.status import COMMITTED, ME, Reason, RunStatus
 
 _REASONS = {
-    "no_change": "nothing changed",
-    "review_rejected": "by the reviewer",
-    "tree_changed": "files changed during the gate",
-    "path_forbidden": "a path is not allowed",
-    "nested_repository": "nested repository",
-    "unresolved_conflict": "conflicts remain",
-    "setup_failed": "set-up",
-    "author_failed": "the author",
-    "reviewer_failed": "the reviewer",
-    "no_verdict": "no verdict",
-    "timed_out": "out of time",
-    "over_budget": "over budget",
-    "rate_limited": "rate limit",
-    "worker_died": "worker stopped",
-    "fork_missing": "the fork's folder is gone",
-    "connection_lost": "connection lost",
+    Reason.NO_CHANGE: "nothing changed",
+    Reason.REVIEW_REJECTED: "by the reviewer",
+    Reason.TREE_CHANGED: "files changed during the gate",
+    Reason.PATH_FORBIDDEN: "a path is not allowed",
+    Reason.NESTED_REPOSITORY: "nested repository",
+    Reason.UNRESOLVED_CONFLICT: "conflicts remain",
+    Reason.SETUP_FAILED: "set-up",
+    Reason.AUTHOR_FAILED: "the author",
+    Reason.REVIEWER_FAILED: "the reviewer",
+    Reason.NO_VERDICT: "no verdict",
+    Reason.TIMED_OUT: "out of time",
+    Reason.OVER_BUDGET: "over budget",
+    Reason.RATE_LIMITED: "rate limit",
+    Reason.WORKER_DIED: "worker stopped",
+    Reason.FORK_MISSING: "the fork's folder is gone",
+    Reason.CONNECTION_LOST: "connection lost",
 }
 
 
@@ -52,12 +52,10 @@ def _parts(run: Run) -> tuple[str, ...]:
         return "Needs you", asker
     if run.status == RunStatus.ANSWERED and run.planning:
         return "Needs you", f"{run.author} has a plan"
-    if run.reason == "checks_failed":
+    if run.reason == Reason.CHECKS_FAILED:
         failed = [name for name, code in run.checks if code != 0]
         return word, f"check “{failed[0]}” failed" if len(failed) == 1 else "checks failed"
-    return word, _REASONS.get(
-        run.reason, run.reason.replace("_", " ")
-    ) if run.reason else run.author
+    return word, _REASONS.get(run.reason, run.reason) if run.reason else run.author
 
 
 def _step(run: Run) -> str:

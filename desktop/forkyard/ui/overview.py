@@ -6,6 +6,7 @@ from PySide6.QtCore import QObject, Signal
 
 from forkyard.ledger.envelope import Envelope
 from forkyard.ledger.store import Ledger
+from forkyard.runs.commands.rules import Situation
 from forkyard.runs.records import runs_where, runs_with_status
 from forkyard.runs.status import ACTIVE, RunStatus
 from forkyard.runs.tables import runs
@@ -24,13 +25,11 @@ class Need:
 
 
 @dataclass(frozen=True)
-class Facts:
+class Facts(Situation):
     running: int = 0
     waiting: int = 0
-    queue: tuple[str, ...] = ()  # In order.
     needs: tuple[Need, ...] = ()
     blocked: dict[str, str] = field(default_factory=dict)  # These are by run id.
-    paused: frozenset[str] = frozenset()
     holds: dict[str, str] = field(default_factory=dict)
     fills: dict[str, int] = field(default_factory=dict)
     conflicts: dict[str, str] = field(default_factory=dict)  # By fork id.
@@ -100,7 +99,7 @@ def read_facts(ledger: Ledger) -> Facts:
         fills={
             run.id: round(agent.fill_percent)
             for agent in agents
-            if (run := running.get(agent.run_id or "")) and agent.name == run.name
+            if agent.run_id and (run := running.get(agent.run_id)) and agent.name == run.name
             if agent.fill_percent is not None
         },
         conflicts=conflicts,

@@ -9,6 +9,7 @@ from PySide6.QtCore import QObject, QTimer
 from PySide6.QtGui import QGuiApplication
 from shiboken6 import isValid
 
+from forkyard.runs.commands.table import FOLLOW, Command
 from forkyard.runs.records import Run
 from forkyard.ui.background.upkeep import start_upkeep
 from forkyard.ui.boot.shell import Shell
@@ -25,7 +26,6 @@ from forkyard.ui.lazy import when_imported
 from forkyard.ui.overview import Overview
 from forkyard.ui.panels.runs.panel import RunsPanel
 from forkyard.ui.projects.switcher import Projects
-from forkyard.ui.run.offers import Command
 
 if TYPE_CHECKING:
     from forkyard.settings.schema import Settings
@@ -52,7 +52,7 @@ class Window(QObject):
         self._show_project()
 
     def perform(self, command: Command, run: Run) -> None:
-        if command is Command.FOLLOW:
+        if command is FOLLOW:
             self._new_run(None, after=run.id)
         else:
             arguments = (self.context, self.shell, command, run)

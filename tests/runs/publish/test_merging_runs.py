@@ -6,7 +6,7 @@ import pytest
 from forkyard.forks.access import current
 from forkyard.forks.merge.fast_forward import MergeRefusedError
 from forkyard.forks.records import get_fork
-from forkyard.runs import actions
+from forkyard.runs.commands import actions
 from forkyard.runs.publish.merge import ForkEditedError, merge, promote
 from forkyard.runs.publish.merge_back import gate_fork
 from forkyard.system import folders

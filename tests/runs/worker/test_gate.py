@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from forkyard.runs import actions
 from forkyard.runs.changes import change_of
+from forkyard.runs.commands import actions
 from forkyard.runs.review import decisions
 from forkyard.runs.wording import checks_summary
 from forkyard.settings.schema import Check

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from forkyard.forks.records import get_fork
-from forkyard.runs import actions
+from forkyard.runs.commands import actions
 from forkyard.runs.queue import dispatch
 from forkyard.runs.queue.recovery import keep_up
 from forkyard.runs.records import list_runs

@@ -11,7 +11,7 @@ from forkyard.forks.git.worktrees import list_worktrees
 from forkyard.forks.merge.disk_space import require_room, undo_half_a_merge
 from forkyard.hosts.files import LocalFiles
 from forkyard.hosts.git import Git, GitError, nul_joined
-from forkyard.system.errors import ForkyardError
+from forkyard.system.errors import ForkyardError, Remedy
 from forkyard.system.text import listing
 
 # Without these, git overwrites ignored files, or writes conflict markers, and still exits with 0.
@@ -23,7 +23,8 @@ class MergeRefusedError(ForkyardError):
     """Nothing was changed. `reason` is conflict, uncommitted, checks_failed or other."""
 
     def __init__(self, message: str, files: Sequence[str] = (), *, reason: str = "other") -> None:
-        super().__init__(message)
+        is_behind = reason in ("conflict", "checks_failed")
+        super().__init__(message, remedies=[Remedy.UPDATE] if is_behind else [])
         self.files, self.reason = list(files), reason
 
 

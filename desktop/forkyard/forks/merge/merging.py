@@ -181,8 +181,8 @@ async def _check(
                 require_success(f'The check "{check.name}"', result, output)
     except CommandFailedError as error:
         raise MergeRefusedError(
-            f"Nothing was merged: {target} has moved, and the change does not pass on top of it. "
-            f"Update from the target (`forkyard update`), then merge again.\n{error}".strip(),
+            f"Nothing was merged: {target} has moved, and the change does not pass on top of it."
+            f"\n{error}".strip(),
             reason="checks_failed",
         ) from None
 
@@ -206,7 +206,7 @@ def _plan(git: Git, fork: Fork, commit: str, target: str, message: str) -> Landi
         if merged.conflicts:
             raise MergeRefusedError(
                 f"The change conflicts with {target} in {listing(merged.conflicts)}. "
-                "Nothing was merged. Update from the target (`forkyard update`), then merge again.",
+                "Nothing was merged.",
                 merged.conflicts,
                 reason="conflict",
             )

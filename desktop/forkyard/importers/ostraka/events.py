@@ -8,7 +8,7 @@ from forkyard.ledger.envelope import Envelope
 from forkyard.ledger.events import Event, Record
 from forkyard.runs.events import insert_run
 from forkyard.runs.plan import Plan
-from forkyard.runs.status import RunStatus
+from forkyard.runs.status import Reason, RunStatus
 from forkyard.runs.tables import run_plans, run_search, runs
 
 
@@ -31,7 +31,7 @@ class RunImported(Event):
     prompt: str
     plan: Plan
     status: RunStatus
-    reason: str | None
+    reason: Reason | None
     detail: str
     started_at: float
     ended_at: float | None

@@ -7,7 +7,7 @@ from forkyard.importers.ostraka.events import Committed, RunImported
 from forkyard.importers.ostraka.folder import Remark, RunFolder
 from forkyard.runs.events import Decision, Finding, Reviewed
 from forkyard.runs.plan import Plan
-from forkyard.runs.status import RunStatus
+from forkyard.runs.status import Reason, RunStatus
 from forkyard.usage.events import UsageRecorded
 from forkyard.usage.report import UNKNOWN
 
@@ -75,7 +75,7 @@ def usage_events(run: RunFolder, imported: RunImported) -> Iterator[UsageRecorde
         )
 
 
-def _outcome(run: RunFolder) -> tuple[RunStatus, str | None, str]:
+def _outcome(run: RunFolder) -> tuple[RunStatus, Reason | None, str]:
     """The status, its reason and its detail."""
     if not (record := run.record):
         return RunStatus.UNFINISHED, None, "Its record.json is missing or cannot be read."
@@ -84,7 +84,7 @@ def _outcome(run: RunFolder) -> tuple[RunStatus, str | None, str]:
         detail = f"{said}: {decision.reason}" if decision.reason else f"{said}."
         if decision.approved:
             return RunStatus.APPROVED, None, detail
-        return RunStatus.REJECTED, "review_rejected", detail
+        return RunStatus.REJECTED, Reason.REVIEW_REJECTED, detail
     if run.escalation:
         return RunStatus.ESCALATED, None, run.escalation.said
     last_error = next((line.message for line in reversed(run.lines) if line.kind == "error"), "")
@@ -94,9 +94,9 @@ def _outcome(run: RunFolder) -> tuple[RunStatus, str | None, str]:
         case "failed":
             return RunStatus.FAILED, None, last_error
         case "rejected" if record.approval and (why := record.approval.rejection()) is not None:
-            return RunStatus.REJECTED, "review_rejected", why
+            return RunStatus.REJECTED, Reason.REVIEW_REJECTED, why
         case "rejected" if any(check.exit_code != 0 for check in record.checks):
-            return RunStatus.REJECTED, "checks_failed", ""
+            return RunStatus.REJECTED, Reason.CHECKS_FAILED, ""
         case "rejected":
             return RunStatus.REJECTED, None, last_error
         case "":

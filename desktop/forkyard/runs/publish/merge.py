@@ -8,20 +8,18 @@ from forkyard.forks.access import refresh_status
 from forkyard.forks.freeze.freeze import peek
 from forkyard.forks.git.checkout import NotACheckoutError
 from forkyard.forks.merge.merging import Merged, merge_commit
-from forkyard.forks.records import get_fork
 from forkyard.forks.workspace import Workspace
 from forkyard.hosts.git import Git
 from forkyard.hosts.interface import HostLostError
 from forkyard.ledger.envelope import USER
 from forkyard.ledger.store import Ledger
-from forkyard.projects.registry import get_project
+from forkyard.runs.commands import rules
 from forkyard.runs.events import RunMerged, RunPublished
 from forkyard.runs.plan import plan_of
 from forkyard.runs.publish.commit import reworded, split_message
-from forkyard.runs.records import Run, get_run, run_folder
+from forkyard.runs.records import Run, get_run, run_folder, run_fork, run_project
 from forkyard.runs.review.decisions import deciding
-from forkyard.runs.status import COMMITTED, RunStatus
-from forkyard.system.errors import BadInputError, ForkyardError
+from forkyard.system.errors import BadInputError, ForkyardError, Remedy
 from forkyard.system.text import listing
 
 
@@ -29,7 +27,8 @@ class ForkEditedError(ForkyardError):
     def __init__(self, files: list[str]) -> None:
         super().__init__(
             f"The fork was edited after the gate: {listing(files)}. Those edits are not in the "
-            "commit. Include them (`forkyard include-edits`), or go on without (--ignore-edits)."
+            "commit.",
+            remedies=[Remedy.INCLUDE_EDITS, Remedy.IGNORE_EDITS],
         )
         self.files = files
 
@@ -38,7 +37,7 @@ def commit_message(ledger: Ledger, run_id: str) -> str:
     """The part of the run's commit message that the user may edit."""
     with ledger.read() as db:
         run = get_run(db, run_id)
-        git = get_project(db, run.project_id or "").git()
+        git = run_project(db, run).git()
     return split_message(git, _recorded_commit(run))[0]
 
 
@@ -51,14 +50,15 @@ def merge(
     progress: Callable[[str], None] | None = None,
 ) -> Merged:
     with deciding(ledger, run_id) as (run, project):
-        if run.status == RunStatus.MERGED:
-            raise ForkyardError(f"The run is already merged into {run.target}.")
+        rules.require(rules.merge, run)
         git = project.git()
         verified_commit(git, run)
         if not (target := target or run.target):
-            raise BadInputError("The run did not start from a branch. Name the target with --into.")
+            raise BadInputError(
+                "The run did not start from a branch.", remedies=[Remedy.NAME_TARGET]
+            )
         with ledger.read() as db:
-            fork, plan = get_fork(db, run.fork_id or ""), plan_of(db, run.id)
+            fork, plan = run_fork(db, run), plan_of(db, run.id)
         if not ignore_edits:
             require_unedited(ledger, git, run)
         commit = with_message(ledger, git, run, message)
@@ -113,21 +113,19 @@ def with_message(ledger: Ledger, git: Git, run: Run, message: str | None) -> str
 
 
 def _recorded_commit(run: Run) -> str:
-    if run.status not in COMMITTED or not run.commit:
-        raise ForkyardError(
-            f"The run is {run.status}. Only an approved or accepted run has a commit to use."
-        )
+    rules.require(rules.publish, run)
+    assert run.commit
     return run.commit
 
 
 def require_unedited(ledger: Ledger, git: Git, run: Run) -> None:
     with ledger.read() as db:
-        fork = get_fork(db, run.fork_id or "")
+        fork = run_fork(db, run)
     # The approved tree is here, so a host that is down, or a broken fork, should not hold it up.
     with suppress(HostLostError, NotACheckoutError):
         is_there = refresh_status(ledger, fork).status == "active"
         is_there = is_there and Workspace(fork).files.exists(
             fork.path
         )  # A remote one is not refreshed.
-        if is_there and (edited := git.changed_paths(run.tree or "", peek(ledger, fork))):
+        if is_there and run.tree and (edited := git.changed_paths(run.tree, peek(ledger, fork))):
             raise ForkEditedError(edited)

@@ -5,11 +5,11 @@ from forkyard.forks.create.setup import project_of
 from forkyard.forks.records import Fork
 from forkyard.forks.summary import summarise
 from forkyard.ledger.store import Ledger
-from forkyard.runs.actions import archive, include_edits, start_run
+from forkyard.runs.commands.actions import archive, include_edits, start_run
 from forkyard.runs.queue.recovery import recover
 from forkyard.runs.records import Run, get_run
 from forkyard.runs.start.request import Request
-from forkyard.runs.status import ME, MERGEABLE, RunStatus
+from forkyard.runs.status import ME, MERGEABLE, Reason, RunStatus
 from forkyard.system.errors import ForkyardError
 
 
@@ -46,4 +46,4 @@ def _stays_with(run: Run) -> bool:
     if run.status == RunStatus.MERGED or run.planning:
         return False
     # Only that run knows in which files to look for conflict markers.
-    return run.author != ME or run.reason == "unresolved_conflict"
+    return run.author != ME or run.reason == Reason.UNRESOLVED_CONFLICT

@@ -11,7 +11,7 @@ from forkyard.runs.events import RunEnded
 from forkyard.runs.queue.cancellation import cancel_marker
 from forkyard.runs.queue.dispatch import dispatch
 from forkyard.runs.records import Run, count_by_status, get_run
-from forkyard.runs.status import RunStatus
+from forkyard.runs.status import Reason, RunStatus
 from forkyard.runs.tables import runs
 from forkyard.system import locks
 from forkyard.system.errors import ForkyardError
@@ -44,14 +44,14 @@ def _orphans(db: Connection) -> list[Run]:
 
 
 def _clear_up(ledger: Ledger, run: Run) -> RunEnded:
-    reason, detail = "worker_died", "Its worker stopped. Resume it to go on in the same fork."
+    reason, detail = Reason.WORKER_DIED, "Its worker stopped. Resume it to go on in the same fork."
     if run.fork_id:
         try:
             with ledger.read() as db:
                 fork = get_fork(db, run.fork_id)
             host_for(fork).end_processes()
             if refresh_status(ledger, fork).status == "missing":
-                reason = "fork_missing"
+                reason = Reason.FORK_MISSING
                 detail = f"Its worker stopped, and its fork's folder {fork.path} is gone."
         except ForkyardError as error:
             log.warning("Could not clear up after %s; a resume will: %s", run.id, error)

@@ -2,7 +2,7 @@
 
 from forkyard.ledger.envelope import USER
 from forkyard.ledger.store import Ledger
-from forkyard.runs import actions
+from forkyard.runs.commands import actions
 from forkyard.runs.events import CommentAdded, CommentsClosed, FileViewed, Reviewed, TreeSeen
 from forkyard.runs.history import history_of
 from forkyard.runs.queue.dispatch import dispatch

@@ -1,4 +1,4 @@
-"""The user's own verdicts: on an escalated run, or over the gate's head."""
+"""The user's own verdicts: on an escalated run, or accepting a change that was not approved."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,15 +8,16 @@ from filelock import Timeout
 from forkyard.ledger.envelope import USER
 from forkyard.ledger.events import Event
 from forkyard.ledger.store import Ledger
-from forkyard.projects.registry import Project, get_project
-from forkyard.runs.actions import decision_lock
+from forkyard.projects.registry import Project
+from forkyard.runs.commands import rules
+from forkyard.runs.commands.actions import decision_lock
 from forkyard.runs.events import Reviewed, RunEnded
 from forkyard.runs.history import history_of
 from forkyard.runs.publish.commit import commit_run, identity
 from forkyard.runs.queue.dispatch import dispatch
 from forkyard.runs.queue.recovery import recover
-from forkyard.runs.records import Run, get_run, prompt_of
-from forkyard.runs.status import COMMITTED, ME, RunStatus
+from forkyard.runs.records import Run, get_run, prompt_of, run_project
+from forkyard.runs.status import COMMITTED, ME, Reason, RunStatus
 from forkyard.system import locks
 from forkyard.system.errors import BadInputError, ForkyardError
 
@@ -27,8 +28,6 @@ def deciding(ledger: Ledger, run_id: str) -> Iterator[tuple[Run, Project]]:
     recover(ledger)
     with ledger.read() as db:
         run = get_run(db, run_id)
-    if run.is_imported:
-        raise ForkyardError("An imported run can be read, but not changed.")
     lock = locks.named_lock(decision_lock(run.id))
     try:
         lock.acquire(timeout=1)
@@ -38,9 +37,8 @@ def deciding(ledger: Ledger, run_id: str) -> Iterator[tuple[Run, Project]]:
         # A write waits for any request that saw the lock free.
         with ledger.write() as tx:
             run = get_run(tx.db, run.id)
-            project = get_project(tx.db, run.project_id or "")
-        if run.is_active:
-            raise ForkyardError(f"The run is {run.status}. Let it end, or cancel it, first.")
+            rules.require(rules.decide, run)
+            project = run_project(tx.db, run)
         yield run, project
     finally:
         lock.release()
@@ -54,7 +52,8 @@ def accept(ledger: Ledger, run_id: str, tree: str | None = None) -> Run:
             prompt, history = prompt_of(db, run.id), history_of(db, run.id)
         frozen = [c.frozen for c in history.checkpoints if c.frozen.base_commit == run.base_commit]
         chosen = [f for f in frozen if f.files and f.tree.startswith(tree or run.tree or "?")]
-        if run.status == RunStatus.MERGED or (run.status in COMMITTED and not tree):
+        rules.require(rules.accept, run)
+        if run.status in COMMITTED and not tree:
             raise ForkyardError(f"The run is already {run.status}.")
         if tree and len({f.tree for f in chosen}) != 1:
             raise BadInputError(f'"{tree}" does not name one frozen tree of this run.')
@@ -92,16 +91,13 @@ def reject(ledger: Ledger, run_id: str, reason: str = "") -> Run:
         review = Reviewed(
             tree=tree, attempt=run.attempt, reviewer=ME, decision="reject", reason=reason
         )
-        ended = RunEnded(status=RunStatus.REJECTED, reason="review_rejected", detail=reason)
+        ended = RunEnded(status=RunStatus.REJECTED, reason=Reason.REVIEW_REJECTED, detail=reason)
         return _record(ledger, run, review, ended)
 
 
 def _escalated_tree(run: Run) -> str:
-    if run.status != RunStatus.ESCALATED or not run.tree:
-        raise ForkyardError(
-            f"The run is {run.status}, and does not wait for your review. "
-            "To take its change without an approval, accept it."
-        )
+    rules.require(rules.review, run)
+    assert run.tree
     return run.tree
 
 

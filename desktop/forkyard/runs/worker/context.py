@@ -7,17 +7,16 @@ from typing import ParamSpec, TypeVar
 
 from forkyard.backends.events import FailureKind
 from forkyard.forks.access import host_for
-from forkyard.forks.records import Fork, get_fork
+from forkyard.forks.records import Fork
 from forkyard.hosts.git import Git
 from forkyard.hosts.interface import Host
 from forkyard.ledger.events import Event
 from forkyard.ledger.store import Ledger
-from forkyard.projects.registry import get_project
 from forkyard.projects.settings import project_settings
 from forkyard.runs.history import History, history_of
 from forkyard.runs.plan import plan_of
-from forkyard.runs.records import Run, get_run, prompt_of
-from forkyard.runs.status import EndedError, Outcome, RunStatus, failed
+from forkyard.runs.records import Run, get_run, prompt_of, run_fork, run_project
+from forkyard.runs.status import EndedError, Outcome, Reason, RunStatus, failed
 from forkyard.seats.turns.turn import TurnResult
 from forkyard.settings.schema import Settings
 from forkyard.usage.amounts import Cost
@@ -50,7 +49,7 @@ class RunContext:
         self.ledger, self.id = ledger, run_id
         self.reload()
         with ledger.read() as db:
-            self.project = get_project(db, self.run.project_id or "")
+            self.project = run_project(db, self.run)
             self.plan = plan_of(db, run_id)
             self.prompt = prompt_of(db, run_id)
 
@@ -66,7 +65,7 @@ class RunContext:
     @cached_property
     def fork(self) -> Fork:
         with self.ledger.read() as db:
-            return get_fork(db, self.run.fork_id or "")
+            return run_fork(db, self.run)
 
     @cached_property
     def host(self) -> Host:
@@ -95,7 +94,7 @@ class RunContext:
 
     def over_budget(self) -> EndedError:
         budget = Cost(self.history.budget_usd or self.plan.budget_usd).label()
-        return failed("over_budget", f"It passed its budget of {budget}. Its work is kept.")
+        return failed(Reason.OVER_BUDGET, f"It passed its budget of {budget}. Its work is kept.")
 
     def require_finished(self, turn: TurnResult, role: str, backend: str) -> None:
         """End the attempt unless the turn of the "author" or "reviewer" came to its end."""
@@ -105,7 +104,7 @@ class RunContext:
             key = "author_timeout" if role == "author" else "review_timeout"
             seconds = getattr(self.plan, key)
             raise failed(
-                "timed_out", f"The {role} passed its limit of {seconds:g} seconds ({key})."
+                Reason.TIMED_OUT, f"The {role} passed its limit of {seconds:g} seconds ({key})."
             )
         if turn.failure and turn.failure.kind == FailureKind.RATE_LIMITED:
             now = self.ledger.clock()
@@ -118,11 +117,12 @@ class RunContext:
             raise EndedError(
                 Outcome(
                     RunStatus.WAITING,
-                    "rate_limited",
+                    Reason.RATE_LIMITED,
                     turn.failure.message,
                     limited_backend=backend,
                     resume_at=resets_at if is_believable else now + wait,
                 )
             )
         if turn.failure:
-            raise failed(f"{role}_failed", turn.failure.message)
+            reason = Reason.AUTHOR_FAILED if role == "author" else Reason.REVIEWER_FAILED
+            raise failed(reason, turn.failure.message)

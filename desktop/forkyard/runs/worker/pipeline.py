@@ -6,7 +6,7 @@ from forkyard.forks.access import fork_lock
 from forkyard.runs.events import AttemptRefused
 from forkyard.runs.publish.commit import commit_run
 from forkyard.runs.run_seats import author_seat
-from forkyard.runs.status import ME, EndedError, Outcome, RunStatus, rejected
+from forkyard.runs.status import ME, EndedError, Outcome, Reason, RunStatus, rejected
 from forkyard.runs.worker.context import RunContext, blocking
 from forkyard.runs.worker.steps.author import Author
 from forkyard.runs.worker.steps.checks import pass_checks, settle_checks
@@ -69,9 +69,9 @@ def _without_a_gate(context: RunContext, turn: TurnResult | None) -> Outcome | N
         return Outcome(RunStatus.ANSWERED, detail="Read the plan, then agree to it or reply.")
     if not context.run.files:
         if turn and turn.edit_denied:
-            raise rejected("no_change", "Nothing changed, and an edit was denied.")
+            raise rejected(Reason.NO_CHANGE, "Nothing changed, and an edit was denied.")
         if not (turn and turn.answer.strip()) or context.history.repairs:
-            raise rejected("no_change", "Nothing changed.")
+            raise rejected(Reason.NO_CHANGE, "Nothing changed.")
         return Outcome(RunStatus.ANSWERED)
     last = context.history.commits[-1] if context.history.commits else None
     if last and last.tree == context.run.tree and not context.history.rebased_since_commit:

@@ -18,7 +18,7 @@ from forkyard.runs.queue.dispatch import claim, dispatch, dispatch_in, note_star
 from forkyard.runs.queue.recovery import keep_up
 from forkyard.runs.records import get_run
 from forkyard.runs.run_seats import author_seat
-from forkyard.runs.status import ME, RESUMABLE, EndedError, Outcome, RunStatus
+from forkyard.runs.status import ME, RESUMABLE, EndedError, Outcome, Reason, RunStatus
 from forkyard.runs.worker.context import RunContext, blocking
 from forkyard.runs.worker.pipeline import drive
 from forkyard.runs.worker.steps.checks import settle_checks
@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.2
 _UPKEEP_SECONDS = 2
-_OUT_OF_REACH = ("connection_lost", "fork_missing")
+_OUT_OF_REACH = (Reason.CONNECTION_LOST, Reason.FORK_MISSING)
 
 
 def work_on(ledger: Ledger, run_id: str, *, foreground: bool = False) -> None:
@@ -140,11 +140,11 @@ def _outcome_of(context: RunContext, driving: asyncio.Task[Outcome]) -> Outcome:
     if cancel_marker(context.id).exists():
         return Outcome(RunStatus.CANCELLED)
     if error is None:
-        return Outcome(RunStatus.UNFINISHED, "worker_died", "Its worker was told to stop.")
+        return Outcome(RunStatus.UNFINISHED, Reason.WORKER_DIED, "Its worker was told to stop.")
     if isinstance(error, EndedError):
         return error.outcome
     if isinstance(error, HostLostError):
-        return Outcome(RunStatus.UNFINISHED, "connection_lost", str(error))
+        return Outcome(RunStatus.UNFINISHED, Reason.CONNECTION_LOST, str(error))
     try:
         context.project.git()
     except ForkyardError as gone:  # The cause of whatever git said.
@@ -152,8 +152,8 @@ def _outcome_of(context: RunContext, driving: asyncio.Task[Outcome]) -> Outcome:
     if not isinstance(error, ForkyardError):
         log.error("The run %s failed.", context.id, exc_info=error)
     if context.run.step in (None, "fork", "setup") and not isinstance(error, StorageError):
-        return Outcome(RunStatus.FAILED, "setup_failed", explain(error))
-    return Outcome(RunStatus.UNFINISHED, "error", explain(error))
+        return Outcome(RunStatus.FAILED, Reason.SETUP_FAILED, explain(error))
+    return Outcome(RunStatus.UNFINISHED, Reason.ERROR, explain(error))
 
 
 def _end_processes(context: RunContext) -> None:

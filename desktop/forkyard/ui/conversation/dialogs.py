@@ -7,7 +7,7 @@ from PySide6.QtCore import QSize, Qt, QTimer
 from PySide6.QtGui import QGuiApplication, QImage, QPixmap, QTextCursor
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
-from forkyard.runs import actions
+from forkyard.runs.commands import actions
 from forkyard.seats.conversation.markdown_chunks import short_lines
 from forkyard.system.text import first_line, printable
 from forkyard.ui.context import Context

@@ -7,9 +7,8 @@ from PySide6.QtWidgets import QButtonGroup, QMenu, QWidget
 from sqlalchemy import Connection
 
 from forkyard.ledger.envelope import Envelope
-from forkyard.runs import actions
+from forkyard.runs.commands import table
 from forkyard.runs.records import Run, get_run
-from forkyard.runs.status import RunStatus
 from forkyard.seats.records import Seat, seats_of_run
 from forkyard.ui.context import Context
 from forkyard.ui.conversation.chat import Chat, occupant_words
@@ -94,11 +93,11 @@ class ConversationTab(QWidget):
         self._empty.set_text(*_NOTHING_YET[self._role])
         chat.history.can_continue = bool(run and not run.is_imported)
         chat.history.show_seat(seat.id if seat else None)
-        can_write = bool(run and not run.is_imported and run.status != RunStatus.MERGED)
+        can_write = bool(run and not table.REPLY.why_not(run))
         can_write &= bool(seat and seat.role == "author")
         chat.footer.setVisible(can_write)
         self._agent.setVisible(can_write)
-        send = partial(actions.reply, self._context.ledger, run.id) if run else None
+        send = partial(table.REPLY.perform, self._context.ledger, run.id) if run else None
         chat.write_to(self._run_id, send)
         if run and can_write:
             verb = "Write to the author" if run.is_active else "Reply, and the run goes on"

@@ -7,7 +7,7 @@ from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QWidget
 
 from forkyard.ledger.envelope import Envelope
-from forkyard.runs.actions import revert_to
+from forkyard.runs.commands import table
 from forkyard.runs.review.comments import mark_seen, mark_viewed
 from forkyard.system.errors import explain
 from forkyard.ui.context import Context
@@ -186,7 +186,9 @@ class DiffTab(QWidget):
             "The later checkpoints are kept, so you can return to them.",
             "Revert",
             lambda: self._context.act(
-                "Reverting", lambda: revert_to(ledger, run_id, tree), lambda _: self._pick(ALL)
+                "Reverting",
+                lambda: table.REVERT.perform(ledger, run_id, tree),
+                lambda _: self._pick(ALL),
             ),
         )
 

@@ -9,12 +9,13 @@ from PySide6.QtGui import QAction, QKeySequence, QShortcut
 from PySide6.QtWidgets import QMenu, QMenuBar
 
 from forkyard import __version__
+from forkyard.runs.commands import table
+from forkyard.runs.commands.table import Command, offers_for
 from forkyard.settings.toml_text import user_file
 from forkyard.system import folders
 from forkyard.ui.frame.desktop import open_path
 from forkyard.ui.frame.top_bar import PALETTE_KEYS
 from forkyard.ui.lazy import when_imported
-from forkyard.ui.run.offers import Command, offers_for
 from forkyard.ui.run.tabs import TABS
 from forkyard.ui.widgets import action
 from forkyard.ui.widgets.dialog import tell
@@ -26,12 +27,12 @@ Key = QKeySequence.StandardKey
 # macOS types characters with Alt and a digit; Windows does with Ctrl+Alt.
 _DOCK_KEY = "Ctrl+Alt" if sys.platform == "darwin" else "Alt"
 _SMALL_WORDS = ("a", "from", "in", "of", "to")
-_RUN_KEYS = {
-    Command.REPLY: "Ctrl+R",
-    Command.MERGE: "Ctrl+Shift+M",
-    Command.CANCEL: "Ctrl+.",
-    Command.EARLIER: "Alt+Up",
-    Command.LATER: "Alt+Down",
+_RUN_KEYS: dict[Command, str] = {
+    table.REPLY: "Ctrl+R",
+    table.MERGE: "Ctrl+Shift+M",
+    table.CANCEL: "Ctrl+.",
+    table.EARLIER: "Alt+Up",
+    table.LATER: "Alt+Down",
 }
 
 
@@ -76,10 +77,10 @@ class Menus:
         quitting.setMenuRole(QAction.MenuRole.QuitRole)
 
     def _run(self, menu: QMenu) -> None:
-        for command in Command:
+        for command in table.ALL:
             handler = partial(self._perform, command)
             self._for_run[command] = action(
-                menu, _as_title(command.value), handler, _RUN_KEYS.get(command)
+                menu, _as_title(command.label), handler, _RUN_KEYS.get(command)
             )
         menu.addSeparator()
         self._add(menu, "Go to What Needs You", self._window.show_next_need, "Ctrl+Shift+N")
@@ -87,7 +88,7 @@ class Menus:
         self._add(menu, "Previous Run", partial(self._window.step_through_runs, -1), "Ctrl+PgUp")
         # Hidden only while it is open: a shortcut must not depend on when it was last looked at.
         menu.aboutToShow.connect(lambda: self._show_only(self._offered()))
-        menu.aboutToHide.connect(lambda: self._show_only(tuple(Command)))
+        menu.aboutToHide.connect(lambda: self._show_only(table.ALL))
 
     def _view(self, menu: QMenu) -> None:
         window, docks = self._window, self._window.docks

@@ -12,7 +12,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from forkyard.runs.actions import rerun_check
+from forkyard.runs.commands import table
 from forkyard.system.text import listing, printable
 from forkyard.ui.context import Context
 from forkyard.ui.diff.painting.frame_painter import paint_icon, write
@@ -160,7 +160,7 @@ class ChecksTab(GateTab):
             ledger, run_id = self.context.ledger, self.gate.run.id
             name, self._picked = self._delegate.rows[self.list.currentRow()].name, None
             self._rerun.hide()
-            self.context.act(f"Rerunning {name}", lambda: rerun_check(ledger, run_id, name))
+            self.context.act(f"Rerunning {name}", lambda: table.RERUN.perform(ledger, run_id, name))
 
 
 def _without_results(gate: Gate) -> tuple[str, str]:

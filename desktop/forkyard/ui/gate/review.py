@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QBoxLayout, QComboBox, QWidget
 from forkyard.diffs.model import Side, Spot
 from forkyard.runs.events import CommentAdded, Finding, Reviewed
 from forkyard.runs.review.comments import as_comments
-from forkyard.runs.status import ME, RunStatus
+from forkyard.runs.status import ME, Reason, RunStatus
 from forkyard.system.text import plural
 from forkyard.ui.context import Context
 from forkyard.ui.diff.comments.sending import offer_findings
@@ -177,7 +177,7 @@ def _remarks(gate: Gate, review: Reviewed) -> list[str]:
         remarks.append("You accepted the change without an approval.")
     if run.status == RunStatus.RUNNING and run.step == "review":
         remarks.append(f"{run.reviewer} is reviewing again.")
-    elif run.reason == "reviewer_failed":
+    elif run.reason == Reason.REVIEWER_FAILED:
         remarks.append(f"The latest review failed. {run.detail[:_LABEL_CHARACTERS]}")
     elif run.status == RunStatus.ESCALATED and run.reviewer == ME:
         remarks.append("The latest change waits for your review.")
@@ -192,7 +192,7 @@ def _without_a_review(gate: Gate) -> tuple[str, str]:
         return f"{run.reviewer} is reviewing", "Its verdict and findings appear here."
     if run.is_active:
         return "No review yet", "The change is reviewed once its required checks pass."
-    if run.reason == "reviewer_failed":
+    if run.reason == Reason.REVIEWER_FAILED:
         return "The review failed", run.detail[:600]
     if run.status == RunStatus.ACCEPTED:
         return "Not reviewed", "You accepted the change without an approval."

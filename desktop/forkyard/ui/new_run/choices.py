@@ -12,11 +12,11 @@ from forkyard.forks.records import get_fork
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import Project
 from forkyard.projects.settings import project_settings
+from forkyard.runs.commands import table
 from forkyard.runs.records import Run, get_run, list_runs
 from forkyard.runs.start.attachments import check_attachments
 from forkyard.settings.schema import Settings
 from forkyard.system.errors import BadInputError
-from forkyard.ui.run.offers import can_be_followed
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def read_choices(
     settings = project_settings(project)
     with ledger.read() as db:
         recent = list_runs(db, project.id, archived=False, limit=200)
-        earlier = [run for run in recent if can_be_followed(run) and run.id != after]
+        earlier = [run for run in recent if table.FOLLOW.is_offered(run) and run.id != after]
         earlier = [get_run(db, after), *earlier] if after else earlier
         fork_name = get_fork(db, fork_id).name if fork_id else None
     return Choices(

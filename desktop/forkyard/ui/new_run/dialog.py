@@ -9,7 +9,7 @@ from shiboken6 import isValid
 
 from forkyard.projects.registry import Project
 from forkyard.projects.settings import UntrustedError, project_settings
-from forkyard.runs.actions import start_race, start_run
+from forkyard.runs.commands.actions import start_race, start_run
 from forkyard.runs.records import Run
 from forkyard.runs.start.request import Request
 from forkyard.settings.schema import Settings

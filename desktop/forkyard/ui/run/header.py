@@ -5,9 +5,10 @@ from functools import partial
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QMenu, QToolButton, QWidget
 
+from forkyard.runs.commands.table import COMPARE, Command, offers_for
 from forkyard.ui.context import Context
 from forkyard.ui.overview import Facts
-from forkyard.ui.run.offers import Command, fill_menu, offers_for
+from forkyard.ui.run.offers import fill_menu
 from forkyard.ui.run.remarks import Remark, remarks_on
 from forkyard.ui.run.snapshot import Snapshot
 from forkyard.ui.run.stepper import Stepper
@@ -68,7 +69,7 @@ class Header(QWidget):
             return
         self._buttons_for = wanted
         clear(self._buttons)
-        beside = [*([Command.COMPARE] if run.race else []), *offers.beside]
+        beside = [*([COMPARE] if run.race else []), *offers.beside]
         more = icon_button("ellipsis", "More actions")
         more.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
         more.setMenu(QMenu(more))
@@ -76,14 +77,14 @@ class Header(QWidget):
         fill_menu(more.menu(), run, rest, lambda command, _: self._ask(command))
         self._buttons.addWidget(more)
         for command in beside:
-            self._buttons.addWidget(button(command.label(run), partial(self._ask, command)))
+            self._buttons.addWidget(button(command.label_for(run), partial(self._ask, command)))
         if has_fork:
             menu = QMenu()
             menu.aboutToShow.connect(partial(self._fill_fork_menu, menu))
             self._buttons.addWidget(menu_button("Open fork", menu))
         if primary := offers.primary:
             self._buttons.addWidget(
-                button(primary.label(run), partial(self._ask, primary), primary=True)
+                button(primary.label_for(run), partial(self._ask, primary), primary=True)
             )
 
     def _fill_fork_menu(self, menu: QMenu) -> None:

@@ -52,4 +52,6 @@ def awaits_agreement(run: Run) -> bool:
 
 
 def conflict_of(run: Run, facts: Facts) -> str:
-    return "" if run.status == RunStatus.MERGED else facts.conflicts.get(run.fork_id or "", "")
+    if not run.fork_id or run.status == RunStatus.MERGED:
+        return ""
+    return facts.conflicts.get(run.fork_id, "")

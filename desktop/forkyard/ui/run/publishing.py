@@ -1,69 +1,41 @@
 """Sending a run's commit on: a merge, or a pull request. Its message can be edited first."""
 
-from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import QUrl
 from PySide6.QtGui import QDesktopServices
-from PySide6.QtWidgets import QComboBox, QLineEdit, QPushButton, QWidget
-from shiboken6 import isValid
+from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 
 from forkyard.forks.freeze.shared_state import is_own_branch
-from forkyard.forks.merge.merging import Merged, MergeRefusedError
-from forkyard.projects.registry import get_project
-from forkyard.runs import actions
+from forkyard.forks.merge.merging import Merged
+from forkyard.runs.commands import table
 from forkyard.runs.publish import merge
 from forkyard.runs.publish.pull_request import PullRequest, default_branch_name, open_pull_request
-from forkyard.runs.records import Run
-from forkyard.system.text import listing
+from forkyard.runs.records import Run, run_project
+from forkyard.system.errors import Remedy
 from forkyard.ui.context import Context
-from forkyard.ui.widgets import Dialog, button, label, row
+from forkyard.ui.widgets import Dialog, label, row
 from forkyard.ui.widgets.fields import choice, field, suggest, text_box
 
 
 class _CommitDialog(Dialog):
-    """A refusal brings buttons for the ways on."""
-
     def __init__(self, parent: QWidget, context: Context, run: Run, title: str, verb: str) -> None:
         super().__init__(parent, title, verb, width=600)
         self._context, self._run = context, run
         self._message = text_box(7, code=True)
         self._original = ""
-        self._ways_on: dict[QPushButton, Callable[[object], bool]] = {}
         self.body.addLayout(field("Commit message", self._message))
         trailers = "The trailers that name the run, its author and its reviewer are added."
         self.body.addWidget(label(trailers, "muted", wrap=True))
-        self._add_way_on("Include my edits", self._include_edits, _is_about_edits)
-        self._add_way_on("Leave them out", partial(self._go, ignore_edits=True), _is_about_edits)
+        self.offer(Remedy.INCLUDE_EDITS, self._include_edits)
+        self.offer(Remedy.IGNORE_EDITS, partial(self._go, ignore_edits=True))
         self.submit_button.setEnabled(False)
 
     def submit(self) -> None:
         self._go(ignore_edits=False)
 
-    def show_error(self, error: Exception | str) -> None:
-        for each, applies in self._ways_on.items() if isValid(self) else ():
-            each.setVisible(applies(error))
-        if isinstance(error, merge.ForkEditedError):
-            error = (
-                f"The fork was edited after the gate: {listing(error.files)}. "
-                "Those edits are not in the commit."
-            )
-        super().show_error(error)
-
     def _go(self, *, ignore_edits: bool) -> None:
         raise NotImplementedError
-
-    def _add_way_on(
-        self, text: str, handler: Callable[[], object], applies: Callable[[object], bool]
-    ) -> None:
-        made = button(text, handler)
-        self.footer.insertWidget(len(self._ways_on), made)
-        made.hide()
-        self._ways_on[made] = applies
-
-    def _begin(self) -> None:
-        for each in self._ways_on:
-            each.hide()
 
     def _load(self, command: tuple[str, ...], into: QComboBox) -> None:
         """Read the message, and fill a list with the lines that a git command prints."""
@@ -71,7 +43,7 @@ class _CommitDialog(Dialog):
 
         def read() -> tuple[str, list[str]]:
             with ledger.read() as db:
-                project = get_project(db, run.project_id or "")
+                project = run_project(db, run)
             return merge.commit_message(ledger, run.id), project.git().text(*command).split()
 
         def show(found: tuple[str, list[str]]) -> None:
@@ -87,8 +59,7 @@ class _CommitDialog(Dialog):
         return None if text == self._original else text
 
     def _include_edits(self) -> None:
-        self._begin()
-        including = partial(actions.include_edits, self._context.ledger, self._run.id)
+        including = partial(table.INCLUDE_EDITS.perform, self._context.ledger, self._run.id)
         self._context.act("Including your edits", including, **self.working())
 
 
@@ -98,7 +69,8 @@ class MergeDialog(_CommitDialog):
         self._target = choice(placeholder="A branch")
         self._target.setEditText(run.target or "")
         self.body.insertLayout(0, field("Into", self._target))
-        self._add_way_on("Update from target", self._update, _is_behind_the_target)
+        self.offer(Remedy.UPDATE, self._update)
+        self.offer(Remedy.NAME_TARGET, self._target.showPopup)
         self._message.setFocus()
         newest_first = ("--format=%(refname:lstrip=2)", "--sort=-committerdate", "--count=500")
         self._load(("for-each-ref", *newest_first, "refs/heads"), self._target)
@@ -110,14 +82,12 @@ class MergeDialog(_CommitDialog):
         def done(merged: Merged) -> None:
             context.notify(f"Merged into {merged.target} as {merged.commit[:8]}.")
 
-        self._begin()
         merging = partial(merge.merge, *arguments)
         self.follow(context.act_in_steps("Merging", merging, **self.working(done)))
 
     def _update(self) -> None:
-        self._begin()
         arguments = (self._context.ledger, self._run.id, self._chosen_target())
-        updating = partial(actions.update_from_target, *arguments)
+        updating = partial(table.UPDATE.perform, *arguments)
         self._context.act("Updating from the target", updating, **self.working())
 
     def _chosen_target(self) -> str | None:
@@ -147,15 +117,6 @@ class PullRequestDialog(_CommitDialog):
             rest += f" gh said: {pushed.gh_problem}" if pushed.gh_problem else ""
             context.notify(f"Pushed {pushed.branch} to {pushed.remote}.{rest}")
 
-        self._begin()
         arguments = (self._run.id, branch or None, message, remote or None, ignore_edits)
         pushing = partial(open_pull_request, context.ledger, *arguments)
         self.follow(context.act("Pushing", pushing, **self.working(done)))
-
-
-def _is_about_edits(error: object) -> bool:
-    return isinstance(error, merge.ForkEditedError)
-
-
-def _is_behind_the_target(error: object) -> bool:
-    return isinstance(error, MergeRefusedError) and error.reason in ("conflict", "checks_failed")

@@ -6,9 +6,9 @@ from functools import partial
 from PySide6.QtWidgets import QComboBox, QDoubleSpinBox, QWidget
 
 from forkyard.backends.registry import backend_names
-from forkyard.runs import actions
+from forkyard.runs.commands import actions, table
 from forkyard.runs.records import Run
-from forkyard.runs.review import decisions
+from forkyard.system.errors import Remedy
 from forkyard.ui.context import Context
 from forkyard.ui.widgets import Dialog, label
 from forkyard.ui.widgets.fields import field, padded, text_box
@@ -26,7 +26,7 @@ class RejectDialog(Dialog):
     def submit(self) -> None:
         ledger, run, reason = self._context.ledger, self._run, self._reason.toPlainText()
         self._context.act(
-            "Rejecting", lambda: decisions.reject(ledger, run.id, reason), **self.working()
+            "Rejecting", lambda: table.REJECT.perform(ledger, run.id, reason), **self.working()
         )
 
 
@@ -47,7 +47,7 @@ class SwitchDialog(Dialog):
     def submit(self) -> None:
         ledger, run, backend = self._context.ledger, self._run, self._backend.currentText()
         self._context.act(
-            "Switching", lambda: actions.hand_off(ledger, run.id, backend), **self.working()
+            "Switching", lambda: table.SWITCH.perform(ledger, run.id, backend), **self.working()
         )
 
 
@@ -58,6 +58,7 @@ class BudgetDialog(Dialog):
         self._budget = padded(QDoubleSpinBox(prefix="$", minimum=0.01, maximum=1e6))
         self.body.addWidget(label(run.detail, "muted", wrap=True))
         self.body.addLayout(field("Budget for the whole run", self._budget))
+        self.offer(Remedy.RAISE_BUDGET, self._budget.setFocus)
         self.submit_button.setEnabled(False)
         reading = partial(actions.cost_so_far, context.ledger, run)
         context.load(self, "cost", reading, self._suggest, self.show_error)
@@ -70,5 +71,5 @@ class BudgetDialog(Dialog):
     def submit(self) -> None:
         ledger, run, budget = self._context.ledger, self._run, self._budget.value()
         self._context.act(
-            "Resuming", lambda: actions.resume(ledger, run.id, budget), **self.working()
+            "Resuming", lambda: table.RESUME.perform(ledger, run.id, budget), **self.working()
         )

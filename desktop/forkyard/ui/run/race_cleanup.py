@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QLabel, QLineEdit, QWidget
 from forkyard.forks.records import Fork, get_fork
 from forkyard.forks.remove.removal import confirms, preview_removal, remove_fork
 from forkyard.ledger.store import Ledger
-from forkyard.runs import actions
+from forkyard.runs.commands import actions
 from forkyard.runs.records import Run, get_run
 from forkyard.system.errors import explain
 from forkyard.system.text import plural, printable

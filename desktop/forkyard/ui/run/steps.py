@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from forkyard.runs.history import StepTime
-from forkyard.runs.status import COMMITTED, RunStatus
+from forkyard.runs.status import COMMITTED, Reason, RunStatus
 from forkyard.system.text import duration
 from forkyard.ui.run.looks import MARKS, NEEDS_YOU, awaits_agreement
 from forkyard.ui.run.snapshot import Snapshot
@@ -60,7 +60,7 @@ def _review(snapshot: Snapshot) -> Step:
     verdicts = [review.decision for review in snapshot.history.reviews if review.tree == run.tree]
     if run.status == RunStatus.ESCALATED:
         mark = NEEDS_YOU
-    elif verdicts and not run.is_active and run.reason != "tree_changed":
+    elif verdicts and not run.is_active and run.reason != Reason.TREE_CHANGED:
         mark = DONE if verdicts[-1] == "approve" else FAILED
     elif run.status in COMMITTED:
         mark = SKIPPED

@@ -4,7 +4,7 @@ from PySide6.QtCore import QEvent, Qt
 from PySide6.QtWidgets import QBoxLayout, QStackedWidget, QTabBar, QWidget
 
 from forkyard.runs.records import Run
-from forkyard.runs.status import RunStatus
+from forkyard.runs.status import Reason, RunStatus
 from forkyard.ui.context import Context
 from forkyard.ui.lazy import Lazy
 from forkyard.ui.widgets import column, divider, named, row, surface
@@ -20,9 +20,9 @@ TABS = {
 
 def best_tab(run: Run) -> str:
     """Where the user would look first."""
-    if run.reason in ("checks_failed", "setup_failed"):
+    if run.reason in (Reason.CHECKS_FAILED, Reason.SETUP_FAILED):
         return "checks"
-    if run.reason in ("review_rejected", "no_verdict"):
+    if run.reason in (Reason.REVIEW_REJECTED, Reason.NO_VERDICT):
         return "review"
     return (
         "diff"

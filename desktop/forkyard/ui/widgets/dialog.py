@@ -10,7 +10,7 @@ from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QDialog, QLayout, QProgressBar, QScrollArea, QWidget
 from shiboken6 import isValid
 
-from forkyard.system.errors import BadInputError, explain
+from forkyard.system.errors import BadInputError, Remedy, explain, remedies_of
 from forkyard.system.text import printable
 from forkyard.ui.background.activity import PROGRESS_AFTER_SECONDS, Activity, StoppedError
 from forkyard.ui.theme import ui_font
@@ -38,6 +38,7 @@ class Dialog(QDialog):
         self._host = host
         self._activity: Activity | None = None
         self._refused_input = False
+        self._remedies: dict[Remedy, QWidget] = {}
         self.setWindowTitle(title)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setMinimumWidth(width)
@@ -89,6 +90,12 @@ class Dialog(QDialog):
             self.order_tabs()
         return handled
 
+    def offer(self, remedy: Remedy, handler: Callable[[], object]) -> None:
+        """Have a button ready, which shows with any error that has this remedy."""
+        self._remedies[remedy] = made = button(remedy.button, handler)
+        self.footer.insertWidget(len(self._remedies) - 1, made)
+        made.hide()
+
     def working(self, on_done: Callable[[Any], object] | None = None) -> dict[str, Any]:
         """The callbacks for Context.act: close on success, else show the error and stay."""
 
@@ -104,7 +111,8 @@ class Dialog(QDialog):
             if not isinstance(error, StoppedError) or isValid(self):
                 self.show_error(error)
 
-        self.error.hide()
+        for each in (self.error, *self._remedies.values()):
+            each.hide()
         self.submit_button.setEnabled(False)
         return {"on_done": done, "on_error": failed}
 
@@ -115,12 +123,15 @@ class Dialog(QDialog):
         self._show_progress()
 
     def show_error(self, error: Exception | str) -> None:
-        text = printable(error if isinstance(error, str) else explain(error))
+        buttons = self._remedies if isValid(self) else {}
+        text = printable(error if isinstance(error, str) else explain(error, buttons=buttons))
         text = text[:ERROR_LIMIT] + ("…" if len(text) > ERROR_LIMIT else "")
         if isValid(self):
             self.error.setText(text)
             set_style(self.error, tone="bad")
             self.error.show()
+            for remedy, each in buttons.items():
+                each.setVisible(remedy in remedies_of(error))
             self.submit_button.setEnabled(True)
             self._refused_input = isinstance(error, BadInputError)
             for edited in edit_signals(self):

@@ -14,7 +14,7 @@ from forkyard.hosts.logged_command import run_logged
 from forkyard.runs import prompts
 from forkyard.runs.events import CheckFinished, ChecksSettled, CheckStarted, RunWarned, StepStarted
 from forkyard.runs.records import run_folder
-from forkyard.runs.status import rejected
+from forkyard.runs.status import Reason, rejected
 from forkyard.runs.worker.context import RunContext, blocking
 from forkyard.runs.worker.steps.freeze import freeze_change, require_allowed
 from forkyard.settings.schema import Check
@@ -28,11 +28,11 @@ async def pass_checks(context: RunContext) -> None:
     if await run_checks(context, context.plan.checks):
         await blocking(freeze_change, context, "checks")
         if not context.run.files:
-            raise rejected("no_change", "The checks undid the whole change.")
+            raise rejected(Reason.NO_CHANGE, "The checks undid the whole change.")
         await blocking(require_allowed, context)
         if altered := await run_checks(context, context.plan.checks):
             detail = f"The checks changed files again on their rerun: {listing(altered)}."
-            raise rejected("tree_changed", detail)
+            raise rejected(Reason.TREE_CHANGED, detail)
     require_passed(context)
 
 
@@ -64,7 +64,7 @@ def require_passed(context: RunContext) -> None:
     results = context.history.latest_checks(context.run.tree)
     if failing := [check for check in results if check.started.required and not check.passed]:
         detail = " ".join(f"The check “{c.name}” {prompts.result_of(c)}." for c in failing)
-        raise rejected("checks_failed", detail, feedback=prompts.about_failed_checks(failing))
+        raise rejected(Reason.CHECKS_FAILED, detail, feedback=prompts.about_failed_checks(failing))
 
 
 async def try_on_base(context: RunContext, check: Check) -> None:

@@ -11,7 +11,7 @@ from forkyard.hosts.logged_command import log_tail
 from forkyard.runs.events import RunForked, RunWarned, SetUp, StepStarted
 from forkyard.runs.records import get_run
 from forkyard.runs.run_seats import author_seat
-from forkyard.runs.status import ME, EndedError, Outcome, RunStatus, failed
+from forkyard.runs.status import ME, EndedError, Outcome, Reason, RunStatus, failed
 from forkyard.runs.worker.context import RunContext, blocking
 
 
@@ -38,7 +38,7 @@ def reattach(context: RunContext) -> None:
     try:
         context.fork = ensure_present(context.ledger, context.fork)
     except ForkMissingError as error:
-        raise EndedError(Outcome(RunStatus.UNFINISHED, "fork_missing", str(error))) from None
+        raise EndedError(Outcome(RunStatus.UNFINISHED, Reason.FORK_MISSING, str(error))) from None
 
 
 async def set_up_once(context: RunContext) -> None:
@@ -58,7 +58,7 @@ async def set_up_once(context: RunContext) -> None:
         await blocking(context.record, done)
         how = "ran out of time" if result.exit_code is None else f"exited with {result.exit_code}"
         raise failed(
-            "setup_failed", f"The set-up command `{command}` {how}.\n{log_tail(log, 1500)}"
+            Reason.SETUP_FAILED, f"The set-up command `{command}` {how}.\n{log_tail(log, 1500)}"
         )
     if context.plan.start_tree and not was_set_up:
         await blocking(reset_files, context.ledger, context.fork, context.plan.start_tree)

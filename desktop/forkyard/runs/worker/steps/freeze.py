@@ -8,7 +8,7 @@ from typing import Literal
 from forkyard.forks.freeze.freeze import NestedRepositoryError, freeze
 from forkyard.runs.changes import count_lines
 from forkyard.runs.events import RunFrozen
-from forkyard.runs.status import rejected
+from forkyard.runs.status import Reason, rejected
 from forkyard.runs.worker.context import RunContext
 from forkyard.system.text import listing
 
@@ -17,7 +17,7 @@ def freeze_change(context: RunContext, after: Literal["turn", "checks", "edits",
     try:
         tree = freeze(context.ledger, context.fork)
     except NestedRepositoryError as error:
-        raise rejected("nested_repository", str(error), feedback=str(error)) from None
+        raise rejected(Reason.NESTED_REPOSITORY, str(error), feedback=str(error)) from None
     if after != "turn" and tree == context.run.tree:
         return
     counts = count_lines(context.source, context.base, tree)
@@ -40,14 +40,14 @@ def require_allowed(context: RunContext) -> None:
     changed = context.source.changed_paths(context.base, context.run.tree) if allowed else []
     if outside := [path for path in changed if not is_allowed(path, allowed)]:
         detail = f"Changed outside allowed_paths ({listing(allowed)}): {listing(outside)}."
-        raise rejected("path_forbidden", detail)
+        raise rejected(Reason.PATH_FORBIDDEN, detail)
     if context.history.conflicts:
         search = ("grep", "-l", "-z", "-E", "^(<{7}|>{7}) ", context.run.tree, "--")
         literal = [f":(literal){path}" for path in context.history.conflicts]
         found = context.source.attempt(*search, *literal).stdout.decode(errors="replace")
         if marked := [name.partition(":")[2] for name in found.split("\0") if name]:
             detail = f"Conflict markers remain in {listing(marked)}."
-            raise rejected("unresolved_conflict", detail, feedback=f"{detail} Resolve them.")
+            raise rejected(Reason.UNRESOLVED_CONFLICT, detail, feedback=f"{detail} Resolve them.")
 
 
 def is_allowed(path: str, allowed: Sequence[str]) -> bool:

@@ -5,7 +5,7 @@ from forkyard.forks.merge.merging import bring_in
 from forkyard.runs import prompts
 from forkyard.runs.events import JobDone, RunRebased
 from forkyard.runs.run_seats import author_seat
-from forkyard.runs.status import ME, EndedError, Outcome, RunStatus, rejected
+from forkyard.runs.status import ME, EndedError, Outcome, Reason, RunStatus, rejected
 from forkyard.runs.worker.context import RunContext, blocking
 from forkyard.runs.worker.steps.checks import require_passed, run_checks, try_on_base
 from forkyard.runs.worker.steps.review import require_unchanged
@@ -33,10 +33,12 @@ async def rerun_check(context: RunContext, name: str) -> None:
     await blocking(context.record, JobDone())
     await blocking(require_unchanged, context, "since the freeze")
     if altered := await run_checks(context, [check]):
-        raise rejected("tree_changed", f"The check changed files on its rerun: {listing(altered)}.")
+        raise rejected(
+            Reason.TREE_CHANGED, f"The check changed files on its rerun: {listing(altered)}."
+        )
     if not context.history.checks[-1].passed:
         await try_on_base(context, check)
-    if (before.status, before.reason) != (RunStatus.REJECTED, "checks_failed"):
+    if (before.status, before.reason) != (RunStatus.REJECTED, Reason.CHECKS_FAILED):
         raise EndedError(Outcome(before.status, before.reason, before.detail))
     require_passed(context)
 

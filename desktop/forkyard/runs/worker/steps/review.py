@@ -7,7 +7,7 @@ from forkyard.runs.events import Finding, Reviewed, StepStarted
 from forkyard.runs.review.prompt import ask_again, patch_file, review_prompt
 from forkyard.runs.review.verdict import new_marker, read_verdict
 from forkyard.runs.run_seats import reviewer_seat
-from forkyard.runs.status import ME, EndedError, Outcome, RunStatus, failed, rejected
+from forkyard.runs.status import ME, EndedError, Outcome, Reason, RunStatus, failed, rejected
 from forkyard.runs.worker.context import RunContext, blocking
 from forkyard.seats.prompts import discard_pending, send
 from forkyard.seats.turns.driver import Driver
@@ -28,11 +28,13 @@ async def win_approval(context: RunContext) -> None:
     await blocking(require_unchanged, context, "during the review")
     match review.decision:
         case "reject":
-            raise rejected("review_rejected", review.reason, prompts.about_rejection(review))
+            raise rejected(Reason.REVIEW_REJECTED, review.reason, prompts.about_rejection(review))
         case "escalate":
             raise EndedError(Outcome(RunStatus.ESCALATED, detail=review.reason))
         case None:
-            raise failed("no_verdict", f"Asked twice, {reviewer} did not give exactly one verdict.")
+            raise failed(
+                Reason.NO_VERDICT, f"Asked twice, {reviewer} did not give exactly one verdict."
+            )
 
 
 def require_unchanged(context: RunContext, when: str) -> None:
@@ -40,10 +42,10 @@ def require_unchanged(context: RunContext, when: str) -> None:
     try:
         now = peek(context.ledger, context.fork)
     except NestedRepositoryError as error:
-        raise rejected("tree_changed", f"The fork changed {when}. {error}") from None
+        raise rejected(Reason.TREE_CHANGED, f"The fork changed {when}. {error}") from None
     if now != context.run.tree:
         changed = listing(context.source.changed_paths(context.run.tree, now))
-        raise rejected("tree_changed", f"Files changed {when}: {changed}.")
+        raise rejected(Reason.TREE_CHANGED, f"Files changed {when}: {changed}.")
 
 
 async def _review(context: RunContext, reviewer: str) -> Reviewed:

@@ -46,7 +46,8 @@ class ForkCommands:
         self.context.notify(f"Copied {self.fork.path}")
 
     def show_run(self) -> None:
-        self.context.open_run(self.fork.run_id or "")
+        if self.fork.run_id:
+            self.context.open_run(self.fork.run_id)
 
     def start_run(self) -> None:
         self.context.new_run(self.fork.id)

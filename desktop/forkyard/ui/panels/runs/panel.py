@@ -4,6 +4,7 @@ from PySide6.QtCore import QItemSelectionModel, QPoint, Qt, QTimer, Signal
 from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QComboBox, QLineEdit, QMenu, QWidget
 
+from forkyard.runs.commands.table import offers_for
 from forkyard.runs.records import Run
 from forkyard.ui.context import Context
 from forkyard.ui.overview import Overview
@@ -11,7 +12,7 @@ from forkyard.ui.panels.runs.delegate import RunDelegate
 from forkyard.ui.panels.runs.scopes import QUEUE, WHEN_EMPTY, Scope
 from forkyard.ui.panels.runs.view import RunList
 from forkyard.ui.run.looks import conflict_of, look_of
-from forkyard.ui.run.offers import fill_menu, offers_for
+from forkyard.ui.run.offers import fill_menu
 from forkyard.ui.theme import ui_font
 from forkyard.ui.widgets import Column, EmptyState, PagedModel, column, named
 

@@ -7,7 +7,7 @@ from typing import Any
 from PySide6.QtCore import QSize
 from PySide6.QtGui import QColor, QFontMetrics, QIcon, QPixmap
 
-from forkyard.runs.scorecard import HEADINGS, Score
+from forkyard.runs.reports.scorecard import HEADINGS, Score
 from forkyard.ui.context import Context
 from forkyard.ui.panels.usage.bars import Bars, exact
 from forkyard.ui.panels.usage.painting import colour_of

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import Connection
 
-from forkyard.runs.scorecard import Score, cost_per_merge, score_columns, scorecard
+from forkyard.runs.reports.scorecard import Score, cost_per_merge, score_columns, scorecard
 from forkyard.settings.schema import Settings
 from forkyard.ui.panels.usage.bars import Bars, Measure, bars_of, names_of
 from forkyard.usage.amounts import Cost

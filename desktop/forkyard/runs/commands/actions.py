@@ -7,32 +7,31 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from sqlalchemy import Connection
-
 from forkyard.backends.registry import backend_named
-from forkyard.forks.records import get_fork
 from forkyard.ledger.envelope import USER
 from forkyard.ledger.store import Ledger, Transaction
-from forkyard.projects.registry import get_project
+from forkyard.presence import pausing
+from forkyard.presence.queries import present_agents
 from forkyard.projects.settings import project_settings, trusted_settings
 from forkyard.runs import prompts
+from forkyard.runs.commands import rules
 from forkyard.runs.events import CancelAsked, PlanAgreed, RunArchived, RunEnded, RunQueued
 from forkyard.runs.history import history_of
 from forkyard.runs.plan import Plan, RunJob, plan_of
 from forkyard.runs.queue.cancellation import cancel_marker
-from forkyard.runs.queue.dispatch import check_room, dispatch, note_starter
+from forkyard.runs.queue.dispatch import check_room, dispatch, move_in_queue, note_starter
 from forkyard.runs.queue.recovery import recover
-from forkyard.runs.records import Run, get_run
+from forkyard.runs.records import Run, get_run, run_project, runs_with_status
 from forkyard.runs.run_seats import author_seat
 from forkyard.runs.start.attachments import check_attachments, keep_attachments
 from forkyard.runs.start.creation import fork_conversation, start_race, start_run
 from forkyard.runs.start.request import check_prompt
-from forkyard.runs.status import ME, RESUMABLE, RunStatus
+from forkyard.runs.status import ME, Reason, RunStatus
 from forkyard.seats.handoffs.request import request_handoff
 from forkyard.seats.prompts import discard_pending, send
 from forkyard.settings.schema import Settings
 from forkyard.system import locks
-from forkyard.system.errors import BadInputError, ForkyardError
+from forkyard.system.errors import BadInputError, ForkyardError, Remedy
 from forkyard.usage.amounts import Cost
 from forkyard.usage.totals import run_cost
 
@@ -54,9 +53,7 @@ def reply(
 
 def send_reply(tx: Transaction, run_id: str, text: str, attachments: Sequence[Path] = ()) -> None:
     run = get_run(tx.db, run_id)
-    _require_open(tx.db, run)
-    if run.author == ME:
-        raise ForkyardError("This run has no author agent. Use “Start a run here” on its fork.")
+    _require(rules.reply, run)
     seat = author_seat(tx.db, run)
     if not run.is_active and history_of(tx.db, run.id).edited_since_turn:
         send(tx, seat, prompts.FILES_CHANGED, origin="gate")
@@ -69,13 +66,11 @@ def resume(
     ledger: Ledger, run_id: str, budget_usd: float | None = None, *, here: bool = False
 ) -> Run:
     run = _read(ledger, run_id)
-    if run.reason == "over_budget":
+    if run.reason == Reason.OVER_BUDGET:
         budget_usd = _raised_budget(ledger, run, budget_usd)
-    plan = _with_mended_set_up(ledger, run) if run.reason == "setup_failed" else None
+    plan = _with_mended_set_up(ledger, run) if run.reason == Reason.SETUP_FAILED else None
     with _request(ledger, run.id, here) as (tx, run):
-        if run.status not in (*RESUMABLE, RunStatus.WAITING, RunStatus.QUEUED):
-            raise ForkyardError(f"The run is {run.status}, so there is nothing to resume.")
-        _require_open(tx.db, run)
+        _require(rules.resume, run)
         if run.status != RunStatus.QUEUED:
             job = history_of(tx.db, run.id).job
             _requeue(tx, run, RunQueued(job=job, budget_usd=budget_usd, plan=plan))
@@ -84,8 +79,7 @@ def resume(
 
 def agree_to_plan(ledger: Ledger, run_id: str, note: str = "", *, here: bool = False) -> Run:
     with _request(ledger, run_id, here) as (tx, run):
-        if not (run.planning and run.status == RunStatus.ANSWERED):
-            raise ForkyardError("The run has no plan that waits for you.")
+        _require(rules.agree, run)
         tx.append(PlanAgreed(), run.id, actor=USER)
         send_reply(tx, run.id, f"{prompts.PLAN_AGREED}\n\n{note}".strip())
     return run
@@ -95,8 +89,7 @@ def cancel(ledger: Ledger, run_id: str) -> Run:
     """Ask for the run to stop. Its worker, if it has one, records the outcome."""
     with ledger.read() as db:
         run = get_run(db, run_id)
-    if not run.is_active:
-        raise ForkyardError(f"The run is {run.status}, so there is nothing to cancel.")
+    rules.require(rules.cancel, run)
     cancel_marker(run.id).touch()
     with ledger.write(durable=True) as tx:
         now = get_run(tx.db, run.id)
@@ -114,9 +107,7 @@ def hand_off(ledger: Ledger, run_id: str, to_backend: str | None = None) -> None
     """Give the author's seat to a fresh session. A switch ends the wait for a rate limit."""
     with ledger.read() as db:
         run = get_run(db, run_id)
-        _require_open(db, run)
-        if run.author == ME:
-            raise ForkyardError("This run has no author agent.")
+        _require(rules.hand_off, run)
         seat = author_seat(db, run)
     request_handoff(ledger, seat, to_backend=to_backend)
     with _request(ledger, run.id) as (tx, run):
@@ -136,7 +127,7 @@ def update_from_target(
     if not (target := target or run.target):
         raise BadInputError("The run did not start from a branch. Name the target.")
     with ledger.read() as db:
-        project = get_project(db, run.project_id or "")
+        project = run_project(db, run)
     if not project.git().commit_of(f"refs/heads/{target}"):
         raise BadInputError(f'There is no branch "{target}".')
     return _queue_job(ledger, run.id, RunJob(kind="update", argument=target), here)
@@ -167,9 +158,34 @@ def rerun_check(ledger: Ledger, run_id: str, name: str) -> Run:
 def archive(ledger: Ledger, run_id: str, archived: bool = True) -> None:
     with ledger.write() as tx:
         run = get_run(tx.db, run_id)
-        if archived and run.is_active:
-            raise ForkyardError(f"The run is {run.status}. Cancel it, or let it end, first.")
+        if archived:
+            rules.require(rules.archive, run)
         tx.append(RunArchived(archived=archived), run.id, actor=USER)
+
+
+def pause(ledger: Ledger, run_id: str) -> None:
+    for agent in _agents_of(ledger, run_id):
+        pausing.pause(ledger, agent)
+
+
+def unpause(ledger: Ledger, run_id: str) -> None:
+    for agent in _agents_of(ledger, run_id):
+        pausing.unpause(ledger, agent)
+
+
+def move(ledger: Ledger, run_id: str, *, by: int | None) -> None:
+    """Move a run some places in the queue, or with None to its front."""
+    with ledger.read() as db:
+        queue = [run.id for run in runs_with_status(db, [RunStatus.QUEUED])]
+    if run_id in queue:
+        place = 0 if by is None else max(queue.index(run_id) + by, 0)
+        queue.remove(run_id)
+        move_in_queue(ledger, run_id, queue[place] if place < len(queue) else None)
+
+
+def _agents_of(ledger: Ledger, run_id: str) -> list[str]:
+    with ledger.read() as db:
+        return [agent.name for agent in present_agents(db) if agent.run_id == run_id]
 
 
 @contextmanager
@@ -185,11 +201,7 @@ def _request(ledger: Ledger, run_id: str, here: bool = False) -> Iterator[tuple[
 
 def _queue_job(ledger: Ledger, run_id: str, job: RunJob, here: bool = False) -> Run:
     with _request(ledger, run_id, here) as (tx, run):
-        _require_open(tx.db, run)
-        if run.is_active:
-            raise ForkyardError(f"The run is {run.status}. Let it end, or cancel it, first.")
-        if not run.fork_id:
-            raise ForkyardError("The run has no fork yet. Resume it first.")
+        _require(rules.regate, run)
         if job.kind != "rerun" and run.author != ME:
             # The user wants the files as they are, not the rest of a turn that was stopped.
             discard_pending(tx, author_seat(tx.db, run))
@@ -203,16 +215,10 @@ def _requeue(tx: Transaction, run: Run, queued: RunQueued) -> None:
     tx.append(queued, run.id, actor=USER)
 
 
-def _require_open(db: Connection, run: Run) -> None:
-    if run.is_imported:
-        raise ForkyardError("An imported run can be read, but not continued.")
-    if run.status == RunStatus.MERGED:
-        raise ForkyardError("The run is merged. Start a new run for more changes.")
+def _require(rule: rules.Rule, run: Run) -> None:
+    rules.require(rule, run)
     if locks.is_held(decision_lock(run.id)):
         raise ForkyardError("The run is being merged or accepted just now. Try again after that.")
-    owner = get_fork(db, run.fork_id).run_id if run.fork_id else run.id
-    if owner != run.id:
-        raise ForkyardError(f"Its fork now belongs to the run {owner}. Go on there.")
 
 
 def decision_lock(run_id: str) -> str:
@@ -234,16 +240,14 @@ def _raised_budget(ledger: Ledger, run: Run, asked: float | None) -> float:
     cost = _cost(ledger, run, settings)
     budget = asked or settings.budget_usd or 0
     if budget <= (cost.usd or 0):
-        raise ForkyardError(
-            f"The run has cost {cost.label()}. Give it more with --budget, or raise budget_usd."
-        )
+        raise ForkyardError(f"The run has cost {cost.label()}.", remedies=[Remedy.RAISE_BUDGET])
     return budget
 
 
 def _with_mended_set_up(ledger: Ledger, run: Run) -> Plan | None:
     """The plan with today's set-up, if that differs. The gate stays as it was queued."""
     with ledger.read() as db:
-        plan, project = plan_of(db, run.id), get_project(db, run.project_id or "")
+        plan, project = plan_of(db, run.id), run_project(db, run)
 
     def mended(settings: Settings) -> Plan:
         keys = ("copied", "setup", "setup_timeout")
@@ -262,5 +266,5 @@ def _read(ledger: Ledger, run_id: str) -> Run:
 
 def _settings(ledger: Ledger, run: Run) -> Settings:
     with ledger.read() as db:
-        project = get_project(db, run.project_id or "")
+        project = run_project(db, run)
     return project_settings(project)

@@ -1,0 +1,3 @@
+ALTER TABLE runs ADD COLUMN goal_id TEXT;
+
+CREATE INDEX runs_by_goal ON runs (goal_id);
