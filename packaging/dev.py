@@ -14,7 +14,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from bootstrap import agents, checks, system_packages
+from bootstrap import agents, checks, new_git, system_packages
 from bootstrap.commands import ROOT, hand_over, run_script
 from bootstrap.environments import development_environment
 
@@ -50,6 +50,7 @@ def _set_up_for_tests() -> Path:
         python = development_environment("test")
     for step in others:
         step.result()
+    new_git.install()  # Last, as it may share a build environment with the agents' step.
     return python
 
 

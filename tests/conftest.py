@@ -19,7 +19,8 @@ from tests.support.model_server import ModelServer
 from tests.support.repos import make_repo
 
 # `packaging/dev.py test` installs the pinned agent programs here.
-AGENTS = Path(__file__).parent.parent / ".cache" / "agents" / "node_modules" / ".bin"
+CACHE = Path(__file__).parent.parent / ".cache"
+AGENTS = CACHE / "agents" / "node_modules" / ".bin"
 WINDOWS_NEEDS = ("PATH", "PATHEXT", "SYSTEMROOT", "COMSPEC", "TEMP", "TMP")
 
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
@@ -83,6 +84,12 @@ def no_logged_errors(caplog):
     yield
     errors = [r for r in caplog.get_records("call") if r.levelno >= logging.ERROR]
     assert not [r for r in errors if r.name.startswith("forkyard")], caplog.text
+
+
+@pytest.fixture
+def new_git():
+    """A git that knows reftable, whatever the system's is."""
+    os.environ["PATH"] = f"{CACHE / 'git' / 'bin'}{os.pathsep}{os.environ['PATH']}"
 
 
 @pytest.fixture

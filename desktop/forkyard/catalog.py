@@ -1,24 +1,20 @@
 """Every feature's events and tables, for the work that needs them all."""
 
-from importlib import import_module
-
-from sqlalchemy import MetaData
-
+# Importing a feature's events registers their kinds, and its tables.
+import forkyard.forks.events
+import forkyard.importers.ostraka.events
+import forkyard.presence.events
+import forkyard.projects.events
+import forkyard.runs.events
+import forkyard.seats.events
+import forkyard.seats.handoffs.events
+import forkyard.usage.events  # noqa: F401
 from forkyard.ledger import rebuild
 from forkyard.ledger.schema import metadata
 from forkyard.ledger.store import Ledger
 
-FEATURES = ("projects", "forks", "usage", "presence", "seats", "runs")
-
-
-def load_features() -> MetaData:
-    for feature in FEATURES:
-        import_module(f"forkyard.{feature}.tables")
-        import_module(f"forkyard.{feature}.events")
-    import_module("forkyard.importers.ostraka.events")
-    return metadata
+__all__ = ["metadata", "rebuild_tables"]
 
 
 def rebuild_tables(ledger: Ledger) -> rebuild.Rebuilt:
-    load_features()
     return rebuild.rebuild(ledger)

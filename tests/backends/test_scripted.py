@@ -19,7 +19,7 @@ from tests.support.scripted import rule, scripted_backend
 
 
 class DistantHost(LocalHost):
-    is_local = False
+    shares_files = False
 
 
 @pytest.mark.parametrize("host", [LocalHost, DistantHost])

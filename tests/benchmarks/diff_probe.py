@@ -180,7 +180,8 @@ class Forkyard:
         return tabs and tabs.pages[tabs.current].widget
 
     def watch(self, probe):
-        self._page.use(lambda _: self.view().viewport().installEventFilter(probe))
+        self._page.use()
+        self.view().viewport().installEventFilter(probe)
 
     def select(self):
         self._before = self._page.widget and self.view().feed.view

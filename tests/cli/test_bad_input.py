@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from forkyard.cli.main import MODULES, main
+from forkyard.cli.loaders import NAMES
+from forkyard.cli.main import main
 from forkyard.runs.records import list_runs
 from forkyard.settings.toml_text import user_file
 from tests.support.repos import git
@@ -133,6 +134,6 @@ def test_a_prefix_must_be_unique(command, yard):
 
 
 def test_every_command_has_help(command):
-    for name in (name for names in MODULES.values() for name in names):
+    for name in NAMES:
         status, said = command(name, "--help")
         assert status == 0 and f"Usage: forkyard {name}" in said

@@ -10,7 +10,8 @@ from contextlib import closing
 from pathlib import Path
 from unittest import mock
 
-from forkyard.catalog import load_features, rebuild_tables
+from forkyard import catalog
+from forkyard.catalog import rebuild_tables
 from forkyard.ledger.queries import read_events
 from forkyard.ledger.store import Ledger
 from forkyard.presence.queries import present_agents
@@ -39,7 +40,7 @@ def check_database(ledger):
 
 
 def projected_rows(ledger):
-    tables = [table for table in load_features().tables.values() if table.info.get("projected")]
+    tables = [table for table in catalog.metadata.tables.values() if table.info.get("projected")]
     with ledger.read() as db:
         return {table.name: sorted(map(repr, db.execute(table.select()))) for table in tables}
 

@@ -7,8 +7,7 @@ from contextlib import closing
 import pytest
 from click.testing import CliRunner
 
-from forkyard import __version__
-from forkyard.catalog import load_features
+from forkyard import __version__, catalog
 from forkyard.cli.main import forkyard
 from forkyard.ledger.database import default_path
 from forkyard.ledger.export import stored_kinds
@@ -54,5 +53,5 @@ def test_it_opens_rebuilds_and_says_what_it_said_then(version, home, monkeypatch
 def test_this_versions_has_every_kind_of_event_and_row():
     with opened(__version__) as ledger, ledger.read() as db:
         assert set(stored_kinds(db)) == set(event_types()), REMAKE
-        for table in load_features().tables.values():
+        for table in catalog.metadata.tables.values():
             assert db.execute(table.select()).first(), f"{table.name} is empty. {REMAKE}"

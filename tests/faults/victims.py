@@ -167,10 +167,9 @@ def _become_victim(arguments, fuse, environment, output):
 
 
 def _load_everything():
-    from forkyard import catalog, cli
+    from forkyard import cli
     from forkyard.ledger.events import Record
 
-    catalog.load_features()
     names = [module.name for module in pkgutil.iter_modules(cli.__path__, "forkyard.cli.")]
     for name in (*names, "forkyard.backends.acp.client", "forkyard.ui.window"):
         importlib.import_module(name)

@@ -6,7 +6,8 @@ from contextlib import closing
 import pytest
 from sqlalchemy import insert, select, text
 
-from forkyard.catalog import load_features, rebuild_tables
+from forkyard import catalog
+from forkyard.catalog import rebuild_tables
 from forkyard.ledger.events import Event
 from forkyard.ledger.queries import read_events
 from forkyard.ledger.store import Ledger
@@ -74,7 +75,7 @@ def test_processes_that_create_and_write_at_once_each_see_the_last_write():
 def test_rebuilt_tables_equal_the_live_ones(yard):
     yard.run(checks=["true"])
     yard.reply(yard.run(checks=["false"]), "Again")
-    projected = [t for t in load_features().tables.values() if t.info.get("projected")]
+    projected = [t for t in catalog.metadata.tables.values() if t.info.get("projected")]
 
     def rows():
         with yard.ledger.read() as db:

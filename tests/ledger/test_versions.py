@@ -9,7 +9,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
-from forkyard.catalog import load_features
+from forkyard import catalog
 from forkyard.ledger import backups, versions
 from forkyard.ledger.database import StorageError
 from forkyard.ledger.store import Ledger
@@ -41,7 +41,7 @@ def next_version(ledger, project, tmp_path, monkeypatch):
 
 def test_the_migrations_give_the_tables_that_the_code_declares(ledger):
     assert ScriptDirectory(str(versions.MIGRATIONS)).get_heads() == [versions.CURRENT]
-    metadata = load_features()
+    metadata = catalog.metadata
     virtual = tuple(name for name, table in metadata.tables.items() if "virtual" in table.info)
 
     def is_ordinary(_, name, *__):

@@ -7,14 +7,13 @@ import pytest
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtWidgets import QApplication, QListView
 
-from forkyard.settings.files import user_settings
-from forkyard.settings.toml_text import chosen_theme
+from forkyard.settings.files import usable_settings, user_settings
 from forkyard.ui.context import Context
 from tests.support.clicks import cells, click, find, settle, shown, texts, type_into, until
 
 
 def make_context(ledger):
-    context = Context(ledger, chosen_theme(), ledger.last_seq())
+    context = Context(ledger, usable_settings(), ledger.last_seq())
     context.set_settings(user_settings())
     context.errors, context.notices = [], []
     context.error_shown.connect(context.errors.append)

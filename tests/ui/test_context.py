@@ -4,7 +4,9 @@ import threading
 from PySide6.QtCore import QObject
 from shiboken6 import delete
 
-from forkyard.projects.events import CommandsTrusted
+from forkyard.ledger.events import Event
+from forkyard.projects.events import CommandsTrusted, ProjectEvent
+from forkyard.runs.events import RunEvent
 from forkyard.system.errors import ForkyardError
 from tests.support.clicks import settle, until
 
@@ -22,24 +24,6 @@ def test_a_superseded_load_is_dropped_and_work_stays_off_the_ui_thread(context):
     assert results[0] is not threading.main_thread()
 
 
-def test_a_tick_puts_off_its_loads_but_none_that_somebody_waits_for(context, monkeypatch):
-    monkeypatch.setattr("forkyard.ui.context.TICK_LOAD_GAP_SECONDS", 3600)
-    owner, release, results = QObject(), threading.Event(), []
-
-    def tick():
-        context.ticked.disconnect(tick)
-        context.load(owner, "routine", lambda: "routine", results.append)
-        context.load(owner, "awaited", lambda: "awaited", results.append)
-
-    context.load(owner, "awaited", release.wait, results.append)
-    context.ticked.connect(tick)
-    until(lambda: results)
-    release.set()
-    context.load(owner, "later", lambda: "later", results.append)
-    until(lambda: "later" in results)
-    assert results == ["awaited", "later"]
-
-
 def test_a_dead_owner_gets_no_result(context):
     owner, results = QObject(), []
     context.load(owner, "key", lambda: 1, results.append)
@@ -50,8 +34,8 @@ def test_a_dead_owner_gets_no_result(context):
 
 def test_a_watcher_gets_its_kinds_once_and_in_order(context, ledger):
     owner, seen, others = QObject(), [], []
-    context.watch(owner, ("project.",), seen.extend)
-    context.watch(owner, ("run.",), others.extend)
+    context.watch(owner, (ProjectEvent,), seen.extend)
+    context.watch(owner, (RunEvent,), others.extend)
     written = [ledger.append(EVENT, "p") for _ in range(20)]
     until(lambda: len(seen) >= 20)
     assert [event.seq for event in seen] == written
@@ -60,8 +44,8 @@ def test_a_watcher_gets_its_kinds_once_and_in_order(context, ledger):
 
 def test_a_stream_of_events_cannot_starve_a_slow_load(context, ledger):
     owner, release, results, seen = QObject(), threading.Event(), [], []
-    context.watch(owner, ("",), lambda _: context.load(owner, "k", release.wait, results.append))
-    context.watch(owner, ("",), seen.extend)
+    context.watch(owner, (Event,), lambda _: context.load(owner, "k", release.wait, results.append))
+    context.watch(owner, (Event,), seen.extend)
     for count in (1, 2, 3):
         ledger.append(EVENT, "p")
         until(lambda count=count: len(seen) == count)

@@ -17,6 +17,7 @@ from forkyard.runs.plan import plan_of
 from forkyard.runs.records import list_runs
 from forkyard.runs.tables import runs
 from forkyard.settings.files import edit_file
+from forkyard.settings.schema import Settings
 from forkyard.settings.toml_text import user_file
 from forkyard.system import folders
 from forkyard.ui.context import Context
@@ -156,7 +157,7 @@ def test_broken_settings_are_named_until_they_are_mended(launch, project):
 
 def test_settings_that_are_asked_for_before_they_load_are_the_users(qtbot, ledger):
     user_file().write_text("attempts = 5")
-    with closing(Context(ledger, "system", 0)) as context:
+    with closing(Context(ledger, Settings(), 0)) as context:
         assert context.settings.attempts == 5
 
 

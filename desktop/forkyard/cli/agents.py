@@ -1,57 +1,56 @@
-"""Commands about agents: their states, answers, pauses and rules, the ledger and the MCP server.
+"""Commands about agents: their states, answers, pauses and rules, and the ledger."""
 
-The database loads inside each command, as `mcp` must answer its handshake first.
-"""
-
-import gc
 import sys
 import time
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from forkyard import catalog  # noqa: F401 (so that every kind of event is known)
 from forkyard.cli.common import (
     json_option,
     only_repo_option,
     print_json,
-    print_table,
     repo_option,
     say,
 )
-from forkyard.presence.texts import check_name, revealed
+from forkyard.cli.tables import print_table
+from forkyard.ledger import export
+from forkyard.ledger.export import ExportedEvent
+from forkyard.ledger.store import Ledger
+from forkyard.presence import asks, messages, queries, rules
+from forkyard.presence.asks import Answer, OpenAsk
+from forkyard.presence.mcp_command import setup_lines
+from forkyard.presence.pausing import pause, unpause
+from forkyard.presence.queries import find_agents
+from forkyard.presence.subjects import ledger_filter
+from forkyard.presence.texts import revealed
+from forkyard.presence.tick import tick
+from forkyard.projects.opening import open_project
+from forkyard.runs.queue.dispatch import dispatch
+from forkyard.runs.records import get_run
 from forkyard.system.errors import BadInputError, ForkyardError
 from forkyard.system.text import duration, first_line, iso_time, plural
 
-if TYPE_CHECKING:
-    from forkyard.ledger.export import ExportedEvent
-    from forkyard.ledger.store import Ledger
-    from forkyard.presence.asks import Answer, OpenAsk
+commands = click.Group()
 
 OFFLINE_SHOWN = 20
 
 
-def _ticked_ledger() -> "closing[Ledger]":
-    from forkyard.ledger.store import Ledger
-    from forkyard.presence.tick import tick
-
+def _ticked_ledger() -> closing[Ledger]:
     ledger = Ledger()
     tick(ledger)
     return closing(ledger)
 
 
-@click.command("agents")
+@commands.command("agents")
 @only_repo_option
 @click.option("--all", "everyone", is_flag=True, help="List every offline agent too.")
 @click.option("--connect", is_flag=True, help="Show how to connect your own terminal agent.")
 @json_option
 def agents_command(repo: Path | None, everyone: bool, connect: bool, as_json: bool) -> None:
     """List agents and their states. Those that need you come first."""
-    from forkyard.presence import queries
-    from forkyard.presence.mcp_command import setup_lines
-    from forkyard.projects.opening import open_project
-
     if connect:
         lines = setup_lines()
         return print_json(lines) if as_json else say("\n".join(lines.values()))
@@ -87,7 +86,7 @@ def agents_command(repo: Path | None, everyone: bool, connect: bool, as_json: bo
     return None
 
 
-def _describe(ask: "OpenAsk") -> str:
+def _describe(ask: OpenAsk) -> str:
     lines = [*revealed(ask.detail).splitlines()]
     lines += [f"{number}. {revealed(option)}" for number, option in enumerate(ask.options, 1)]
     replies = "allow|always|deny" if ask.offers_always else "allow|deny"
@@ -95,7 +94,7 @@ def _describe(ask: "OpenAsk") -> str:
     return "\n".join([f"\n{ask.agent} {ask.wish}:", *(f"    {line}" for line in lines), hint])
 
 
-@click.command("answer")
+@commands.command("answer")
 @click.argument("who")
 @click.argument("reply")
 @click.option("--message", is_flag=True, help="Send REPLY as a message, for the agent's `wait`.")
@@ -104,8 +103,6 @@ def answer_command(who: str, reply: str, message: bool) -> None:
 
     REPLY is allow, always or deny for a permission; for a question, an option's number or text.
     """
-    from forkyard.presence import asks, messages, queries
-
     with _ticked_ledger() as ledger:
         with ledger.read() as db:
             asked = [ask for ask in asks.open_asks(db) if ask.id == who and not message]
@@ -127,9 +124,7 @@ def answer_command(who: str, reply: str, message: bool) -> None:
     return say(f"{words.get(answer.decision, 'Answered')}: {first_line(revealed(ask.detail))}")
 
 
-def _answer_from(ask: "OpenAsk", reply: str) -> "Answer":
-    from forkyard.presence.asks import Answer
-
+def _answer_from(ask: OpenAsk, reply: str) -> Answer:
     if ask.kind == "permission":
         for decision in ("allow", "always", "deny"):
             if reply.lower() == decision:
@@ -138,27 +133,22 @@ def _answer_from(ask: "OpenAsk", reply: str) -> "Answer":
     return Answer("text", reply if reply in ask.options else numbered.get(reply, reply))
 
 
-@click.command("pause")
+@commands.command("pause")
 @click.argument("who", required=False)
 @click.option("--all", "everyone", is_flag=True, help="Every agent, and those that start later.")
 def pause_command(who: str | None, everyone: bool) -> None:
     """Interrupt an agent or a run's agents. `continue` goes on in the same session."""
-    from forkyard.presence.pausing import pause
-
     with _ticked_ledger() as ledger:
         for agent in _chosen(ledger, who, everyone):
             pause(ledger, agent)
             say(f"Paused {agent or 'all agents'}.")
 
 
-@click.command("continue")
+@commands.command("continue")
 @click.argument("who", required=False)
 @click.option("--all", "everyone", is_flag=True, help="Every agent.")
 def continue_command(who: str | None, everyone: bool) -> None:
     """Let a paused agent, or a run's agents, go on."""
-    from forkyard.presence.pausing import unpause
-    from forkyard.runs.queue.dispatch import dispatch
-
     with _ticked_ledger() as ledger:
         for agent in _chosen(ledger, who, everyone):
             unpause(ledger, agent)
@@ -167,9 +157,7 @@ def continue_command(who: str | None, everyone: bool) -> None:
             dispatch(ledger)
 
 
-def _chosen(ledger: "Ledger", who: str | None, everyone: bool) -> list[str | None]:
-    from forkyard.presence.queries import find_agents
-
+def _chosen(ledger: Ledger, who: str | None, everyone: bool) -> list[str | None]:
     if (who is None) != everyone:
         raise BadInputError("Name an agent or a run, or give --all.")
     if who is None:
@@ -178,15 +166,12 @@ def _chosen(ledger: "Ledger", who: str | None, everyone: bool) -> list[str | Non
         return [agent.name for agent in find_agents(db, who)]
 
 
-@click.command("rules")
+@commands.command("rules")
 @repo_option
 @click.option("--revoke", "revoked", metavar="ID", help="Delete this rule: agents ask again.")
 @json_option
 def rules_command(repo: Path | None, revoked: str | None, as_json: bool) -> None:
     """List what "Always" has allowed, in every project or with -C in one."""
-    from forkyard.presence import rules
-    from forkyard.projects.opening import open_project
-
     with _ticked_ledger() as ledger:
         if revoked is not None:
             found = [rules.revoke(ledger, revoked)]
@@ -204,7 +189,7 @@ def rules_command(repo: Path | None, revoked: str | None, as_json: bool) -> None
         print_table(("Id", "Project", "Tool", "Allows exactly"), rows, empty)
 
 
-@click.command("ledger")
+@commands.command("ledger")
 @click.option("--kind", default="", help="A kind or the start of one, such as agent.")
 @click.option("--agent", default="", help="Only this agent's events.")
 @click.option("--run", "run_id", metavar="ID", help="Only this run's, with its agents and fork.")
@@ -221,12 +206,6 @@ def ledger_command(
     kind: str, agent: str, run_id: str | None, last: int, target: Path | None, as_json: bool
 ) -> None:
     """List the latest events, oldest first, or export them."""
-    from forkyard.catalog import load_features
-    from forkyard.ledger import export
-    from forkyard.presence.subjects import ledger_filter
-    from forkyard.runs.records import get_run
-
-    load_features()
     with _ticked_ledger() as ledger:
         with ledger.read() as db:
             run = None if run_id is None else get_run(db, run_id)
@@ -247,26 +226,7 @@ def ledger_command(
             print_table(headers, map(_row, entries), "No events match.")
 
 
-def _row(entry: "ExportedEvent") -> tuple[object, ...]:
+def _row(entry: ExportedEvent) -> tuple[object, ...]:
     payload = f"! {entry.problem}" if entry.problem else first_line(entry.payload, 80)
     at = entry.at and iso_time(entry.at)
     return entry.seq, at, entry.kind, entry.actor, entry.subject, payload
-
-
-@click.command("mcp")
-@click.option("--agent", required=True, metavar="NAME", help="The name to show for the caller.")
-@click.option("--project", "project_id", hidden=True)
-@click.option("--lead", is_flag=True, hidden=True)
-def mcp_command(agent: str, project_id: str | None, lead: bool) -> None:
-    """Serve the tools brief, status, ask and wait to an agent, over stdio."""
-    check_name(agent)
-    # The library builds hundreds of classes as it loads. Collecting meanwhile frees nothing.
-    gc.disable()
-    import anyio
-
-    from forkyard.mcp.server import AgentServer
-
-    server = AgentServer(agent, project_id)
-    gc.freeze()
-    gc.enable()
-    anyio.run(lambda: server.serve(lead=lead))

@@ -3,7 +3,7 @@
 import json
 import sys
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 import click
@@ -31,25 +31,6 @@ def print_json(value: object) -> None:
 
 def say(text: str, *, err: bool = False) -> None:
     click.echo(printable(text), err=err)
-
-
-def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], empty: str) -> None:
-    """Aligned columns that are never cut, so that ids and paths can be copied. None is a dash."""
-    from rich.cells import cell_len
-
-    cells = [
-        ["–" if cell is None else printable(str(cell)).replace("\n", " ") for cell in row]
-        for row in rows
-    ]
-    if not cells:
-        say(empty)
-        return
-    widths = [max(map(cell_len, column)) for column in zip(headers, *cells, strict=True)]
-    for number, row in enumerate([list(headers), *cells]):
-        padded = (
-            cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)
-        )
-        click.secho("  ".join(padded).rstrip(), bold=number == 0)
 
 
 def slow_steps() -> Callable[[str], None]:

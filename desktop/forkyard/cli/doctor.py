@@ -10,6 +10,7 @@ from typing import Literal
 import click
 
 from forkyard.backends.registry import probe_all
+from forkyard.catalog import rebuild_tables
 from forkyard.cli.common import json_option, print_json, say
 from forkyard.forks.git.commits import require_identity
 from forkyard.hosts.git import OLDEST_VERSION, Git
@@ -25,6 +26,8 @@ from forkyard.system.errors import BadInputError, ForkyardError, explain
 from forkyard.system.text import plural, printable
 from forkyard.ui.boot.requirements import has_display, qt_problem
 
+commands = click.Group()
+
 State = Literal["ok", "warning", "problem"]
 _MARKS = {"ok": ("✓", "green"), "warning": ("!", "yellow"), "problem": ("✗", "red")}
 
@@ -36,7 +39,7 @@ class Finding:
     detail: str
 
 
-@click.command("doctor")
+@commands.command("doctor")
 @click.option("--rebuild", is_flag=True, help="Rebuild the tables from the ledger's events.")
 @click.option("--restore", is_flag=True, help="Set the database aside; use the latest backup.")
 @json_option
@@ -128,8 +131,6 @@ def _qt() -> Iterator[Finding]:
 
 
 def _rebuild() -> Iterator[Finding]:
-    from forkyard.catalog import rebuild_tables
-
     done = rebuild_tables(Ledger())
     skipped = f"; {done.skipped:,} could not be used" if done.skipped else ""
     yield Finding(

@@ -13,12 +13,14 @@ from forkyard.cli.common import (
     json_option,
     only_repo_option,
     print_json,
-    print_table,
     repo_option,
     say,
     slow_steps,
 )
+from forkyard.cli.outcome import print_run, wait_for_outcome
 from forkyard.cli.projects import ready_project
+from forkyard.cli.runs import print_patch
+from forkyard.cli.tables import print_table
 from forkyard.forks import dev_server
 from forkyard.forks.access import refresh_status, require_active
 from forkyard.forks.create.creation import check_provider, checked_name, create_fork
@@ -37,9 +39,15 @@ from forkyard.ledger.store import Ledger
 from forkyard.projects.opening import open_project
 from forkyard.projects.registry import get_project
 from forkyard.projects.settings import project_settings
+from forkyard.runs.changes import Change
 from forkyard.runs.publish.conflicts import find_conflicts
+from forkyard.runs.publish.merge import merge
+from forkyard.runs.publish.merge_back import gate_fork
+from forkyard.runs.status import MERGEABLE, RunStatus
 from forkyard.system.errors import BadInputError, ForkyardError
 from forkyard.system.text import byte_size, iso_time, listing, plural
+
+commands = click.Group()
 
 _fork_argument = click.argument("fork_id", metavar="ID")
 _trust = click.option("--trust", is_flag=True, help="Trust the commands in .forkyard.toml.")
@@ -47,7 +55,7 @@ _everywhere = click.option("--all", "everywhere", is_flag=True, help="In every p
 _yes = click.option("--yes", is_flag=True, help="Go ahead without asking.")
 
 
-@click.group("forks")
+@commands.group("forks")
 def forks_command() -> None:
     """Make, list, merge, remove and restore forks."""
 
@@ -119,7 +127,7 @@ def create_command(
     settings = project_settings(project).fork
     provider = provider or ("remote-runner" if host else settings.provider)
     check_provider(provider, include_dirty=include_dirty)
-    if host and provider_named(provider).is_local:
+    if host and provider_named(provider).shares_files:
         raise BadInputError(f'The provider "{provider}" works on this machine, and takes no host.')
     if settings.setup and not no_setup:
         ready_project(ledger, project.path, trust)
@@ -169,9 +177,6 @@ def show_command(fork_id: str, as_json: bool) -> None:
 @_fork_argument
 def diff_command(fork_id: str) -> None:
     """Print a fork's change as it is now, new files included."""
-    from forkyard.cli.runs import print_patch
-    from forkyard.runs.changes import Change
-
     ledger, fork = _find(fork_id)
     tree = peek(ledger, require_active(ledger, fork))
     print_patch(Change(fork.source, fork.base_commit, tree, None))
@@ -203,11 +208,6 @@ def merge_command(
     as_json: bool,
 ) -> None:
     """Put a fork's files through the checks and the review, and merge them if they pass."""
-    from forkyard.cli.outcome import print_run, wait_for_outcome
-    from forkyard.runs.publish.merge import merge
-    from forkyard.runs.publish.merge_back import gate_fork
-    from forkyard.runs.status import MERGEABLE, RunStatus
-
     ledger, fork = _find(fork_id)
     ready_project(ledger, fork.source, trust)
     after = ledger.last_seq()

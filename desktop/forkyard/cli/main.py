@@ -5,43 +5,30 @@ import io
 import logging
 import os
 import sys
-from importlib import import_module
-from types import ModuleType
 
 import click
 
 from forkyard import __version__
+from forkyard.cli.loaders import NAMES, commands_beside
 from forkyard.system import folders
 from forkyard.system.errors import ForkyardError, explain
 from forkyard.system.text import printable
 
-# The commands of each module in this package. A command's function is <name>_command.
-MODULES = {
-    "window": ("window", "demo"),
-    "doctor": ("doctor",),
-    "projects": ("projects",),
-    "start": ("run", "race", "resume", "reply"),
-    "worker": ("worker",),
-    "runs": ("runs", "show", "diff", "cancel", "accept", "approve", "reject", "archive"),
-    "merge": ("merge", "promote", "update", "include-edits", "pull-request"),
-    "forks": ("forks",),
-    "agents": ("agents", "answer", "pause", "continue", "rules", "ledger", "mcp"),
-    "seats": ("handoffs", "handoff", "lead", "lead-worker", "conversation"),
-    "usage": ("usage", "import"),
-}
-_MODULE_OF = {command: module for module, commands in MODULES.items() for command in commands}
-
 
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(_MODULE_OF)
+        return sorted(NAMES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _MODULE_OF:
+        if cmd_name not in NAMES:
             return None
-        module = _import_for_good(f"forkyard.cli.{_MODULE_OF[cmd_name]}")
-        command: click.Command = getattr(module, f"{cmd_name.replace('-', '_')}_command")
-        return command
+        # Imports make no garbage. Searching them for it, then and at exit, takes a fifth longer.
+        gc.disable()
+        try:
+            return commands_beside(cmd_name).commands[cmd_name]
+        finally:
+            gc.freeze()
+            gc.enable()
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if not args or _names_a_folder(args[0]):
@@ -49,18 +36,8 @@ class Commands(click.Group):
         return super().parse_args(ctx, args)
 
 
-def _import_for_good(name: str) -> ModuleType:
-    """Imports make no garbage. Searching them for it, then and at exit, takes a fifth longer."""
-    gc.disable()
-    try:
-        return import_module(name)
-    finally:
-        gc.freeze()
-        gc.enable()
-
-
 def _names_a_folder(word: str) -> bool:
-    return word not in _MODULE_OF and (os.path.basename(word) != word or os.path.isdir(word))
+    return word not in NAMES and (os.path.basename(word) != word or os.path.isdir(word))
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

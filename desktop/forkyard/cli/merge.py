@@ -8,11 +8,13 @@ from forkyard.cli.runs import run_argument
 from forkyard.ledger.store import Ledger
 from forkyard.runs.commands import table
 
+commands = click.Group()
+
 _message = click.option("-m", "--message", help="Replace the commit's message; trailers stay.")
 _ignore_edits = click.option("--ignore-edits", is_flag=True, help="Leave out later fork edits.")
 
 
-@click.command("merge")
+@commands.command("merge")
 @run_argument
 @click.option("--into", "target", metavar="BRANCH", help="By default, the branch it started from.")
 @_message
@@ -30,7 +32,7 @@ def merge_command(
         say(f"Merged: {merged.target} is now at {merged.commit[:12]}.")
 
 
-@click.command("promote")
+@commands.command("promote")
 @run_argument
 @json_option
 def promote_command(run_id: str, as_json: bool) -> None:
@@ -42,7 +44,7 @@ def promote_command(run_id: str, as_json: bool) -> None:
         say(branch)
 
 
-@click.command("update")
+@commands.command("update")
 @run_argument
 @click.option("--from", "target", metavar="BRANCH", help="By default, the branch it started from.")
 @detach_option
@@ -55,7 +57,7 @@ def update_command(run_id: str, target: str | None, detach: bool, as_json: bool)
     wait_and_exit(ledger, run, after, detach, as_json)
 
 
-@click.command("include-edits")
+@commands.command("include-edits")
 @run_argument
 @detach_option
 @json_option
@@ -67,7 +69,7 @@ def include_edits_command(run_id: str, detach: bool, as_json: bool) -> None:
     wait_and_exit(ledger, run, after, detach, as_json)
 
 
-@click.command("pull-request")
+@commands.command("pull-request")
 @run_argument
 @click.option("--branch", help="The name to push under.")
 @click.option("--remote", help="By default the target's remote, else origin.")

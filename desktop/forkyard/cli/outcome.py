@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import NoReturn
 
 from forkyard.cli.common import print_json, say
+from forkyard.cli.follow import following
 from forkyard.forks.records import get_fork
 from forkyard.ledger.store import Ledger
 from forkyard.runs.commands import table
@@ -14,9 +15,9 @@ from forkyard.runs.records import Run, get_run
 from forkyard.runs.reports.run_json import run_json
 from forkyard.runs.status import COMMITTED, RunStatus
 from forkyard.runs.wording import summary
-from forkyard.settings.files import user_settings
-from forkyard.settings.schema import Settings
-from forkyard.system.errors import BadInputError, ForkyardError
+from forkyard.runs.worker.process import work_on
+from forkyard.settings.files import usable_settings
+from forkyard.system.errors import ForkyardError
 from forkyard.usage.amounts import exact_count
 from forkyard.usage.totals import run_cost, run_usage
 
@@ -32,9 +33,6 @@ def wait_and_exit(ledger: Ledger, run: Run, after: int, detach: bool, as_json: b
 
 def wait_for_outcome(ledger: Ledger, run: Run, after: int) -> Run:
     """Be the run's worker, or follow the one that it has. Ctrl+C cancels it."""
-    from forkyard.cli.follow import following
-    from forkyard.runs.worker.process import work_on
-
     with following(ledger, [run], after):
         try:
             work_on(ledger, run.id, foreground=True)
@@ -52,7 +50,7 @@ def print_run(ledger: Ledger, run_id: str, as_json: bool) -> Run:
             print_json(run_json(db, run))
             return run
         history, usage = history_of(db, run.id), run_usage(db, run.id)
-        cost = run_cost(db, run.id, _prices())
+        cost = run_cost(db, run.id, usable_settings())
         fork = get_fork(db, run.fork_id) if run.fork_id else None
     rows = [("Run", run.id), ("Task", run.title), ("Status", summary(run)), ("", run.detail)]
     for check in history.latest_checks(run.tree):
@@ -84,10 +82,3 @@ def print_run(ledger: Ledger, run_id: str, as_json: bool) -> Run:
         if text:
             say(f"{name:8}" + text.strip().replace("\n", "\n" + " " * 8))
     return run
-
-
-def _prices() -> Settings:
-    try:
-        return user_settings()
-    except BadInputError:
-        return Settings()  # Broken settings should not hide a run.

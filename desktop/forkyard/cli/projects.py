@@ -9,19 +9,22 @@ from forkyard.cli.common import (
     is_interactive,
     json_option,
     print_json,
-    print_table,
     repo_option,
     say,
 )
+from forkyard.cli.tables import print_table
 from forkyard.ledger.store import Ledger
 from forkyard.presence.texts import revealed
 from forkyard.projects.detection import Detected, accept_detected, detect, is_configured
 from forkyard.projects.opening import open_project
 from forkyard.projects.registry import Project, list_projects
 from forkyard.projects.settings import UntrustedError, private_file, trust, trusted_settings
+from forkyard.runs.relocation import move_project
+
+commands = click.Group()
 
 
-@click.group("projects", invoke_without_command=True)
+@commands.group("projects", invoke_without_command=True)
 @json_option
 @click.pass_context
 def projects_command(context: click.Context, as_json: bool) -> None:
@@ -54,8 +57,6 @@ def accept_command(repo: Path | None) -> None:
 @click.argument("folder", type=click.Path(path_type=Path))
 def move_command(project_id: str, folder: Path) -> None:
     """Tell Forkyard where a project's folder is now. Its runs and forks follow."""
-    from forkyard.runs.relocation import move_project
-
     project = move_project(Ledger(), project_id, folder)
     say(f"{project.name} is now at {project.path}.")
 

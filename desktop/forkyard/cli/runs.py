@@ -7,8 +7,9 @@ from pathlib import Path
 
 import click
 
-from forkyard.cli.common import json_option, only_repo_option, print_json, print_table, say
+from forkyard.cli.common import json_option, only_repo_option, print_json, say
 from forkyard.cli.outcome import print_run
+from forkyard.cli.tables import print_table
 from forkyard.hosts.git import PLAIN_DIFF, Git
 from forkyard.ledger.store import Ledger
 from forkyard.projects.opening import open_project
@@ -23,6 +24,8 @@ from forkyard.runs.wording import summary
 from forkyard.system import folders
 from forkyard.system.text import duration, first_line, printable
 
+commands = click.Group()
+
 _CANCEL_WAIT_SECONDS = 30
 _COLOURS = {b"+": "green", b"-": "red", b"@": "cyan"}
 run_argument = click.argument("run_id", metavar="ID")
@@ -35,7 +38,7 @@ def _current_ledger() -> Ledger:
     return ledger
 
 
-@click.command("runs")
+@commands.command("runs")
 @only_repo_option
 @click.option("--search", default="", help="Words in the prompt, id or author, or a status.")
 @click.option("--limit", type=click.IntRange(1, 10**9), help="Only the newest N.")
@@ -64,7 +67,7 @@ def runs_command(repo: Path | None, search: str, limit: int | None, as_json: boo
     print_table(("Run", "Project", "Status", "Age", "Task"), rows, empty)
 
 
-@click.command("show")
+@commands.command("show")
 @run_argument
 @json_option
 def show_command(run_id: str, as_json: bool) -> None:
@@ -72,7 +75,7 @@ def show_command(run_id: str, as_json: bool) -> None:
     print_run(_current_ledger(), run_id, as_json)
 
 
-@click.command("diff")
+@commands.command("diff")
 @run_argument
 @json_option
 def diff_command(run_id: str, as_json: bool) -> None:
@@ -94,7 +97,7 @@ def diff_command(run_id: str, as_json: bool) -> None:
         print_patch(change)
 
 
-@click.command("cancel")
+@commands.command("cancel")
 @run_argument
 @json_option
 def cancel_command(run_id: str, as_json: bool) -> None:
@@ -110,7 +113,7 @@ def cancel_command(run_id: str, as_json: bool) -> None:
     print_run(ledger, run.id, as_json)
 
 
-@click.command("accept")
+@commands.command("accept")
 @run_argument
 @click.option("--tree", help="An earlier frozen tree, instead of the latest.")
 @json_option
@@ -120,7 +123,7 @@ def accept_command(run_id: str, tree: str | None, as_json: bool) -> None:
     print_run(ledger, table.ACCEPT.perform(ledger, run_id, tree).id, as_json)
 
 
-@click.command("approve")
+@commands.command("approve")
 @run_argument
 @json_option
 def approve_command(run_id: str, as_json: bool) -> None:
@@ -129,7 +132,7 @@ def approve_command(run_id: str, as_json: bool) -> None:
     print_run(ledger, table.APPROVE.perform(ledger, run_id).id, as_json)
 
 
-@click.command("reject")
+@commands.command("reject")
 @run_argument
 @click.argument("reason", default="")
 @json_option
@@ -139,7 +142,7 @@ def reject_command(run_id: str, reason: str, as_json: bool) -> None:
     print_run(ledger, table.REJECT.perform(ledger, run_id, reason).id, as_json)
 
 
-@click.command("archive")
+@commands.command("archive")
 @run_argument
 @click.option("--undo", is_flag=True, help="Bring it back.")
 def archive_command(run_id: str, undo: bool) -> None:

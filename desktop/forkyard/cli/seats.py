@@ -12,13 +12,13 @@ from forkyard.cli.common import (
     json_option,
     only_repo_option,
     print_json,
-    print_table,
     repo_option,
     say,
 )
 from forkyard.cli.conversation import print_conversation, wait_for_lead
 from forkyard.cli.outcome import wait_and_exit
 from forkyard.cli.start import attach_option, text_argument
+from forkyard.cli.tables import print_table
 from forkyard.lead.actions import ask_lead, hand_off_seat, serve_lead
 from forkyard.lead.seat import lead_seat, stop_lead
 from forkyard.ledger.store import Ledger
@@ -34,8 +34,10 @@ from forkyard.seats.records import LEAD, find_seat, seats_of_run
 from forkyard.system.errors import BadInputError, ForkyardError
 from forkyard.system.text import duration
 
+commands = click.Group()
 
-@click.command("handoffs")
+
+@commands.command("handoffs")
 @only_repo_option
 @click.option("--run", "run_id", metavar="ID", help="Only those of this run.")
 @click.option("--apply", is_flag=True, help="Set at_percent as suggested, for -C or this folder.")
@@ -65,7 +67,7 @@ def handoffs_command(repo: Path | None, run_id: str | None, apply: bool, as_json
             _print_suggestions(db, project)
 
 
-@click.command("handoff")
+@commands.command("handoff")
 @click.argument("who", metavar="ID|lead")
 @click.option("--to", "backend", metavar="BACKEND", help="Switch to this backend.")
 @repo_option
@@ -84,7 +86,7 @@ def handoff_command(who: str, backend: str | None, repo: Path | None, as_json: b
         say(said)
 
 
-@click.command("lead")
+@commands.command("lead")
 @click.argument("text", required=False)
 @repo_option
 @attach_option
@@ -124,7 +126,7 @@ def lead_command(
         raise ForkyardError(error)
 
 
-@click.command("conversation")
+@commands.command("conversation")
 @click.argument("run_id", metavar="ID")
 @click.argument("prompt", required=False)
 @click.option("--reviewer", is_flag=True, help="The reviewer's, not the author's.")
@@ -156,7 +158,7 @@ def conversation_command(
     wait_and_exit(ledger, run, after, detach, as_json)
 
 
-@click.command("lead-worker", hidden=True)
+@commands.command("lead-worker", hidden=True)
 @click.argument("seat")
 def lead_worker_command(seat: str) -> None:
     serve_lead(Ledger(), seat)

@@ -10,14 +10,16 @@ from typing import Any, NoReturn
 
 import click
 
-from forkyard.cli.common import detach_option, json_option, print_json, print_table, repo_option
+from forkyard.cli.common import detach_option, json_option, print_json, repo_option
+from forkyard.cli.follow import following
 from forkyard.cli.outcome import DONE, wait_and_exit
 from forkyard.cli.projects import ready_project
+from forkyard.cli.tables import print_table
 from forkyard.ledger.store import Ledger
 from forkyard.projects.settings import UntrustedError
 from forkyard.runs.commands import actions, table
 from forkyard.runs.queue.recovery import keep_up
-from forkyard.runs.records import Run, runs_of_race
+from forkyard.runs.records import Run, get_run
 from forkyard.runs.reports.run_json import run_json
 from forkyard.runs.start import demo
 from forkyard.runs.start.request import PROMPT_LIMIT, Request, check_prompt, checks_from
@@ -27,6 +29,8 @@ from forkyard.system.errors import BadInputError, ForkyardError
 from forkyard.system.files import decode_text
 from forkyard.system.text import duration
 from forkyard.usage.totals import run_cost
+
+commands = click.Group()
 
 
 def _dollars(text: str) -> float:
@@ -77,7 +81,7 @@ def _run_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-@click.command("run")
+@commands.command("run")
 @click.option("--author", metavar="BACKEND", help="Who does the work.")
 @click.option("--model", help="The author's model.")
 @click.option("--effort", help="The author's reasoning effort.")
@@ -96,7 +100,7 @@ def run_command(repo: Path | None, trust: bool, detach: bool, as_json: bool, **a
     wait_and_exit(ledger, run, after, detach, as_json)
 
 
-@click.command("race")
+@commands.command("race")
 @click.option("--author", "authors", multiple=True, metavar="BACKEND", help="Give two or more.")
 @_run_options
 def race_command(
@@ -131,7 +135,7 @@ def race_command(
     sys.exit(0 if detach or any(run.status in DONE for run in runs) else 1)
 
 
-@click.command("resume")
+@commands.command("resume")
 @click.argument("run_id", metavar="ID")
 @_budget
 @click.option("--trust", is_flag=True, help="Trust a set-up command that has changed since.")
@@ -151,7 +155,7 @@ def resume_command(
     wait_and_exit(ledger, run, after, detach, as_json)
 
 
-@click.command("reply")
+@commands.command("reply")
 @click.argument("run_id", metavar="ID")
 @click.argument("text", default="")
 @click.option("--agree", is_flag=True, help="Agree to the plan, so that the author may edit.")
@@ -204,8 +208,6 @@ def text_argument(argument: str, what: str) -> str:
 
 
 def _wait_for_race(ledger: Ledger, runs: list[Run], after: int) -> list[Run]:
-    from forkyard.cli.follow import following
-
     with following(ledger, runs, after):
         while any(run.is_active for run in runs):
             try:
@@ -216,5 +218,5 @@ def _wait_for_race(ledger: Ledger, runs: list[Run], after: int) -> list[Run]:
                     with suppress(ForkyardError):
                         table.CANCEL.perform(ledger, run.id)
             with ledger.read() as db:
-                runs = runs_of_race(db, runs[0].race or "")
+                runs = [get_run(db, run.id) for run in runs]
     return runs

@@ -4,14 +4,20 @@ import gc
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import asdict
 from datetime import date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from forkyard.cli.common import json_option, print_json, print_table, say
+from forkyard.cli.common import json_option, print_json, say
+from forkyard.cli.tables import print_table
 from forkyard.system.errors import BadInputError
+from forkyard.system.text import byte_size
+from forkyard.usage.amounts import cost_notes, sum_costs
+from forkyard.usage.days import first_day, span_of, zone_named
+from forkyard.usage.transcripts.reading import Reading
 
 if TYPE_CHECKING:
     from forkyard.ledger.store import Ledger
@@ -20,12 +26,14 @@ if TYPE_CHECKING:
     from forkyard.usage.report import Grouping, Report
     from forkyard.usage.transcripts.reading import Reading
 
+commands = click.Group()
+
 _STEPS = ("day", "week", "month")
 _DAY: dict[str, Any] = {"type": click.DateTime(["%Y-%m-%d"]), "metavar": "YYYY-MM-DD"}
 _NOTHING = "No usage yet. It appears after a run, or once an agent has written a transcript."
 
 
-@click.command("usage")
+@commands.command("usage")
 @click.option(
     "--by",
     type=click.Choice(["backend", "model", "project", *_STEPS]),
@@ -52,8 +60,6 @@ def usage_command(
     as_json: bool,
 ) -> None:
     """Show what each backend spent, after reading the agents' new transcripts."""
-    from forkyard.usage.days import span_of, zone_named
-
     if as_csv and as_json:
         raise BadInputError("Choose one of --csv and --json.")
     gc.disable()  # The process is brief, and collecting would take a tenth of its time.
@@ -97,7 +103,7 @@ def usage_command(
         _print_usage(report, by, step)
 
 
-@click.group("import")
+@commands.group("import")
 def import_command() -> None:
     """Bring in runs from another tool."""
 
@@ -107,8 +113,6 @@ def import_command() -> None:
 @json_option
 def _import_ostraka(workspace: Path, as_json: bool) -> None:
     """Import the runs in WORKSPACE/.ostraka/runs. Importing again changes nothing."""
-    from dataclasses import asdict
-
     from forkyard.importers.ostraka.importer import import_workspace
     from forkyard.ledger.store import Ledger
 
@@ -129,8 +133,6 @@ def _days(since: datetime | None, until: datetime | None) -> tuple[date | None, 
 
 
 def _start_reading() -> "Reading":
-    from forkyard.usage.transcripts.reading import Reading
-
     return Reading()
 
 
@@ -147,8 +149,6 @@ def _store(ledger: "Ledger", reading: "Reading") -> None:
 
 
 def _bar(done: int, total: int) -> str:
-    from forkyard.system.text import byte_size
-
     filled = "#" * (24 * done // max(total, 1))
     return f"Reading transcripts [{filled:-<24}] {byte_size(done)} of {byte_size(total)}"
 
@@ -168,9 +168,6 @@ def _status_line() -> Iterator[Callable[[str], None]]:
 
 
 def _print_usage(report: "Report", by: str, step: "Step | None") -> None:
-    from forkyard.usage.amounts import cost_notes
-    from forkyard.usage.days import first_day
-
     amounts: dict[Any, Any] = report.by_step(step) if step else report.by_key()
     runs = report.run_counts(lambda day, key: first_day(day, step) if step else key)
     rows = [[k, runs[k], *each.tokens.labels(), each.cost.label()] for k, each in amounts.items()]
@@ -189,7 +186,6 @@ def _print_usage(report: "Report", by: str, step: "Step | None") -> None:
 
 def _print_scores(scores: "list[Score]") -> None:
     from forkyard.runs.reports.scorecard import HEADINGS
-    from forkyard.usage.amounts import cost_notes, sum_costs
 
     print_table(HEADINGS, [score.labels() for score in scores], "No run has ended yet.")
     if notes := cost_notes(sum_costs(score.per_merge for score in scores)):

@@ -9,8 +9,10 @@ from forkyard.cli.common import json_option
 from forkyard.system.errors import BadInputError
 from forkyard.ui.boot.requirements import has_display, require_window
 
+commands = click.Group()
 
-@click.command("window")
+
+@commands.command("window")
 @click.argument("repo", required=False, type=click.Path(path_type=Path))
 def window_command(repo: Path | None) -> None:
     """Open the window, on REPO or on the last project."""
@@ -19,7 +21,7 @@ def window_command(repo: Path | None) -> None:
     _open_window(repo.absolute() if repo else None)
 
 
-@click.command("demo")
+@commands.command("demo")
 @click.option("--terminal", is_flag=True, help="Run it here, even if there is a display.")
 @json_option
 def demo_command(terminal: bool, as_json: bool) -> None:

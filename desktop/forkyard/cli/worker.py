@@ -5,8 +5,10 @@ import click
 from forkyard.ledger.store import Ledger
 from forkyard.runs.worker.process import work_on
 
+commands = click.Group()
 
-@click.command("worker", hidden=True)
+
+@commands.command("worker", hidden=True)
 @click.argument("run_id")
 def worker_command(run_id: str) -> None:
     work_on(Ledger(), run_id)

@@ -4,12 +4,10 @@ import codecs
 import re
 from collections.abc import Iterator
 
+from wcwidth import wcwidth
+
 TAB_COLUMNS = 4
 
-_WIDE = re.compile(
-    "[\u1100-\u115f\u2e80-\ua4cf\uac00-\ud7a3\uf900-\ufaff\ufe30-\ufe6f\uff00-\uff60"
-    "\U0001f300-\U0001faff\U00020000-\U0003fffd]+"
-)
 # Controls, and what could hide code or reorder it on screen.
 _HIDDEN = re.compile(
     "[\x00-\x08\x0a-\x1f\x7f-\x9f\u200b\u2028-\u202e\u2060-\u2069\ud800-\udfff"
@@ -36,8 +34,8 @@ def visible(text: str) -> str:
 
 
 def columns_of(text: str) -> int:
-    """The width in a fixed-pitch font, counting a tab as one."""
-    return len(text) if text.isascii() else 2 * len(text) - len(_WIDE.sub("", text))
+    """The width in a fixed-pitch font, counting a tab or a control as one."""
+    return len(text) if text.isascii() else sum(abs(wcwidth(each)) for each in text)
 
 
 def fold_case(text: str) -> str:

@@ -46,7 +46,7 @@ def current(ledger: Ledger, fork: Fork) -> Fork:
 
 def refresh_status(ledger: Ledger, fork: Fork) -> Fork:
     """Notice that a local fork's folder has gone, or come back."""
-    if fork.status == "removed" or fork.host:
+    if fork.status == "removed" or not fork.is_on_disk:
         return fork
     if not os.path.isdir(fork.path) and os.path.isdir(Workspace(fork).beside(ASIDE)):
         try:
@@ -80,7 +80,7 @@ def ensure_present(ledger: Ledger, fork: Fork) -> Fork:
         return _with_status(ledger, fork, "active")
     fork = _with_status(ledger, fork, "missing")
     # A local folder may only be on a disk that is not mounted, so the user decides.
-    if workspace.provider.is_local:
+    if workspace.provider.is_durable:
         raise ForkMissingError(fork)
     return rebuild(ledger, fork)
 

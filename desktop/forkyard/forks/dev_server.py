@@ -54,7 +54,7 @@ def _start_keeper(ledger: Ledger, fork: Fork) -> Fork:
     if is_running(fork):
         return fork
     _host(fork).end_processes()  # Those of a keeper that was killed.
-    if not fork.host and not ports.is_free(fork.port):
+    if fork.is_on_disk and not ports.is_free(fork.port):
         with ledger.write() as tx:
             tx.append(PortChanged(port=ports.free_port(tx.db)), fork.id)
     log_path(fork).write_bytes(b"")

@@ -13,14 +13,18 @@ def _change(db: Connection, envelope: Envelope, **values: object) -> None:
     db.execute(update(forks).where(forks.c.id == envelope.subject).values(values))
 
 
-class _FieldsChanged(Event):
+class ForkEvent(Event):
+    """Anything that happens to a fork."""
+
+
+class _FieldsChanged(ForkEvent):
     """An event whose fields are the fork's new column values."""
 
     def project(self, db: Connection, envelope: Envelope) -> None:
         _change(db, envelope, **self.model_dump())
 
 
-class ForkCreated(Event):
+class ForkCreated(ForkEvent):
     kind: ClassVar[str] = "fork.created"
     name: str
     project_id: str
@@ -50,7 +54,7 @@ class ForkAssigned(_FieldsChanged):
     run_id: str | None
 
 
-class ForkWarned(Event):
+class ForkWarned(ForkEvent):
     kind: ClassVar[str] = "fork.warned"
     warnings: list[str]
 
@@ -69,7 +73,7 @@ class SetupStarted(_FieldsChanged):
     tree_before_setup: str
 
 
-class SetupEnded(Event):
+class SetupEnded(ForkEvent):
     kind: ClassVar[str] = "fork.setup_ended"
     succeeded: bool
 
@@ -77,7 +81,7 @@ class SetupEnded(Event):
         _change(db, envelope, is_set_up=self.succeeded, tree_before_setup=None)
 
 
-class ByproductsNoted(Event):
+class ByproductsNoted(ForkEvent):
     """Paths are percent-encoded. `altered` gives a file's entry before and after."""
 
     kind: ClassVar[str] = "fork.byproducts_noted"
@@ -98,7 +102,7 @@ class ByproductsNoted(Event):
             db.execute(delete(byproducts).where(*one), [{"name": name} for name in self.forgotten])
 
 
-class ForkFrozen(Event):
+class ForkFrozen(ForkEvent):
     kind: ClassVar[str] = "fork.frozen"
     tree: str
 
@@ -132,7 +136,7 @@ class StatusChanged(_FieldsChanged):
     status: str
 
 
-class SnapshotSaved(Event):
+class SnapshotSaved(ForkEvent):
     kind: ClassVar[str] = "fork.snapshot_saved"
     snapshot_id: str
     commit: str
@@ -149,7 +153,7 @@ class SnapshotSaved(Event):
         )
 
 
-class SnapshotDeleted(Event):
+class SnapshotDeleted(ForkEvent):
     kind: ClassVar[str] = "fork.snapshot_deleted"
     snapshot_id: str
 
@@ -161,14 +165,14 @@ class SnapshotDeleted(Event):
         )
 
 
-class ForkRemoved(Event):
+class ForkRemoved(ForkEvent):
     kind: ClassVar[str] = "fork.removed"
 
     def project(self, db: Connection, envelope: Envelope) -> None:
         _change(db, envelope, status="removed")
 
 
-class ForkRestored(Event):
+class ForkRestored(ForkEvent):
     kind: ClassVar[str] = "fork.restored"
 
     def project(self, db: Connection, envelope: Envelope) -> None:
@@ -176,7 +180,7 @@ class ForkRestored(Event):
         _change(db, envelope, status="active", is_set_up=False, tree_before_setup=None)
 
 
-class DevServerChanged(Event):
+class DevServerChanged(ForkEvent):
     kind: ClassVar[str] = "fork.dev_server"
     running: bool
     exit_code: int | None = None
@@ -188,7 +192,7 @@ class Conflict(Record):
     paths: list[str]
 
 
-class ConflictsFound(Event):
+class ConflictsFound(ForkEvent):
     """All the conflicts between a project's forks. The subject is the project."""
 
     kind: ClassVar[str] = "fork.conflicts_found"

@@ -32,7 +32,7 @@ def open_terminal(fork: Fork, chosen: Sequence[str]) -> None:
 
 
 def _open(fork: Fork, setting: str, commands: Sequence[Sequence[str]], *arguments: str) -> None:
-    if fork.host:
+    if not fork.is_on_disk:
         raise ForkyardError(f"The fork is on {fork.host}, so no {setting} here can open it.")
     # With no tag, so that a cancel or a removal never ends the user's own program.
     host = LocalHost(source=fork.source, env={"FORKYARD_PORT": str(fork.port)})

@@ -53,6 +53,11 @@ class Fork:
         """The branch that its work is measured against."""
         return self.merged_into or self.source_branch
 
+    @property
+    def is_on_disk(self) -> bool:
+        """Whether this machine can open its path with no connection."""
+        return self.host is None
+
     def as_json(self) -> dict[str, object]:
         plain = ("id", "name", "provider", "path", "status", "host", "owner", "port", "merged_into")
         origin = ("branch", "source_branch", "source_commit", "snapshot_id", "session_id")

@@ -16,5 +16,5 @@ def repair(ledger: Ledger, project: Project) -> list[str]:
         project.git().attempt("worktree", "repair")
     with ledger.read() as db:
         forks = list_forks(db, project.id, statuses=("active", "missing"))
-    here = [fork for fork in forks if not fork.host and os.path.isdir(fork.path)]
+    here = [fork for fork in forks if fork.is_on_disk and os.path.isdir(fork.path)]
     return [fork.path for fork in here if not Workspace(fork).is_marked()]

@@ -76,7 +76,7 @@ class Git:
     def _disk_is_full(self) -> bool:
         """Git often says only that it is unable to write."""
         with suppress(OSError):
-            return self.host.is_local and shutil.disk_usage(self.folder).free < 2**20
+            return self.host.shares_files and shutil.disk_usage(self.folder).free < 2**20
         return False
 
     def text(

@@ -1,25 +1,18 @@
-"""A host runs a fork's commands. Backends and checks use it and never `subprocess`.
+"""A host runs a fork's commands. Backends and checks use it and never `subprocess`."""
 
-asyncio is imported where it is used: helper processes only run git, and it would cost each 6 MB.
-"""
-
-from __future__ import annotations
-
+import asyncio
 import sys
 import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 import psutil
 
 from forkyard.system import processes
 from forkyard.system.errors import ForkyardError
-
-if TYPE_CHECKING:
-    import asyncio
 
 if sys.platform == "win32":
     from forkyard.system.windows.job_objects import JobObject
@@ -64,8 +57,6 @@ class Process:
 
     async def wait(self) -> int:
         """Wait for the program itself. A remote host raises HostLostError if the link dropped."""
-        import asyncio
-
         # asyncio's wait() also waits for the pipes, which a background child can hold open.
         pause, eager_until = 0.002, time.monotonic() + 10
         while self._child.returncode is None:
@@ -81,8 +72,6 @@ class Process:
 
     async def end(self) -> None:
         """End the program and its descendants. Safe to call twice, or after it exited."""
-        import asyncio
-
         await asyncio.shield(asyncio.to_thread(self._end_family))
         await Process.wait(self)
         self.release()
@@ -104,7 +93,8 @@ class Host(Protocol):
     """Paths are the host's own, so they are strings. `env` adds to the host's environment."""
 
     @property
-    def is_local(self) -> bool: ...
+    def shares_files(self) -> bool:
+        """Whether this process can open the host's paths, and start its own programs there."""
 
     def which(self, program: str) -> str | None: ...
 

@@ -1,10 +1,6 @@
-"""This machine as a host.
+"""This machine as a host."""
 
-asyncio is imported where it is used: helper processes only run git, and it would cost each 6 MB.
-"""
-
-from __future__ import annotations
-
+import asyncio
 import os
 import shutil
 import subprocess
@@ -12,24 +8,16 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import psutil
 
-from forkyard.hosts.interface import (
-    CHUNK,
-    Completed,
-    Process,
-    ProgramMissingError,
-)
+from forkyard.hosts.interface import CHUNK, Completed, Process, ProgramMissingError
 from forkyard.system import processes
 from forkyard.system.environment import FORK_VARIABLE, command_environment
 from forkyard.system.errors import ForkyardError
 from forkyard.system.launcher import DETACHED
 from forkyard.system.windows import commands
-
-if TYPE_CHECKING:
-    pass
 
 if sys.platform == "win32":
     from forkyard.system.windows.job_objects import CREATE_SUSPENDED
@@ -38,7 +26,7 @@ if sys.platform == "win32":
 class LocalHost:
     """This machine. With a `tag` (a fork's id) and its `folder`, children can be found again."""
 
-    is_local = True
+    shares_files = True
 
     def __init__(
         self,
@@ -134,8 +122,6 @@ class LocalHost:
 
 
 async def _start(command: Sequence[str], **options: Any) -> tuple[Process, int]:
-    import asyncio
-
     if sys.platform == "win32":
         # asyncio's public functions would quote the line again, by rules that cmd.exe lacks.
         loop: Any = asyncio.get_running_loop()

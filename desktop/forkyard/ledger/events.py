@@ -43,6 +43,11 @@ def event_type(kind: str) -> type[Event] | None:
     return _KINDS.get(kind)
 
 
+def is_one_of(envelope: Envelope, *classes: type[Event]) -> bool:
+    """Whether a stored event is of one of these classes. An unknown kind is only an Event."""
+    return issubclass(_KINDS.get(envelope.kind, Event), classes)
+
+
 def _storable(value: Any) -> Any:
     if isinstance(value, str):
         return storable(value)

@@ -20,7 +20,11 @@ def actor_of(agent: str) -> str:
     return f"agent:{agent}"
 
 
-class PresenceChanged(Event):
+class AgentEvent(Event):
+    """Anything that an agent does, or that is done to it."""
+
+
+class PresenceChanged(AgentEvent):
     model_config = ConfigDict(serialize_by_alias=True, validate_by_name=True)
 
     kind: ClassVar[str] = "agent.presence"
@@ -32,7 +36,7 @@ class PresenceChanged(Event):
         _set_presence(db, envelope, state=self.state, since=envelope.at)
 
 
-class StatusSet(Event):
+class StatusSet(AgentEvent):
     kind: ClassVar[str] = "agent.status"
     state: str
     text: str = ""
@@ -44,7 +48,7 @@ class StatusSet(Event):
             _set_presence(db, envelope, status_at=envelope.at, **status)
 
 
-class StatusCleared(Event):
+class StatusCleared(AgentEvent):
     kind: ClassVar[str] = "agent.status_cleared"
 
     def project(self, db: Connection, envelope: Envelope) -> None:
@@ -53,7 +57,7 @@ class StatusCleared(Event):
         )
 
 
-class SessionStarted(Event):
+class SessionStarted(AgentEvent):
     kind: ClassVar[str] = "agent.session_started"
     agent: str
     session: str
@@ -62,7 +66,7 @@ class SessionStarted(Event):
         db.execute(insert(sessions).values(id=self.session, agent=self.agent, started=envelope.at))
 
 
-class SessionEnded(Event):
+class SessionEnded(AgentEvent):
     kind: ClassVar[str] = "agent.session_ended"
     agent: str
     session: str
@@ -71,7 +75,7 @@ class SessionEnded(Event):
         db.execute(update(sessions).where(sessions.c.id == self.session).values(ended=envelope.at))
 
 
-class Asked(Event):
+class Asked(AgentEvent):
     kind: ClassVar[str] = "agent.asked"
     id: str
     ask_kind: AskKind
@@ -89,7 +93,7 @@ class Asked(Event):
         db.execute(insert(asks).values(kind=self.ask_kind, **row))
 
 
-class Answered(Event):
+class Answered(AgentEvent):
     kind: ClassVar[str] = "agent.answered"
     id: str
     decision: Decision
@@ -100,7 +104,7 @@ class Answered(Event):
         db.execute(update(asks).where(asks.c.id == self.id).values(closed))
 
 
-class AskWithdrawn(Event):
+class AskWithdrawn(AgentEvent):
     kind: ClassVar[str] = "agent.ask_withdrawn"
     id: str
 
@@ -108,7 +112,7 @@ class AskWithdrawn(Event):
         db.execute(update(asks).where(asks.c.id == self.id).values(closed_at=envelope.at))
 
 
-class Paused(Event):
+class Paused(AgentEvent):
     kind: ClassVar[str] = "agent.paused"
 
     def project(self, db: Connection, envelope: Envelope) -> None:
@@ -116,7 +120,7 @@ class Paused(Event):
         db.execute(insert(pauses).values(agent=envelope.subject, paused=True))
 
 
-class Continued(Event):
+class Continued(AgentEvent):
     kind: ClassVar[str] = "agent.continued"
 
     def project(self, db: Connection, envelope: Envelope) -> None:
@@ -125,7 +129,7 @@ class Continued(Event):
             db.execute(insert(pauses).values(agent=envelope.subject, paused=False))
 
 
-class PauseLapsed(Event):
+class PauseLapsed(AgentEvent):
     """The paused agent has gone."""
 
     kind: ClassVar[str] = "agent.pause_lapsed"
@@ -134,7 +138,7 @@ class PauseLapsed(Event):
         _forget_pauses(db, envelope.subject)
 
 
-class Messaged(Event):
+class Messaged(AgentEvent):
     kind: ClassVar[str] = "agent.message"
     text: str
 
@@ -143,14 +147,18 @@ class Messaged(Event):
         db.execute(insert(messages).values(row))
 
 
-class MessagesRead(Event):
+class MessagesRead(AgentEvent):
     kind: ClassVar[str] = "agent.messages_read"
 
     def project(self, db: Connection, envelope: Envelope) -> None:
         db.execute(delete(messages).where(messages.c.agent == envelope.subject))
 
 
-class RuleSaved(Event):
+class RuleEvent(Event):
+    """A change to the permission rules."""
+
+
+class RuleSaved(RuleEvent):
     kind: ClassVar[str] = "rule.saved"
     id: str
     tool: str
@@ -161,7 +169,7 @@ class RuleSaved(Event):
         db.execute(insert(rules).values(row))
 
 
-class RuleRevoked(Event):
+class RuleRevoked(RuleEvent):
     kind: ClassVar[str] = "rule.revoked"
     id: str
 

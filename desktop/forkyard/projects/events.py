@@ -9,7 +9,11 @@ from forkyard.ledger.events import Event
 from forkyard.projects.tables import projects
 
 
-class ProjectAdded(Event):
+class ProjectEvent(Event):
+    """Anything that happens to a project."""
+
+
+class ProjectAdded(ProjectEvent):
     kind: ClassVar[str] = "project.added"
     path: str
     org: str
@@ -20,7 +24,7 @@ class ProjectAdded(Event):
         db.execute(insert(projects).values(row))
 
 
-class ProjectMoved(Event):
+class ProjectMoved(ProjectEvent):
     kind: ClassVar[str] = "project.moved"
     path: str
 
@@ -28,14 +32,14 @@ class ProjectMoved(Event):
         db.execute(update(projects).where(projects.c.id == envelope.subject).values(path=self.path))
 
 
-class ProjectForgotten(Event):
+class ProjectForgotten(ProjectEvent):
     kind: ClassVar[str] = "project.forgotten"
 
     def project(self, db: Connection, envelope: Envelope) -> None:
         db.execute(delete(projects).where(projects.c.id == envelope.subject))
 
 
-class CommandsTrusted(Event):
+class CommandsTrusted(ProjectEvent):
     kind: ClassVar[str] = "project.trusted"
     commands: list[str]
     digest: str

@@ -9,6 +9,7 @@ from forkyard.ledger.envelope import USER
 from forkyard.ledger.store import Ledger
 from forkyard.projects.events import ProjectAdded
 from forkyard.projects.registry import Project, get_project, project_at
+from forkyard.projects.repository import Repository
 from forkyard.system import folders
 from forkyard.system.errors import BadInputError
 from forkyard.system.text import slug, storable
@@ -20,7 +21,9 @@ def open_project(ledger: Ledger, folder: Path) -> Project:
     with ledger.read() as db:
         if known := project_at(db, root):
             return known
-    added = ProjectAdded(path=str(root), org=_org(Git(root)), name=root.name)
+    added = ProjectAdded(
+        path=str(root), org=owner_in(Repository(root).remote_address()) or "local", name=root.name
+    )
     with ledger.write() as tx:
         if known := project_at(tx.db, root):
             return known
@@ -56,7 +59,3 @@ def owner_in(address: str) -> str | None:
     """The owner in a remote's address: `acme` in git@example.com:acme/shop.git."""
     found = re.fullmatch(r"(?:\w+://[^/]+/|[^/\\]{2,}:/?)([^/].*)/[^/]+/?", address)
     return found[1] if found and not address.startswith("file:") else None
-
-
-def _org(git: Git) -> str:
-    return owner_in(git.maybe("ls-remote", "--get-url") or "") or "local"

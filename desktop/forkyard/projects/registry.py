@@ -2,15 +2,13 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sqlalchemy import Connection, Row, select
 
+from forkyard.hosts.git import Git
 from forkyard.projects.tables import projects
 from forkyard.system.errors import BadInputError, ForkyardError
-
-if TYPE_CHECKING:
-    from forkyard.hosts.git import Git
 
 
 @dataclass(frozen=True)
@@ -20,9 +18,7 @@ class Project:
     org: str
     name: str
 
-    def git(self) -> "Git":
-        from forkyard.hosts.git import Git  # Here, as the run list does not wait for psutil.
-
+    def git(self) -> Git:
         if not (self.path / ".git").exists():
             raise ForkyardError(
                 f'The project "{self.name}" is no longer at {self.path}. If it was moved, run '

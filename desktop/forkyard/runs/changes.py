@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from forkyard.forks.freeze.freeze import peek
 from forkyard.hosts.git import PLAIN_DIFF, Git
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import get_project
@@ -65,8 +66,6 @@ def _label(ledger: Ledger, run: Run) -> str | None:
 
 
 def _live_tree(ledger: Ledger, run: Run) -> str:
-    from forkyard.forks.freeze.freeze import peek
-
     with ledger.read() as db:
         fork = run_fork(db, run)
     return peek(ledger, fork)

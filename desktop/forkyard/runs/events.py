@@ -45,7 +45,11 @@ def _set_status(db: Connection, envelope: Envelope, status: RunStatus, **columns
     _set(db, envelope, status=status, updated_at=envelope.at, **(cleared | columns))
 
 
-class RunCreated(Event):
+class RunEvent(Event):
+    """Anything that happens to a run."""
+
+
+class RunCreated(RunEvent):
     kind: ClassVar[str] = "run.created"
     project_id: str
     prompt: str
@@ -77,7 +81,7 @@ class RunCreated(Event):
         )
 
 
-class RunQueued(Event):
+class RunQueued(RunEvent):
     """Queued again: resumed, replied to, or given a job."""
 
     kind: ClassVar[str] = "run.queued"
@@ -94,7 +98,7 @@ class RunQueued(Event):
         _set_status(db, envelope, RunStatus.QUEUED, archived=False, **columns)
 
 
-class RunReordered(Event):
+class RunReordered(RunEvent):
     kind: ClassVar[str] = "run.reordered"
     queue_order: float
 
@@ -102,7 +106,7 @@ class RunReordered(Event):
         _set(db, envelope, queue_order=self.queue_order)
 
 
-class WorkerStarted(Event):
+class WorkerStarted(RunEvent):
     """A process is about to claim the run, so no other need be started."""
 
     kind: ClassVar[str] = "run.worker_started"
@@ -113,7 +117,7 @@ class WorkerStarted(Event):
         _set(db, envelope, starter_pid=self.pid, starter_started=self.started)
 
 
-class RunClaimed(Event):
+class RunClaimed(RunEvent):
     kind: ClassVar[str] = "run.claimed"
     worker: str
     host: str | None = None
@@ -123,7 +127,7 @@ class RunClaimed(Event):
         _set_status(db, envelope, RunStatus.RUNNING, starter_pid=None, ended_at=None, **claim)
 
 
-class StepStarted(Event):
+class StepStarted(RunEvent):
     kind: ClassVar[str] = "run.step"
     step: Step
     attempt: int = 0
@@ -139,7 +143,7 @@ class StepStarted(Event):
         _set(db, envelope, updated_at=envelope.at, **columns)
 
 
-class RunForked(Event):
+class RunForked(RunEvent):
     kind: ClassVar[str] = "run.forked"
     fork_id: str
     base_commit: str
@@ -149,7 +153,7 @@ class RunForked(Event):
         _set(db, envelope, **self.model_dump())
 
 
-class RunRebased(Event):
+class RunRebased(RunEvent):
     """The target was brought into the fork, and is the base from now on."""
 
     kind: ClassVar[str] = "run.rebased"
@@ -160,7 +164,7 @@ class RunRebased(Event):
         _set(db, envelope, base_commit=self.base_commit, tree=None, files=None)
 
 
-class SetUp(Event):
+class SetUp(RunEvent):
     """The fork is ready for the author, unless the set-up command failed."""
 
     kind: ClassVar[str] = "run.set_up"
@@ -170,18 +174,18 @@ class SetUp(Event):
     seconds: float = 0
 
 
-class JobDone(Event):
+class JobDone(RunEvent):
     kind: ClassVar[str] = "run.job_done"
 
 
-class PlanAgreed(Event):
+class PlanAgreed(RunEvent):
     kind: ClassVar[str] = "run.plan_agreed"
 
     def project(self, db: Connection, envelope: Envelope) -> None:
         _set(db, envelope, planning=False)
 
 
-class RunFrozen(Event):
+class RunFrozen(RunEvent):
     kind: ClassVar[str] = "run.frozen"
     tree: str
     base_commit: str
@@ -197,7 +201,7 @@ class RunFrozen(Event):
         _set(db, envelope, tree=self.tree, checks=json.dumps(self.checks), **size)
 
 
-class CheckStarted(Event):
+class CheckStarted(RunEvent):
     kind: ClassVar[str] = "run.check_started"
     name: str
     cmd: str
@@ -208,7 +212,7 @@ class CheckStarted(Event):
     on_base: bool = False
 
 
-class CheckFinished(Event):
+class CheckFinished(RunEvent):
     kind: ClassVar[str] = "run.check_finished"
     name: str
     log: str
@@ -223,7 +227,7 @@ class CheckFinished(Event):
             _set(db, envelope, checks=json.dumps(list(results.items())))
 
 
-class ChecksSettled(Event):
+class ChecksSettled(RunEvent):
     """What the checks made is noted, and stays out of the change."""
 
     kind: ClassVar[str] = "run.checks_settled"
@@ -240,7 +244,7 @@ class Finding(Record):
         return ":".join(str(part) for part in (self.path, self.line) if part)
 
 
-class Reviewed(Event):
+class Reviewed(RunEvent):
     kind: ClassVar[str] = "run.reviewed"
     tree: str | None
     attempt: int
@@ -255,7 +259,7 @@ class Reviewed(Event):
             _set(db, envelope, reviewer=ME)
 
 
-class AttemptRefused(Event):
+class AttemptRefused(RunEvent):
     """The gate refused, and the author was asked to mend it."""
 
     kind: ClassVar[str] = "run.attempt_refused"
@@ -264,7 +268,7 @@ class AttemptRefused(Event):
     detail: str
 
 
-class RunCommitted(Event):
+class RunCommitted(RunEvent):
     kind: ClassVar[str] = "run.committed"
     commit: str
     tree: str
@@ -278,7 +282,7 @@ class RunCommitted(Event):
             _set(db, envelope, approved_attempt=first)
 
 
-class RunEnded(Event):
+class RunEnded(RunEvent):
     """The run has no worker from here on. A `waiting` one is claimed again at `resume_at`."""
 
     kind: ClassVar[str] = "run.ended"
@@ -305,7 +309,7 @@ class RunEnded(Event):
         )
 
 
-class RunMerged(Event):
+class RunMerged(RunEvent):
     kind: ClassVar[str] = "run.merged"
     commit: str
     target: str
@@ -314,7 +318,7 @@ class RunMerged(Event):
         _set_status(db, envelope, RunStatus.MERGED, target=self.target)
 
 
-class RunPublished(Event):
+class RunPublished(RunEvent):
     """Promoted to a branch, or pushed to a remote."""
 
     kind: ClassVar[str] = "run.published"
@@ -324,12 +328,12 @@ class RunPublished(Event):
     url: str | None = None
 
 
-class RunWarned(Event):
+class RunWarned(RunEvent):
     kind: ClassVar[str] = "run.warned"
     text: str
 
 
-class RunArchived(Event):
+class RunArchived(RunEvent):
     kind: ClassVar[str] = "run.archived"
     archived: bool
 
@@ -337,11 +341,11 @@ class RunArchived(Event):
         _set(db, envelope, archived=self.archived)
 
 
-class CancelAsked(Event):
+class CancelAsked(RunEvent):
     kind: ClassVar[str] = "run.cancel_asked"
 
 
-class CommentAdded(Event):
+class CommentAdded(RunEvent):
     """Its id is this event's sequence number."""
 
     kind: ClassVar[str] = "run.comment_added"
@@ -354,18 +358,18 @@ class CommentAdded(Event):
     source: str = "me"  # Or the reviewer whose finding it was.
 
 
-class CommentsClosed(Event):
+class CommentsClosed(RunEvent):
     kind: ClassVar[str] = "run.comments_closed"
     ids: tuple[int, ...]
     sent: bool  # Else deleted.
 
 
-class FileViewed(Event):
+class FileViewed(RunEvent):
     kind: ClassVar[str] = "run.file_viewed"
     path: str
     version: str | None  # The blob that was viewed; None takes the mark away.
 
 
-class TreeSeen(Event):
+class TreeSeen(RunEvent):
     kind: ClassVar[str] = "run.tree_seen"
     tree: str

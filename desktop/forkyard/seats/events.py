@@ -15,7 +15,11 @@ Origin = Literal["task", "user", "gate", "system"]
 Stop = Literal["paused", "handoff", "timed_out", "over_budget", "stopped"]
 
 
-class SeatOpened(Event):
+class SeatEvent(Event):
+    """Anything that happens in a seat, but for a handoff."""
+
+
+class SeatOpened(SeatEvent):
     kind: ClassVar[str] = "seat.opened"
     project_id: str
     label: str
@@ -32,7 +36,7 @@ class SeatOpened(Event):
         db.execute(insert(seats).values(row))
 
 
-class SeatHeld(Event):
+class SeatHeld(SeatEvent):
     """A worker took the lead's seat, or left it. A run's seats go with the claim on the run."""
 
     kind: ClassVar[str] = "seat.held"
@@ -42,7 +46,7 @@ class SeatHeld(Event):
         update_seat(db, envelope, holder=self.holder)
 
 
-class WorkerCalled(Event):
+class WorkerCalled(SeatEvent):
     """A worker is being started for the lead, whose seat no live process holds."""
 
     kind: ClassVar[str] = "seat.worker_called"
@@ -51,7 +55,7 @@ class WorkerCalled(Event):
         update_seat(db, envelope, holder=None)
 
 
-class BackendChanged(Event):
+class BackendChanged(SeatEvent):
     """A switch before any session had the seat, so there was nothing to hand off."""
 
     kind: ClassVar[str] = "seat.backend_changed"
@@ -61,7 +65,7 @@ class BackendChanged(Event):
         update_seat(db, envelope, **NO_OCCUPANT, backend=self.backend, model=None, effort=None)
 
 
-class Occupied(Event):
+class Occupied(SeatEvent):
     """The envelope's session has the seat."""
 
     kind: ClassVar[str] = "seat.occupied"
@@ -73,7 +77,7 @@ class Occupied(Event):
         update_seat(db, envelope, occupant=envelope.session, transcript_path=self.transcript_path)
 
 
-class PromptQueued(Event):
+class PromptQueued(SeatEvent):
     kind: ClassVar[str] = "seat.prompt"
     text: str
     origin: Origin
@@ -85,7 +89,7 @@ class PromptQueued(Event):
         db.execute(insert(prompts).values(row))
 
 
-class PromptsSent(Event):
+class PromptsSent(SeatEvent):
     """Written before sending. After a crash, the transcript past this size says if they arrived."""
 
     kind: ClassVar[str] = "seat.prompts_sent"
@@ -97,7 +101,7 @@ class PromptsSent(Event):
         move_prompts(db, envelope, UNDELIVERED, PromptState.SENT, self.prompts, **sent)
 
 
-class PromptsReturned(Event):
+class PromptsReturned(SeatEvent):
     """They were sent, but no model read them."""
 
     kind: ClassVar[str] = "seat.prompts_returned"
@@ -107,7 +111,7 @@ class PromptsReturned(Event):
         move_prompts(db, envelope, [PromptState.SENT], PromptState.WAITING, self.prompts)
 
 
-class PromptsDelivered(Event):
+class PromptsDelivered(SeatEvent):
     kind: ClassVar[str] = "seat.prompts_delivered"
     prompts: list[int]
 
@@ -117,7 +121,7 @@ class PromptsDelivered(Event):
         )
 
 
-class PromptsDiscarded(Event):
+class PromptsDiscarded(SeatEvent):
     kind: ClassVar[str] = "seat.prompts_discarded"
 
     def project(self, db: Connection, envelope: Envelope) -> None:
@@ -125,7 +129,7 @@ class PromptsDiscarded(Event):
         move_prompts(db, envelope, [PromptState.DELIVERED], PromptState.DONE)
 
 
-class AgentSaid(Event):
+class AgentSaid(SeatEvent):
     """Pieces with one `message` join up. With `log`, the rest of the message is only there."""
 
     kind: ClassVar[str] = "seat.said"
@@ -135,7 +139,7 @@ class AgentSaid(Event):
     log: str | None = None
 
 
-class CallStarted(Event):
+class CallStarted(SeatEvent):
     kind: ClassVar[str] = "seat.tool_started"
     call: str
     name: str
@@ -145,7 +149,7 @@ class CallStarted(Event):
     subagent: bool = False
 
 
-class CallFinished(Event):
+class CallFinished(SeatEvent):
     """With `log`, `output` is only the head of what that file holds."""
 
     kind: ClassVar[str] = "seat.tool_finished"
@@ -156,7 +160,7 @@ class CallFinished(Event):
     denied: bool = False
 
 
-class FillReported(Event):
+class FillReported(SeatEvent):
     kind: ClassVar[str] = "seat.filled"
     tokens: int
     window: int | None
@@ -168,7 +172,7 @@ class FillReported(Event):
         update_seat(db, envelope, fill_tokens=self.tokens, fill_window=self.window, **starting)
 
 
-class ContextCompacted(Event):
+class ContextCompacted(SeatEvent):
     kind: ClassVar[str] = "seat.compacted"
     # For the handoff's row: a backend may report the smaller fill before the compaction itself.
     tokens_before: int | None = None
@@ -178,24 +182,24 @@ class ContextCompacted(Event):
         update_seat(db, envelope, compacted=True, **fill)
 
 
-class AgentAsked(Event):
+class AgentAsked(SeatEvent):
     kind: ClassVar[str] = "seat.asked"
     question: str
     options: tuple[str, ...] = ()
 
 
-class UserAnswered(Event):
+class UserAnswered(SeatEvent):
     kind: ClassVar[str] = "seat.answered"
     question: str
     answer: str
 
 
-class Noticed(Event):
+class Noticed(SeatEvent):
     kind: ClassVar[str] = "seat.notice"
     text: str
 
 
-class TurnFinished(Event):
+class TurnFinished(SeatEvent):
     """Complete unless it has a `stop` or a `failure`; the next turn then goes on with its work."""
 
     kind: ClassVar[str] = "seat.turn_ended"
@@ -214,7 +218,7 @@ class TurnFinished(Event):
             move_prompts(db, envelope, [PromptState.DELIVERED], PromptState.DONE)
 
 
-class RunProposed(Event):
+class RunProposed(SeatEvent):
     """The lead's tool asks its worker to start a run, which the user has allowed."""
 
     kind: ClassVar[str] = "seat.run_proposed"
@@ -222,7 +226,7 @@ class RunProposed(Event):
     author: str | None = None
 
 
-class ProposalSettled(Event):
+class ProposalSettled(SeatEvent):
     kind: ClassVar[str] = "seat.run_started"
     proposal: int
     run_id: str | None = None

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import tomlkit
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
@@ -21,6 +22,14 @@ _MANGLED_PATH = re.compile(r"^[A-Za-z]:[\t\n\r]|[\b\f]")
 
 def user_settings() -> Settings:
     return layered(read_values(user_file()))
+
+
+def usable_settings() -> Settings:
+    """The defaults, if the user's are wrong. For what must show all the same."""
+    try:
+        return user_settings()
+    except BadInputError:
+        return Settings()
 
 
 def read_values(path: Path) -> Values:
@@ -56,8 +65,6 @@ def edit_file(path: Path, changes: Mapping[tuple[str, ...], object]) -> None:
 
     Nothing is written unless the result is valid.
     """
-    import tomlkit
-
     text = read_text(path)
     parsed(path, text)
     document = tomlkit.parse(text)

@@ -1,12 +1,11 @@
 """Reads a settings file as TOML, without checking its values."""
 
 import tomllib
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from forkyard.system import folders
-from forkyard.system.errors import BadInputError, ForkyardError
+from forkyard.system.errors import BadInputError
 from forkyard.system.files import decode_text
 
 SIZE_LIMIT = 1024 * 1024
@@ -16,16 +15,6 @@ QUOTE_HINT = " Put a Windows path in 'single quotes'."
 
 def user_file() -> Path:
     return folders.config() / "config.toml"
-
-
-def chosen_theme() -> str:
-    """All that the window needs of the settings at first, even if the rest is wrong."""
-    with suppress(ForkyardError):
-        path = user_file()
-        match parsed(path, read_text(path)):
-            case {"window": {"theme": "light" | "dark" as theme}}:
-                return str(theme)
-    return "system"
 
 
 def read_text(path: Path) -> str:

@@ -1,22 +1,15 @@
 """Reading files that users write, and writing files without ever leaving half of one."""
 
-import codecs
 import os
 import secrets
 import shutil
+from json import detect_encoding
 from pathlib import Path
-
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 
 
 def decode_text(raw: bytes) -> str:
-    """UTF-8, or what a byte-order mark says. Raises UnicodeDecodeError."""
-    return raw.decode(next((name for mark, name in _MARKS if raw.startswith(mark)), "utf-8-sig"))
+    """UTF-8, -16 or -32, with or without a byte-order mark. Raises UnicodeDecodeError."""
+    return raw.decode(detect_encoding(raw))
 
 
 def write_atomically(path: Path, content: bytes) -> None:

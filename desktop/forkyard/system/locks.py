@@ -5,23 +5,20 @@ import sys
 import threading
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+from filelock import BaseFileLock, FileLock
 
 from forkyard.system import folders
 
-if TYPE_CHECKING:
-    from filelock import BaseFileLock
 if sys.platform != "win32":
     import fcntl
 
-_own: dict[Path, tuple[str, "BaseFileLock"]] = {}
+_own: dict[Path, tuple[str, BaseFileLock]] = {}
 _own_guard = threading.Lock()
 
 
-def named_lock(name: str) -> "BaseFileLock":
+def named_lock(name: str) -> BaseFileLock:
     """A new handle on the lock `name`. Two handles exclude each other, even in one process."""
-    from filelock import FileLock  # Slow to import, and a reader takes no such lock.
-
     return FileLock(folders.data("locks") / f"{name}.lock", thread_local=False)
 
 
@@ -37,8 +34,6 @@ class QuickLock:
         with ExitStack() as held:
             try:
                 if sys.platform == "win32":
-                    from filelock import FileLock
-
                     held.enter_context(FileLock(self._path, thread_local=False, blocking=False))
                 else:
                     file = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o600)

@@ -1,10 +1,9 @@
-"""What every widget is given: the ledger, the settings, background work and the window's ear."""
+"""What every widget is given: the ledger, the settings, background work and signals."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from itertools import count, repeat
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtGui import QAction, QGuiApplication
@@ -12,8 +11,11 @@ from shiboken6 import isValid
 from sqlalchemy import Connection
 
 from forkyard.ledger.envelope import Envelope
+from forkyard.ledger.events import Event
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import Project
+from forkyard.settings.files import user_settings
+from forkyard.settings.schema import Settings
 from forkyard.system.errors import ForkyardError, explain
 from forkyard.ui.background.activity import Activity, Report, StoppedError
 from forkyard.ui.background.follower import follow
@@ -22,14 +24,9 @@ from forkyard.ui.background.loop import EmbeddedLoop
 from forkyard.ui.background.watchers import Watcher, Watchers
 from forkyard.ui.theme import apply_theme
 
-if TYPE_CHECKING:
-    from forkyard.settings.schema import Settings
-
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 OnError = Callable[[Exception], object]
-# The loads of one tick start this far apart. All at once, they keep the UI thread from the GIL.
-TICK_LOAD_GAP_SECONDS = 0.07
 
 
 class Context(QObject):
@@ -47,11 +44,10 @@ class Context(QObject):
     error_shown = Signal(str)
     activities_changed = Signal()
 
-    def __init__(self, ledger: Ledger, theme: str, after_seq: int) -> None:
+    def __init__(self, ledger: Ledger, settings: Settings, after_seq: int) -> None:
         """Watchers are told of the events past `after_seq`."""
         super().__init__()
-        self.ledger, self._theme = ledger, theme
-        self._settings: Settings | None = None
+        self.ledger, self.settings = ledger, settings
         self.project: Project | None = None
         self.selected_run = ""  # For panels that are made after the selection.
         self.run_selected.connect(lambda run_id: setattr(self, "selected_run", run_id))
@@ -64,23 +60,20 @@ class Context(QObject):
         self._loads: dict[tuple[int, str], BackgroundJob] = {}
         self._load_pool = ThreadPoolExecutor(12, "forkyard-load")
         self._action_pool = ThreadPoolExecutor(32, "forkyard-action")
-        self._delays: Iterator[float] = repeat(0)
         self._clock = QTimer(self, interval=1000)
-        self._clock.timeout.connect(self._tick)
+        self._clock.timeout.connect(self.ticked)
         self._clock.start()
         self._apply_theme()
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._apply_theme)
         self.loop.submit(follow(ledger.path, after_seq, self._watchers.arrived.emit, self.report))
 
-    @property
-    def settings(self) -> "Settings":
-        """They load just after the run list. Whoever asks sooner waits for the file."""
-        return self._settings or usable_settings()
-
     def watch(
-        self, owner: QObject, kinds: tuple[str, ...], callback: Callable[[list[Envelope]], object]
+        self,
+        owner: QObject,
+        kinds: tuple[type[Event], ...],
+        callback: Callable[[list[Envelope]], object],
     ) -> None:
-        """Call back with batches of new events whose kind starts with one of `kinds`."""
+        """Call back with batches of new events of these classes."""
         self._watchers.add(Watcher(owner, kinds, callback))
 
     def load(
@@ -101,9 +94,8 @@ class Context(QObject):
 
             return end
 
-        delay = 0 if (id(owner), key) in self._loads else next(self._delays)
         self.drop(owner, key)
-        job = BackgroundJob(function, ending(on_result), ending(self._logged(on_error)), delay)
+        job = BackgroundJob(function, ending(on_result), ending(self._logged(on_error)))
         self._loads[id(owner), key] = job
         self._jobs.start(self._load_pool, job)
 
@@ -157,14 +149,14 @@ class Context(QObject):
             self.project = project
             self.project_changed.emit()
 
-    def set_settings(self, settings: "Settings") -> None:
-        if settings != self._settings:
-            self._settings, self._theme = settings, settings.window.theme
+    def set_settings(self, settings: Settings) -> None:
+        if settings != self.settings:
+            self.settings = settings
             self._apply_theme()
             self.settings_changed.emit()
 
     def reload_settings(self, on_error: OnError | None = None) -> None:
-        self.load(self, "settings", _read_settings, self.set_settings, on_error)
+        self.load(self, "settings", user_settings, self.set_settings, on_error)
 
     def open_run(self, run_id: str, tab: str = "") -> None:
         """`tab` is "diff", "conversation", "checks" or "review"."""
@@ -203,11 +195,6 @@ class Context(QObject):
         self._load_pool.shutdown(cancel_futures=True)
         self.loop.stop()
 
-    def _tick(self) -> None:
-        self._delays = count(TICK_LOAD_GAP_SECONDS, TICK_LOAD_GAP_SECONDS)
-        self.ticked.emit()
-        self._delays = repeat(0)
-
     def _begin(
         self,
         activity: Activity,
@@ -245,21 +232,5 @@ class Context(QObject):
         return handle
 
     def _apply_theme(self) -> None:
-        if apply_theme(self._theme):
+        if apply_theme(self.settings.window.theme):
             self.theme_changed.emit()
-
-
-def usable_settings() -> "Settings":
-    """The defaults, if the user's are wrong. The banner says what is."""
-    from forkyard.settings.schema import Settings
-
-    try:
-        return _read_settings()
-    except ForkyardError:
-        return Settings()
-
-
-def _read_settings() -> "Settings":
-    from forkyard.settings.files import user_settings
-
-    return user_settings()

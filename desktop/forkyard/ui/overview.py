@@ -4,16 +4,24 @@ from dataclasses import dataclass, field
 
 from PySide6.QtCore import QObject, Signal
 
+from forkyard.forks.events import ForkEvent
+from forkyard.forks.merge.conflicts import known_conflicts
 from forkyard.ledger.envelope import Envelope
+from forkyard.ledger.events import is_one_of
 from forkyard.ledger.store import Ledger
+from forkyard.presence.events import AgentEvent, StatusSet
+from forkyard.presence.queries import present_agents
+from forkyard.presence.state import State
 from forkyard.runs.commands.rules import Situation
+from forkyard.runs.events import RunEvent
+from forkyard.runs.queue.dispatch import holds
 from forkyard.runs.records import runs_where, runs_with_status
 from forkyard.runs.status import ACTIVE, RunStatus
 from forkyard.runs.tables import runs
 from forkyard.ui.context import Context
 
 IDLE_TICKS = 60
-_KINDS = ("run.", "agent.", "fork.")
+_KINDS = (RunEvent, AgentEvent, ForkEvent)
 
 
 @dataclass(frozen=True)
@@ -54,7 +62,7 @@ class Overview(QObject):
         self._context.load(self, "facts", lambda: read_facts(ledger), self._show)
 
     def _follow(self, events: list[Envelope]) -> None:
-        if any(event.kind != "agent.status" for event in events):
+        if any(not is_one_of(event, StatusSet) for event in events):
             self.refresh()
 
     def _tick(self) -> None:
@@ -70,10 +78,6 @@ class Overview(QObject):
 
 
 def read_facts(ledger: Ledger) -> Facts:
-    from forkyard.forks.merge.conflicts import known_conflicts
-    from forkyard.presence.queries import present_agents
-    from forkyard.presence.state import State
-
     with ledger.read() as db:
         active, agents = runs_with_status(db, ACTIVE), present_agents(db)
         undecided = [
@@ -107,6 +111,4 @@ def read_facts(ledger: Ledger) -> Facts:
 
 
 def _holds(ledger: Ledger) -> dict[str, str]:
-    from forkyard.runs.queue.dispatch import holds
-
     return holds(ledger)

@@ -9,6 +9,7 @@ from typing import Literal
 
 from PySide6.QtCore import QByteArray, Qt
 from PySide6.QtGui import QColor, QFont, QFontDatabase, QIcon, QPainter, QPalette, QPixmap
+from PySide6.QtSvg import QSvgRenderer
 from PySide6.QtWidgets import QApplication
 
 from forkyard.system import folders
@@ -123,8 +124,6 @@ def _colours(name: str) -> Colours:
 
 @cache
 def _icon(name: str, colour: str) -> QIcon:
-    from PySide6.QtSvg import QSvgRenderer
-
     drawing = folders.resource("icons", f"{name}.svg").read_bytes()
     renderer = QSvgRenderer(QByteArray(drawing.replace(b"currentColor", colour.encode())))
     result = QIcon()

@@ -14,9 +14,12 @@ from PySide6.QtWidgets import QApplication, QMenu, QSystemTrayIcon, QWidget
 from sqlalchemy import Connection
 
 from forkyard.ledger.envelope import Envelope
+from forkyard.ledger.events import is_one_of
 from forkyard.presence.asks import open_asks
+from forkyard.presence.events import Asked
 from forkyard.presence.texts import revealed
 from forkyard.runs import wording
+from forkyard.runs.events import RunEnded
 from forkyard.runs.records import get_run
 from forkyard.runs.status import RunStatus
 from forkyard.system import folders
@@ -41,13 +44,13 @@ class Notification:
 
 def notifications_for(db: Connection, batch: list[Envelope]) -> list[Notification]:
     """For what is still asked, and for runs that ended, unless the user cancelled them."""
-    askers = {(event.subject, event.at) for event in batch if event.kind == "agent.asked"}
+    askers = {(event.subject, event.at) for event in batch if is_one_of(event, Asked)}
     found = [
         Notification(ask.phrase, first_line(revealed(ask.detail[:400]), 200), ask.run_id)
         for ask in open_asks(db)
         if (ask.agent, ask.at) in askers
     ]
-    for run_id in dict.fromkeys(event.subject for event in batch if event.kind == "run.ended"):
+    for run_id in dict.fromkeys(event.subject for event in batch if is_one_of(event, RunEnded)):
         run = get_run(db, run_id)
         if not run.is_active and run.status != RunStatus.CANCELLED:
             found.append(Notification(first_line(run.title, 80), wording.summary(run), run.id))
@@ -85,7 +88,7 @@ class Tray(QObject):
         self._undelivered.connect(self._show_by_tray)
         self._overview.changed.connect(self._show_count)
         context.run_selected.connect(self._note_run)
-        context.watch(self, ("agent.asked", "run.ended"), self._on_events)
+        context.watch(self, (Asked, RunEnded), self._on_events)
         self._show_count()
         self._overview.refresh()
         self.icon.setVisible(QSystemTrayIcon.isSystemTrayAvailable())

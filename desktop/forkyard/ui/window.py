@@ -1,9 +1,7 @@
 """Fills the shell, and connects its parts."""
 
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QObject, QTimer
 from PySide6.QtGui import QGuiApplication
@@ -11,9 +9,10 @@ from shiboken6 import isValid
 
 from forkyard.runs.commands.table import FOLLOW, Command
 from forkyard.runs.records import Run
+from forkyard.runs.start import demo
 from forkyard.ui.background.upkeep import start_upkeep
 from forkyard.ui.boot.shell import Shell
-from forkyard.ui.context import Context, usable_settings
+from forkyard.ui.context import Context
 from forkyard.ui.frame.banner import Banner
 from forkyard.ui.frame.centre import Centre
 from forkyard.ui.frame.closing import QUIET, ClosingDialog
@@ -22,13 +21,13 @@ from forkyard.ui.frame.menus import Menus
 from forkyard.ui.frame.palette import Palette, PaletteItem
 from forkyard.ui.frame.status_bar import StatusBar
 from forkyard.ui.frame.top_bar import TopBar
-from forkyard.ui.lazy import when_imported
+from forkyard.ui.new_run.dialog import NewRunDialog
 from forkyard.ui.overview import Overview
-from forkyard.ui.panels.runs.panel import RunsPanel
+from forkyard.ui.panels.forks.conflict_watch import ConflictWatch
 from forkyard.ui.projects.switcher import Projects
-
-if TYPE_CHECKING:
-    from forkyard.settings.schema import Settings
+from forkyard.ui.run.commands import perform
+from forkyard.ui.settings.dialog import SettingsDialog
+from forkyard.ui.tray import Tray
 
 
 class Window(QObject):
@@ -46,7 +45,7 @@ class Window(QObject):
         shell.setCentralWidget(self.centre)
         shell.setStatusBar(self._status)
         self.docks = Docks(shell, context, self.overview)
-        self._runs: RunsPanel = self.docks.runs.widget
+        self._runs = self.docks.runs.use()
         self._menus = Menus(self, self._top.menus)
         self._connect()
         self._show_project()
@@ -55,8 +54,7 @@ class Window(QObject):
         if command is FOLLOW:
             self._new_run(None, after=run.id)
         else:
-            arguments = (self.context, self.shell, command, run)
-            self._using("run.commands:perform", lambda perform: perform(*arguments))
+            perform(self.context, self.shell, command, run)
 
     def ask_lead(self) -> None:
         if self.context.project:
@@ -65,12 +63,9 @@ class Window(QObject):
             self.projects.choose_folder()
 
     def open_settings(self) -> None:
-        def show(dialog: Any) -> None:
-            opened = dialog(self.shell, self.context)
-            opened.accepted.connect(self.projects.refresh)
-            opened.open()
-
-        self._using("settings.dialog:SettingsDialog", show)
+        dialog = SettingsDialog(self.shell, self.context)
+        dialog.accepted.connect(self.projects.refresh)
+        dialog.open()
 
     def open_palette(self) -> None:
         context, projects = self.context, self.projects
@@ -107,8 +102,6 @@ class Window(QObject):
 
     def start_demo(self, folder: Path) -> None:
         def start() -> Run:
-            from forkyard.runs.start import demo
-
             return demo.start(self.context.ledger, folder)
 
         self._top.badge.setText("Demo: scripted agents, separate data")
@@ -136,30 +129,25 @@ class Window(QObject):
             self._is_waking = True
             # Painted first, as the loads that follow would keep the GIL from it.
             self._runs.view.viewport().repaint()
-            self.context.load(self, "settings", usable_settings, self._wake)
+            QTimer.singleShot(0, self, self._wake)
 
-    def _wake(self, settings: "Settings") -> None:
-        self.context.set_settings(settings)
+    def _wake(self) -> None:
         if self.centre.run is None:
             self.centre.show_project(self.shell.saved.get("run", ""))
         self.projects.refresh()
         self.overview.refresh()
         self._status.load_cost()
         self.docks.wake()
-        self._using("panels.forks.conflict_watch:ConflictWatch", lambda w: w(self.context, self))
-        self._using("tray:Tray", lambda tray: tray(self.context, self.shell))
+        ConflictWatch(self.context, self)
+        Tray(self.context, self.shell)
         start_upkeep(self.context)
         self.shell.activated.connect(self.projects.refresh)
 
     def _new_run(self, fork_id: str | None, after: str | None = None) -> None:
         if project := self.context.project:
-            arguments = (self.shell, self.context, project, fork_id, after)
-            self._using("new_run.dialog:NewRunDialog", lambda dialog: dialog(*arguments).open())
+            NewRunDialog(self.shell, self.context, project, fork_id, after).open()
         else:
             self.projects.choose_folder()
-
-    def _using(self, name: str, then: Callable[[Any], object]) -> None:
-        when_imported(self.context, self, name, then)
 
     def _show_project(self) -> None:
         if project := self.context.project:

@@ -1,9 +1,13 @@
 """Days, weeks and months in the user's time zone."""
 
+import difflib
+import warnings
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from math import inf
 from typing import Literal
 from zoneinfo import ZoneInfo, available_timezones
+
+import tzlocal
 
 from forkyard.system.errors import BadInputError
 from forkyard.usage.keys import SLOT_SECONDS
@@ -19,8 +23,6 @@ def zone_named(name: str | None) -> tzinfo:
     try:
         return ZoneInfo(name)
     except (LookupError, ValueError, OSError):
-        import difflib
-
         known = {zone.lower(): zone for zone in sorted(available_timezones())}
         if name.strip().lower() in known:
             return ZoneInfo(known[name.strip().lower()])
@@ -31,10 +33,6 @@ def zone_named(name: str | None) -> tzinfo:
 
 
 def _system_zone() -> tzinfo:
-    import warnings
-
-    import tzlocal
-
     try:
         with warnings.catch_warnings(action="ignore"):
             zone: tzinfo = tzlocal.get_localzone()

@@ -16,6 +16,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypedDict
 
+import msgspec
+
 from forkyard.system import folders
 from forkyard.system.files import write_atomically
 from forkyard.system.helper import Helper
@@ -118,8 +120,6 @@ def _cache_file() -> Path:
 
 
 def _read_cache() -> dict[str, list[Period]]:
-    import msgspec
-
     try:
         return msgspec.json.decode(_cache_file().read_bytes(), type=dict[str, list[Period]])
     except (OSError, ValueError):

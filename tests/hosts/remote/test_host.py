@@ -13,7 +13,7 @@ from forkyard.forks.providers.remote_check import check_connection, host_named
 from forkyard.hosts.interface import HostLostError, ProgramMissingError
 from forkyard.hosts.logged_command import run_logged
 from forkyard.hosts.remote import marked_processes, ssh
-from forkyard.hosts.remote.host import SshHost
+from forkyard.hosts.remote.host import RemoteHost
 from forkyard.hosts.remote.process import split_at_mark
 from forkyard.settings.files import user_settings
 from forkyard.system.errors import BadInputError, ForkyardError
@@ -109,8 +109,10 @@ def test_a_forks_processes_are_ended_and_no_others(box, tmp_path, listing, monke
     tag = f"test-{random.getrandbits(64)}"
 
     async def start_both_and_end_one():
-        ours = await SshHost(box.target, tag).spawn(box.shell(BACKGROUND), cwd=str(folder))
-        theirs = await SshHost(box.target, f"{tag}.dev").spawn(["sleep", "601"], cwd=str(folder))
+        ours = await RemoteHost(box.transport, tag).spawn(box.shell(BACKGROUND), cwd=str(folder))
+        theirs = await RemoteHost(box.transport, f"{tag}.dev").spawn(
+            ["sleep", "601"], cwd=str(folder)
+        )
         await until(lambda: len(sleepers(folder)) == 3)
         folder.rmdir()
         marked_processes.end_marked(box.script, ("FORKYARD_FORK", tag), str(folder), listing)
@@ -178,7 +180,7 @@ def test_a_host_that_is_down_stuck_or_without_git_says_so(sshd, box, monkeypatch
         check()
     with pytest.raises(HostLostError, match="box cannot be reached"):
         asyncio.run(box.spawn(["true"], cwd="/"))
-    sshd.register(ssh_options=[*box.target.options, "-oNoSuchOption=1"])
+    sshd.register(ssh_options=[*box.transport.options, "-oNoSuchOption=1"])
     with pytest.raises(HostLostError, match="Correct its ssh_options"):
         check()
 

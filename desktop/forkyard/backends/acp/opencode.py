@@ -60,7 +60,7 @@ class OpencodeSession(AcpSession):
     async def converse(self, message: Message) -> None:
         if self._since_ms is None:
             self._since_ms = await asyncio.to_thread(self._host_time_ms)
-            if self.spec.host.is_local:
+            if self.spec.host.shares_files:
                 env = {**command_environment(), **self.program.env}
                 self._database = await asyncio.to_thread(records.database_of, self.session_id, env)
         if self.folder != self.spec.cwd:
@@ -106,7 +106,8 @@ class OpencodeSession(AcpSession):
             await self._read_requests()
 
     async def _read_requests(self) -> bool:
-        query = records.requests_query(self.session_id or "", self._since_ms or 0)
+        assert self.session_id
+        query = records.requests_query(self.session_id, self._since_ms or 0)
         rows = Json()
         if self._database:
             rows = await asyncio.to_thread(records.rows_of, self._database, query)
@@ -148,13 +149,13 @@ class OpencodeSession(AcpSession):
         return await asyncio.to_thread(enquire, self.spec.host, argv, self.folder, env)
 
     def _has_project_config(self) -> bool:
-        if self.spec.host.is_local:
+        if self.spec.host.shares_files:
             return any(os.path.lexists(Path(self.spec.cwd, name)) for name in _PROJECT_CONFIG)
         return bool(self.spec.host.run(["ls", "-d", *_PROJECT_CONFIG], cwd=self.spec.cwd).stdout)
 
     def _host_time_ms(self) -> int:
         """Earlier requests belong to an earlier process, which has counted them."""
-        if self.spec.host.is_local:
+        if self.spec.host.shares_files:
             return int(time.time() * 1000)
         return (
             Json.parse(enquire(self.spec.host, ["date", "+%s"], self.spec.cwd, {})).count or 0

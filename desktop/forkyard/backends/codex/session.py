@@ -203,6 +203,6 @@ class CodexSession(LinkedSession):
         return {"sandbox": sandbox, "approvalPolicy": policy, "config": config, "model": self.model}
 
     def _real_cwd(self) -> str:
-        if self.spec.host.is_local:
+        if self.spec.host.shares_files:
             return os.path.realpath(self.spec.cwd)
         return os.fsdecode(self.spec.host.run(["pwd", "-P"], cwd=self.spec.cwd).stdout).rstrip("\n")

@@ -28,7 +28,7 @@ NAME_LIMIT = 100
 
 
 def check_provider(provider: str, *, include_dirty: bool) -> None:
-    if not provider_named(provider).is_local and include_dirty:
+    if not provider_named(provider).shares_files and include_dirty:
         raise BadInputError(
             f'The provider "{provider}" cannot include uncommitted files. '
             "Commit them first, or choose another provider."

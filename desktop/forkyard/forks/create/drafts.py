@@ -21,7 +21,7 @@ def drafting(fork: Fork) -> Iterator[None]:
     """End this before the fork is recorded: only one that nobody has worked in may be deleted."""
     note = folders.data("drafts") / f"{locks.process_name()}.{fork.id}"
     try:
-        if not fork.host:
+        if fork.is_on_disk:
             note.write_text(json.dumps(asdict(fork), default=str), encoding="utf-8")
         yield
     finally:

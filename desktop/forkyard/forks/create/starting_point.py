@@ -35,17 +35,6 @@ def starting_point(git: Git, ref: str | None, include_dirty: bool) -> Start:
     return Start(commit, branch, _commit_uncommitted(source, entries, commit), warnings)
 
 
-def list_refs(git: Git) -> list[str]:
-    """Branches, newest first, then tags and remote branches, for choosing where to start."""
-    options = ("--format=%(refname:lstrip=2)", "--sort=-creatordate", "--count=500")
-    return [
-        name
-        for kind in ("heads", "tags", "remotes")
-        for name in git.text("for-each-ref", *options, f"refs/{kind}").split("\n")
-        if name and not name.endswith("/HEAD")
-    ]
-
-
 def _branch_named(git: Git, ref: str) -> str | None:
     name = ref.removeprefix("refs/heads/")
     return name if git.maybe("show-ref", "--verify", f"refs/heads/{name}") else None

@@ -39,7 +39,7 @@ class NestedRepositoryError(ForkyardError):
 def freeze(ledger: Ledger, fork: Fork) -> str:
     """The tree of the fork's change, kept under a ref in the source repository."""
     scan = Scan(ledger, Workspace(fork))
-    if scan.workspace.provider.is_local:
+    if scan.workspace.provider.is_durable:
         return _kept(ledger, scan, scan.tree())
     try:
         tree = _kept(ledger, scan, scan.tree())
@@ -74,10 +74,8 @@ def reset_files(ledger: Ledger, fork: Fork, tree: str) -> None:
     workspace = Workspace(fork)
     scan = Scan(ledger, workspace)
     workspace.provider.send(fork, tree)
-    with (
-        workspace.index_copy() as staged,
-        suppress(GitError),
-    ):  # An index with conflicts has no tree.
+    # An index with conflicts has no tree.
+    with workspace.index_copy() as staged, suppress(GitError):
         workspace.keep(staged.tree())
     with scan.index() as index:
         current = _kept(ledger, scan, index.tree())

@@ -17,7 +17,7 @@ def is_own_branch(name: str) -> bool:
 
 
 def shared_state(fork: Fork) -> dict[str, str]:
-    if not provider_named(fork.provider).is_local:
+    if not provider_named(fork.provider).shares_files:
         return {}
     git = Git(fork.source)
     state = {}

@@ -77,7 +77,7 @@ def known_conflicts(db: Connection) -> dict[str, str]:
 
 def _tree_of(ledger: Ledger, fork: Fork) -> str | None:
     """An agent's work counts once it is frozen. Nothing freezes the user's, so it is looked at."""
-    if not fork.owner and not fork.host:
+    if not fork.owner and fork.is_on_disk:
         with suppress(ForkyardError, OSError):
             return peek(ledger, fork)
     return fork.frozen_tree

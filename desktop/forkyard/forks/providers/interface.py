@@ -35,9 +35,12 @@ class Place:
 
 class Provider(ABC):
     name: str
-    # A fork elsewhere takes no uncommitted files, gets a snapshot at each freeze, is rebuilt
-    # when a resume finds it gone, and cannot be opened with this machine's programs.
-    is_local: bool
+    # Its forks are folders of this machine: they can start from uncommitted files, and an
+    # editor can open them. Otherwise the user chooses a host.
+    shares_files: bool
+    # Its forks outlast their runs. Otherwise each freeze saves a snapshot, from which a fork
+    # that has gone is rebuilt without asking.
+    is_durable: bool
 
     @abstractmethod
     def describe(self, source: Path) -> str:

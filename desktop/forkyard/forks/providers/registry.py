@@ -1,14 +1,13 @@
 """The installed providers. A new one is one module and one line here."""
 
-from importlib import import_module
-
+from forkyard.forks.providers.copy_on_write import CopyOnWriteProvider
 from forkyard.forks.providers.interface import Provider
+from forkyard.forks.providers.remote import RemoteProvider
+from forkyard.forks.providers.worktree import WorktreeProvider
 from forkyard.system.errors import BadInputError
 
 _PROVIDERS = {
-    "copy-on-write": "forkyard.forks.providers.copy_on_write:CopyOnWriteProvider",
-    "git-worktree": "forkyard.forks.providers.worktree:WorktreeProvider",
-    "remote-runner": "forkyard.forks.providers.remote:RemoteProvider",
+    each.name: each for each in (CopyOnWriteProvider(), WorktreeProvider(), RemoteProvider())
 }
 
 
@@ -21,6 +20,4 @@ def provider_named(name: str) -> Provider:
         raise BadInputError(
             f'Fork provider "{name}" is not installed. Available: {", ".join(provider_names())}.'
         )
-    module, _, attribute = _PROVIDERS[name].partition(":")
-    provider: Provider = getattr(import_module(module), attribute)()
-    return provider
+    return _PROVIDERS[name]

@@ -1,4 +1,4 @@
-"""Forks on an SSH host: worktrees of a bare repository that holds what was sent there.
+"""Forks on a remote host: worktrees of a bare repository that holds what was sent there.
 
 A workspace has `repositories/<project>.git`, `forks/<fork>`, and `handed/<fork>` for attachments.
 """
@@ -11,19 +11,23 @@ from pathlib import Path, PurePosixPath
 from ulid import ULID
 
 from forkyard.forks.providers.interface import BASIC_CAPABILITIES, Place, Progress, Provider
-from forkyard.forks.providers.remote_check import host_named, host_settings, prepare_workspace
+from forkyard.forks.providers.remote_check import (
+    host_named,
+    host_settings,
+    prepare_workspace,
+    transport_to,
+)
 from forkyard.forks.providers.worktree import not_ours
 from forkyard.forks.records import Fork, list_forks
 from forkyard.hosts.files import Files
 from forkyard.hosts.git import Git
 from forkyard.hosts.remote.files import ShellFiles
-from forkyard.hosts.remote.host import SshHost
-from forkyard.hosts.remote.ssh import Target
+from forkyard.hosts.remote.host import RemoteHost
 from forkyard.hosts.remote.transfer import is_complete, transfer
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import Project
 from forkyard.settings.files import user_settings
-from forkyard.settings.schema import Settings
+from forkyard.settings.schema import HostSettings, Settings
 from forkyard.system.errors import BadInputError
 from forkyard.system.locks import named_lock
 from forkyard.system.text import listing
@@ -42,10 +46,10 @@ _TAKEN = 'for p; do [ ! -L "$p" ] || echo link; done; [ ! -e "$p" ] || echo ther
 
 class RemoteProvider(Provider):
     name = "remote-runner"
-    is_local = False
+    shares_files = is_durable = False
 
     def describe(self, source: Path) -> str:
-        return "A workspace on an SSH host, where the agents and the checks run."
+        return "A workspace on another host, where the agents and the checks run."
 
     def capabilities(self, source: Path) -> tuple[str, ...]:
         return (*BASIC_CAPABILITIES, "remote_compute")
@@ -56,10 +60,11 @@ class RemoteProvider(Provider):
         workspace = prepare_workspace(host_named(host, settings), settings.hosts[host].workspace)
         return Place(f"{workspace}/forks/{fork_id}", host, str(ULID()))
 
-    def host(self, fork: Fork, tag: str) -> SshHost:
-        name = fork.host or ""
-        target = Target.of(name, host_settings(name, user_settings()))
-        return SshHost(target, tag, fork.path, _inbox(fork), {"FORKYARD_PORT": str(fork.port)})
+    def host(self, fork: Fork, tag: str) -> RemoteHost:
+        transport = transport_to(_host_name(fork), _settings(fork))
+        return RemoteHost(
+            transport, tag, fork.path, _inbox(fork), {"FORKYARD_PORT": str(fork.port)}
+        )
 
     def files(self, fork: Fork) -> Files:
         return ShellFiles(self.host(fork, fork.id))
@@ -96,7 +101,7 @@ class RemoteProvider(Provider):
             transfer(self.repository(fork), source, object_id, held)
 
     def copy_in(self, fork: Fork, paths: Sequence[str]) -> list[str]:
-        if paths and not host_settings(fork.host or "", user_settings()).copy_files:
+        if paths and not _settings(fork).copy_files:
             return [
                 f"Not copied to {fork.host}: {listing(paths)}. "
                 f"To send such files, set hosts.{fork.host}.copy_files = true."
@@ -115,12 +120,11 @@ class RemoteProvider(Provider):
             raise not_ours(fork)
 
     def machine(self, fork: Fork) -> str:
-        return self.host(fork, fork.id).target.machine()
+        return self.host(fork, fork.id).transport.machine()
 
     def furnish(self, fork: Fork, progress: Progress) -> list[str]:
-        if (
-            fork.frozen_tree
-        ):  # A workspace that was rebuilt has lost it, and checks compare with it.
+        # A workspace that was rebuilt has lost it, and checks compare with it.
+        if fork.frozen_tree:
             self.send(fork, fork.frozen_tree)
         pointers = Git(fork.path, self.host(fork, fork.id)).fields(
             "ls-files", "-z", "--", ":(attr:filter=lfs)"
@@ -137,6 +141,15 @@ class RemoteProvider(Provider):
             script = 'cd "$1" && { cat; cat shallow 2>/dev/null; } | sort -u >new && mv new shallow'
             with open(path, "rb") as boundaries:
                 self.host(fork, fork.id).script(script, there.folder, stdin=boundaries)
+
+
+def _host_name(fork: Fork) -> str:
+    assert fork.host
+    return fork.host
+
+
+def _settings(fork: Fork) -> HostSettings:
+    return host_settings(_host_name(fork), user_settings())
 
 
 def _workspace(fork: Fork) -> str:

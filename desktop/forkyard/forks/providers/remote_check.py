@@ -6,10 +6,11 @@ import re
 from forkyard.backends.registry import probe_all
 from forkyard.hosts.git import OLDEST_VERSION, Git
 from forkyard.hosts.interface import HostLostError
-from forkyard.hosts.remote.host import SshHost
+from forkyard.hosts.remote.host import RemoteHost
 from forkyard.hosts.remote.scripts import home_path
 from forkyard.hosts.remote.shell import close_idle
-from forkyard.hosts.remote.ssh import Target
+from forkyard.hosts.remote.ssh import Ssh
+from forkyard.hosts.remote.transport import Transport
 from forkyard.settings.schema import HostSettings, Settings
 from forkyard.system.errors import BadInputError, ForkyardError
 from forkyard.system.text import listing
@@ -28,13 +29,17 @@ def host_settings(name: str, settings: Settings) -> HostSettings:
     return settings.hosts[name]
 
 
-def host_named(name: str, settings: Settings) -> SshHost:
-    return SshHost(Target.of(name, host_settings(name, settings)))
+def transport_to(name: str, host: HostSettings) -> Transport:
+    return Ssh.of(name, host)
 
 
-def prepare_workspace(host: SshHost, workspace: str) -> str:
+def host_named(name: str, settings: Settings) -> RemoteHost:
+    return RemoteHost(transport_to(name, host_settings(name, settings)))
+
+
+def prepare_workspace(host: RemoteHost, workspace: str) -> str:
     """Its absolute path, made if need be. Refuses a host that lacks a usable git."""
-    name = host.target.name
+    name = host.transport.name
     version = Git("/", host).text("version")
     if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_VERSION:
         oldest = ".".join(map(str, OLDEST_VERSION))
@@ -50,8 +55,8 @@ def prepare_workspace(host: SshHost, workspace: str) -> str:
 
 def check_connection(name: str, host: HostSettings, settings: Settings) -> str:
     """What works on a host, in a few sentences; or an error that says what does not. Blocks."""
-    remote = SshHost(Target.of(name, host))
-    close_idle(remote.target)  # What is tested is a new login.
+    remote = RemoteHost(transport_to(name, host))
+    close_idle(remote.transport)  # What is tested is a new login.
     workspace = prepare_workspace(remote, host.workspace)
     found = [each for each in probe_all(settings, remote) if each.path]
     ready = [each.backend for each in found if each.ready]

@@ -19,7 +19,7 @@ from forkyard.system.errors import BadInputError, ForkyardError
 
 class WorktreeProvider(Provider):
     name = "git-worktree"
-    is_local = True
+    shares_files = is_durable = True
 
     def describe(self, source: Path) -> str:
         return "A linked worktree with the tracked files."

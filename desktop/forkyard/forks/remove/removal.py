@@ -77,7 +77,7 @@ def preview_removal(ledger: Ledger, fork: Fork) -> Preview:
         unmerged_commits=unmerged,
         not_kept=sorted([*contents.ignored, *(f"{path}/" for path in contents.nested)]),
         strangers=foreign_processes_in(Path(fork.path), fork.id)
-        if workspace.provider.is_local
+        if workspace.provider.shares_files
         else [],
     )
 

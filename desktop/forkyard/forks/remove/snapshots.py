@@ -9,6 +9,8 @@ import re
 import stat
 from dataclasses import asdict, dataclass
 
+from ulid import ULID
+
 from forkyard.forks.events import SnapshotSaved
 from forkyard.forks.git import raw_files
 from forkyard.forks.git.checkout import Index
@@ -52,8 +54,6 @@ def snapshot_ref(fork_id: str, snapshot_id: str) -> str:
 
 
 def save_snapshot(ledger: Ledger, workspace: Workspace) -> Snapshot:
-    from ulid import ULID
-
     git, fork = workspace.git, workspace.fork
     contents = contents_of(workspace, workspace.path, workspace.ignored())
     manifest = Manifest(

@@ -1,4 +1,4 @@
-"""An SSH host behind the same interface as this machine."""
+"""A remote host behind the same interface as this machine."""
 
 import hashlib
 import io
@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import IO
 
 from forkyard.hosts.interface import Completed, HostLostError, Process
-from forkyard.hosts.remote import process, scripts, ssh
+from forkyard.hosts.remote import process, scripts
 from forkyard.hosts.remote.marked_processes import end_marked
 from forkyard.hosts.remote.shell import close_idle, shell_on
+from forkyard.hosts.remote.transport import Transport
 from forkyard.system.environment import FORK_VARIABLE
 from forkyard.system.errors import ForkyardError
 
@@ -22,20 +23,20 @@ _WRITE = """umask 077; mkdir -p "${1%/*}" && cat >"$1.$$" && [ $(($(wc -c <"$1.$
 chmod "$3" "$1.$$" && mv -f "$1.$$" "$1" || { rm -f "$1.$$"; exit 1; }"""
 
 
-class SshHost:
+class RemoteHost:
     """`tag` and `folder` are as for LocalHost. Files that are handed over go into `inbox`."""
 
-    is_local = False
+    shares_files = False
 
     def __init__(
         self,
-        target: ssh.Target,
+        transport: Transport,
         tag: str | None = None,
         folder: str = "/",
         inbox: str | None = None,
         env: Mapping[str, str] | None = None,
     ) -> None:
-        self.target, self._tag, self._folder, self._inbox = target, tag, folder, inbox
+        self.transport, self._tag, self._folder, self._inbox = transport, tag, folder, inbox
         self._environment = {**(env or {}), **({FORK_VARIABLE: tag} if tag else {})}
 
     def which(self, program: str) -> str | None:
@@ -73,10 +74,10 @@ class SshHost:
     ) -> tuple[int, bytes]:
         """For input or output too big for memory. Returns the exit status and stderr."""
         try:
-            with shell_on(self.target) as shell:
+            with shell_on(self.transport) as shell:
                 return shell.run(command, stdin, stdout, timeout)
         except HostLostError:
-            close_idle(self.target)
+            close_idle(self.transport)
             raise
 
     def script(self, text: str, *arguments: str, stdin: IO[bytes] | None = None) -> bytes:
@@ -86,7 +87,7 @@ class SshHost:
         status, stderr = self.stream(command, stdin or io.BytesIO(), stdout)
         if status:
             words = stderr.decode(errors="replace").strip() or f"exit status {status}"
-            raise ForkyardError(f"A command failed on {self.target.name}: {words}")
+            raise ForkyardError(f"A command failed on {self.transport.name}: {words}")
         return stdout.getvalue()
 
     async def spawn(
@@ -99,7 +100,7 @@ class SshHost:
     ) -> Process:
         command, child = self._command(argv, cwd, env)
         return await process.start(
-            self.target, command, merge_stderr, lambda: end_marked(self.script, child, cwd)
+            self.transport, command, merge_stderr, lambda: end_marked(self.script, child, cwd)
         )
 
     def put_file(self, local: Path) -> str:

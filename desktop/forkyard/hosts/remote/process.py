@@ -12,8 +12,9 @@ from shlex import quote
 
 from forkyard.hosts.interface import CHUNK, HostLostError, Process
 from forkyard.hosts.local import LocalHost
-from forkyard.hosts.remote import scripts, ssh
+from forkyard.hosts.remote import scripts
 from forkyard.hosts.remote.shell import close_idle
+from forkyard.hosts.remote.transport import LOGIN_SECONDS, Transport, silent
 from forkyard.system import folders
 
 _NO_STATUS = 255
@@ -21,9 +22,9 @@ _NO_STATUS = 255
 
 class RemoteProcess(Process):
     def __init__(
-        self, link: Process, target: ssh.Target, mark: bytes, end_there: Callable[[], None]
+        self, link: Process, transport: Transport, mark: bytes, end_there: Callable[[], None]
     ) -> None:
-        self._link, self._target, self._end_there = link, target, end_there
+        self._link, self._transport, self._end_there = link, transport, end_there
         self.stdin, self.stderr = link.stdin, link.stderr
         self.stdout, self._flow = asyncio.StreamReader(CHUNK), _Flow()
         self.stdout.set_transport(self._flow)
@@ -40,7 +41,7 @@ class RemoteProcess(Process):
     async def wait(self) -> int:
         await asyncio.wait([self._relay])
         if self._status is None and not self._ending:
-            raise self._target.dropped()
+            raise self._transport.dropped()
         return _NO_STATUS if self._status is None else self._status
 
     def remember_descendants(self) -> None:
@@ -64,11 +65,11 @@ class RemoteProcess(Process):
 
     def _end_remotely(self, dropped: bool) -> None:
         if dropped:
-            close_idle(self._target)
+            close_idle(self._transport)
         try:
             self._end_there()
         except HostLostError:
-            raise self._target.dropped() from None
+            raise self._transport.dropped() from None
 
     async def _relay_output(self, mark: bytes) -> None:
         held = b""
@@ -110,42 +111,47 @@ def split_at_mark(data: bytes, mark: bytes) -> tuple[bytes, bytes]:
 
 
 async def start(
-    target: ssh.Target, command: scripts.Command, merge_stderr: bool, end_there: Callable[[], None]
+    transport: Transport,
+    command: scripts.Command,
+    merge_stderr: bool,
+    end_there: Callable[[], None],
 ) -> RemoteProcess:
     mark = scripts.Mark()
     # The wrapper outlives a signal to its group, to report; the command does not inherit the trap.
     job = '(exec "$@" 2>&1)' if merge_stderr else '(exec "$@")'
     wrapper = f"trap : HUP INT TERM; {mark.say()} >&2; {mark.say()}; {job}; {mark.say('$?')}"
     launch = f'{command.preparation(mark.say("$1"))}\nexec sh -c {quote(wrapper)} forkyard "$@"'
-    link = await LocalHost().spawn(target.command(), cwd=str(folders.data()), env=ssh.ENVIRONMENT)
+    link = await LocalHost().spawn(
+        transport.command(), cwd=str(folders.data()), env=dict(transport.environment)
+    )
     try:
         link.stdin.write(os.fsencode(f"{scripts.LOGIN}{{\n{launch}\n}}\n"))
-        if reason := await _await_start(link, target, mark.bytes):
-            raise command.refusal(reason, target.name)
+        if reason := await _await_start(link, transport, mark.bytes):
+            raise command.refusal(reason, transport.name)
     except BaseException as error:
         await link.end()
         if isinstance(error, asyncio.CancelledError):  # It may have just started.
             with suppress(HostLostError):
                 await asyncio.to_thread(end_there)
         raise
-    return RemoteProcess(link, target, mark.bytes, end_there)
+    return RemoteProcess(link, transport, mark.bytes, end_there)
 
 
-async def _await_start(link: Process, target: ssh.Target, mark: bytes) -> str:
+async def _await_start(link: Process, transport: Transport, mark: bytes) -> str:
     """Skip what the login printed. Returns the reason, if the command did not start."""
     assert link.stderr
     try:
-        async with asyncio.timeout(ssh.LOGIN_SECONDS):
+        async with asyncio.timeout(LOGIN_SECONDS):
             await link.stdout.readuntil(mark)
             if not (reason := (await link.stdout.readuntil(b"\n")).strip()):
                 await link.stderr.readuntil(mark + b"\n")
             return reason.decode()
     except TimeoutError:
-        raise target.silent() from None
+        raise silent(transport) from None
     except (asyncio.IncompleteReadError, asyncio.LimitOverrunError):
         said = b""
         with suppress(TimeoutError):
             async with asyncio.timeout(1):
                 while len(said) < CHUNK and (chunk := await link.stderr.read(CHUNK)):
                     said += chunk
-        raise target.refused(said) from None
+        raise transport.refused(said) from None

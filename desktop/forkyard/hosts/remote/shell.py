@@ -14,7 +14,8 @@ from contextlib import contextmanager, suppress
 from typing import IO
 
 from forkyard.hosts.interface import CHUNK, HostLostError
-from forkyard.hosts.remote import scripts, ssh
+from forkyard.hosts.remote import scripts
+from forkyard.hosts.remote.transport import LOGIN_SECONDS, Transport, silent
 from forkyard.system import folders
 from forkyard.system.environment import command_environment
 from forkyard.system.launcher import DETACHED
@@ -23,39 +24,39 @@ _IDLE_SECONDS = 60
 
 
 class Shell:
-    def __init__(self, target: ssh.Target) -> None:
-        self._target, self._mark = target, scripts.Mark()
+    def __init__(self, transport: Transport) -> None:
+        self._transport, self._mark = transport, scripts.Mark()
         self._unread = b""
         self.is_between_commands = True
         # Not a pipe: nothing reads it later on, and a jump host's ssh could hold it open.
         with tempfile.TemporaryFile() as said:
-            self._ssh = subprocess.Popen(
-                target.command(),
+            self._link = subprocess.Popen(
+                transport.command(),
                 cwd=folders.data(),
-                env=command_environment() | ssh.ENVIRONMENT,
+                env=command_environment() | dict(transport.environment),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=said,
                 **DETACHED,
             )
-            assert self._ssh.stdin and self._ssh.stdout
-            self._input, self._output = self._ssh.stdin, self._ssh.stdout
+            assert self._link.stdin and self._link.stdout
+            self._input, self._output = self._link.stdin, self._link.stdout
             try:
-                with self._within(ssh.LOGIN_SECONDS):
+                with self._within(LOGIN_SECONDS):
                     self._send(scripts.LOGIN + self._mark.say())
                     self._until_mark(io.BytesIO().write)
             except BaseException as error:
                 self.close()
                 if isinstance(error, TimeoutError):
-                    raise target.silent() from None
+                    raise silent(transport) from None
                 if isinstance(error, HostLostError):
                     said.seek(0)
-                    raise target.refused(said.read(CHUNK)) from None
+                    raise transport.refused(said.read(CHUNK)) from None
                 raise
 
     @property
     def is_open(self) -> bool:
-        return self._ssh.poll() is None
+        return self._link.poll() is None
 
     def run(
         self, command: scripts.Command, stdin: IO[bytes], stdout: IO[bytes], timeout: float | None
@@ -78,12 +79,12 @@ class Shell:
                 self._until_mark(errors.write)
         self.is_between_commands = True
         if reason:
-            raise command.refusal(reason, self._target.name)
+            raise command.refusal(reason, self._transport.name)
         return int(status), errors.getvalue().removesuffix(b"\n")
 
     def close(self) -> None:
-        self._ssh.kill()
-        self._ssh.wait()
+        self._link.kill()
+        self._link.wait()
         for pipe in (self._input, self._output):
             with suppress(OSError):
                 pipe.close()
@@ -116,7 +117,7 @@ class Shell:
         except (OSError, ValueError):
             size = -1
         if size:  # The host would wait for the rest for ever.
-            self._ssh.kill()
+            self._link.kill()
 
     def _until_mark(self, write: Callable[[bytes], object]) -> str:
         """Pass on all before the next mark, and return the word that follows it."""
@@ -131,7 +132,7 @@ class Shell:
                 write(before[: -len(mark)])
                 self._unread = before[-len(mark) :]
             if not (chunk := os.read(self._output.fileno(), CHUNK)):
-                raise self._target.dropped()
+                raise self._transport.dropped()
             self._unread += chunk
 
     @contextmanager
@@ -143,7 +144,7 @@ class Shell:
 
         def expire() -> None:
             expired.set()
-            self._ssh.kill()
+            self._link.kill()
 
         timer = _after(seconds, expire)
         try:
@@ -156,33 +157,33 @@ class Shell:
             timer.cancel()
 
 
-_idle: dict[Shell, tuple[ssh.Target, threading.Timer]] = {}
+_idle: dict[Shell, tuple[Transport, threading.Timer]] = {}
 _guard = threading.Lock()
 
 
 @contextmanager
-def shell_on(target: ssh.Target) -> Iterator[Shell]:
+def shell_on(transport: Transport) -> Iterator[Shell]:
     """A shell for this thread alone: one that was used a moment ago, or a new one."""
-    shell = _take_idle(target) or Shell(target)
+    shell = _take_idle(transport) or Shell(transport)
     try:
         yield shell
     finally:
         if shell.is_between_commands:
             with _guard:
-                _idle[shell] = target, _after(_IDLE_SECONDS, lambda: _retire(shell))
+                _idle[shell] = transport, _after(_IDLE_SECONDS, lambda: _retire(shell))
         else:
             shell.close()
 
 
-def close_idle(target: ssh.Target) -> None:
+def close_idle(transport: Transport) -> None:
     """After one connection has dropped, the others may be dead without knowing it yet."""
-    while shell := _take_idle(target):
+    while shell := _take_idle(transport):
         shell.close()
 
 
-def _take_idle(target: ssh.Target) -> Shell | None:
+def _take_idle(transport: Transport) -> Shell | None:
     with _guard:
-        for shell in [shell for shell in _idle if _idle[shell][0] == target]:
+        for shell in [shell for shell in _idle if _idle[shell][0] == transport]:
             _idle.pop(shell)[1].cancel()
             if shell.is_open:
                 return shell

@@ -12,10 +12,6 @@ from forkyard.system import folders
 from forkyard.system.errors import BadInputError
 from forkyard.system.text import first_line, printable
 
-LOGIN_SECONDS = 45
-# A jump host's ssh gets none of the options below, and would open a window to ask for a password.
-ENVIRONMENT = {"SSH_ASKPASS_REQUIRE": "never"}
-
 # The first value of an option wins, so the order is: these, ssh_options, the usual, ssh's config.
 _FIXED = ("BatchMode=yes", "RequestTTY=no", "RemoteCommand=none")
 _USUAL = (
@@ -45,7 +41,7 @@ _UNREACHABLE = "The host {name} cannot be reached. Check the network, and that `
 
 
 @dataclass(frozen=True)
-class Target:
+class Ssh:
     name: str
     address: str
     options: tuple[str, ...]
@@ -59,6 +55,11 @@ class Target:
                 'Other arguments go in ssh_options, such as ["-p", "2222"].'
             )
         return cls(name, address, tuple(host.ssh_options))
+
+    @property
+    def environment(self) -> dict[str, str]:
+        # A jump host's ssh gets none of the options, and would open a window to ask for a password.
+        return {"SSH_ASKPASS_REQUIRE": "never"}
 
     def command(self, *flags: str) -> list[str]:
         """Starts a shell that reads its script from stdin.
@@ -85,12 +86,6 @@ class Target:
         cause = next(causes, _UNREACHABLE).format(name=self.name, login=login)
         lines = [line for line in words.splitlines() if line.strip() and line[0] not in "@ \t"]
         return HostLostError("\n".join([cause, *(first_line(line, 200) for line in lines[-2:])]))
-
-    def silent(self) -> HostLostError:
-        return HostLostError(
-            f"The host {self.name} gave no shell in {LOGIN_SECONDS} seconds. "
-            "A start-up file there, such as ~/.profile, may be waiting for something."
-        )
 
     def dropped(self) -> HostLostError:
         return HostLostError(

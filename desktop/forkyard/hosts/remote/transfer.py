@@ -10,7 +10,7 @@ from typing import IO
 
 from forkyard.hosts.git import DURABLE, Git, GitError
 from forkyard.hosts.interface import Completed
-from forkyard.hosts.remote.host import SshHost
+from forkyard.hosts.remote.host import RemoteHost
 from forkyard.hosts.remote.scripts import Command
 from forkyard.system import folders
 from forkyard.system.environment import command_environment
@@ -64,7 +64,7 @@ def _copy(sender: Git, receiver: Git, revisions: bytes) -> None:
 def _git(git: Git, arguments: Sequence[str], stdin: IO[bytes], stdout: IO[bytes]) -> None:
     """Between files, as a pack can be bigger than memory."""
     argv = ["git", *arguments]
-    if isinstance(git.host, SshHost):
+    if isinstance(git.host, RemoteHost):
         status, stderr = git.host.stream(Command(argv, git.folder, _ENVIRONMENT), stdin, stdout)
     else:
         stdin.seek(0)

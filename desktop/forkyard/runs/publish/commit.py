@@ -2,6 +2,7 @@
 
 from forkyard.forks.git.commits import commit_tree
 from forkyard.hosts.git import Git, GitError
+from forkyard.projects.repository import Repository
 from forkyard.runs.events import RunCommitted
 from forkyard.runs.records import Run
 from forkyard.runs.status import ME
@@ -31,7 +32,7 @@ def with_trailers(message: str, trailers: str) -> str:
 
 def split_message(git: Git, commit: str) -> tuple[str, str]:
     """A run's commit message, as the part that may be edited and the trailers."""
-    message = git.text("cat-file", "commit", commit).partition("\n\n")[2]
+    message = Repository(git.folder).message(commit)
     text, _, trailers = message.strip().rpartition("\n\n")
     return text, trailers
 

@@ -7,6 +7,7 @@ from urllib.parse import quote, urlencode, urlsplit
 from forkyard.hosts.git import Git, GitError
 from forkyard.ledger.envelope import USER
 from forkyard.ledger.store import Ledger
+from forkyard.projects.repository import Repository
 from forkyard.runs.events import RunPublished
 from forkyard.runs.history import history_of
 from forkyard.runs.publish.commit import split_message
@@ -46,13 +47,14 @@ def open_pull_request(
             raise BadInputError(f'"{branch}" is not a valid branch name.')
         if branch == run.target:
             raise BadInputError(f'"{branch}" is the target. Push under a name of its own.')
-        remote = _remote(git, run, remote)
+        repository = Repository(project.path)
+        remote = _remote(repository, run, remote)
         if not ignore_edits:
             require_unedited(ledger, git, run)
         commit = with_message(ledger, git, run, message)
         _push(ledger, git, run, commit, remote, branch)
         created, problem = _create_with_gh(git, commit, branch, run.target)
-        url = created or compare_page(git.text("remote", "get-url", remote), run.target, branch)
+        url = created or compare_page(repository.remote_address(remote), run.target, branch)
         pushed = RunPublished(commit=commit, branch=branch, remote=remote, url=url)
         ledger.append(pushed, run.id, actor=USER)
         return PullRequest(branch, remote, url, created is not None, problem)
@@ -78,13 +80,13 @@ def compare_page(address: str, target: str | None, branch: str) -> str | None:
     return f"{home}/compare/{quote(f'{target}...{branch}' if target else branch)}?expand=1"
 
 
-def _remote(git: Git, run: Run, wanted: str | None) -> str:
-    remotes = git.text("remote").split()
+def _remote(repository: Repository, run: Run, wanted: str | None) -> str:
+    remotes = repository.remotes()
     if not remotes:
         raise ForkyardError("The project has no remote. Add one with `git remote add`.")
     if wanted and wanted not in remotes:
         raise BadInputError(f'There is no remote "{wanted}". Known: {", ".join(remotes)}.')
-    tracked = git.maybe("config", "--get", f"branch.{run.target}.remote")
+    tracked = repository.config(f"branch.{run.target}.remote")
     return next(name for name in (wanted, tracked, "origin", remotes[0]) if name in remotes) or ""
 
 

@@ -34,7 +34,7 @@ def schedule(
     for run in active:
         if run.status == RunStatus.RUNNING:
             continue
-        before = predecessors.get(run.after_run or "")
+        before = predecessors.get(run.after_run) if run.after_run else None
         host = _free_host(run, settings, load) if run.remote else None
         if _is_resting(run, now):
             result.held[run.id] = f"{run.limited_backend} is rate limited"

@@ -7,14 +7,18 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from forkyard.settings.toml_text import chosen_theme, user_file
+from forkyard.hosts.git import Git
+from forkyard.ledger.store import Ledger
+from forkyard.projects.opening import open_project
+from forkyard.projects.settings import private_file
+from forkyard.runs.records import Run
+from forkyard.runs.start.creation import start_run
+from forkyard.runs.start.request import Request
+from forkyard.settings.files import edit_file, usable_settings
+from forkyard.settings.toml_text import user_file
 from forkyard.system import folders
-
-if TYPE_CHECKING:
-    from forkyard.ledger.store import Ledger
-    from forkyard.runs.records import Run
+from forkyard.system.launcher import console_python
 
 PROMPT = "Retry failed webhooks with backoff"
 _MARKER = "this-is-the-demo"
@@ -34,9 +38,7 @@ def is_demo() -> bool:
 
 def prepare() -> Path:
     """Switch this process to the demo's folder, and return a project that still needs the task."""
-    from forkyard.hosts.git import Git
-
-    theme = chosen_theme()
+    theme = usable_settings().window.theme
     if not is_demo():
         os.environ[folders.HOME_VARIABLE] = str(folders.data("demo"))
         (folders.data() / _MARKER).touch()
@@ -50,12 +52,7 @@ def prepare() -> Path:
     return project
 
 
-def start(ledger: "Ledger", path: Path, *, here: bool = False) -> "Run":
-    from forkyard.projects.opening import open_project
-    from forkyard.projects.settings import private_file
-    from forkyard.runs.start.creation import start_run
-    from forkyard.runs.start.request import Request
-
+def start(ledger: Ledger, path: Path, *, here: bool = False) -> Run:
     project = open_project(ledger, path)
     private_file(project).parent.mkdir(exist_ok=True)
     private_file(project).touch()  # Its check is set, so there is nothing to detect.
@@ -63,9 +60,6 @@ def start(ledger: "Ledger", path: Path, *, here: bool = False) -> "Run":
 
 
 def _write_settings(theme: str) -> None:
-    from forkyard.settings.files import edit_file
-    from forkyard.system.launcher import console_python
-
     argv = [console_python(), "-B", "-E", "-m", "unittest"]
     check = subprocess.list2cmdline(argv) if sys.platform == "win32" else shlex.join(argv)
     changes: dict[tuple[str, ...], object] = {("checks",): [{"name": "test", "cmd": check}]}
@@ -78,8 +72,6 @@ def _write_settings(theme: str) -> None:
 
 
 def _create(project: Path) -> None:
-    from forkyard.hosts.git import Git
-
     Git(project.parent).raw("version")  # Without git, fail before leaving half a project.
     skipped = shutil.ignore_patterns("__pycache__")
     sample = folders.resource("demo", "project")

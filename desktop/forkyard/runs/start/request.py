@@ -162,7 +162,7 @@ def _first_ready(settings: Settings, host: Host, but: str | None = None) -> str 
 
 def _default_author(settings: Settings, host: Host) -> str:
     if not (author := _first_ready(settings, host)):
-        if not host.is_local:
+        if not host.shares_files:
             raise BadInputError("No agent is installed and signed in on the remote host.")
         raise BadInputError(
             "No agent is installed and signed in. `forkyard doctor` says how to set one up; "

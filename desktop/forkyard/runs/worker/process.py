@@ -44,7 +44,7 @@ def work_on(ledger: Ledger, run_id: str, *, foreground: bool = False) -> None:
     while True:
         if claim(ledger, run_id):
             stays = True
-            if not asyncio.run(_context(ledger, run_id)):
+            if not asyncio.run(_drive_to_outcome(ledger, run_id)):
                 return
         with ledger.read() as db:
             run = get_run(db, run_id)
@@ -55,7 +55,7 @@ def work_on(ledger: Ledger, run_id: str, *, foreground: bool = False) -> None:
     dispatch(ledger)
 
 
-async def _context(ledger: Ledger, run_id: str) -> bool:
+async def _drive_to_outcome(ledger: Ledger, run_id: str) -> bool:
     """Returns whether the run is still this worker's to go on with."""
     context = await blocking(RunContext, ledger, run_id)
     driving = asyncio.create_task(drive(context))

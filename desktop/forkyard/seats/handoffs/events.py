@@ -27,7 +27,11 @@ class Successor(Record):
     corrections: int
 
 
-class HandoffRequested(Event):
+class HandoffEvent(Event):
+    """A step of a handoff."""
+
+
+class HandoffRequested(HandoffEvent):
     kind: ClassVar[str] = "handoff.requested"
     reason: Reason
     to_backend: str | None = None
@@ -38,7 +42,7 @@ class HandoffRequested(Event):
             update_seat(db, envelope, swap_reason=self.reason, swap_backend=self.to_backend)
 
 
-class NoteWritten(Event):
+class NoteWritten(HandoffEvent):
     """The outgoing session's note, which is empty if it gave none."""
 
     kind: ClassVar[str] = "handoff.noted"
@@ -48,7 +52,7 @@ class NoteWritten(Event):
         update_seat(db, envelope, swap_note=self.note)
 
 
-class HandoffFailed(Event):
+class HandoffFailed(HandoffEvent):
     """The successor did not start. The occupant keeps the seat and the prompts."""
 
     kind: ClassVar[str] = "handoff.failed"
@@ -59,7 +63,7 @@ class HandoffFailed(Event):
         update_seat(db, envelope, **NO_SWAP | _later_switch(db, envelope, self.backend))
 
 
-class HandedOff(Event):
+class HandedOff(HandoffEvent):
     kind: ClassVar[str] = "handoff.swapped"
     from_session: str
     to_session: str
@@ -85,7 +89,7 @@ class HandedOff(Event):
         move_prompts(db, envelope, [PromptState.SENT], PromptState.WAITING)
 
 
-class SuccessorMeasured(Event):
+class SuccessorMeasured(HandoffEvent):
     """The envelope's session is the successor."""
 
     kind: ClassVar[str] = "handoff.measured"

@@ -145,9 +145,11 @@ class Sessions:
         spec = replace(self._spec, resume=occupant if backend.capabilities.resume else None)
         if name == seat.backend:
             spec = replace(spec, model=seat.model, effort=seat.effort)
-        if backend.capabilities.mcp and host.is_local and seat.role != "reviewer":
+        if backend.capabilities.mcp and host.shares_files and seat.role != "reviewer":
             server = server_for(seat.agent, seat.project_id, lead=seat.role == "lead")
             spec = replace(spec, mcp_servers=[server])
         at_percent = self._settings.handoff.threshold(name)
-        self._live = LiveSession(backend, backend.open(spec), at_percent, host.is_local, occupant)
+        self._live = LiveSession(
+            backend, backend.open(spec), at_percent, host.shares_files, occupant
+        )
         return self._live

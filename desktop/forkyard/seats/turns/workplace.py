@@ -22,7 +22,7 @@ class LiveSession:
     backend: Backend
     session: Session
     at_percent: int
-    is_local: bool
+    shares_files: bool
     id: str | None = None
     seated: bool = False  # The ledger has it as the occupant.
     model: str | None = None
@@ -35,4 +35,4 @@ class LiveSession:
     @property
     def transcript(self) -> Path | None:
         """The transcript, if it is on this machine."""
-        return Path(self.transcript_path) if self.transcript_path and self.is_local else None
+        return Path(self.transcript_path) if self.transcript_path and self.shares_files else None

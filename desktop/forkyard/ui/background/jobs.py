@@ -15,7 +15,6 @@ class BackgroundJob:
     function: Callable[[], Any]
     on_result: Callable[[Any], object]
     on_error: Callable[[Exception], object]
-    delay: float = 0
     wanted: bool = True
     result: Any = None
     error: Exception | None = None
@@ -42,8 +41,6 @@ class Jobs(QObject):
             pool.submit(self._work, number)
 
     def _work(self, number: int) -> None:
-        if delay := self.open[number].delay:
-            self.closing.wait(delay)
         _perform(self.open[number])
         self._ended.emit(number)
 

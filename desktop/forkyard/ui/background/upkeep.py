@@ -5,6 +5,8 @@ from collections.abc import Callable
 
 from forkyard.ledger.backups import back_up_if_due
 from forkyard.ledger.store import Ledger
+from forkyard.presence.tick import tick
+from forkyard.runs.queue.recovery import keep_up
 from forkyard.system.errors import explain
 from forkyard.ui.context import Context
 
@@ -33,9 +35,5 @@ async def _repeat(
 
 
 def _tick(ledger: Ledger) -> None:
-    # Imported here, so that the run list does not wait for the whole pipeline.
-    from forkyard.presence.tick import tick
-    from forkyard.runs.queue.recovery import keep_up
-
     tick(ledger)
     keep_up(ledger)

@@ -8,13 +8,14 @@ from PySide6.QtCore import QObject, Qt, Signal
 from shiboken6 import isValid
 
 from forkyard.ledger.envelope import Envelope
+from forkyard.ledger.events import Event, is_one_of
 from forkyard.ui.background.jobs import Jobs
 
 
 @dataclass
 class Watcher:
     owner: QObject
-    kinds: tuple[str, ...]
+    kinds: tuple[type[Event], ...]
     callback: Callable[[list[Envelope]], object]
     backlog: list[Envelope] = field(default_factory=list)
     loading: set[int] = field(default_factory=set)
@@ -38,7 +39,7 @@ class Watchers(QObject):
 
     def _take(self, batch: list[Envelope]) -> None:
         for watcher in self._watchers:
-            watcher.backlog += [event for event in batch if event.kind.startswith(watcher.kinds)]
+            watcher.backlog += [event for event in batch if is_one_of(event, *watcher.kinds)]
         self._flush()
 
     def _flush(self) -> None:

@@ -5,7 +5,6 @@ import logging
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING
@@ -18,22 +17,12 @@ from forkyard.system import folders
 from forkyard.system.errors import ForkyardError, explain
 from forkyard.ui.background.jobs import BackgroundJob, Jobs
 from forkyard.ui.boot.shell import Shell
-from forkyard.ui.preloading import preload
 
 if TYPE_CHECKING:
-    from forkyard.ledger.store import Ledger
-    from forkyard.projects.registry import Project
+    from forkyard.ui.boot.opening import Opened
     from forkyard.ui.context import Context
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Opened:
-    ledger: "Ledger"
-    theme: str
-    last_seq: int
-    project: "Project | None"
 
 
 class Startup(QObject):
@@ -62,12 +51,12 @@ class Startup(QObject):
         )
         self._jobs.start(self._pool, job)
 
-    def _fill(self, opened: Opened) -> None:
+    def _fill(self, opened: "Opened") -> None:
         from forkyard.ui.context import Context
         from forkyard.ui.window import Window
 
         self._shell.setPalette(QPalette())
-        self.context = Context(opened.ledger, opened.theme, opened.last_seq)
+        self.context = Context(opened.ledger, opened.settings, opened.last_seq)
         self.context.set_project(opened.project)
         window = Window(self._shell, self.context)
         if self._demo and self._folder:
@@ -99,24 +88,7 @@ class Startup(QObject):
             self._show_problem(error)
 
 
-def _open_data(folder: Path | None, last_project: str) -> Opened:
-    from forkyard.ledger.store import Ledger
-    from forkyard.projects.registry import list_projects
-    from forkyard.settings.toml_text import chosen_theme
+def _open_data(folder: Path | None, last_project: str) -> "Opened":
+    from forkyard.ui.boot.opening import open_data  # Off the UI thread: it takes half a second.
 
-    theme = chosen_theme()
-    ledger = Ledger()
-    try:
-        last_seq = ledger.last_seq()
-        with ledger.read() as db:
-            known = list_projects(db)
-    except ForkyardError:
-        ledger.close()
-        raise
-    if folder:
-        project = next((each for each in known if each.path == folder.resolve()), None)
-    else:
-        project = next((each for each in known if each.id == last_project), None)
-        project = project or next(iter(known), None)
-    preload("forkyard.ui.window")
-    return Opened(ledger, theme, last_seq, project)
+    return open_data(folder, last_project)

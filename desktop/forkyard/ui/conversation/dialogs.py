@@ -12,6 +12,7 @@ from forkyard.seats.conversation.markdown_chunks import short_lines
 from forkyard.system.text import first_line, printable
 from forkyard.ui.context import Context
 from forkyard.ui.conversation.pictures import picture
+from forkyard.ui.gate.log_view import LogView
 from forkyard.ui.theme import code_font
 from forkyard.ui.widgets import Dialog, button, label
 
@@ -41,8 +42,6 @@ def show_text(parent: QWidget, title: str, text: str) -> None:
 
 
 def show_log(context: Context, parent: QWidget, path: str) -> None:
-    from forkyard.ui.gate.log_view import LogView
-
     view = LogView(context)
     _viewer(parent, "The whole output", view)
     view.show_file(Path(path))

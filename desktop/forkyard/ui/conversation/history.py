@@ -13,6 +13,7 @@ from sqlalchemy import Connection
 from forkyard.backends.events import FailureKind
 from forkyard.lead.seat import INSTRUCTIONS
 from forkyard.ledger.envelope import Envelope
+from forkyard.presence.events import PresenceChanged
 from forkyard.seats.conversation.entries import Entry, fold, with_activity
 from forkyard.seats.conversation.pages import (
     MOST_EVENTS,
@@ -22,6 +23,8 @@ from forkyard.seats.conversation.pages import (
     moved,
     undelivered,
 )
+from forkyard.seats.events import SeatEvent
+from forkyard.seats.handoffs.events import HandoffEvent
 from forkyard.seats.records import Seat, find_seat
 from forkyard.seats.tables import PromptState
 from forkyard.ui.context import Context
@@ -74,7 +77,7 @@ class History(QWidget):
         self.view.start_wanted.connect(partial(self._load, "start"))
         self.view.end_wanted.connect(self.go_to_end)
         context.theme_changed.connect(self.view.lay_out_again)
-        context.watch(self, ("seat.", "handoff.", "agent.presence"), self._on_events)
+        context.watch(self, (SeatEvent, HandoffEvent, PresenceChanged), self._on_events)
 
     @property
     def seat(self) -> Seat | None:

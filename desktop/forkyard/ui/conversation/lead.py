@@ -12,6 +12,7 @@ from forkyard.lead.actions import ask_lead
 from forkyard.lead.seat import LeadState, lead_seat, lead_state, stop_lead, wake_lead
 from forkyard.ledger.store import Ledger
 from forkyard.presence.asks import OpenAsk, open_asks
+from forkyard.presence.events import Continued, Paused, PauseLapsed
 from forkyard.presence.pausing import is_paused
 from forkyard.projects.settings import private_file, project_settings
 from forkyard.seats.records import Seat, find_seat
@@ -85,7 +86,7 @@ class LeadView(QWidget):
         self.setLayout(column(header, divider(), self.chat, spacing=0))
         context.project_changed.connect(self._show_project)
         context.ticked.connect(self._look_for_a_dead_worker)
-        context.watch(self, (*ASK_EVENTS, "agent.pause", "agent.continued"), lambda _: self._load())
+        context.watch(self, (*ASK_EVENTS, Paused, PauseLapsed, Continued), lambda _: self._load())
         self.chat.history.loaded.connect(self._load)
         self._show_project()
 

@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from forkyard.ledger.envelope import Envelope
 from forkyard.runs.commands import table
+from forkyard.runs.events import RunEvent
 from forkyard.runs.records import Run, get_run
 from forkyard.seats.records import Seat, seats_of_run
 from forkyard.ui.context import Context
@@ -53,7 +54,7 @@ class ConversationTab(QWidget):
         self.corner = QWidget()
         self.corner.setLayout(row(self._agent, *self._roles.values(), spacing=2))
         self.chat.history.loaded.connect(self._show_occupant)
-        context.watch(self, ("run.",), self._on_events)
+        context.watch(self, (RunEvent,), self._on_events)
         self._update()
 
     def show_run(self, run_id: str | None) -> None:

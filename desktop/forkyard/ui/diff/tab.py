@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QWidget
 
 from forkyard.ledger.envelope import Envelope
 from forkyard.runs.commands import table
+from forkyard.runs.events import RunEvent
 from forkyard.runs.review.comments import mark_seen, mark_viewed
 from forkyard.system.errors import explain
 from forkyard.ui.context import Context
@@ -50,7 +51,7 @@ class DiffTab(QWidget):
         self.viewer.shown.connect(self._mark_seen)
         self._jumps = jumps_of(context)
         self._jumps.posted.connect(self._reload)
-        context.watch(self, ("run.",), self._on_events)
+        context.watch(self, (RunEvent,), self._on_events)
         context.ticked.connect(self._look_again)
         context.theme_changed.connect(self._show_bars)
         QTimer.singleShot(_WARM_UP_MS, self.viewer, self.viewer.warm_up)

@@ -7,12 +7,16 @@ from PySide6.QtWidgets import QFrame, QStackedWidget, QWidget
 from sqlalchemy import Connection
 
 from forkyard.projects.registry import Project, get_project
+from forkyard.runs.events import RunEvent
 from forkyard.runs.records import Run, get_run, list_runs
 from forkyard.ui.context import Context
+from forkyard.ui.frame import loaders
 from forkyard.ui.frame.banner import Banner
 from forkyard.ui.lazy import Lazy
 from forkyard.ui.overview import Overview
 from forkyard.ui.projects.switcher import Projects
+from forkyard.ui.run.race import RaceView
+from forkyard.ui.welcome import Welcome
 from forkyard.ui.widgets import column
 
 
@@ -25,10 +29,10 @@ class Centre(QFrame):
         super().__init__()
         self.run: Run | None = None
         self._context = context
-        self._run_view = Lazy(context, "run.view:RunView", overview)
-        self._race = Lazy(context, "run.race:RaceView", overview)
-        self._lead = Lazy(context, "conversation.lead:LeadView")
-        self._welcome = Lazy(context, "welcome:Welcome", projects)
+        self._run_view = Lazy(lambda: loaders.run_view(context, overview))
+        self._race = Lazy(lambda: RaceView(context, overview))
+        self._lead = Lazy(lambda: loaders.lead_view(context))
+        self._welcome = Lazy(lambda: Welcome(context, projects))
         self._stack = QStackedWidget()
         for page in (QWidget(), self._run_view, self._race, self._lead, self._welcome):
             self._stack.addWidget(page)
@@ -40,7 +44,7 @@ class Centre(QFrame):
         self.setLayout(column(banner, self._stack, spacing=0))
         context.run_requested.connect(self._open)
         context.project_changed.connect(self.show_project)
-        context.watch(self, ("run.",), lambda events: self._keep_up({e.subject for e in events}))
+        context.watch(self, (RunEvent,), lambda events: self._keep_up({e.subject for e in events}))
 
     def show_project(self, preferred: str = "") -> None:
         """Show the project's `preferred` run, else its newest, else the welcome page."""
@@ -77,21 +81,21 @@ class Centre(QFrame):
     def _show(self, run: Run, tab: str = "") -> None:
         self.run = run
         self._context.run_selected.emit(run.id)
-        if tab == "race":
+        if tab == "race" and run.race:
             self._stack.setCurrentWidget(self._race)
-            self._race.use(lambda view: view.show_race(run.race))
+            self._race.use().show_race(run.race)
         else:
             self._stack.setCurrentWidget(self._run_view)
-            self._run_view.use(lambda view: view.show_run(self.run, tab))
+            self._run_view.use().show_run(run, tab)
 
-    def _leave_run(self, page: Lazy) -> None:
+    def _leave_run(self, page: Lazy[QWidget]) -> None:
         self._context.drop(self, "run")
         self.run = None
         self._context.run_selected.emit("")
         if self._run_view.widget is not None:
             self._run_view.widget.show_run(None)
         self._stack.setCurrentWidget(page)
-        page.use(lambda view: view.setFocus())
+        page.use().setFocus()
 
     def _keep_up(self, changed: set[str]) -> None:
         if self.run and self.run.id in changed:

@@ -14,7 +14,7 @@ TITLE_HEIGHT = 35
 class Dock(QDockWidget):
     tab_chosen = Signal(str)
 
-    def __init__(self, name: str, content: Lazy) -> None:
+    def __init__(self, name: str, content: Lazy[QWidget]) -> None:
         super().__init__(name)
         self.content = content
         self.setObjectName(name)

@@ -1,10 +1,13 @@
 """The six docks, their first layout, and the layout that the user made."""
 
+from functools import partial
+
 from PySide6.QtCore import QByteArray, QObject, Qt, QTimer
 from PySide6.QtWidgets import QMainWindow, QTabBar, QTabWidget
 
 from forkyard.ui.boot.shell import Shell
 from forkyard.ui.context import Context
+from forkyard.ui.frame import loaders
 from forkyard.ui.frame.dock import Dock
 from forkyard.ui.lazy import Lazy
 from forkyard.ui.overview import Overview
@@ -14,11 +17,11 @@ LAYOUT_VERSION = 1
 Area = Qt.DockWidgetArea
 _CHILDREN = Qt.FindChildOption.FindDirectChildrenOnly
 _PANELS = {
-    "Agents": "panels.agents.panel:AgentsPanel",
-    "Forks": "panels.forks.panel:ForksPanel",
-    "Handoffs": "panels.handoffs.panel:HandoffsPanel",
-    "Ledger": "panels.ledger.panel:LedgerPanel",
-    "Usage": "panels.usage.panel:UsagePanel",
+    "Agents": loaders.agents_panel,
+    "Forks": loaders.forks_panel,
+    "Handoffs": loaders.handoffs_panel,
+    "Ledger": loaders.ledger_panel,
+    "Usage": loaders.usage_panel,
 }
 
 
@@ -27,10 +30,12 @@ class Docks(QObject):
         super().__init__(shell)
         self._shell, self._awake = shell, False
         self._put_away: QByteArray | None = None  # The layout, while the docks are hidden.
-        self.runs = Lazy(context, "panels.runs.panel:RunsPanel", overview)
-        contents = {"Runs": self.runs} | {n: Lazy(context, path) for n, path in _PANELS.items()}
-        self.named = {name: Dock(name, content) for name, content in contents.items()}
-        self.runs.make(RunsPanel)  # At once: its rows then load while the window is laid out.
+        self.runs = Lazy(lambda: RunsPanel(context, overview))
+        contents = {name: Lazy(partial(load, context)) for name, load in _PANELS.items()}
+        self.named = {
+            name: Dock(name, content) for name, content in ({"Runs": self.runs} | contents).items()
+        }
+        self.runs.use()  # At once: its rows then load while the window is laid out.
         self._soon = QTimer(self, singleShot=True, interval=0)
         self._soon.timeout.connect(self._sync)
         options = QMainWindow.DockOption

@@ -11,11 +11,12 @@ from PySide6.QtWidgets import QMenu, QMenuBar
 from forkyard import __version__
 from forkyard.runs.commands import table
 from forkyard.runs.commands.table import Command, offers_for
+from forkyard.settings.files import edit_file
 from forkyard.settings.toml_text import user_file
 from forkyard.system import folders
 from forkyard.ui.frame.desktop import open_path
 from forkyard.ui.frame.top_bar import PALETTE_KEYS
-from forkyard.ui.lazy import when_imported
+from forkyard.ui.panels.usage.ostraka import import_ostraka
 from forkyard.ui.run.tabs import TABS
 from forkyard.ui.widgets import action
 from forkyard.ui.widgets.dialog import tell
@@ -133,17 +134,12 @@ class Menus:
 
     def _set_theme(self, name: str) -> None:
         def save() -> None:
-            from forkyard.settings.files import edit_file
-
             edit_file(user_file(), {("window", "theme"): name})
 
         self._context.act("Saving the theme", save, lambda _: self._context.reload_settings())
 
     def _import_ostraka(self) -> None:
-        context, shell = self._context, self._window.shell
-        when_imported(
-            context, shell, "panels.usage.ostraka:import_ostraka", lambda ask: ask(context, shell)
-        )
+        import_ostraka(self._context, self._window.shell)
 
     def _about(self) -> None:
         text = (

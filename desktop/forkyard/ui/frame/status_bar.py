@@ -12,6 +12,9 @@ from forkyard.ui.context import Context
 from forkyard.ui.overview import Overview
 from forkyard.ui.theme import ui_font
 from forkyard.ui.widgets import ElidedLabel, button, label, named, row, set_tooltip, surface
+from forkyard.usage.amounts import cost_notes
+from forkyard.usage.events import UsageRecorded
+from forkyard.usage.totals import cost_today
 
 NOTICE_MS = 8000
 COST_TICKS = 300  # The day can turn without an event.
@@ -44,16 +47,13 @@ class StatusBar(QStatusBar):
         context.notified.connect(self._show_notice)
         context.settings_changed.connect(self.load_cost)
         context.ticked.connect(self._tick)
-        context.watch(self, ("usage.",), lambda _: setattr(self, "_spent", True))
+        context.watch(self, (UsageRecorded,), lambda _: setattr(self, "_spent", True))
         overview.changed.connect(self._show_counts)
 
     def load_cost(self) -> None:
         settings, now = self._context.settings, self._context.ledger.clock()
 
         def read(db: Connection) -> tuple[str, str]:
-            from forkyard.usage.amounts import cost_notes
-            from forkyard.usage.totals import cost_today
-
             cost = cost_today(db, settings, now)
             notes = "\n".join(["What Forkyard's own agents spent today.", *cost_notes(cost)])
             return ("", "") if cost.usd is None else (f"today {cost.label()}", notes)

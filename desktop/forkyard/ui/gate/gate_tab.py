@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QStackedLayout, QWidget
 from sqlalchemy import Connection
 
 from forkyard.ledger.envelope import Envelope
+from forkyard.runs.events import RunEvent
 from forkyard.runs.history import History, history_of
 from forkyard.runs.plan import Plan, plan_of
 from forkyard.runs.records import Run, get_run
@@ -32,7 +33,7 @@ class GateTab(QWidget):
         self._pages = QStackedLayout(self)
         self._pages.addWidget(self._empty)
         self._pages.addWidget(self.content)
-        context.watch(self, ("run.",), self._on_events)
+        context.watch(self, (RunEvent,), self._on_events)
 
     def show_run(self, run_id: str | None) -> None:
         if run_id != self._run_id:

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from forkyard.backends.interface import Capabilities
 from forkyard.backends.registry import backend_named, backend_names
-from forkyard.forks.create.starting_point import list_refs
 from forkyard.forks.providers.registry import provider_names
 from forkyard.forks.records import get_fork
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import Project
+from forkyard.projects.repository import Repository
 from forkyard.projects.settings import project_settings
 from forkyard.runs.commands import table
 from forkyard.runs.records import Run, get_run, list_runs
@@ -42,15 +42,14 @@ def read_choices(
         settings,
         {name: _capabilities(name, settings) for name in backend_names(settings)},
         provider_names(),
-        [ref for ref in list_refs(project.git()) if not ref.startswith("forkyard/")],
+        [
+            ref
+            for ref in Repository(project.path).refs("heads", "tags", "remotes")
+            if not ref.startswith("forkyard/")
+        ],
         earlier,
         fork_name,
     )
-
-
-def count_uncommitted(project: Project) -> int:
-    status = ("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
-    return len(project.git().fields(*status))
 
 
 def attachment_problem(settings: Settings, authors: Sequence[str], files: Sequence[Path]) -> str:

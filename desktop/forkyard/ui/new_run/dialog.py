@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QCheckBox
 from shiboken6 import isValid
 
 from forkyard.projects.registry import Project
+from forkyard.projects.repository import Repository
 from forkyard.projects.settings import UntrustedError, project_settings
 from forkyard.runs.commands.actions import start_race, start_run
 from forkyard.runs.records import Run
@@ -21,7 +22,6 @@ from forkyard.ui.new_run.agents import AgentFields
 from forkyard.ui.new_run.choices import (
     Choices,
     attachment_problem,
-    count_uncommitted,
     read_choices,
 )
 from forkyard.ui.new_run.draft import Draft, keep_draft, read_draft
@@ -158,7 +158,7 @@ class NewRunDialog(Dialog):
         load = partial(self._context.load, self)
         load("ready", partial(probe_backends, choices.settings), self._agents.show_readiness)
         if not self._fork_id:
-            load("dirty", partial(count_uncommitted, self._project), self._show_uncommitted)
+            load("dirty", Repository(self._project.path).count_uncommitted, self._show_uncommitted)
 
     def _show_checks(self, settings: Settings) -> None:
         names = [check.name for check in settings.checks]

@@ -7,11 +7,18 @@ from pathlib import Path
 from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtWidgets import QFileDialog, QMenu, QWidget
 
+from forkyard.projects.detection import is_configured
+from forkyard.projects.events import ProjectEvent
+from forkyard.projects.opening import open_project
 from forkyard.projects.registry import Project, list_projects
+from forkyard.projects.repository import Repository
+from forkyard.projects.settings import project_settings
+from forkyard.runs.relocation import move_project
+from forkyard.settings.files import user_settings
 from forkyard.system.errors import ForkyardError
 from forkyard.ui.context import Context
 from forkyard.ui.frame.banner import Banner
-from forkyard.ui.lazy import when_imported
+from forkyard.ui.projects.detected import DetectedDialog
 from forkyard.ui.widgets import action, button
 
 
@@ -32,7 +39,7 @@ class Projects(QObject):
         self.branch = ""
         self._window, self._context, self._banner = window, context, banner
         context.project_changed.connect(self._switched)
-        context.watch(self, ("project.",), lambda _: self.refresh())
+        context.watch(self, (ProjectEvent,), lambda _: self.refresh())
 
     def refresh(self) -> None:
         """Look again at what the user can change outside: branch, folder and settings files."""
@@ -48,9 +55,6 @@ class Projects(QObject):
 
     def open(self, folder: Path) -> None:
         def read() -> tuple[Project, bool]:
-            from forkyard.projects.detection import is_configured
-            from forkyard.projects.opening import open_project
-
             project = open_project(self._context.ledger, folder)
             return project, is_configured(project)
 
@@ -63,12 +67,7 @@ class Projects(QObject):
 
     def detect_checks(self) -> None:
         if project := self._context.project:
-            when_imported(
-                self._context,
-                self,
-                "projects.detected:DetectedDialog",
-                lambda dialog: dialog(self._window, self._context, project).open(),
-            )
+            DetectedDialog(self._window, self._context, project).open()
 
     def fill_menu(self, menu: QMenu) -> None:
         menu.clear()
@@ -108,8 +107,6 @@ class Projects(QObject):
         context, project = self._context, self._context.project
 
         def move(project: Project, path: str) -> None:
-            from forkyard.runs.relocation import move_project
-
             move_project(context.ledger, project.id, Path(path))
 
         if project:
@@ -129,16 +126,13 @@ class Projects(QObject):
 
 
 def _health(project: Project | None) -> Health:
-    from forkyard.projects.settings import project_settings
-    from forkyard.settings.files import user_settings
-
     if project and not (project.path / ".git").exists():
         gone = f"{project.name} is no longer at {project.path}."
         return Health(is_gone=True, problem=f"{gone} Its runs are kept. If it moved, locate it.")
     branch = ""
     try:
         if project:
-            branch = project.git().current_branch() or "detached"
+            branch = Repository(project.path).current_branch() or "detached"
             project_settings(project)
         else:
             user_settings()

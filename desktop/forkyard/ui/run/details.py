@@ -7,6 +7,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFormLayout, QGridLayout, QLayout, QWidget
 from sqlalchemy import Connection
 
+from forkyard.runs.events import RunEvent
 from forkyard.runs.records import prompt_of
 from forkyard.runs.wording import checks_summary, size
 from forkyard.settings.schema import Settings
@@ -17,6 +18,7 @@ from forkyard.ui.run.snapshot import read_snapshot
 from forkyard.ui.theme import ui_font
 from forkyard.ui.widgets import clear, column, grid, label, scrolling
 from forkyard.usage.amounts import cost_notes
+from forkyard.usage.events import UsageRecorded
 from forkyard.usage.totals import run_usage
 
 TEXT_LIMIT = 20_000
@@ -40,7 +42,7 @@ class DetailsTab(QWidget):
         area = scrolling(self._box)
         area.setAccessibleName("Details")
         self.setLayout(column(area))
-        context.watch(self, ("run.", "usage."), lambda _: self._load())
+        context.watch(self, (RunEvent, UsageRecorded), lambda _: self._load())
 
     def show_run(self, run_id: str | None) -> None:
         self._run_id, self._details = run_id, None

@@ -8,6 +8,8 @@ from PySide6.QtWidgets import QMenu, QToolButton, QWidget
 from forkyard.runs.commands.table import COMPARE, Command, offers_for
 from forkyard.ui.context import Context
 from forkyard.ui.overview import Facts
+from forkyard.ui.panels.forks.commands import ForkCommands
+from forkyard.ui.panels.forks.menu import fill_open_menu
 from forkyard.ui.run.offers import fill_menu
 from forkyard.ui.run.remarks import Remark, remarks_on
 from forkyard.ui.run.snapshot import Snapshot
@@ -88,9 +90,6 @@ class Header(QWidget):
             )
 
     def _fill_fork_menu(self, menu: QMenu) -> None:
-        from forkyard.ui.panels.forks.commands import ForkCommands
-        from forkyard.ui.panels.forks.menu import fill_open_menu
-
         menu.clear()
         if self._snapshot and self._snapshot.fork:
             fill_open_menu(menu, ForkCommands(self._context, self, self._snapshot.fork))

@@ -1,5 +1,6 @@
 """Sending a run's commit on: a merge, or a pull request. Its message can be edited first."""
 
+from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import QUrl
@@ -8,6 +9,7 @@ from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 
 from forkyard.forks.freeze.shared_state import is_own_branch
 from forkyard.forks.merge.merging import Merged
+from forkyard.projects.repository import Repository
 from forkyard.runs.commands import table
 from forkyard.runs.publish import merge
 from forkyard.runs.publish.pull_request import PullRequest, default_branch_name, open_pull_request
@@ -37,14 +39,14 @@ class _CommitDialog(Dialog):
     def _go(self, *, ignore_edits: bool) -> None:
         raise NotImplementedError
 
-    def _load(self, command: tuple[str, ...], into: QComboBox) -> None:
-        """Read the message, and fill a list with the lines that a git command prints."""
+    def _load(self, names: Callable[[Repository], list[str]], into: QComboBox) -> None:
+        """Read the message, and fill a list with names from the repository."""
         ledger, run = self._context.ledger, self._run
 
         def read() -> tuple[str, list[str]]:
             with ledger.read() as db:
                 project = run_project(db, run)
-            return merge.commit_message(ledger, run.id), project.git().text(*command).split()
+            return merge.commit_message(ledger, run.id), names(Repository(project.path))
 
         def show(found: tuple[str, list[str]]) -> None:
             self._message.setPlainText(found[0])
@@ -72,8 +74,7 @@ class MergeDialog(_CommitDialog):
         self.offer(Remedy.UPDATE, self._update)
         self.offer(Remedy.NAME_TARGET, self._target.showPopup)
         self._message.setFocus()
-        newest_first = ("--format=%(refname:lstrip=2)", "--sort=-committerdate", "--count=500")
-        self._load(("for-each-ref", *newest_first, "refs/heads"), self._target)
+        self._load(lambda repository: repository.refs("heads"), self._target)
 
     def _go(self, *, ignore_edits: bool) -> None:
         context, message = self._context, self._edited_message()
@@ -104,7 +105,7 @@ class PullRequestDialog(_CommitDialog):
         where.setStretch(1, 1)
         self.body.insertLayout(0, where)
         self._branch.setFocus()
-        self._load(("remote",), self._remote)
+        self._load(Repository.remotes, self._remote)
 
     def _go(self, *, ignore_edits: bool) -> None:
         context, message = self._context, self._edited_message()

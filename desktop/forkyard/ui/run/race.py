@@ -6,6 +6,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 from sqlalchemy import Connection
 
+from forkyard.forks.events import ForkEvent
+from forkyard.runs.events import RunEvent
 from forkyard.runs.records import Run, runs_of_race
 from forkyard.runs.status import COMMITTED, MERGEABLE, RunStatus
 from forkyard.runs.wording import checks_summary, size
@@ -30,6 +32,7 @@ from forkyard.ui.widgets import (
     scrolling,
 )
 from forkyard.ui.widgets.note import Mark
+from forkyard.usage.events import UsageRecorded
 
 ASPECTS = ("State", "Checks", "Verdict", "Size", "Time", "Cost")
 COLUMN_WIDTH = 150
@@ -58,7 +61,7 @@ class RaceView(QWidget):
         area.setAccessibleName("Race")
         self.setLayout(column(top, divider(), area, spacing=0))
         self._clean_up.hide()
-        context.watch(self, ("run.", "fork.", "usage."), lambda _: self._keep_up())
+        context.watch(self, (RunEvent, ForkEvent, UsageRecorded), lambda _: self._keep_up())
         overview.changed.connect(self._keep_up)
 
     def show_race(self, race: str) -> None:

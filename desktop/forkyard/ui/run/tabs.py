@@ -1,20 +1,29 @@
 """A run's tabs. Only the one in front is made, and only it follows the run."""
 
+from collections.abc import Callable
+from functools import partial
+
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtWidgets import QBoxLayout, QStackedWidget, QTabBar, QWidget
 
 from forkyard.runs.records import Run
 from forkyard.runs.status import Reason, RunStatus
 from forkyard.ui.context import Context
+from forkyard.ui.conversation.tab import ConversationTab
+from forkyard.ui.diff.tab import DiffTab
+from forkyard.ui.gate.checks import ChecksTab
+from forkyard.ui.gate.review import ReviewTab
 from forkyard.ui.lazy import Lazy
+from forkyard.ui.run.details import DetailsTab
 from forkyard.ui.widgets import column, divider, named, row, surface
 
-TABS = {
-    "diff": "diff.tab:DiffTab",
-    "conversation": "conversation.tab:ConversationTab",
-    "checks": "gate.checks:ChecksTab",
-    "review": "gate.review:ReviewTab",
-    "details": "run.details:DetailsTab",
+RunTab = DiffTab | ConversationTab | ChecksTab | ReviewTab | DetailsTab
+TABS: dict[str, Callable[[Context], RunTab]] = {
+    "diff": DiffTab,
+    "conversation": ConversationTab,
+    "checks": ChecksTab,
+    "review": ReviewTab,
+    "details": DetailsTab,
 }
 
 
@@ -34,7 +43,7 @@ def best_tab(run: Run) -> str:
 class Tabs(QWidget):
     def __init__(self, context: Context) -> None:
         super().__init__()
-        self.pages = {name: Lazy(context, path) for name, path in TABS.items()}
+        self.pages = {name: Lazy(partial(make, context)) for name, make in TABS.items()}
         self.bar = named(QTabBar(expanding=False, usesScrollButtons=False), "Run tabs")
         self._run_id: str | None = None
         self._showing: dict[str, str | None] = {}

@@ -3,15 +3,20 @@
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QApplication, QWidget
 
+from forkyard.forks.events import ForkEvent
 from forkyard.ledger.envelope import Envelope
+from forkyard.ledger.events import is_one_of
+from forkyard.runs.events import RunEvent
 from forkyard.runs.records import Run
 from forkyard.ui.context import Context
+from forkyard.ui.conversation.tab import ConversationTab
 from forkyard.ui.overview import Overview
 from forkyard.ui.panels.agents.asks import RunAsks
 from forkyard.ui.run.header import Header
 from forkyard.ui.run.snapshot import Snapshot, read_snapshot
 from forkyard.ui.run.tabs import Tabs, best_tab
 from forkyard.ui.widgets import column
+from forkyard.usage.events import UsageRecorded
 
 
 class RunView(QWidget):
@@ -30,7 +35,7 @@ class RunView(QWidget):
         box.setStretch(2, 1)
         self.setLayout(box)
         overview.changed.connect(self._show_header)
-        context.watch(self, ("run.", "fork.", "usage."), self._notice)
+        context.watch(self, (RunEvent, ForkEvent, UsageRecorded), self._notice)
 
     def show_run(self, run: Run | None, tab: str = "") -> None:
         """`tab` may also be "reply": the conversation, with the focus in its prompt box."""
@@ -45,14 +50,16 @@ class RunView(QWidget):
             self._load()
             tab = tab or self._chosen_tab or ""
         self.tabs.show_run(run_id, "conversation" if tab == "reply" else tab)
-        if tab == "reply":
-            self.tabs.pages["conversation"].use(lambda page: page.focus_composer())
+        if tab == "reply" and isinstance(
+            page := self.tabs.pages["conversation"].use(), ConversationTab
+        ):
+            page.focus_composer()
 
     def _notice(self, events: list[Envelope]) -> None:
         run = self.snapshot.run if self.snapshot else None
         mine = (self._run_id, run and run.fork_id)
         is_active = run is not None and run.is_active
-        if any(e.subject in mine or (is_active and e.kind.startswith("usage.")) for e in events):
+        if any(e.subject in mine or (is_active and is_one_of(e, UsageRecorded)) for e in events):
             self._load()
 
     def _load(self) -> None:

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 
+from pydantic import ValidationError
 from PySide6.QtWidgets import QWidget
 
-from forkyard.settings.schema import Settings
+from forkyard.forks.providers.remote_check import check_connection
+from forkyard.settings.schema import HostSettings, Settings
 from forkyard.settings.toml_text import Values
 from forkyard.system.errors import BadInputError, explain
 from forkyard.system.text import printable
@@ -39,11 +41,6 @@ class ConnectionTest(QWidget):
 
 
 def _connect(name: str, values: Values, settings: Settings) -> str:
-    from pydantic import ValidationError
-
-    from forkyard.forks.providers.remote_check import check_connection
-    from forkyard.settings.schema import HostSettings
-
     try:
         host = HostSettings.model_validate(values)
     except ValidationError as error:

@@ -43,9 +43,8 @@ def reattach(context: RunContext) -> None:
 
 async def set_up_once(context: RunContext) -> None:
     was_set_up = context.history.set_up and context.history.set_up.ok
-    if (
-        was_set_up and context.fork.is_set_up
-    ):  # A fork that was restored has lost its ignored files.
+    # A fork that was restored has lost its ignored files.
+    if was_set_up and context.fork.is_set_up:
         return
     if context.fork.host and not was_set_up:
         await blocking(_require_agents, context, context.fork.host)

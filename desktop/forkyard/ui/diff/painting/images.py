@@ -6,7 +6,7 @@ from PySide6.QtCore import QBuffer, QObject, QSize, Qt, Signal
 from PySide6.QtGui import QImage, QImageReader
 
 from forkyard.diffs.model import Version
-from forkyard.hosts.git import Git
+from forkyard.projects.repository import Repository
 from forkyard.ui.context import Context
 
 _LARGEST = QSize(1600, 400)
@@ -44,7 +44,7 @@ class Images(QObject):
 
 def _read(repo: str, blob: str) -> Picture:
     buffer = QBuffer()
-    buffer.setData(Git(repo).raw("cat-file", "blob", blob))
+    buffer.setData(Repository(repo).blob(blob))
     reader = QImageReader(buffer)
     size = reader.size()
     # An SVG under another name could refer to files on this machine.

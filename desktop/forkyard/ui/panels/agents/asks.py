@@ -19,6 +19,7 @@ from PySide6.QtWidgets import (
 from shiboken6 import isValid
 
 from forkyard.presence.asks import Answer, OpenAsk, answer, open_asks
+from forkyard.presence.events import Answered, Asked, AskWithdrawn
 from forkyard.presence.texts import revealed
 from forkyard.system.text import first_line
 from forkyard.ui.context import Context
@@ -36,7 +37,7 @@ from forkyard.ui.widgets import (
     surface,
 )
 
-ASK_EVENTS = ("agent.ask", "agent.answered")
+ASK_EVENTS = (Asked, AskWithdrawn, Answered)
 ALWAYS_TIP = "Allow exactly this from now on, in this project. Revoke it under Permission Rules."
 OPTION_LENGTH = 200
 MOST_BUTTONS = 6

@@ -8,6 +8,7 @@ from forkyard.presence.pausing import pause, unpause
 from forkyard.presence.queries import Agent
 from forkyard.presence.state import State
 from forkyard.ui.context import Context
+from forkyard.ui.conversation.handoff_menu import add_handoff_actions
 from forkyard.ui.widgets import Dialog, action, label
 
 
@@ -18,8 +19,6 @@ def set_paused(context: Context, agent: str | None, paused: bool) -> None:
 
 
 def agent_menu(context: Context, agent: Agent, parent: QWidget) -> QMenu:
-    from forkyard.ui.conversation.handoff_menu import add_handoff_actions
-
     menu = QMenu(parent)
     menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     if run_id := agent.run_id:

@@ -8,11 +8,14 @@ from PySide6.QtWidgets import QMenu, QWidget
 from sqlalchemy import Connection, func, select
 
 from forkyard.ledger.envelope import Envelope
+from forkyard.ledger.events import is_one_of
+from forkyard.presence.events import AgentEvent, StatusSet
 from forkyard.presence.pausing import all_paused
 from forkyard.presence.queries import Agent, offline_agents, present_agents
 from forkyard.presence.state import State
 from forkyard.presence.timeline import Timeline, timeline_of
 from forkyard.projects.registry import list_projects
+from forkyard.seats.handoffs.events import HandedOff
 from forkyard.seats.tables import handoffs
 from forkyard.ui.context import Context
 from forkyard.ui.panels.agents.card import AgentCard
@@ -103,7 +106,7 @@ class AgentsPanel(QWidget):
         for each in (self._banner, self._empty, self._more, self._offline):
             each.hide()
         self.corner = self._make_corner()
-        context.watch(self, ("agent.", "handoff.swapped"), self._follow)
+        context.watch(self, (AgentEvent, HandedOff), self._follow)
         context.ticked.connect(self._tick)
         context.project_changed.connect(self._load)
 
@@ -127,7 +130,7 @@ class AgentsPanel(QWidget):
 
     def _follow(self, events: list[Envelope]) -> None:
         # Many agents change their status many times a second. The next tick shows that.
-        if any(event.kind != "agent.status" for event in events):
+        if any(not is_one_of(event, StatusSet) for event in events):
             self._load()
 
     def _tick(self) -> None:

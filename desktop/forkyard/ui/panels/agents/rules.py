@@ -4,6 +4,7 @@ from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QWidget
 from sqlalchemy import Connection
 
+from forkyard.presence.events import RuleEvent
 from forkyard.presence.rules import Rule, list_rules, revoke
 from forkyard.projects.registry import list_projects
 from forkyard.ui.context import Context
@@ -34,7 +35,7 @@ class RulesDialog(Dialog):
         self.body.addWidget(self._table, 1)
         self.footer.insertWidget(0, self._revoke)
         self.cancel_button.hide()
-        context.watch(self, ("rule.",), lambda _: self._load())
+        context.watch(self, (RuleEvent,), lambda _: self._load())
         self._enable()
         self._load()
 

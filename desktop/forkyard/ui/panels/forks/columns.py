@@ -36,9 +36,11 @@ class Line:
 def fetch(
     ledger: Ledger, project_id: str | None, with_removed: bool, db: Connection, page: Page[Line]
 ) -> list[Line]:
+    if not project_id:
+        return []
     forks = list_forks(
         db,
-        project_id or "",
+        project_id,
         statuses=None if with_removed else ("active", "missing"),
         before=page.after.listed.fork.seq if page.after else None,
         limit=page.limit,
@@ -59,7 +61,9 @@ def columns(gauge: Gauge) -> list[Column[Line]]:
 
     def about_changes(line: Line) -> str:
         fork = line.listed.fork
-        return gauge.of(fork).problem or changes(line) + ", when last frozen" * bool(fork.host)
+        return gauge.of(fork).problem or changes(line) + (
+            "" if fork.is_on_disk else ", when last frozen"
+        )
 
     def commits(line: Line) -> str:
         found = gauge.of(line.listed.fork).summary

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QWidget
@@ -14,14 +13,19 @@ from forkyard.forks.create.setup import set_up_now
 from forkyard.forks.records import Fork
 from forkyard.forks.remove.restoring import restore_fork
 from forkyard.projects.settings import UntrustedError
+from forkyard.runs.publish.merge_back import gate_fork
 from forkyard.runs.records import Run
 from forkyard.runs.status import MERGEABLE
 from forkyard.system.errors import explain
 from forkyard.ui.background.activity import StoppedError
 from forkyard.ui.context import Context
 from forkyard.ui.frame.desktop import open_path
-from forkyard.ui.lazy import when_imported
+from forkyard.ui.panels.forks.details import DetailsDialog
+from forkyard.ui.panels.forks.dev_server import DevServerDialog
+from forkyard.ui.panels.forks.diff import DiffDialog
+from forkyard.ui.panels.forks.removal import RemovalDialog
 from forkyard.ui.projects.trust import TrustDialog
+from forkyard.ui.run.publishing import MergeDialog
 
 
 @dataclass(frozen=True)
@@ -53,16 +57,16 @@ class ForkCommands:
         self.context.new_run(self.fork.id)
 
     def show_details(self) -> None:
-        self._open("panels.forks.details:DetailsDialog", self.fork)
+        DetailsDialog(self.parent, self.context, self.fork).open(modal=False)
 
     def show_diff(self) -> None:
-        self._open("panels.forks.diff:DiffDialog", self.fork)
+        DiffDialog(self.parent, self.context, self.fork).open(modal=False)
 
     def show_dev_server(self) -> None:
-        self._open("panels.forks.dev_server:DevServerDialog", self.fork)
+        DevServerDialog(self.parent, self.context, self.fork).open(modal=False)
 
     def remove(self) -> None:
-        self._open("panels.forks.removal:RemovalDialog", self.fork)
+        RemovalDialog(self.parent, self.context, self.fork).open(modal=False)
 
     def restore(self) -> None:
         def done(fork: Fork) -> None:
@@ -84,14 +88,12 @@ class ForkCommands:
 
     def merge_back(self) -> None:
         def gate() -> Run:
-            from forkyard.runs.publish.merge_back import gate_fork
-
             return gate_fork(self.context.ledger, self.fork)
 
         def gated(run: Run) -> None:
             self.context.open_run(run.id, "diff")
             if run.status in MERGEABLE:
-                self._open("run.publishing:MergeDialog", run)
+                MergeDialog(self.parent, self.context, run).open(modal=False)
             else:
                 self.context.notify("Checks and review come first. Merge it once it is approved.")
 
@@ -106,9 +108,3 @@ class ForkCommands:
             self.context.notify(str(error))
         else:
             self.context.show_error(explain(error))
-
-    def _open(self, name: str, subject: object) -> None:
-        def show(dialog: Any) -> None:
-            dialog(self.parent, self.context, subject).open(modal=False)
-
-        when_imported(self.context, self.parent, name, show)

@@ -5,10 +5,11 @@ from functools import partial
 from PySide6.QtCore import QObject, Qt
 from PySide6.QtGui import QGuiApplication
 
+from forkyard.forks.events import ForkFrozen, ForkMerged, ForkRestored, ForkUpdated, StatusChanged
 from forkyard.runs.publish.conflicts import find_conflicts
 from forkyard.ui.context import Context
 
-_KINDS = ("fork.frozen", "fork.merged", "fork.restored", "fork.updated", "fork.status_changed")
+_KINDS = (ForkFrozen, ForkMerged, ForkRestored, ForkUpdated, StatusChanged)
 
 
 class ConflictWatch(QObject):

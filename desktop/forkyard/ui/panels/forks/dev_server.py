@@ -12,6 +12,7 @@ from shiboken6 import isValid
 from forkyard.forks import dev_server
 from forkyard.forks.access import current
 from forkyard.forks.create.setup import project_of
+from forkyard.forks.events import DevServerChanged, PortChanged
 from forkyard.forks.records import Fork
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import Project
@@ -52,7 +53,7 @@ class DevServerDialog(Dialog):
         self.body.addWidget(self.log, 1)
         self.cancel_button.setText("Close")
         self.submit_button.setEnabled(False)
-        context.watch(self, ("fork.dev_server", "fork.port_changed"), lambda _: self._load())
+        context.watch(self, (DevServerChanged, PortChanged), lambda _: self._load())
         context.ticked.connect(self._load)  # A keeper that is killed says nothing.
         self._load()
 

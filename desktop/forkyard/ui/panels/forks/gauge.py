@@ -85,7 +85,7 @@ class Gauge(QObject):
 
 def _read(ledger: Ledger, fork: Fork, last: Reading) -> Reading:
     started = time.monotonic()
-    if fork.host:  # A list opens no connection: it goes by what was last brought home.
+    if not fork.is_on_disk:  # A list opens no connection: it goes by the last freeze.
         if not fork.frozen_tree:
             raise ForkyardError(f"It is on {fork.host}. Details looks there.")
         return Reading(summary_of(fork, fork.frozen_tree), at=started)

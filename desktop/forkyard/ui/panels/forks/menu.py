@@ -10,7 +10,7 @@ from forkyard.ui.widgets import action
 def fill_open_menu(menu: QMenu, commands: ForkCommands) -> None:
     """The ways into a fork."""
     is_active = commands.fork.status == "active"
-    is_here = is_active and not commands.fork.host
+    is_here = is_active and commands.fork.is_on_disk
     action(menu, "Open in editor", commands.open_editor, enabled=is_here)
     action(menu, "Open terminal", commands.open_terminal, enabled=is_here)
     action(menu, "Show in file manager", commands.show_folder, enabled=is_here)

@@ -6,15 +6,14 @@ from functools import partial
 from PySide6.QtWidgets import QCheckBox, QLineEdit, QWidget
 
 from forkyard.forks.create.creation import create_fork
-from forkyard.forks.create.starting_point import list_refs
 from forkyard.forks.providers.registry import provider_named, provider_names
 from forkyard.forks.records import Fork
 from forkyard.projects.registry import Project
+from forkyard.projects.repository import Repository
 from forkyard.projects.settings import project_settings
 from forkyard.settings.schema import Settings
 from forkyard.system.text import plural
 from forkyard.ui.context import Context
-from forkyard.ui.new_run.choices import count_uncommitted
 from forkyard.ui.panels.forks.commands import ForkCommands
 from forkyard.ui.widgets import Dialog, label, row, surface
 from forkyard.ui.widgets.fields import choice, field, suggest
@@ -86,17 +85,17 @@ class NewForkDialog(Dialog):
 
     def _follow_provider(self) -> None:
         if choices := self._choices:
-            how, is_local = choices.providers[self._provider.currentText()]
+            how, shares_files = choices.providers[self._provider.currentText()]
             self._how.setText(how)
-            self._where.setVisible(not is_local)
-            self._dirty.setEnabled(is_local and choices.uncommitted > 0)
+            self._where.setVisible(not shares_files)
+            self._dirty.setEnabled(shares_files and choices.uncommitted > 0)
 
 
 def _read(project: Project) -> Choices:
-    git, providers = project.git(), map(provider_named, provider_names())
+    repository, providers = Repository(project.path), map(provider_named, provider_names())
     return Choices(
         project_settings(project),
-        {each.name: (each.describe(project.path), each.is_local) for each in providers},
-        list_refs(git),
-        count_uncommitted(project),
+        {each.name: (each.describe(project.path), each.shares_files) for each in providers},
+        repository.refs("heads", "tags", "remotes"),
+        repository.count_uncommitted(),
     )

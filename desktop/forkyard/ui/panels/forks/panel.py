@@ -6,7 +6,10 @@ from PySide6.QtCore import QModelIndex, QPoint, Qt
 from PySide6.QtGui import QGuiApplication, QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QMenu, QToolButton, QWidget
 
+from forkyard.forks.events import ForkEvent, ForkMerged
 from forkyard.ledger.envelope import Envelope
+from forkyard.ledger.events import is_one_of
+from forkyard.runs.events import RunEnded
 from forkyard.ui.context import Context
 from forkyard.ui.panels.forks.cleaning import CleanUpDialog, SnapshotsDialog
 from forkyard.ui.panels.forks.columns import NAME, NAME_WIDTH, STATE, Line, columns, fetch
@@ -99,7 +102,7 @@ class ForksPanel(QWidget):
         self._gauge.rested.connect(self._measure)
         context.project_changed.connect(self._list)
         context.ticked.connect(self._tick)
-        context.watch(self, ("fork.", "run.ended"), self._follow)
+        context.watch(self, (ForkEvent, RunEnded), self._follow)
         if isinstance(app := QGuiApplication.instance(), QGuiApplication):
             app.applicationStateChanged.connect(self._look_again)
 
@@ -111,7 +114,7 @@ class ForksPanel(QWidget):
 
     def _follow(self, events: list[Envelope]) -> None:
         # After a merge all are behind, and a run's end does not name its fork.
-        concerns_all = any(event.kind in ("fork.merged", "run.ended") for event in events)
+        concerns_all = any(is_one_of(event, ForkMerged, RunEnded) for event in events)
         self._gauge.doubt(None if concerns_all else [event.subject for event in events])
         self.rows.refresh()
 

@@ -9,7 +9,10 @@ from PySide6.QtWidgets import QBoxLayout, QMenu, QStackedLayout, QWidget
 from sqlalchemy import Connection
 
 from forkyard.ledger.envelope import Envelope
+from forkyard.ledger.events import is_one_of
 from forkyard.projects.registry import Project
+from forkyard.seats.events import FillReported, Occupied
+from forkyard.seats.handoffs.events import HandoffEvent
 from forkyard.seats.handoffs.fill_history import FillHistory, extended
 from forkyard.seats.handoffs.log import Handoff, handoff_to, list_handoffs
 from forkyard.seats.handoffs.tuning import MOST_EVIDENCE, Suggestion, project_suggestions
@@ -85,7 +88,7 @@ class HandoffsPanel(QWidget):
         context.project_changed.connect(self._load_all)
         context.settings_changed.connect(self._load_log)
         context.ticked.connect(self._tick)
-        context.watch(self, ("handoff.", "seat.filled", "seat.occupied"), self._on_events)
+        context.watch(self, (HandoffEvent, FillReported, Occupied), self._on_events)
 
     def showEvent(self, event: QShowEvent) -> None:
         self._load_all()
@@ -98,7 +101,7 @@ class HandoffsPanel(QWidget):
     def _on_events(self, envelopes: list[Envelope]) -> None:
         # Busy agents report many times a second, so the next tick redraws the chart.
         self._is_stale = True
-        if any(envelope.kind.startswith("handoff.") for envelope in envelopes):
+        if any(is_one_of(envelope, HandoffEvent) for envelope in envelopes):
             self._load_log()
 
     def _tick(self) -> None:

@@ -10,8 +10,8 @@ from PySide6.QtGui import QIcon, QShowEvent
 from PySide6.QtWidgets import QApplication, QFileDialog, QMenu, QPlainTextEdit, QWidget
 from sqlalchemy import Connection
 
-from forkyard.catalog import load_features
 from forkyard.ledger.envelope import Envelope
+from forkyard.ledger.events import Event
 from forkyard.ledger.export import ExportedEvent, json_line, read_page
 from forkyard.system.text import plural
 from forkyard.ui.context import Context
@@ -93,7 +93,7 @@ class LedgerPanel(QWidget):
         self._table.verticalScrollBar().valueChanged.connect(self._scrolled)
         self._table.opened.connect(self._inspect)
         self._table.menu_requested.connect(self._open_menu)
-        context.watch(self, ("",), self._follow)
+        context.watch(self, (Event,), self._follow)
 
     def showEvent(self, event: QShowEvent) -> None:
         self._filters.load_options()
@@ -119,7 +119,6 @@ class LedgerPanel(QWidget):
         choice = self._filters.choice()
 
         def fetch(db: Connection, page: Page[ExportedEvent]) -> Sequence[ExportedEvent]:
-            load_features()
             before = page.after.seq if page.after else None
             return read_page(db, choice.resolve(db), before=before, limit=page.limit)
 

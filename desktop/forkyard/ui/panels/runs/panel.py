@@ -4,7 +4,10 @@ from PySide6.QtCore import QItemSelectionModel, QPoint, Qt, QTimer, Signal
 from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QComboBox, QLineEdit, QMenu, QWidget
 
+from forkyard.importers.ostraka.events import RunImported
 from forkyard.runs.commands.table import offers_for
+from forkyard.runs.events import RunEvent
+from forkyard.runs.queue.dispatch import move_in_queue
 from forkyard.runs.records import Run
 from forkyard.ui.context import Context
 from forkyard.ui.overview import Overview
@@ -75,7 +78,7 @@ class RunsPanel(QWidget):
         context.project_changed.connect(self._list)
         context.run_selected.connect(self._follow)
         context.ticked.connect(self._tick)
-        context.watch(self, ("run.", "ostraka."), lambda _: self.rows.refresh())
+        context.watch(self, (RunEvent, RunImported), lambda _: self.rows.refresh())
 
     def _list(self) -> None:
         project = self._context.project
@@ -135,8 +138,6 @@ class RunsPanel(QWidget):
 
     def _move(self, run: Run, before: Run | None) -> None:
         def move() -> None:
-            from forkyard.runs.queue.dispatch import move_in_queue
-
             move_in_queue(self._context.ledger, run.id, before.id if before else None)
 
         self._context.act("Reordering the queue", move)

@@ -6,6 +6,9 @@ from functools import partial
 from PySide6.QtGui import QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QMenu, QStackedWidget, QWidget
 
+from forkyard.importers.ostraka.events import RunImported
+from forkyard.projects.events import ProjectEvent
+from forkyard.runs.events import RunEnded, RunMerged, RunQueued
 from forkyard.system.errors import explain
 from forkyard.ui.context import Context
 from forkyard.ui.panels.usage.chart import Chart
@@ -15,10 +18,11 @@ from forkyard.ui.panels.usage.tables import ScoreTable, UsageTable
 from forkyard.ui.panels.usage.transcripts import TranscriptStrip
 from forkyard.ui.panels.usage.view import View, load_view
 from forkyard.ui.widgets import EmptyState, action, column, row, surface
+from forkyard.usage.events import UsageRecorded
 
 SECONDS_BETWEEN_READINGS = 60
 REST_PER_LOAD = 10  # However long the history, keeping up takes about a tenth of a core at most.
-_KINDS = ("usage.", "run.ended", "run.merged", "run.queued", "ostraka.", "project.")
+_KINDS = (UsageRecorded, RunEnded, RunMerged, RunQueued, RunImported, ProjectEvent)
 
 
 class UsagePanel(QWidget):

@@ -1,0 +1,50 @@
+"""Which module has each command. A module is imported only when one of its commands is used."""
+
+import click
+
+NAMES = (
+    *("window", "demo"),
+    "doctor",
+    "projects",
+    *("run", "race", "resume", "reply"),
+    "worker",
+    *("runs", "show", "diff", "cancel", "accept", "approve", "reject", "archive"),
+    *("merge", "promote", "update", "include-edits", "pull-request"),
+    "forks",
+    *("agents", "answer", "pause", "continue", "rules", "ledger"),
+    "mcp",
+    *("handoffs", "handoff", "lead", "lead-worker", "conversation"),
+    *("usage", "import"),
+)
+
+
+def commands_beside(name: str) -> click.Group:
+    """The commands of the module that has this one."""
+    match name:
+        case "window" | "demo":
+            from forkyard.cli.window import commands
+        case "doctor":
+            from forkyard.cli.doctor import commands
+        case "projects":
+            from forkyard.cli.projects import commands
+        case "run" | "race" | "resume" | "reply":
+            from forkyard.cli.start import commands
+        case "worker":
+            from forkyard.cli.worker import commands
+        case "runs" | "show" | "diff" | "cancel" | "accept" | "approve" | "reject" | "archive":
+            from forkyard.cli.runs import commands
+        case "merge" | "promote" | "update" | "include-edits" | "pull-request":
+            from forkyard.cli.merge import commands
+        case "forks":
+            from forkyard.cli.forks import commands
+        case "agents" | "answer" | "pause" | "continue" | "rules" | "ledger":
+            from forkyard.cli.agents import commands
+        case "mcp":
+            from forkyard.cli.mcp import commands
+        case "handoffs" | "handoff" | "lead" | "lead-worker" | "conversation":
+            from forkyard.cli.seats import commands
+        case "usage" | "import":
+            from forkyard.cli.usage import commands
+        case _:
+            raise KeyError(name)
+    return commands

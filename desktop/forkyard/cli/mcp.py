@@ -1,0 +1,19 @@
+"""`forkyard mcp`. It imports no database, as it must answer its handshake first."""
+
+import anyio
+import click
+
+from forkyard.mcp.server import AgentServer
+from forkyard.presence.texts import check_name
+
+commands = click.Group()
+
+
+@commands.command("mcp")
+@click.option("--agent", required=True, metavar="NAME", help="The name to show for the caller.")
+@click.option("--project", "project_id", hidden=True)
+@click.option("--lead", is_flag=True, hidden=True)
+def mcp_command(agent: str, project_id: str | None, lead: bool) -> None:
+    """Serve the tools brief, status, ask and wait to an agent, over stdio."""
+    check_name(agent)
+    anyio.run(lambda: AgentServer(agent, project_id).serve(lead=lead))

@@ -1,0 +1,53 @@
+"""The parts of the window that are imported on first use, so that the run list shows sooner."""
+
+from typing import TYPE_CHECKING
+
+from PySide6.QtWidgets import QWidget
+
+from forkyard.ui.context import Context
+from forkyard.ui.overview import Overview
+
+if TYPE_CHECKING:
+    from forkyard.ui.run.view import RunView
+
+
+def run_view(context: Context, overview: Overview) -> "RunView":
+    from forkyard.ui.run.view import RunView
+
+    return RunView(context, overview)
+
+
+def lead_view(context: Context) -> QWidget:
+    from forkyard.ui.conversation.lead import LeadView
+
+    return LeadView(context)
+
+
+def agents_panel(context: Context) -> QWidget:
+    from forkyard.ui.panels.agents.panel import AgentsPanel
+
+    return AgentsPanel(context)
+
+
+def forks_panel(context: Context) -> QWidget:
+    from forkyard.ui.panels.forks.panel import ForksPanel
+
+    return ForksPanel(context)
+
+
+def handoffs_panel(context: Context) -> QWidget:
+    from forkyard.ui.panels.handoffs.panel import HandoffsPanel
+
+    return HandoffsPanel(context)
+
+
+def ledger_panel(context: Context) -> QWidget:
+    from forkyard.ui.panels.ledger.panel import LedgerPanel
+
+    return LedgerPanel(context)
+
+
+def usage_panel(context: Context) -> QWidget:
+    from forkyard.ui.panels.usage.panel import UsagePanel
+
+    return UsagePanel(context)
