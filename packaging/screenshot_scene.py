@@ -17,7 +17,7 @@ from forkyard.projects.opening import open_project
 from forkyard.projects.registry import Project
 from forkyard.projects.settings import private_file
 from forkyard.runs.commands import actions
-from forkyard.runs.publish import merge
+from forkyard.runs.merging.requests import merge
 from forkyard.runs.records import Run
 from forkyard.runs.start import demo
 from forkyard.runs.start.request import Request
@@ -98,7 +98,7 @@ def stage(root: Path, stack: ExitStack) -> Scene:
         run = actions.start_run(earlier, project, asked, here=True)
         work_on(earlier, run.id, foreground=True)
         if merged:
-            merge.merge(earlier, run.id)
+            merge(earlier, run.id)
         earlier.close()
         return run
 

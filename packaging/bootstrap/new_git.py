@@ -5,7 +5,7 @@ import sys
 from bootstrap.commands import CACHE, PACKAGING, run, say
 from bootstrap.environments import Stamp, build_environment
 
-_PIN = "git==2.51.0"
+_PIN = "git==2.54.0"
 
 
 def install() -> None:

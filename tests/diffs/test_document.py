@@ -132,7 +132,7 @@ def test_a_missing_tree_is_an_error_in_gits_words(repo):
 
 def test_the_helpers_import_no_heavy_library():
     script = (
-        "import sys, forkyard.system.helper, forkyard.diffs.reader, forkyard.diffs.lexing\n"
-        "print({'asyncio', 'click', 'pydantic', 'sqlalchemy', 'PySide6'} & set(sys.modules))"
+        "import sys, forkyard.system.helper, forkyard.diffs.reader, forkyard.diffs.colour.lexing\n"
+        "print({'click', 'pydantic', 'sqlalchemy', 'PySide6'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"

@@ -85,17 +85,23 @@ def check_approvals(ledger, repo, records):
     approved = [json.loads(line) for line in _lines(records / "approved")]
     with ledger.read() as db:
         runs = list_runs(db)
-    commits = {run.commit for run in runs if run.status in COMMITTED}
+    commits = {run.tree for run in runs if run.status in COMMITTED}
     commits.update(
         git(repo, "for-each-ref", "--format=%(objectname)", "refs/heads/forkyard").split()
     )
-    commits.update(git(repo, "rev-list", "--grep=^Run: ", "main").split())
     for commit in commits:
         entries = [line.split() for line in git(repo, "ls-tree", commit).splitlines()]
         assert {name: blob for _, _, blob, name in entries} in approved, commit
-    for run in runs:
-        if run.status == RunStatus.MERGED:
-            git(repo, "merge-base", "--is-ancestor", run.commit, "main")
+    check_target(repo, [run for run in runs if run.status == RunStatus.MERGED])
+
+
+def check_target(repo, merged):
+    """Each commit that Forkyard added to main is the reviewed change of one merged run."""
+    landed = git(repo, "rev-list", "--invert-grep", "--grep=^Mine$", "--min-parents=1", "main")
+    assert sorted(landed.split()) == sorted(run.commit for run in merged)
+    for run in merged:
+        reviewed = git(repo, "diff", "--raw", run.base_commit, run.tree)
+        assert git(repo, "diff", "--raw", f"{run.commit}^", run.commit) == reviewed
 
 
 class UsersCheckout:

@@ -36,7 +36,7 @@ fork = {copy = [".env"], setup = "touch made-by-setup"}
 """
 FILES = {".gitignore": ".env\n", "staged.txt": "old\n", "edited.txt": "old\n"}
 # About how many moments each command has. One that turns out to have more raises its figure.
-LENGTHS = {"run": 190, "detach": 12, "handoff": 25, "resume": 120, "reply": 110, "merge": 70}
+LENGTHS = {"run": 190, "detach": 12, "handoff": 25, "resume": 120, "reply": 110, "merge": 130}
 LENGTHS |= {"removal": 105, "restore": 50}
 AGENT_MESSAGES = 11  # Of an author and a reviewer together, at the least.
 MOST_TRIES = 30
@@ -150,6 +150,9 @@ class Storm:
             git(self._repo, "add", name)
             git(self._repo, "commit", "--quiet", "--message", "Mine", name)
         self._until(lambda: self._newest().status == "merged", ["merge", run.id], "merge")
+        assert (
+            git(self._repo, "log", "--format=%H", f"--grep=^Run: {run.id}") == self._newest().commit
+        )
 
     def _remove_and_restore(self, run):
         def fork():
@@ -243,7 +246,7 @@ class Storm:
 
     def _has_settled(self):
         keep_up(self._ledger)
-        if (run := self._newest()) and run.is_active:
+        if (run := self._newest()) and (run.is_active or run.merge_state):
             return time.sleep(0.2)
         # Git has a session of its own, so that it finishes its step whatever becomes of Forkyard.
         for process in working_in(self._folder):

@@ -12,7 +12,7 @@ from forkyard.forks.remove.removal import remove_fork
 from forkyard.ledger.store import Ledger
 from forkyard.presence.tick import tick
 from forkyard.runs.events import RunEnded
-from forkyard.runs.publish.merge import merge
+from forkyard.runs.merging.requests import merge
 from forkyard.runs.queue import dispatch
 from forkyard.runs.records import list_runs
 from forkyard.runs.relocation import move_project

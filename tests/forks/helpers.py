@@ -6,13 +6,15 @@ import stat
 from pathlib import Path
 
 from forkyard.forks.create.setup import set_up
+from forkyard.forks.events import ForkMerged
 from forkyard.forks.freeze.freeze import freeze
-from forkyard.forks.git.commits import commit_tree
-from forkyard.forks.merge.merging import merge_commit
+from forkyard.forks.git.commits import apply_change, commit_tree
+from forkyard.forks.merge.fast_forward import FastForward, tip_of
 from forkyard.forks.remove.removal import remove_fork
 from forkyard.settings.schema import ForkSettings
 from forkyard.system import folders
 from tests.support.repos import git, make_repo, write_files
+from forkyard.forks.merge.fast_forward import MergeRefusedError
 
 
 def on_disk(folder):
@@ -48,20 +50,22 @@ def commit_of(ledger, project, fork):
     return commit_tree(project.git(), freeze(ledger, fork), [fork.base_commit], "The change")
 
 
-def merge(ledger, project, fork, target="main", checks=(), commit=None, **settings):
-    return asyncio.run(
-        merge_commit(
-            ledger,
-            project,
-            fork,
-            commit or commit_of(ledger, project, fork),
-            target,
-            message="Merge the change",
-            checks=checks,
-            log_folder=folders.data("logs"),
-            fork_settings=ForkSettings.model_validate(settings),
-        )
-    )
+def merge(ledger, project, fork, target="main"):
+    """Move the target onto a fork's change, without a run."""
+    git, commit = project.git(), commit_of(ledger, project, fork)
+    old = tip_of(git, target)
+    base = fork.base_commit
+    onto = old
+    if base == fork.dirty_commit:
+        onto = commit_tree(git, apply_change(git, f"{base}^", base, old).tree, [old], "Mine")
+    merged = apply_change(git, base, commit, onto)
+    if merged.conflicts:
+        raise MergeRefusedError("Conflict", merged.conflicts)
+    new = commit_tree(git, merged.tree, [onto], "The change")
+    FastForward(git, target, old, new, [fork.dirty_commit] if fork.dirty_commit else []).land()
+    facts = {"merged_tree": git.tree_of(commit), "merged_into": target, "reviewed_commit": commit}
+    ledger.append(ForkMerged(merged_commit=new, **facts), fork.id)
+    return new
 
 
 def add_submodule(repo):

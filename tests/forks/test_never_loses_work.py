@@ -10,7 +10,7 @@ import pytest
 from forkyard.forks.access import current
 from forkyard.forks.create.creation import create_fork
 from forkyard.forks.merge.fast_forward import MergeRefusedError
-from forkyard.forks.merge.merging import catch_up
+from forkyard.forks.merge.updating import catch_up
 from forkyard.forks.remove.restoring import restore_fork
 from tests.forks.helpers import collect_garbage, merge, on_disk, remove, state_of
 from tests.support.repos import commit_files, git, write_files
@@ -77,7 +77,7 @@ class World:
         old = git(self.repo, "rev-parse", "HEAD")
         uncommitted = git(self.repo, "ls-files", "-z", "--modified", "--others").split("\0")[:-1]
         with suppress(MergeRefusedError):
-            self.promised.add(merge(self.ledger, self.project, fork).commit)
+            self.promised.add(merge(self.ledger, self.project, fork))
             before, self.checkout = self.checkout[0], state_of(self.repo)
             assert all(self.checkout[0].get(name) == before.get(name) for name in uncommitted)
             assert git(self.repo, "merge-base", old, "HEAD") == old

@@ -60,7 +60,6 @@ def test_encodings_and_line_ends_give_the_same_settings(encoding, line_end):
         (b"a = " + b"[" * 5000, "not valid TOML"),
         (b'model = "C:\\Users\\me"', "Windows path in 'single quotes'"),
         (b"model = 'caf\xe9'", "not UTF-8"),
-        ("model = 'x'".encode("utf-16-le"), "not UTF-8"),
         (b"#" * 2**20 + b"\n", "limit of 1 MB"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -76,6 +75,7 @@ def test_an_error_names_the_file_and_the_cause(content, cause):
     ("content", "theme"),
     [
         ("[window]\r\ntheme = 'dark'".encode("utf-16"), "dark"),
+        ("window.theme = 'dark'".encode("utf-16-le"), "dark"),
         (b"window.theme = 'light'", "light"),
         (b"window.theme = 'pink'", "system"),
         (b"window = 3", "system"),

@@ -17,7 +17,7 @@ from PySide6.QtWidgets import (
 from shiboken6 import isValid
 
 
-def until(condition, seconds=90):
+def until(condition, seconds=60):
     """Run the event loop until `condition` gives something true, and return that."""
     deadline, pause = time.monotonic() + seconds, 0.002
     while True:

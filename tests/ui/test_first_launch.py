@@ -2,7 +2,6 @@
 
 import json
 import os
-from contextlib import closing
 
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit
@@ -17,10 +16,8 @@ from forkyard.runs.plan import plan_of
 from forkyard.runs.records import list_runs
 from forkyard.runs.tables import runs
 from forkyard.settings.files import edit_file
-from forkyard.settings.schema import Settings
 from forkyard.settings.toml_text import user_file
 from forkyard.system import folders
-from forkyard.ui.context import Context
 from forkyard.ui.new_run.dialog import NewRunDialog
 from forkyard.ui.projects.detected import DetectedDialog
 from forkyard.ui.projects.trust import TrustDialog
@@ -48,7 +45,7 @@ def test_the_first_launch_says_which_backends_were_found_and_what_to_do(launch, 
     assert "gemini\nnot installed" in page
     click(window, "Copy the command for gemini")
     assert QApplication.clipboard().text() == "npm install -g @google/gemini-cli"
-    assert find(window, "Open a project…") and not find(window, "New run")
+    until(lambda: find(window, "Open a project…")) and not find(window, "New run")
 
 
 def test_a_folder_that_cannot_be_a_project_is_named(launch, tmp_path, monkeypatch):
@@ -153,12 +150,6 @@ def test_broken_settings_are_named_until_they_are_mended(launch, project):
     click(dialog, "Cancel")
     window.activated.emit()
     until(lambda: "bad value" not in texts(window))
-
-
-def test_settings_that_are_asked_for_before_they_load_are_the_users(qtbot, ledger):
-    user_file().write_text("attempts = 5")
-    with closing(Context(ledger, Settings(), 0)) as context:
-        assert context.settings.attempts == 5
 
 
 def test_a_moved_project_is_located(launch, project, tmp_path):

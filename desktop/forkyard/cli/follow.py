@@ -56,7 +56,7 @@ class _Follower:
             for run in runs:
                 subjects = (run.id, author_seat(db, run), reviewer_seat(db, run))
                 self._runs |= dict.fromkeys(subjects, run)
-        self._is_race = len(runs) > 1
+        self._is_several = len(runs) > 1
         self._progress: dict[str, Progress] = defaultdict(Progress)
         self._holds: dict[str, str] = {}
         self._asker = Asker(ledger, [run.id for run in runs])
@@ -79,7 +79,7 @@ class _Follower:
         self._asker.announce()
 
     def _print(self, run: Run, text: str, colour: str | None = None) -> None:
-        prefix = f"[{run.author}] " if self._is_race else ""
+        prefix = f"[{run.author if run.race else run.name}] " if self._is_several else ""
         click.secho(printable(prefix + text), fg=colour, err=True)
 
 
@@ -97,6 +97,8 @@ def _headline(event: Event | None, run: Run) -> tuple[str, str | None] | None:
             return f"Review: {event.backend or run.reviewer}", "blue"
         case events.RunFrozen() if event.files:
             return f"Frozen: {plural(event.files, 'file')}, +{event.added} −{event.removed}", "blue"
+        case events.CheckStarted(on_merge=True) | events.CheckFinished(on_merge=True):
+            return None  # The merge tells of these once, for all its runs.
         case events.CheckStarted():
             return f"Check: {event.name}{' on the base commit' * event.on_base}", "blue"
         case events.CheckFinished(exit_code=0):

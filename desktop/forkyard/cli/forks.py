@@ -40,8 +40,9 @@ from forkyard.projects.opening import open_project
 from forkyard.projects.registry import get_project
 from forkyard.projects.settings import project_settings
 from forkyard.runs.changes import Change
+from forkyard.runs.merging.requests import merge
+from forkyard.runs.publish.branches import delete_branches, merged_branches
 from forkyard.runs.publish.conflicts import find_conflicts
-from forkyard.runs.publish.merge import merge
 from forkyard.runs.publish.merge_back import gate_fork
 from forkyard.runs.status import MERGEABLE, RunStatus
 from forkyard.system.errors import BadInputError, ForkyardError
@@ -257,12 +258,19 @@ def restore_command(fork_id: str, as_json: bool) -> None:
 def clean_up_command(repo: Path | None, everywhere: bool, yes: bool, as_json: bool) -> None:
     """Remove the forks that are merged and hold nothing else. Each gets a snapshot."""
     ledger = Ledger()
-    found = cleanup.find_candidates(ledger, _scope(ledger, repo, everywhere), slow_steps())
+    scope = _scope(ledger, repo, everywhere)
+    found, branches = (
+        cleanup.find_candidates(ledger, scope, slow_steps()),
+        merged_branches(ledger, scope),
+    )
     if not as_json:
         rows = [(c.fork.path, byte_size(c.size), listing(c.not_kept, 4)) for c in found]
         print_table(("Path", "Size", "Not kept"), rows, "No fork is merged and holds nothing else.")
     amount = f"{plural(len(found), 'fork')}, {byte_size(sum(each.size for each in found))}"
-    agreed = not found or _agreed(yes, f"Remove {amount}?")
+    if branches:
+        amount += f", and the branches of {plural(len(branches), 'merged run')}"
+    agreed = not (found or branches) or _agreed(yes, f"Remove {amount}?")
+    delete_branches(ledger, branches if agreed else {})
     problems = cleanup.clean_up(ledger, found, slow_steps()) if agreed else {}
     if as_json:
         gone = {each.fork.path for each in found if agreed} - problems.keys()
@@ -270,6 +278,8 @@ def clean_up_command(repo: Path | None, everywhere: bool, yes: bool, as_json: bo
         print_json([{"id": i, "path": p, "size": s, "removed": p in gone} for i, p, s in listed])
     elif agreed and found:
         say(f"Removed {plural(len(found) - len(problems), 'fork')}.")
+    if agreed and branches:
+        say(f"Deleted {listing([str(run.branch) for run in branches], 20)}.", err=True)
     for path, problem in problems.items():
         say(f"{path}: {problem}", err=True)
     sys.exit(0 if agreed and not problems else 1)

@@ -1,12 +1,27 @@
 """The commands that take a run's change towards the user's branches."""
 
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
 import click
 
-from forkyard.cli.common import detach_option, json_option, print_json, say, slow_steps
-from forkyard.cli.outcome import print_run, wait_and_exit
+from forkyard.cli.common import detach_option, json_option, print_json, repo_option, say
+from forkyard.cli.outcome import wait_and_exit, wait_in_terminal
 from forkyard.cli.runs import run_argument
 from forkyard.ledger.store import Ledger
+from forkyard.projects.opening import open_project
 from forkyard.runs.commands import table
+from forkyard.runs.merging.entries import MergeOptions
+from forkyard.runs.merging.holds import users_files
+from forkyard.runs.merging.requests import enqueue_all, ready_to_merge, require_merged
+from forkyard.runs.queue.recovery import keep_up
+from forkyard.runs.records import Run, get_run
+from forkyard.runs.reports.run_json import run_json
+from forkyard.runs.status import RunStatus
+from forkyard.system.errors import ForkyardError, explain
+from forkyard.system.text import listing
 
 commands = click.Group()
 
@@ -15,21 +30,87 @@ _ignore_edits = click.option("--ignore-edits", is_flag=True, help="Leave out lat
 
 
 @commands.command("merge")
-@run_argument
+@click.argument("run_ids", metavar="ID...", nargs=-1)
+@click.option("--all", "everything", is_flag=True, help="The project's approved and accepted runs.")
+@repo_option
 @click.option("--into", "target", metavar="BRANCH", help="By default, the branch it started from.")
+@click.option("--fix", is_flag=True, help="Give a conflict or a failed check to the author.")
+@click.option("--withdraw", is_flag=True, help="Take the runs out of the merge queue instead.")
 @_message
 @_ignore_edits
+@detach_option
 @json_option
 def merge_command(
-    run_id: str, target: str | None, message: str | None, ignore_edits: bool, as_json: bool
+    run_ids: Sequence[str],
+    everything: bool,
+    repo: Path | None,
+    withdraw: bool,
+    detach: bool,
+    as_json: bool,
+    **asked: Any,
 ) -> None:
-    """Merge an approved or accepted run, or change nothing."""
+    """Merge approved or accepted runs, in order. One that cannot merge changes nothing."""
+    if bool(run_ids) == everything or (withdraw and everything):
+        raise click.UsageError("Name the runs, or give --all.")
+    is_one = len(run_ids) == 1
+    if asked["message"] is not None and not is_one:
+        raise click.UsageError("--message takes one run.")
     ledger = Ledger()
-    merged = table.MERGE.perform(ledger, run_id, target, message, ignore_edits, slow_steps())
-    if as_json:
-        print_run(ledger, run_id, as_json)
-    else:
-        say(f"Merged: {merged.target} is now at {merged.commit[:12]}.")
+    keep_up(ledger)
+    skipped: dict[Run, str] = {}
+    with ledger.read() as db:
+        named = list(dict.fromkeys(get_run(db, run_id) for run_id in run_ids))
+    if withdraw:
+        for run in named:
+            table.WITHDRAW.perform(ledger, run.id)
+        _report(ledger, named, {}, as_json, is_one)
+        return
+    if everything:
+        named, skipped = ready_to_merge(ledger, open_project(ledger, repo or Path.cwd()))
+    options = MergeOptions(**asked, automatic=everything, waits=not detach)
+    after = ledger.last_seq()
+    queued, problems = enqueue_all(ledger, [run.id for run in named], options)
+    for run, why in skipped.items():
+        say(f"Skipped {run.name}: {why}", err=True)
+    for run in queued:
+        if run.id not in {each.id for each in named}:
+            say(f"Merging {run.name} first, as a later run builds on it.", err=True)
+        if files := users_files(ledger, run):
+            say(
+                f"Your uncommitted files merge too, as a commit of yours: {listing(files, 100)}.",
+                err=True,
+            )
+    if not detach:
+        problems |= wait_in_terminal(ledger, queued, after, follow=options.fix)
+    if is_one and problems:
+        raise problems.get(named[0].id) or next(iter(problems.values()))
+    listed = named if is_one else list({run.id: run for run in (*queued, *named)}.values())
+    _report(ledger, listed, problems, as_json, is_one)
+    sys.exit(1 if problems else 0)
+
+
+def _report(
+    ledger: Ledger, runs: list[Run], problems: dict[str, ForkyardError], as_json: bool, is_one: bool
+) -> None:
+    with ledger.read() as db:
+        runs = [get_run(db, run.id) for run in runs]
+        if as_json:
+            listed = [run_json(db, run) for run in runs]
+            print_json(listed[0] if is_one else listed)
+    for run in runs:
+        if run.id in problems:
+            say(f"Not merged: {run.name}. {explain(problems[run.id])}", err=True)
+        elif as_json:
+            continue
+        elif run.status != RunStatus.MERGED:
+            say(f"{run.name} is {'in' if run.merge_state else 'out of'} the merge queue.")
+        elif is_one:
+            merged = require_merged(ledger, run.id)
+            say(f"Merged: {merged.target} is now at {merged.commit[:12]}.")
+        elif run.commit:
+            say(f"Merged {run.name} into {run.target} as {run.commit[:12]}.")
+    if not runs and not as_json:
+        say("No run is ready to merge.")
 
 
 @commands.command("promote")

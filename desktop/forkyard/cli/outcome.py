@@ -1,15 +1,19 @@
 """Waits for a run in the terminal, and prints where it stands."""
 
 import sys
-from contextlib import suppress
+from collections.abc import Sequence
+from contextlib import nullcontext, suppress
 from typing import NoReturn
 
-from forkyard.cli.common import print_json, say
+from forkyard.cli.common import print_json, say, slow_steps
 from forkyard.cli.follow import following
 from forkyard.forks.records import get_fork
 from forkyard.ledger.store import Ledger
 from forkyard.runs.commands import table
+from forkyard.runs.commands.rules import Situation
 from forkyard.runs.history import history_of
+from forkyard.runs.merging.holds import unmergeable
+from forkyard.runs.merging.requests import require_merged, wait_for_merges
 from forkyard.runs.prompts import result_of
 from forkyard.runs.records import Run, get_run
 from forkyard.runs.reports.run_json import run_json
@@ -26,7 +30,9 @@ DONE = (*COMMITTED, RunStatus.ANSWERED)
 
 def wait_and_exit(ledger: Ledger, run: Run, after: int, detach: bool, as_json: bool) -> NoReturn:
     if not detach:
-        wait_for_outcome(ledger, run, after)
+        run = wait_for_outcome(ledger, run, after)
+        if run.merge_state:
+            wait_in_terminal(ledger, [run], after, follow=False)
     run = print_run(ledger, run.id, as_json)
     sys.exit(0 if detach or run.status in DONE else 1)
 
@@ -41,6 +47,21 @@ def wait_for_outcome(ledger: Ledger, run: Run, after: int) -> Run:
                 table.CANCEL.perform(ledger, run.id)
     with ledger.read() as db:
         return get_run(db, run.id)
+
+
+def wait_in_terminal(
+    ledger: Ledger, queued: Sequence[Run], after: int, *, follow: bool
+) -> dict[str, ForkyardError]:
+    """Wait for the merge queue. Returns why runs did not merge. `follow` shows their fixes."""
+    with following(ledger, queued, after) if follow and queued else nullcontext():
+        wait_for_merges(ledger, queued, slow_steps())
+    problems = {}
+    for run in queued:
+        try:
+            require_merged(ledger, run.id)
+        except ForkyardError as error:
+            problems[run.id] = error
+    return problems
 
 
 def print_run(ledger: Ledger, run_id: str, as_json: bool) -> Run:
@@ -61,9 +82,13 @@ def print_run(ledger: Ledger, run_id: str, as_json: bool) -> Run:
     rows += [] if run.check_count else [("Checks", "no checks")]
     for finding in history.reviews[-1].findings if history.reviews else ():
         rows.append(("Finding", f"{finding.place} ({finding.severity}) {finding.text}".strip()))
-    rows += [("Note", warning) for warning in history.warnings]
+    rows += [("Note", note.shown) for note in history.notes(run.tree)]
+    situation = Situation(unmergeable=unmergeable(ledger, [run]))
+    left = history.left_merge_queue
+    rows.append(("Merge", situation.unmergeable.get(run.id) or (left.detail if left else "")))
     if run.status in COMMITTED and run.commit:
-        rows.append(("Commit", f"{run.commit[:12]} on {run.branch}"))
+        branch = run.target if run.status == RunStatus.MERGED else run.branch
+        rows.append(("Commit", f"{run.commit[:12]} on {branch}"))
     rows += [("Fork", fork.path if fork.status == "active" else fork.status)] if fork else []
     for row in usage:
         counts = row.as_json()
@@ -76,7 +101,7 @@ def print_run(ledger: Ledger, run_id: str, as_json: bool) -> Run:
         rows.append(("Tokens", f"{row.backend} ({row.role}): {', '.join(shown) or '–'}"))
     rows += [
         ("Cost", cost.label() if usage else ""),
-        ("Next", "\n".join(table.next_in_terminal(run))),
+        ("Next", "\n".join(table.next_in_terminal(run, situation))),
     ]
     for name, text in rows:
         if text:

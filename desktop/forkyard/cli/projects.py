@@ -18,7 +18,14 @@ from forkyard.presence.texts import revealed
 from forkyard.projects.detection import Detected, accept_detected, detect, is_configured
 from forkyard.projects.opening import open_project
 from forkyard.projects.registry import Project, list_projects
-from forkyard.projects.settings import UntrustedError, private_file, trust, trusted_settings
+from forkyard.projects.settings import (
+    UntrustedError,
+    private_file,
+    to_be_trusted,
+    trust,
+    trusted_settings,
+    untrusted_loosenings,
+)
 from forkyard.runs.relocation import move_project
 
 commands = click.Group()
@@ -66,6 +73,8 @@ def ready_project(
 ) -> Project:
     """The project, once the user has trusted its commands and seen what was detected."""
     project = open_project(ledger, repo or Path.cwd())
+    if trusted and untrusted_loosenings(ledger, project):
+        trust(ledger, project, to_be_trusted(project))
     try:
         has_checks = bool(trusted_settings(ledger, project).checks) or has_checks
     except UntrustedError as error:

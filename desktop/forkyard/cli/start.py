@@ -86,6 +86,7 @@ def _run_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.option("--model", help="The author's model.")
 @click.option("--effort", help="The author's reasoning effort.")
 @click.option("--in-fork", "fork_id", metavar="ID", help="Work in a fork that exists.")
+@click.option("--merge", is_flag=True, help="Merge it once it is approved with no risk note.")
 @_run_options
 def run_command(repo: Path | None, trust: bool, detach: bool, as_json: bool, **asked: Any) -> None:
     """Give a task to an agent in a fork, then check and review its change.

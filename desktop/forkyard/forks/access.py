@@ -18,6 +18,7 @@ __all__ = [
     "ForkInUseError",
     "ForkMissingError",
     "current",
+    "end_run_processes",
     "ensure_present",
     "fork_lock",
     "host_for",
@@ -37,6 +38,14 @@ class ForkMissingError(ForkyardError):
 
 def host_for(fork: Fork) -> Host:
     return provider_named(fork.provider).host(fork, fork.id)
+
+
+def end_run_processes(fork: Fork) -> None:
+    """What a set-up started stays, unless the set-up was cut off."""
+    workspace = Workspace(fork)
+    workspace.end_work()
+    if not fork.is_set_up:
+        workspace.setup_host.end_processes()
 
 
 def current(ledger: Ledger, fork: Fork) -> Fork:
@@ -68,7 +77,7 @@ def ensure_present(ledger: Ledger, fork: Fork) -> Fork:
     """Get a fork ready for more work. The caller holds its lock."""
     fork = current(ledger, fork)
     workspace = Workspace(fork)
-    workspace.host.end_processes()
+    workspace.end_work()
     undo_unfinished_removal(workspace)
     if fork.status == "removed":
         return rebuild(ledger, fork)

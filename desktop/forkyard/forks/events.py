@@ -2,6 +2,7 @@
 
 from typing import ClassVar
 
+from pydantic import Field
 from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from forkyard.forks.tables import byproducts, conflicts, forks, snapshots
@@ -86,11 +87,12 @@ class ByproductsNoted(ForkEvent):
 
     kind: ClassVar[str] = "fork.byproducts_noted"
     made: list[str]
+    left_as: dict[str, str] = Field(default={})  # The entries of those that were made.
     altered: dict[str, tuple[str, str | None]]
     forgotten: list[str]
 
     def project(self, db: Connection, envelope: Envelope) -> None:
-        entries = dict.fromkeys(self.made, (None, None)) | self.altered
+        entries = {path: (None, self.left_as.get(path)) for path in self.made} | self.altered
         rows = [
             {"fork_id": envelope.subject, "path": path, "original": original, "altered": altered}
             for path, (original, altered) in entries.items()
@@ -100,6 +102,13 @@ class ByproductsNoted(ForkEvent):
         if self.forgotten:
             one = byproducts.c.fork_id == envelope.subject, byproducts.c.path == bindparam("name")
             db.execute(delete(byproducts).where(*one), [{"name": name} for name in self.forgotten])
+
+
+class IgnoredFilesMade(_FieldsChanged):
+    """All the ignored files that authors have made in the fork, percent-encoded."""
+
+    kind: ClassVar[str] = "fork.ignored_files_made"
+    made_ignored: list[str]
 
 
 class ForkFrozen(ForkEvent):
@@ -120,6 +129,7 @@ class ForkMerged(_FieldsChanged):
     merged_commit: str
     merged_tree: str
     merged_into: str
+    reviewed_commit: str | None = None  # Has `merged_tree`, which the target's commit may not.
 
     def project(self, db: Connection, envelope: Envelope) -> None:
         super().project(db, envelope)

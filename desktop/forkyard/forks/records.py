@@ -45,6 +45,8 @@ class Fork:
     merged_commit: str | None = None
     merged_tree: str | None = None
     merged_into: str | None = None
+    reviewed_commit: str | None = None
+    made_ignored: tuple[str, ...] = ()  # By its authors; percent-encoded.
     snapshot_id: str | None = None
     snapshot_is_latest: bool = False  # Nothing was frozen after the snapshot.
 
@@ -123,4 +125,5 @@ def list_forks(
 def _fork(row: Row[*tuple[Any, ...]]) -> Fork:
     values = {field.name: getattr(row, field.name) for field in fields(Fork)}
     values.update(source=Path(row.source), warnings=tuple(row.warnings))
+    values.update(made_ignored=tuple(row.made_ignored))
     return Fork(**values)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from forkyard.forks.freeze.freeze import peek
-from forkyard.forks.git.commits import merge_trees, stand_in
+from forkyard.forks.git.commits import apply_change
 from forkyard.forks.records import Fork
 from forkyard.forks.workspace import Workspace
 from forkyard.hosts.git import PLAIN_DIFF, Git, GitError
@@ -59,7 +59,7 @@ def _is_merged(git: Git, fork: Fork, tree: str, head: str | None, tip: str) -> b
         return True
     # Merged some other way, such as a squashed pull request: merging again would change nothing.
     try:
-        again = merge_trees(git, tip, stand_in(git, tree, fork.base_commit))
-    except GitError:  # No common history.
+        again = apply_change(git, fork.base_commit, tree, tip)
+    except GitError:  # The base is gone.
         return False
     return not again.conflicts and again.tree == git.tree_of(tip)

@@ -35,6 +35,8 @@ forks = projected_table(
     Column("merged_into", Text),
     Column("snapshot_id", Text),
     Column("snapshot_is_latest", Boolean, nullable=False, default=False),
+    Column("reviewed_commit", Text),
+    Column("made_ignored", JSON, nullable=False, server_default="[]"),
     Index("forks_by_project", "project_id", "seq"),
     Index("forks_by_run", "run_id"),
     Index("forks_by_status", "status", "seq"),

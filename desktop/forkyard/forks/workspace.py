@@ -6,6 +6,7 @@ from forkyard.forks.git.checkout import Checkout, NotACheckoutError
 from forkyard.forks.providers.registry import provider_named
 from forkyard.forks.records import Fork
 from forkyard.hosts.git import Git
+from forkyard.hosts.interface import Host
 from forkyard.system.errors import ForkyardError
 
 
@@ -15,8 +16,23 @@ class Workspace(Checkout):
     def __init__(self, fork: Fork, path: str | None = None) -> None:
         self.fork = fork
         self.provider = provider_named(fork.provider)
+        # Each has a tag of its own, so that the gate can end what agents and checks left alone.
         self.host = self.provider.host(fork, fork.id)
-        super().__init__(Git(path or fork.path, self.host), self.provider.files(fork))
+        git = Git(path or fork.path, self.provider.host(fork, f"{fork.id}.git"))
+        super().__init__(git, self.provider.files(fork))
+
+    @property
+    def setup_host(self) -> Host:
+        return self.provider.host(self.fork, f"{self.fork.id}.setup")
+
+    def end_work(self) -> None:
+        """End its agents, checks and git commands. What the set-up started stays."""
+        self.host.end_processes()
+        self.git.host.end_processes()
+
+    def end_everything(self) -> None:
+        self.end_work()
+        self.setup_host.end_processes()
 
     @property
     def source(self) -> Git:

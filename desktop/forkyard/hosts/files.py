@@ -25,7 +25,7 @@ class Files(Protocol):
         """Each relative path's st_mode. It enters no folder that is in `closed` or is a .git."""
 
     def size(self, folder: str) -> int:
-        """Bytes on disk."""
+        """Bytes on disk, of a folder or a file."""
 
     def write(self, path: str, content: bytes) -> None:
         """Make its folders too."""
@@ -90,6 +90,8 @@ class LocalFiles:
         return dict(walk(folder, closed))
 
     def size(self, folder: str) -> int:
+        if os.path.isfile(folder) or is_link(folder):
+            return os.lstat(folder).st_size
         total = 0
         for root, inner, names in os.walk(extended(folder)):
             inner[:] = [name for name in inner if not is_link(os.path.join(root, name))]

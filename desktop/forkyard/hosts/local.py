@@ -14,7 +14,7 @@ import psutil
 
 from forkyard.hosts.interface import CHUNK, Completed, Process, ProgramMissingError
 from forkyard.system import processes
-from forkyard.system.environment import FORK_VARIABLE, command_environment
+from forkyard.system.environment import FOLDER_VARIABLE, FORK_VARIABLE, command_environment
 from forkyard.system.errors import ForkyardError
 from forkyard.system.launcher import DETACHED
 from forkyard.system.windows import commands
@@ -38,7 +38,7 @@ class LocalHost:
         self._tag, self._folder = tag, folder
         self.environment = {**command_environment(source), **(env or {})}
         if tag:
-            self.environment[FORK_VARIABLE] = tag
+            self.environment |= {FORK_VARIABLE: tag, FOLDER_VARIABLE: str(folder)}
 
     def which(self, program: str) -> str | None:
         program = os.path.expanduser(program)

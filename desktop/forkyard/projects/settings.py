@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from sqlalchemy import select
 
@@ -16,6 +18,8 @@ from forkyard.settings.schema import USER_ONLY, Settings
 from forkyard.settings.toml_text import Values, user_file
 from forkyard.system import folders
 from forkyard.system.errors import BadInputError, Remedy
+
+_LIMIT = "instead of your own limit: "
 
 
 class UntrustedError(BadInputError):
@@ -47,19 +51,38 @@ def project_settings(project: Project) -> Settings:
 
 
 def trusted_settings(ledger: Ledger, project: Project) -> Settings:
-    """The settings, or UntrustedError if the repository's commands are new or changed."""
+    """The settings, or UntrustedError if the repository's commands are new or changed.
+
+    Until the file is trusted, a limit of the user's that it loosens stays as the user set it.
+    """
     values = _repository_values(project)
-    if commands := _commands(values):
-        with ledger.read() as db:
-            digest = db.scalar(select(projects.c.trusted_digest).where(projects.c.id == project.id))
-        if digest != _digest(commands):
-            raise UntrustedError(repository_file(project), commands)
-    return _with(project, values)
+    if (commands := _commands(values)) and _digest(commands) != _trusted(ledger, project)[0]:
+        raise UntrustedError(repository_file(project), to_be_trusted(project))
+    held_back = untrusted_loosenings(ledger, project)
+    return _with(project, {key: value for key, value in values.items() if key not in held_back})
+
+
+def untrusted_loosenings(ledger: Ledger, project: Project) -> list[str]:
+    """The keys whose value in the repository's file does not apply yet."""
+    values = _repository_values(project)
+    loosened = _loosened(values, project)
+    commands, limits = _trusted(ledger, project)
+    # Trust from format 0001 has no digest of limits, and covers the whole file.
+    covers = limits in (None, _digest(list(loosened.values())))
+    return [] if commands == _digest(_commands(values)) and covers else list(loosened)
+
+
+def to_be_trusted(project: Project) -> list[str]:
+    """What trusting the repository's file agrees to, a line each."""
+    values = _repository_values(project)
+    return [*_commands(values), *_loosened(values, project).values()]
 
 
 def trust(ledger: Ledger, project: Project, commands: list[str]) -> None:
     """Trust exactly the commands that the user was shown, from an UntrustedError."""
-    trusted = CommandsTrusted(commands=commands, digest=_digest(commands))
+    limits = [line for line in commands if line.startswith(_LIMIT)]
+    digest = f"{_digest([line for line in commands if line not in limits])} {_digest(limits)}"
+    trusted = CommandsTrusted(commands=commands, digest=digest)
     ledger.append(trusted, project.id, actor=USER)
 
 
@@ -76,6 +99,28 @@ def _repository_values(project: Project) -> Values:
     if refused:
         raise BadInputError(f'{file}: "{refused[0]}" can be set only in your own {user_file()}.')
     return values
+
+
+def _trusted(ledger: Ledger, project: Project) -> tuple[str, str | None]:
+    """The digests of the commands and of the limits that the user trusted."""
+    with ledger.read() as db:
+        stored = db.scalar(select(projects.c.trusted_digest).where(projects.c.id == project.id))
+    commands, _, limits = (stored or "").partition(" ")
+    return commands, limits or None
+
+
+def _loosened(values: Values, project: Project) -> dict[str, str]:
+    own, private = read_values(user_file()), read_values(private_file(project))
+    is_looser: dict[str, Callable[[Any, Any], bool]] = {
+        "budget_usd": lambda theirs, mine: theirs > mine,
+        "checks": lambda theirs, mine: not theirs,
+        "allowed_paths": lambda theirs, mine: not theirs or not set(theirs) <= set(mine),
+    }
+    return {
+        key: f"{_LIMIT}{key} = {json.dumps(values[key])}"
+        for key, test in is_looser.items()
+        if key in values and key not in private and own.get(key) and test(values[key], own[key])
+    }
 
 
 def _commands(values: Values) -> list[str]:

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from forkyard.forks.freeze.freeze import peek
+from forkyard.forks.records import Fork
 from forkyard.hosts.git import PLAIN_DIFF, Git
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import get_project
-from forkyard.runs.history import history_of
+from forkyard.runs.history import History, history_of
 from forkyard.runs.records import Run, get_run, run_fork
 from forkyard.runs.status import COMMITTED, RunStatus
 
@@ -38,11 +39,19 @@ def change_of(ledger: Ledger, run_id: str, *, live: bool = False) -> Change | No
     if live and run.status == RunStatus.RUNNING and run.step == "author":
         return Change(repository, run.base_commit, _live_tree(ledger, run), "In progress")
     if run.commit and (run.status in COMMITTED or run.is_imported):
-        # The recorded commit, never the branch: anyone can move a branch.
-        return Change(repository, run.base_commit, run.commit, _label(ledger, run))
+        # Never the branch, which anyone can move, nor a merged commit, which has another base.
+        new = run.commit if run.is_imported or not run.tree else run.tree
+        return Change(repository, run.base_commit, new, _label(ledger, run))
     if run.tree and run.files:
         return Change(repository, run.base_commit, run.tree, "Not approved")
     return None
+
+
+def starts_from_users_files(run: Run, history: History, fork: Fork) -> bool:
+    """Whether its base is the commit that `--include-dirty` made."""
+    if history.on_users_files is not None:
+        return history.on_users_files
+    return run.base_commit == fork.dirty_commit
 
 
 def count_lines(git: Git, old: str, new: str) -> list[FileCount]:

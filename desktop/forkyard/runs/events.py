@@ -3,14 +3,14 @@
 import json
 from typing import Any, ClassVar, Literal
 
-from sqlalchemy import Connection, func, insert, select, update
+from sqlalchemy import Connection, delete, func, insert, select, update
 
 from forkyard.ledger.envelope import Envelope
 from forkyard.ledger.events import Event, Record
 from forkyard.runs.plan import Plan, RunJob
 from forkyard.runs.search import searched_text
 from forkyard.runs.status import ME, Reason, RunStatus
-from forkyard.runs.tables import run_plans, run_search, runs
+from forkyard.runs.tables import merge_queue, run_plans, run_search, runs
 from forkyard.system.text import first_line
 
 Step = Literal["fork", "setup", "author", "checks", "review"]
@@ -43,6 +43,10 @@ def _set(db: Connection, envelope: Envelope, **columns: Any) -> None:
 def _set_status(db: Connection, envelope: Envelope, status: RunStatus, **columns: Any) -> None:
     cleared = {"reason": None, "detail": "", "limited_backend": None, "resume_at": None}
     _set(db, envelope, status=status, updated_at=envelope.at, **(cleared | columns))
+
+
+def _leave_merge_queue(db: Connection, envelope: Envelope) -> None:
+    db.execute(delete(merge_queue).where(merge_queue.c.run_id == envelope.subject))
 
 
 class RunEvent(Event):
@@ -88,6 +92,7 @@ class RunQueued(RunEvent):
     job: RunJob | None = None
     budget_usd: float | None = None
     author: str | None = None  # Set when the user switched the backend.
+    for_merge: bool = False  # The merge queue sent it back to its author.
     plan: Plan | None = None  # Set when the user mended a set-up that failed.
 
     def project(self, db: Connection, envelope: Envelope) -> None:
@@ -159,6 +164,7 @@ class RunRebased(RunEvent):
     kind: ClassVar[str] = "run.rebased"
     base_commit: str
     conflicts: tuple[str, ...] = ()
+    on_users_files: bool = False  # The base is the commit of the user's uncommitted files.
 
     def project(self, db: Connection, envelope: Envelope) -> None:
         _set(db, envelope, base_commit=self.base_commit, tree=None, files=None)
@@ -183,6 +189,19 @@ class PlanAgreed(RunEvent):
 
     def project(self, db: Connection, envelope: Envelope) -> None:
         _set(db, envelope, planning=False)
+
+
+class AuthorReported(RunEvent):
+    """What the author said of its work, for the commit's message and for later tasks."""
+
+    kind: ClassVar[str] = "run.author_reported"
+    text: str
+
+
+class UserEdited(RunEvent):
+    """The user changed files in the fork, so the commit names them as an author too."""
+
+    kind: ClassVar[str] = "run.user_edited"
 
 
 class RunFrozen(RunEvent):
@@ -210,6 +229,7 @@ class CheckStarted(RunEvent):
     attempt: int
     log: str  # A file in the run's folder.
     on_base: bool = False
+    on_merge: bool = False
 
 
 class CheckFinished(RunEvent):
@@ -219,9 +239,10 @@ class CheckFinished(RunEvent):
     exit_code: int | None  # None when it ran out of time.
     seconds: float
     on_base: bool = False
+    on_merge: bool = False
 
     def project(self, db: Connection, envelope: Envelope) -> None:
-        if not self.on_base:
+        if not (self.on_base or self.on_merge):
             stored = db.execute(select(runs.c.checks).where(runs.c.id == envelope.subject))
             results = dict(json.loads(stored.scalar_one())) | {self.name: self.exit_code}
             _set(db, envelope, checks=json.dumps(list(results.items())))
@@ -253,6 +274,7 @@ class Reviewed(RunEvent):
     reason: str = ""
     answer: str = ""
     findings: tuple[Finding, ...] = ()
+    message: str = ""  # The commit message that the reviewer proposes.
 
     def project(self, db: Connection, envelope: Envelope) -> None:
         if self.reviewer == ME:  # An agent that escalated is not the one who decided.
@@ -311,11 +333,21 @@ class RunEnded(RunEvent):
 
 class RunMerged(RunEvent):
     kind: ClassVar[str] = "run.merged"
-    commit: str
+    commit: str  # Where the target was afterwards.
     target: str
+    own_commit: str | None = None  # The one in the target that holds this run's change.
 
     def project(self, db: Connection, envelope: Envelope) -> None:
-        _set_status(db, envelope, RunStatus.MERGED, target=self.target)
+        commit = self.own_commit or runs.c.commit
+        _set_status(db, envelope, RunStatus.MERGED, target=self.target, commit=commit)
+        _leave_merge_queue(db, envelope)
+
+
+class BranchDeleted(RunEvent):
+    kind: ClassVar[str] = "run.branch_deleted"
+
+    def project(self, db: Connection, envelope: Envelope) -> None:
+        _set(db, envelope, branch=None)
 
 
 class RunPublished(RunEvent):
@@ -329,8 +361,30 @@ class RunPublished(RunEvent):
 
 
 class RunWarned(RunEvent):
+    """A plain note, which lasts for the run."""
+
     kind: ClassVar[str] = "run.warned"
     text: str
+
+
+class Note(Record):
+    text: str
+    risk: bool = False  # Only a risk keeps a run out of an automatic merge.
+    kind: str = ""
+
+    @property
+    def shown(self) -> str:
+        return f"Risk: {self.text}" if self.risk else self.text
+
+
+class ChangeNoted(RunEvent):
+    """The notes on one frozen tree. They replace any earlier ones on that tree."""
+
+    kind: ClassVar[str] = "run.change_noted"
+    tree: str
+    base_commit: str
+    notes: tuple[Note, ...] = ()
+    made_ignored_files: bool = False  # The checks may have passed only thanks to those.
 
 
 class RunArchived(RunEvent):

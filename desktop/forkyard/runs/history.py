@@ -1,5 +1,6 @@
 """A run's attempts, checks, reviews and comments, folded from its events."""
 
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,8 +10,9 @@ from forkyard.ledger.envelope import USER, Envelope
 from forkyard.ledger.events import Event
 from forkyard.ledger.queries import read_events
 from forkyard.runs import events
+from forkyard.runs.merging.events import MergeLeft, MergeQueued
 from forkyard.runs.plan import RunJob
-from forkyard.runs.records import run_folder
+from forkyard.runs.records import Run, run_folder
 from forkyard.runs.status import RunStatus
 
 SETUP_LOG = "setup.log"
@@ -61,11 +63,15 @@ class History:
     checkpoints: list[Checkpoint] = field(default_factory=list)
     checks: list[CheckRun] = field(default_factory=list)
     base_checks: dict[str, CheckRun] = field(default_factory=dict)
+    merge_checks: list[CheckRun] = field(default_factory=list)
+    left_merge_queue: MergeLeft | None = None  # Why it did, unless it has changed since.
+    merged: events.RunMerged | None = None
     reviews: list[events.Reviewed] = field(default_factory=list)
     refusals: list[events.AttemptRefused] = field(default_factory=list)
     commits: list[events.RunCommitted] = field(default_factory=list)
     published: list[events.RunPublished] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    noted: dict[str, events.ChangeNoted] = field(default_factory=dict)  # By tree.
     comments: dict[int, events.CommentAdded] = field(default_factory=dict)  # Not sent yet.
     sent_comments: dict[int, events.CommentAdded] = field(default_factory=dict)
     viewed: dict[str, str] = field(default_factory=dict)
@@ -75,15 +81,31 @@ class History:
     rebased_since_commit: bool = False
     edited_since_turn: bool = False  # By the user, which the author cannot know.
     unsettled_tree: str | None = None  # Checks ran on it, and what they made is not noted yet.
+    has_users_edits: bool = False
+    on_users_files: bool | None = None  # None until an update: then the fork knows.
+    report: str = ""
     job: RunJob | None = None
     budget_usd: float | None = None  # Set when the user raised it.
     repairs: int = 0  # Attempts that the gate sent back since the user last acted.
     rate_limits: int = 0  # In a row.
+    cut_offs: int = 0  # How often it has ended unfinished, in a row.
     unreadable: int = 0
 
     @property
     def setup_log(self) -> Path:
         return run_folder(self.run_id) / SETUP_LOG
+
+    def notes(self, tree: str | None) -> list[events.Note]:
+        """Those on this tree and those on the whole run, risks first."""
+        on_tree = self.noted[tree].notes if tree in self.noted else ()
+        lasting = (events.Note(text=text) for text in self.warnings)
+        return sorted((*on_tree, *lasting), key=lambda note: not note.risk)
+
+    def risks(self, tree: str | None) -> list[events.Note]:
+        return [note for note in self.notes(tree) if note.risk]
+
+    def made_ignored_files(self, tree: str | None) -> bool:
+        return tree in self.noted and self.noted[tree].made_ignored_files
 
     def latest_checks(self, tree: str | None) -> list[CheckRun]:
         """The last result of each check on this tree."""
@@ -113,19 +135,32 @@ class History:
                 self._end_step(envelope.at)
                 self.last_outcome = event
                 self.rate_limits = self.rate_limits + 1 if event.status == RunStatus.WAITING else 0
+                self.cut_offs = self.cut_offs + 1 if event.status == RunStatus.UNFINISHED else 0
             case events.RunQueued():
                 self.job = event.job
                 self.budget_usd = event.budget_usd or self.budget_usd
                 ended = self.last_outcome
-                if envelope.actor == USER and ended and ended.status != RunStatus.UNFINISHED:
+                is_fresh = envelope.actor == USER or event.for_merge
+                if is_fresh and ended and ended.status != RunStatus.UNFINISHED:
                     self.repairs = 0
+                self.left_merge_queue = None
+            case MergeQueued():
+                self.left_merge_queue = None
+            case events.RunMerged():
+                self.merged = event
+            case MergeLeft():
+                self.left_merge_queue = event
+            case events.AuthorReported():
+                self.report = event.text
+            case events.UserEdited():
+                self.has_users_edits = True
             case events.JobDone():
                 self.job = None
             case events.SetUp():
                 self.set_up = event
             case events.RunRebased():
                 self.conflicts, self.base_checks = event.conflicts, {}
-                self.rebased_since_commit = True
+                self.rebased_since_commit, self.on_users_files = True, event.on_users_files
             case events.ChecksSettled():
                 self.unsettled_tree = None
             case events.RunFrozen():
@@ -133,14 +168,16 @@ class History:
                 if event.after != "checks":
                     self.edited_since_turn = event.after == "edits"
             case events.CheckStarted():
-                check = CheckRun(event, run_folder(self.run_id) / event.log)
-                if event.on_base:
+                check = CheckRun(event, Path(os.path.normpath(run_folder(self.run_id) / event.log)))
+                if event.on_merge:
+                    self.merge_checks.append(check)
+                elif event.on_base:
                     self.base_checks[event.name] = check
                 else:
                     self.checks.append(check)
                     self.unsettled_tree = event.tree
             case events.CheckFinished():
-                for check in [*self.checks, *self.base_checks.values()]:
+                for check in [*self.checks, *self.base_checks.values(), *self.merge_checks]:
                     if check.started.log == event.log:
                         check.finished = event
             case events.Reviewed():
@@ -155,6 +192,8 @@ class History:
                 self.published.append(event)
             case events.RunWarned() if event.text not in self.warnings:
                 self.warnings.append(event.text)
+            case events.ChangeNoted():
+                self.noted[event.tree] = event
             case events.CommentAdded():
                 self.comments[envelope.seq] = event
             case events.CommentsClosed():
@@ -179,3 +218,19 @@ def history_of(db: Connection, run_id: str) -> History:
     for stored in read_events(db, subjects=[run_id]):
         history._take(stored.decode(), stored.envelope)
     return history
+
+
+def notes_of(db: Connection, run: Run) -> list[events.Note]:
+    """For lists, where a whole history for each run would cost too much."""
+    history = History(run.id)
+    kinds = (events.RunWarned.kind, events.ChangeNoted.kind)
+    for stored in read_events(db, subjects=[run.id], kinds=kinds):
+        history._take(stored.decode(), stored.envelope)
+    return history.notes(run.tree)
+
+
+def why_it_left(db: Connection, run_id: str) -> MergeLeft | None:
+    """`History.left_merge_queue`, from one event."""
+    kinds = (MergeLeft.kind, MergeQueued.kind, events.RunQueued.kind)
+    last = read_events(db, subjects=[run_id], kinds=kinds, newest_first=True, limit=1)
+    return event if last and isinstance(event := last[0].decode(), MergeLeft) else None

@@ -31,6 +31,7 @@ class Plan(Record):
     plan_first: bool = False
     fork_id: str | None = None  # An existing fork to work in.
     start_tree: str | None = None  # The files of a forked conversation.
+    merge: bool = False  # Queue it for a merge once it is approved with no risk note.
     target: str | None = None  # The branch to merge into, if not the fork's source branch.
 
 

@@ -47,6 +47,13 @@ def about_conflicts(target: str, paths: Sequence[str]) -> str:
     )
 
 
+def about_failed_merge(target: str, failure: str) -> str:
+    return (
+        f"Your change was to be merged into {target}, but fails on top of it in a clean copy. "
+        f"Your files now include {target}. Fix the cause; do not weaken the checks.\n\n{failure}"
+    )
+
+
 def about_forked_conversation(recap: str, prompt: str) -> str:
     return (
         "You are continuing an earlier conversation. The files are as it left them.\n\n"

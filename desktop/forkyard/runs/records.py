@@ -16,7 +16,7 @@ from forkyard.forks.tables import forks
 from forkyard.projects.registry import Project, get_project
 from forkyard.runs.search import containing
 from forkyard.runs.status import ACTIVE, Reason, RunStatus
-from forkyard.runs.tables import run_plans, run_search, runs
+from forkyard.runs.tables import merge_queue, run_plans, run_search, runs
 from forkyard.system import folders
 from forkyard.system.errors import BadInputError, ForkyardError
 from forkyard.system.text import listing, storable
@@ -49,7 +49,7 @@ class Run:
     base_commit: str | None
     target: str | None
     tree: str | None  # The latest frozen tree.
-    commit: str | None  # The latest commit; it has `tree` only in a COMMITTED status.
+    commit: str | None  # The latest: with `tree` if approved or accepted, in the target if merged.
     branch: str | None
     files: int | None
     added: int | None
@@ -68,6 +68,7 @@ class Run:
     resume_at: float | None
     goal_id: str | None
     fork_owner: str | None  # The run that has its fork now: a later one can take it over.
+    merge_state: str | None  # A MergeState, while it is in the merge queue.
 
     @property
     def is_active(self) -> bool:
@@ -88,7 +89,9 @@ class Run:
 
 
 _OWNER = select(forks.c.run_id).where(forks.c.id == runs.c.fork_id).label("fork_owner")
-_SELECT = select(*(runs.c.get(field.name, _OWNER) for field in fields(Run)))
+_MERGING = select(merge_queue.c.state).where(merge_queue.c.run_id == runs.c.id).label("merge_state")
+_JOINED = {_OWNER.name: _OWNER, _MERGING.name: _MERGING}
+_SELECT = select(*(_JOINED[f.name] if f.name in _JOINED else runs.c[f.name] for f in fields(Run)))
 _TYPES = [(column.name, column.type.python_type) for column in _SELECT.selected_columns]
 _STATUS, _REASON, _CHECKS = map(
     _SELECT.selected_columns.keys().index, ("status", "reason", "checks")

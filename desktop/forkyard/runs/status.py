@@ -30,6 +30,7 @@ class Reason(StrEnum):
     TREE_CHANGED = "tree_changed"
     PATH_FORBIDDEN = "path_forbidden"
     NESTED_REPOSITORY = "nested_repository"
+    UNREADABLE_FILES = "unreadable_files"
     UNRESOLVED_CONFLICT = "unresolved_conflict"
     SETUP_FAILED = "setup_failed"
     AUTHOR_FAILED = "author_failed"
@@ -43,6 +44,22 @@ class Reason(StrEnum):
     CONNECTION_LOST = "connection_lost"
     UNREADABLE = "unreadable"
     ERROR = "error"
+
+    @classmethod
+    def _missing_(cls, value: object) -> "Reason | None":
+        """Format 0001 stored any word, and its runs still open."""
+        if not isinstance(value, str):
+            return None
+        other = str.__new__(cls, value)
+        other._name_, other._value_ = "OTHER", value
+        return other
+
+
+class MergeState(StrEnum):
+    WAITING = "waiting"
+    CHECKING = "checking"
+    FIXING = "fixing"  # Its author has it.
+    LANDING = "landing"  # The target is being moved: too late to take it out.
 
 
 ACTIVE = (RunStatus.QUEUED, RunStatus.RUNNING, RunStatus.WAITING)

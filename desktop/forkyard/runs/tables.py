@@ -65,6 +65,24 @@ run_plans = projected_table(
     Column("prompt", Text, nullable=False),
 )
 
+merge_queue = projected_table(
+    "merge_queue",
+    Column("run_id", Text, primary_key=True),
+    Column("project_id", Text, nullable=False),
+    Column("position", Integer, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("step", Text, nullable=False, server_default=""),
+    Column("fixes", Integer, nullable=False, server_default="0"),
+    Column("request", Text, nullable=False),
+)
+
+# A merge that has begun to move its target, and is not known to have ended.
+landings = projected_table(
+    "landings",
+    Column("project_id", Text, primary_key=True),
+    Column("intent", Text, nullable=False),
+)
+
 # An FTS5 table of trigrams. Its rowid is minus the run's position, so the newest run comes first:
 # FTS5 reads backwards at twice the cost.
 run_search = projected_table("run_search", Column("rowid", Integer), Column("words", Text))

@@ -9,6 +9,7 @@ _REASONS = {
     Reason.TREE_CHANGED: "files changed during the gate",
     Reason.PATH_FORBIDDEN: "a path is not allowed",
     Reason.NESTED_REPOSITORY: "nested repository",
+    Reason.UNREADABLE_FILES: "files cannot be read",
     Reason.UNRESOLVED_CONFLICT: "conflicts remain",
     Reason.SETUP_FAILED: "set-up",
     Reason.AUTHOR_FAILED: "the author",
@@ -42,6 +43,8 @@ def checks_summary(run: Run) -> str:
 
 def _parts(run: Run) -> tuple[str, ...]:
     word = run.status.capitalize()
+    if run.merge_state and not run.is_active:
+        return "In the merge queue", run.merge_state, size(run)
     if run.status == RunStatus.RUNNING:
         return _step(run), f"attempt {run.attempt}" if run.attempt > 1 else ""
     if run.status in COMMITTED:

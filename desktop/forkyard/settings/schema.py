@@ -41,6 +41,13 @@ class ForkSettings(Section):
     host: Name | None = Field(default=None, description="For remote-runner; else the least loaded.")
 
 
+class MergeSettings(Section):
+    method: Literal["one-commit", "merge-commit"] = Field(
+        default="one-commit", description="How a run's change joins its target."
+    )
+    batch: int = Field(default=50, ge=1, le=1000, description="Runs that are checked together.")
+
+
 class HandoffSettings(Section):
     at_percent: Percent = Field(default=85, description="Context fill that starts a handoff.")
     backends: dict[Name, Percent] = Field(default={}, description="at_percent for one backend.")
@@ -114,6 +121,7 @@ class Settings(Section):
     max_parallel_checks: int = Field(default=2, ge=1, le=256, description="Checks at once.")
     checks: list[Check] = Field(default=[], description="Commands that a change must pass.")
     fork: ForkSettings = Field(default_factory=ForkSettings)
+    merge: MergeSettings = Field(default_factory=MergeSettings)
     handoff: HandoffSettings = Field(default_factory=HandoffSettings)
     lead: LeadSettings = Field(default_factory=LeadSettings)
     usage: UsageSettings = Field(default_factory=UsageSettings)

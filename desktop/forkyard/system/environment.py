@@ -13,6 +13,7 @@ from pathlib import Path
 from forkyard.system import folders
 
 FORK_VARIABLE = "FORKYARD_FORK"
+FOLDER_VARIABLE = "FORKYARD_FORK_FOLDER"  # Tells apart the forks of two data folders.
 DETACHED_VARIABLE = "FORKYARD_DETACHED"
 # The installers ship a Python of their own, and mark it with this file.
 BUNDLED = Path(sys.prefix, "forkyard-bundle").exists()
@@ -21,7 +22,7 @@ BUNDLED = Path(sys.prefix, "forkyard-bundle").exists()
 _DROPPED = {
     *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"),
     *("GIT_OBJECT_DIRECTORY", "VIRTUAL_ENV", "PYTHONHOME", "PWD", "OLDPWD", FORK_VARIABLE),
-    *(DETACHED_VARIABLE, *folders.PARENT_VARIABLES),
+    *(FOLDER_VARIABLE, DETACHED_VARIABLE, *folders.PARENT_VARIABLES),
 }
 _SEPARATOR = b"\0FORKYARD-ENVIRONMENT\0"
 _LOGIN_SECONDS = 20.0

@@ -9,7 +9,7 @@ class Remedy(Enum):
 
     INCLUDE_EDITS = "Include my edits", "To include them: `forkyard include-edits`."
     IGNORE_EDITS = "Leave them out", "To go on without them, add --ignore-edits."
-    UPDATE = "Update from target", "Update from the target (`forkyard update`), then merge again."
+    FIX = "Fix and merge", "To have its author mend that and then merge, add --fix."
     NAME_TARGET = "Choose a target", "Name the target with --into."
     RAISE_BUDGET = "Raise the budget…", "Give it more with --budget, or raise budget_usd."
     TRUST = "Read and trust…", "Read them, then run again with --trust."

@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 
 from forkyard.system import folders
-from forkyard.system.environment import DETACHED_VARIABLE, FORK_VARIABLE
+from forkyard.system.environment import DETACHED_VARIABLE, FOLDER_VARIABLE, FORK_VARIABLE
 
 GRACE_SECONDS = 3.0
 _GONE = (psutil.Error, OSError)
@@ -26,15 +26,24 @@ def record_child(tag: str, pid: int) -> None:
 
 
 def end_tagged(tag: str, folder: Path) -> None:
-    """End the recorded children of `tag`, their descendants, and their strays in `folder`."""
+    """End the recorded children of `tag`, their descendants, and their strays."""
     # A process can start another while it is being ended, so look until nothing is left.
     for _ in range(3):
-        strays = (p for p in working_in(folder) if _variable(p, FORK_VARIABLE) == tag)
-        found = [*_recorded(tag), *strays]
+        found = [*_recorded(tag), *_strays(tag, folder)]
         if not found:
             break
         end_trees(found)
     _records(tag).unlink(missing_ok=True)
+
+
+def _strays(tag: str, folder: Path) -> Iterator[psutil.Process]:
+    inside = set(working_in(folder))
+    for process in psutil.process_iter():
+        with suppress(*_GONE):
+            variables = process.environ()
+            is_ours = process in inside or variables.get(FOLDER_VARIABLE) == str(folder)
+            if is_ours and variables.get(FORK_VARIABLE) == tag and process.pid != os.getpid():
+                yield process
 
 
 def working_in(folder: Path) -> Iterator[psutil.Process]:

@@ -129,7 +129,7 @@ class Window(QObject):
             self._is_waking = True
             # Painted first, as the loads that follow would keep the GIL from it.
             self._runs.view.viewport().repaint()
-            QTimer.singleShot(0, self, self._wake)
+            self._wake()
 
     def _wake(self) -> None:
         if self.centre.run is None:

@@ -7,9 +7,8 @@ from forkyard.forks.access import current
 from forkyard.forks.create.creation import create_fork
 from forkyard.forks.freeze.freeze import freeze
 from forkyard.forks.git.commits import commit_tree
-from forkyard.forks.merge.merging import MergeRefusedError, bring_in
-from forkyard.settings.schema import Check
-from forkyard.system import folders
+from forkyard.forks.merge.fast_forward import MergeRefusedError
+from forkyard.forks.merge.updating import bring_in
 from forkyard.system.errors import BadInputError
 from tests.forks.helpers import add_hook, changed, commit_of, merge, state_of
 from tests.support.repos import commit_files, git, write_files
@@ -30,7 +29,7 @@ def refused(ledger, project, repo):
 def test_edits_in_other_files_stay(ledger, project, repo, fork, folder):
     write_files(repo, {"a.txt": "mine\n"})
     write_files(folder, {"b.txt": "theirs\n"})
-    assert merge(ledger, project, fork).commit == git(repo, "rev-parse", "main")
+    assert merge(ledger, project, fork) == git(repo, "rev-parse", "main")
     assert [(repo / name).read_text() for name in ("a.txt", "b.txt")] == ["mine\n", "theirs\n"]
     assert current(ledger, fork).merged_into == "main"
 
@@ -41,39 +40,6 @@ def test_an_edit_or_an_ignored_file_in_the_way_refuses_by_name(refused, repo, fo
     commit_files(folder, {})
     write_files(repo, {".git/info/exclude": ".env\nout\n", "a.txt": "1", ".env": "2", "out": "3"})
     assert refused(fork).files == [".env", "a.txt", "out"]
-
-
-def test_a_conflict_refuses_by_name(refused, repo, fork, folder):
-    commit_files(repo, {"a.txt": "mine\n"})
-    write_files(folder, {"a.txt": "theirs\n"})
-    error = refused(fork)
-    assert (error.reason, error.files) == ("conflict", ["a.txt"])
-
-
-def test_a_moved_target_is_checked_in_a_scratch_fork(refused, ledger, project, repo, fork, folder):
-    commit_files(repo, {"a.txt": "mine\n"})
-    write_files(folder, {"b.txt": "theirs\n"})
-    failing = Check(name="test", cmd="echo broke; ! grep -q mine a.txt")
-    assert "broke" in str(refused(fork, checks=[failing]))
-    assert "set-up failed" in str(refused(fork, checks=[failing], setup="false"))
-    checks = [
-        Check(name="both", cmd="grep mine a.txt && grep theirs b.txt && test -f ready"),
-        Check(name="optional", cmd="false", required=False),
-    ]
-    merge(ledger, project, fork, checks=checks, setup="touch ready")
-    assert git(repo, "log", "-1", "--format=%s") == "Merge the change"
-    assert git(repo, "status", "--porcelain") == ""
-    assert list(folders.data("forks").iterdir()) == [folder]
-    assert git(repo, "branch", "--format=%(refname:short)").split() == [fork.branch, "main"]
-
-
-def test_a_target_that_moves_during_the_checks_is_left_alone(ledger, project, repo, fork, folder):
-    commit_files(repo, {"a.txt": "mine\n"})
-    write_files(folder, {"b.txt": "theirs\n"})
-    meddle = Check(name="slow", cmd=f"git -C '{repo}' commit --allow-empty -m Meanwhile")
-    with pytest.raises(MergeRefusedError, match="moved during"):
-        merge(ledger, project, fork, checks=[meddle])
-    assert git(repo, "log", "-1", "--format=%s") == "Meanwhile"
 
 
 def test_a_branch_that_is_not_checked_out_moves_alone(refused, ledger, project, repo, fork, folder):
@@ -91,6 +57,34 @@ def test_a_branch_in_the_middle_of_a_rebase_is_refused(refused, repo, fork, fold
     subprocess.run(["git", "rebase", "--exec", "false", "HEAD~"], cwd=repo, capture_output=True)
     write_files(folder, {"b.txt": "theirs\n"})
     assert "being rebased" in str(refused(fork))
+
+
+@pytest.mark.parametrize("command", ["merge", "cherry-pick", "revert", "stash pop"])
+def test_any_unfinished_git_work_refuses(refused, repo, fork, folder, command):
+    git(repo, "branch", "side", commit_files(repo, {"a.txt": "side\n"}))
+    write_files(repo, {"a.txt": "stashed\n"})
+    git(repo, "stash")
+    git(repo, "reset", "--hard", "HEAD~")
+    commit_files(repo, {"a.txt": "mine\n"})
+    subject = [] if command == "stash pop" else ["side"]
+    assert subprocess.run(["git", *command.split(), *subject], cwd=repo).returncode
+    write_files(folder, {"b.txt": "theirs\n"})
+    assert "that first" in str(refused(fork))
+
+
+@pytest.mark.parametrize("cause", ["filter", "lock"])
+def test_a_merge_that_git_gives_up_on_changes_nothing(refused, ledger, project, repo, cause):
+    commit_files(repo, {"m/t.bin": "t\n", "z": "file\n", ".gitattributes": "*.bin filter=big\n"})
+    fork = create_fork(ledger, project, "x")
+    (Path(fork.path) / "z").unlink()
+    write_files(Path(fork.path), {"a.txt": "2", "d/e/new": "2", "m/t.bin": "2", "z/in": "2"})
+    if cause == "lock":
+        (repo / ".git/refs/heads/main.lock").touch()
+    else:
+        for key, value in (("clean", "cat"), ("smudge", "false"), ("required", "true")):
+            git(repo, "config", f"filter.big.{key}", value)
+    assert "Nothing was merged" in str(refused(fork))
+    assert git(repo, "status", "--porcelain") == ""
 
 
 def dirty_fork(ledger, project, repo):
@@ -129,7 +123,7 @@ def test_bringing_in_the_target_leaves_markers_to_resolve(ledger, project, repo,
     own = commit_files(folder, {"b.txt": "committed\n"})
     write_files(folder, {"a.txt": "theirs\n"})
     brought = bring_in(ledger, fork, fork.base_commit, "main")
-    assert (brought.target_commit, brought.conflicts) == (tip, ["a.txt"])
+    assert (brought.base_commit, brought.conflicts) == (tip, ["a.txt"])
     assert (folder / "a.txt").read_text().endswith("theirs\n=======\nmine\n>>>>>>> main\n")
     assert own in git(folder, "rev-list", "HEAD")
     write_files(folder, {"a.txt": "both\n"})

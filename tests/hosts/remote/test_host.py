@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from forkyard.forks.providers.remote_check import check_connection, host_named
 from forkyard.hosts.interface import HostLostError, ProgramMissingError
 from forkyard.hosts.logged_command import run_logged
-from forkyard.hosts.remote import marked_processes, ssh
+from forkyard.hosts.remote import marked_processes
 from forkyard.hosts.remote.host import RemoteHost
 from forkyard.hosts.remote.process import split_at_mark
 from forkyard.settings.files import user_settings
@@ -173,7 +173,8 @@ def test_a_host_that_is_down_stuck_or_without_git_says_so(sshd, box, monkeypatch
         check()
     (sshd.home / ".profile").write_text("cd; sleep 20")
     with monkeypatch.context() as patch, pytest.raises(HostLostError, match="gave no shell"):
-        patch.setattr(ssh, "LOGIN_SECONDS", 1)
+        patch.setattr("forkyard.hosts.remote.shell.LOGIN_SECONDS", 1)
+        patch.setattr("forkyard.hosts.remote.process.LOGIN_SECONDS", 1)
         check()
     sshd.stop()
     with pytest.raises(HostLostError, match=r"(?s)box cannot be reached.*Connection refused"):

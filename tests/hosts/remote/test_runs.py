@@ -8,7 +8,7 @@ import pytest
 
 from forkyard.forks.records import get_fork
 from forkyard.runs.commands import actions
-from forkyard.runs.publish.merge import merge
+from forkyard.runs.merging.requests import merge
 from forkyard.system.errors import BadInputError
 from forkyard.system.processes import is_running, working_in
 from tests.conftest import AGENTS

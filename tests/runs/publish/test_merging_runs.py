@@ -7,8 +7,10 @@ from forkyard.forks.access import current
 from forkyard.forks.merge.fast_forward import MergeRefusedError
 from forkyard.forks.records import get_fork
 from forkyard.runs.commands import actions
-from forkyard.runs.publish.merge import ForkEditedError, merge, promote
+from forkyard.runs.merging.requests import merge
+from forkyard.runs.publish.branches import promote
 from forkyard.runs.publish.merge_back import gate_fork
+from forkyard.runs.publish.verifying import ForkEditedError
 from forkyard.system import folders
 from forkyard.system.errors import ForkyardError
 from forkyard.system.processes import is_running
@@ -50,7 +52,7 @@ def test_a_run_from_a_detached_head_is_merged_into_the_branch_that_is_named(yard
     assert yard.run().target == "prod"
     git(repo, "checkout", "--quiet", "--detach")
     run, before = yard.run(), state_of(repo)
-    with pytest.raises(ForkyardError, match="did not start from a branch"):
+    with pytest.raises(ForkyardError, match="did not start from a local branch"):
         merge(ledger, run.id)
     merge(ledger, run.id, "prod")
     assert (git(repo, "rev-parse", "prod"), state_of(repo)) == (run.commit, before)

@@ -1,7 +1,7 @@
 import pytest
 
-from forkyard.runs.publish.merge import ForkEditedError
 from forkyard.runs.publish.pull_request import compare_page, open_pull_request
+from forkyard.runs.publish.verifying import ForkEditedError
 from forkyard.system.errors import BadInputError, ForkyardError
 from tests.forks.helpers import add_program, add_remote, state_of
 from tests.support.repos import git, write_files

@@ -35,7 +35,7 @@ def test_nothing_starts_once_the_day_is_spent():
 
 
 def test_remote_runs_fill_the_emptiest_host_and_then_wait():
-    hosts = {name: {"ssh": name, "slots": 1} for name in ("x", "y")}
+    hosts = {name: {"address": name, "slots": 1} for name in ("x", "y")}
     settings = Settings.model_validate({"max_parallel": 9, "hosts": hosts})
     planned = schedule([a_run(name, remote=True) for name in "abc"], settings, 0)
     assert planned.start == {"a": "x", "b": "y"} and "no slot" in planned.held["c"]

@@ -77,7 +77,7 @@ def test_the_diff_is_read_from_the_commit_and_survives_a_moved_branch(yard):
     git(yard.repo, "branch", "-f", run.branch, "main")
     git(yard.repo, "gc", "-q", "--prune=now")
     change = change_of(yard.ledger, run.id)
-    assert (change.new, change.label) == (run.commit, None)
+    assert (change.new, change.label) == (run.tree, None)
     assert git(yard.repo, "show", f"{change.new}:a.txt") == "changed"
     assert checks_summary(run) == "no checks"
 
@@ -225,7 +225,7 @@ def test_any_file_name_and_encoding_reaches_the_reviewer_whatever_git_is_set_to(
     assert yard.run().status == "approved"
     prompt = spied.read_text()
     assert "+++ b/資料/é x.md" in prompt and prompt.count("+界") == 1000
-    assert "+caf\\xe9" in prompt and "Binary files" in prompt and "\x1b" not in prompt
+    assert "+caf\\xe9" in prompt and "Binary file" in prompt and "\x1b" not in prompt
 
 
 @pytest.mark.parametrize(("path", "reason"), [("src/x.py", None), ("src2/x.py", "path_forbidden")])
@@ -319,7 +319,7 @@ def test_accepting_never_claims_an_approval(yard):
     assert change_of(yard.ledger, run.id).label == "Accepted, not approved"
 
 
-def test_a_reply_needs_a_new_approval_and_its_commit_follows_the_last(yard):
+def test_a_reply_needs_a_new_approval_and_its_commit_replaces_the_last(yard):
     more = {"write": "b.txt", "content": "more\n"}
     yard.author(rule("And b", more, DONE), rule("Why", DONE), rule("", EDIT, DONE))
     first = yard.run(attempts=1)
@@ -338,7 +338,7 @@ def test_a_reply_needs_a_new_approval_and_its_commit_follows_the_last(yard):
 
     yard.reviewer(verdict())
     second = yard.drive(actions.include_edits(yard.ledger, first.id, here=True))
-    assert git(yard.repo, "rev-parse", f"{second.commit}^@") == first.commit
+    assert git(yard.repo, "rev-parse", f"{second.commit}^@") == first.base_commit
     assert changed(yard, second) == ["a.txt", "b.txt"]
 
 

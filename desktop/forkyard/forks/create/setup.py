@@ -39,7 +39,7 @@ async def set_up(
         if settings.setup:
             log.parent.mkdir(parents=True, exist_ok=True)
             result = await run_logged(
-                workspace.host,
+                workspace.setup_host,
                 settings.setup,
                 cwd=fork.path,
                 log=log,
@@ -66,7 +66,7 @@ def require_success(what: str, result: CommandResult | None, log: Path) -> None:
 
 def note_effects(ledger: Ledger, fork: Fork, before: str) -> None:
     """Take all that differs from the tree `before` for the work of tools."""
-    scan = Scan(ledger, Workspace(fork))
+    scan = Scan(ledger, Workspace(fork), after_tools=True)
     scan.note_new_files(before)
     byproducts.note(ledger, fork.id, altered=differences(scan.workspace.git, before, scan.tree()))
 
@@ -91,11 +91,13 @@ def chosen_files(source: Path, patterns: list[str]) -> list[str]:
 
 
 def _begin(ledger: Ledger, workspace: Workspace) -> str:
-    scan = Scan(ledger, workspace)
+    workspace.setup_host.end_processes()  # What an earlier set-up started.
     # A set-up that was killed has already left some of its files.
-    if killed := scan.fork.tree_before_setup:
+    if killed := current(ledger, workspace.fork).tree_before_setup:
         workspace.provider.send(workspace.fork, killed)
         return killed
+    scan = Scan(ledger, workspace)
+    scan.note_adopted()
     before = scan.tree()
     if scan.entries:
         workspace.keep(before)

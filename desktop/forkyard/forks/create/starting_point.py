@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 from forkyard.forks.git.checkout import Checkout, StatusLine, stage_files
-from forkyard.forks.git.commits import commit_tree, merge_trees, stand_in
+from forkyard.forks.git.commits import apply_change, commit_tree
 from forkyard.hosts.files import LocalFiles
 from forkyard.hosts.git import Git
+from forkyard.projects.repository import Repository
 from forkyard.system.errors import BadInputError, ForkyardError
 from forkyard.system.text import listing, plural
 
@@ -21,8 +22,7 @@ class Start:
 def starting_point(git: Git, ref: str | None, include_dirty: bool) -> Start:
     if "\0" in (ref or "") or not (commit := git.commit_of(ref or "HEAD")):
         raise BadInputError(f'There is no branch, tag or commit "{ref or "HEAD"}" in {git.folder}.')
-    branch = _branch_named(git, ref) if ref else None
-    branch = branch or git.current_branch()
+    branch = _target_for(git, ref)
     source = Checkout(git, LocalFiles())
     entries = source.status()
     if not entries:
@@ -32,12 +32,24 @@ def starting_point(git: Git, ref: str | None, include_dirty: bool) -> Start:
         return Start(commit, branch, None, [f"Left out {plural(count, 'uncommitted file')}."])
     nested = [e.path for e in entries if e.path.endswith("/") or e.submodule[0] == "S"]
     warnings = [f"Left out the files of nested repositories: {listing(nested)}."] if nested else []
-    return Start(commit, branch, _commit_uncommitted(source, entries, commit), warnings)
+    if dirty_commit := _commit_uncommitted(source, entries, commit):
+        names = listing(git.changed_paths(commit, dirty_commit), 100)
+        warnings.append(f"These uncommitted files will merge too, as a commit of yours: {names}.")
+    return Start(commit, branch, dirty_commit, warnings)
 
 
-def _branch_named(git: Git, ref: str) -> str | None:
-    name = ref.removeprefix("refs/heads/")
-    return name if git.maybe("show-ref", "--verify", f"refs/heads/{name}") else None
+def _target_for(git: Git, ref: str | None) -> str | None:
+    """A local branch itself, the one that tracks a remote branch, or else the current one."""
+    local = f"refs/heads/{ref.removeprefix('refs/heads/')}" if ref else None
+    if local and git.maybe("show-ref", "--verify", local):
+        return local.removeprefix("refs/heads/")
+    named = ("rev-parse", "--verify", "--symbolic-full-name", "--end-of-options")
+    full = git.maybe(*named, ref) if ref else None
+    if full and full.startswith("refs/remotes/"):
+        tracking = Repository(git.folder).branches_tracking(full)
+        namesakes = [branch for branch in tracking if full.endswith(f"/{branch}")]
+        return next(iter(namesakes), tracking[0] if len(tracking) == 1 else None)
+    return git.current_branch()
 
 
 def _commit_uncommitted(source: Checkout, entries: list[StatusLine], onto: str) -> str | None:
@@ -47,9 +59,7 @@ def _commit_uncommitted(source: Checkout, entries: list[StatusLine], onto: str) 
         tree = index.tree()
     head = git.commit_of("HEAD") or onto
     if head != onto:
-        # With HEAD as the only ancestor, the merge carries over the edits and nothing else.
-        other = stand_in(git, f"{onto}^{{tree}}", head)
-        merged = merge_trees(git, other, stand_in(git, tree, head))
+        merged = apply_change(git, head, tree, onto)
         if merged.conflicts:
             raise ForkyardError(
                 f"Your uncommitted edits do not apply to that commit: {listing(merged.conflicts)}. "

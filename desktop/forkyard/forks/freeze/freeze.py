@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from forkyard.forks.events import ForkFrozen
 from forkyard.forks.freeze import byproducts
+from forkyard.forks.freeze.caches import is_cache, shortened
 from forkyard.forks.freeze.scan import Scan
 from forkyard.forks.freeze.shared_state import shared_changes, shared_state
 from forkyard.forks.git.checkout import differences
@@ -19,6 +20,7 @@ from forkyard.system.text import listing
 __all__ = [
     "NestedRepositoryError",
     "freeze",
+    "left_out",
     "peek",
     "reset_files",
     "settle",
@@ -39,6 +41,7 @@ class NestedRepositoryError(ForkyardError):
 def freeze(ledger: Ledger, fork: Fork) -> str:
     """The tree of the fork's change, kept under a ref in the source repository."""
     scan = Scan(ledger, Workspace(fork))
+    scan.note_adopted()
     if scan.workspace.provider.is_durable:
         return _kept(ledger, scan, scan.tree())
     try:
@@ -61,9 +64,19 @@ def peek(ledger: Ledger, fork: Fork) -> str:
     return tree
 
 
+def left_out(ledger: Ledger, fork: Fork) -> list[str]:
+    """What a set-up or check left in the fork that is no part of its tree."""
+    with ledger.read() as db:
+        known = byproducts.byproducts_of(db, fork.id)
+    if not known.made and not known.altered:
+        return []
+    paths = Scan(ledger, Workspace(fork), refresh=False).left_out()
+    return sorted(set(map(shortened, paths)), key=lambda path: (is_cache(path), path))
+
+
 def settle(ledger: Ledger, fork: Fork, frozen_tree: str) -> str:
     """After checks: what they made is a by-product. The tree differs if they altered files."""
-    scan = Scan(ledger, Workspace(fork))
+    scan = Scan(ledger, Workspace(fork), after_tools=True)
     scan.note_new_files(frozen_tree)
     tree = scan.tree()
     return tree if tree == frozen_tree else _kept(ledger, scan, tree)
@@ -85,7 +98,7 @@ def reset_files(ledger: Ledger, fork: Fork, tree: str) -> None:
             workspace.keep(index.tree())
         index.run("read-tree", "--reset", "-u", "--no-recurse-submodules", tree)
         workspace.files.rename(index.path, f"{workspace.git_folder}/index")
-    byproducts.note(ledger, fork.id, forgotten=arriving & scan.byproducts.made)
+    byproducts.note(ledger, fork.id, forgotten=arriving & scan.byproducts.made.keys())
     workspace.keep(tree)
     ledger.append(ForkFrozen(tree=tree), fork.id)
 

@@ -3,20 +3,31 @@
 import os
 import re
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
 from forkyard.hosts.files import Files
-from forkyard.hosts.git import Git, nul_joined
+from forkyard.hosts.git import Git, GitError, nul_joined
 from forkyard.system.errors import ForkyardError
+from forkyard.system.text import listing
 
 GITLINK = "160000"
 NO_FILE = "000000"
 _STATUS = ("--porcelain=v2", "-z", "-uall", "--no-renames", "--ignore-submodules=none")
 _GITLINKS = re.compile(rb"\0. 160000 [^\t]*\t([^\0]*)")
 _UNWATCHED = re.compile(rb"\0[a-zS] [^\t]*\t([^\0]*)")
+_UNREADABLE = re.compile(
+    r"^warning: could not open directory '(.*)': (?!No such file)"
+    r"|^(?!warning: )(.*): Permission denied$",
+    re.MULTILINE,
+)
+
+
+class UnreadableFilesError(ForkyardError):
+    def __init__(self, paths: list[str]) -> None:
+        super().__init__(f"{listing(paths)} cannot be read. Make that readable, or delete it.")
 
 
 class NotACheckoutError(ForkyardError):
@@ -66,6 +77,11 @@ class Index:
         if lines := nul_joined(entries):
             self.run("update-index", "-z", "--index-info", stdin=lines)
 
+    def entries(self) -> dict[str, str]:
+        """Each path's "<mode> <object>"."""
+        lines = (line.split("\t", 1) for line in self.fields("ls-files", "-z", "--stage"))
+        return {path: entry.rpartition(" ")[0] for entry, path in lines}
+
     def tree(self) -> str:
         return self.run("write-tree")
 
@@ -87,11 +103,19 @@ class Checkout:
             )
         return folder
 
-    def status(self, *, refresh: bool = False) -> list[StatusLine]:
-        """`refresh` lets git note which files are unchanged, which speeds up the next scan."""
+    def status(self, *, refresh: bool = False, whole: bool = False) -> list[StatusLine]:
+        """`refresh` lets git note which files are unchanged, which speeds up the next scan.
+
+        With `whole`, a folder that cannot be read is an error. Git itself only warns.
+        """
         env = {"GIT_DIR": self.git_folder, "GIT_OPTIONAL_LOCKS": str(int(refresh))}
+        done = self.git.attempt("status", *_STATUS, env=env)
+        if done.exit_code:
+            raise GitError("status", done)
+        if whole and (unread := _UNREADABLE.findall(os.fsdecode(done.stderr))):
+            raise UnreadableFilesError(sorted({one or other for one, other in unread}))
         entries = []
-        for line in self.git.fields("status", *_STATUS, env=env):
+        for line in filter(None, os.fsdecode(done.stdout).split("\0")):
             if line[0] == "?":
                 entries.append(StatusLine(line[2:]))
             elif line[0] in "1u":
@@ -108,6 +132,15 @@ class Checkout:
         lines = self.git.fields("status", *options, "--ignore-submodules=all")
         return [line[3:] for line in lines if line.startswith("!! ")]
 
+    def entries_on_disk(self, paths: Collection[str]) -> dict[str, str]:
+        """The "<mode> <object>" of those that are files or links. No object is stored."""
+        if not paths:
+            return {}
+        with self.spare_path() as spare:
+            index = Index(self.git, spare)
+            index.update((p for p in paths if p[-1] != "/"), "--add", "--remove", "--info-only")
+            return index.entries()
+
     @contextmanager
     def spare_path(self) -> Iterator[str]:
         path = f"{self.git_folder}/forkyard-spare-{secrets.token_hex(6)}"
@@ -123,6 +156,13 @@ class Checkout:
             if self.files.exists(real):
                 self.files.copy(real, path)
             yield index
+
+
+def entries_in(git: Git, tree: str) -> dict[str, str]:
+    """Each path's "<mode> <object>". A branch with no commit has none."""
+    listed = git.attempt("ls-tree", "-r", "-z", tree)
+    lines = (line.split("\t", 1) for line in os.fsdecode(listed.stdout).split("\0") if line)
+    return {path: " ".join(entry.split()[::2]) for entry, path in lines}
 
 
 def stage_files(index: Index, entries: list[StatusLine]) -> list[str]:

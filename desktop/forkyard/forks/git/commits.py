@@ -61,6 +61,15 @@ def merge_trees(git: Git, ours: str, theirs: str) -> MergedTree:
     return MergedTree(tree, paths or (["(renamed folders)"] if done.exit_code else []))
 
 
+def apply_change(git: Git, base: str, tree: str, onto: str) -> MergedTree:
+    """The tree of the commit `onto`, with the difference from `base` to `tree` and nothing else."""
+    if onto == base:
+        return MergedTree(git.text("rev-parse", f"{tree}^{{tree}}"), [])
+    # With `base` as their only ancestor, no other commit of either side plays a part.
+    ours, theirs = (stand_in(git, f"{side}^{{tree}}", base) for side in (onto, tree))
+    return merge_trees(git, ours, theirs)
+
+
 def _commit(
     git: Git, tree: str, parents: Sequence[str], message: str, signing: str, env: dict[str, str]
 ) -> str:

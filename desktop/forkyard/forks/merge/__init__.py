@@ -1,1 +1,1 @@
-"""Merging into a branch, and a branch into a fork. Start at merging.py."""
+"""Moving a branch forward, and a fork onto a newer base. Start at fast_forward.py."""

@@ -6,35 +6,53 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from forkyard.forks.git.checkout import Checkout, Index, differences, stage_files
+from forkyard.forks.git.checkout import Checkout, differences, stage_files
 from forkyard.forks.git.worktrees import list_worktrees
-from forkyard.forks.merge.disk_space import require_room, undo_half_a_merge
+from forkyard.forks.merge.disk_space import require_room
+from forkyard.forks.merge.undo import Backup
 from forkyard.hosts.files import LocalFiles
 from forkyard.hosts.git import Git, GitError, nul_joined
-from forkyard.system.errors import ForkyardError, Remedy
+from forkyard.hosts.local import LocalHost
+from forkyard.system.errors import ForkyardError, Remedy, explain
 from forkyard.system.text import listing
 
 # Without these, git overwrites ignored files, or writes conflict markers, and still exits with 0.
 _FAST_FORWARD = ("--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-squash", "-q")
 _UNDER_WAY = ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START")
+_OPERATIONS = {
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase or `git am`",
+    "MERGE_HEAD": "merge",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+    "sequencer": "cherry-pick or revert",
+    "BISECT_START": "bisect",
+}
 
 
 class MergeRefusedError(ForkyardError):
-    """Nothing was changed. `reason` is conflict, uncommitted, checks_failed or other."""
+    """Nothing was changed. `reason` is conflict, uncommitted, checks_failed, moved or other."""
 
     def __init__(self, message: str, files: Sequence[str] = (), *, reason: str = "other") -> None:
         is_behind = reason in ("conflict", "checks_failed")
-        super().__init__(message, remedies=[Remedy.UPDATE] if is_behind else [])
+        super().__init__(message, remedies=[Remedy.FIX] if is_behind else [])
         self.files, self.reason = list(files), reason
 
 
+def tip_of(git: Git, branch: str) -> str:
+    ref = f"refs/heads/{branch}"
+    if "\0" in branch or not (tip := git.maybe("show-ref", "--verify", "-s", ref)):
+        raise MergeRefusedError(f'There is no branch "{branch}". Choose another target.')
+    return tip
+
+
 @dataclass(frozen=True)
-class Landing:
+class FastForward:
     git: Git
     target: str
     old: str
     new: str
-    dirty_commit: str | None  # A file that still equals its copy in here counts as clean.
+    dirty_commits: Sequence[str] = ()  # A file that equals its copy in one counts as clean.
 
     def check(self) -> None:
         """Refuse now what `land` would refuse, before minutes go into checks."""
@@ -46,24 +64,62 @@ class Landing:
             return
         ref = f"refs/heads/{self.target}"
         if self.git.commit_of(ref) != self.old:
-            raise MergeRefusedError(f"{self.target} moved during the merge. Merge again.")
+            moved = f"{self.target} moved during the merge. Merge again."
+            raise MergeRefusedError(moved, reason="moved")
         try:
             if checkout := self._checkout():
                 self._fast_forward(checkout)
             else:
                 self.git.raw("update-ref", "-m", "forkyard: merge", ref, self.new, self.old)
-        except GitError as error:
+        except (GitError, OSError) as error:
             # A post-merge hook can fail after the branch has moved.
-            if self.git.commit_of(ref) != self.new:
-                raise MergeRefusedError(f"Nothing was merged. Git says: {error.detail}") from None
+            if not self.has_landed():
+                said = (
+                    f"Git says: {error.detail}" if isinstance(error, GitError) else explain(error)
+                )
+                raise MergeRefusedError(f"Nothing was merged. {said}{self.undo()}") from None
+        self.tidy_up()
+
+    def has_landed(self) -> bool:
+        return self.git.is_ancestor(self.new, f"refs/heads/{self.target}")
+
+    def end_git(self) -> None:
+        """The git of a Forkyard that was killed goes on, in a session of its own."""
+        if checkout := self._holder():
+            checkout.git.host.end_processes()
+
+    def undo(self) -> str:
+        """Returns a sentence that names the files that could not be put back, if any."""
+        if not (checkout := self._holder()):
+            return ""
+        backup = Backup(checkout, differences(self.git, self.old, self.new))
+        # If the user has committed since, the files are theirs.
+        left = backup.restore(self.target) if checkout.git.commit_of("HEAD") == self.old else []
+        backup.discard()
+        if not left:
+            return ""
+        return f"\nLeft alone, as they do not hold what the merge wrote: {listing(left, 50)}."
+
+    def tidy_up(self) -> None:
+        if checkout := self._holder():
+            Backup(checkout, ()).discard()
+
+    def _holder(self) -> Checkout | None:
+        """The checkout that has the target."""
+        for worktree in list_worktrees(self.git):
+            if worktree.branch == self.target and os.path.isdir(worktree.path):
+                host = LocalHost(f"merge-{self.new}", Path(worktree.path))
+                return Checkout(Git(worktree.path, host), LocalFiles())
+        return None
 
     def _checkout(self) -> Checkout | None:
+        """Like _holder, but it refuses while the user has git work to finish."""
+        if checkout := self._holder():
+            _refuse_if_unfinished(checkout)
+            return checkout
         for worktree in list_worktrees(self.git):
-            if worktree.branch in (self.target, None) and os.path.isdir(worktree.path):
-                checkout = Checkout(Git(worktree.path), LocalFiles())
-                if worktree.branch:
-                    return checkout
-                self._refuse_if_busy(checkout)
+            if not worktree.branch and os.path.isdir(worktree.path):
+                self._refuse_if_busy(Checkout(Git(worktree.path), LocalFiles()))
         return None
 
     def _refuse_if_busy(self, detached: Checkout) -> None:
@@ -83,15 +139,23 @@ class Landing:
         entries = [entry for entry in checkout.status() if entry.submodule[0] == "N"]
         edited = {entry.path for entry in entries} & touched
         copies: set[str] = set()
-        if edited and self.dirty_commit:
+        if any(entry.staged == "U" for entry in entries):
+            raise MergeRefusedError(f"{checkout.path} has unresolved conflicts. Finish that first.")
+        if edited and self.dirty_commits:
             with checkout.index_copy() as index:
-                stage_files(index, [e for e in entries if e.path in edited or e.staged == "U"])
-                copies = edited.difference(self.git.changed_paths(self.dirty_commit, index.tree()))
+                stage_files(index, [e for e in entries if e.path in edited])
+                tree = index.tree()
+            for commit in self.dirty_commits:
+                copies |= edited.difference(self.git.changed_paths(commit, tree))
             # A third version that is only staged would be lost.
             copies -= {e.path for e in entries if e.staged not in ".?" and e.unstaged != "."}
         arriving = (change.path for change in changes if not change.old)
         blocked = {name for path in arriving if (name := _file_at(checkout.path, path))}
-        blocked -= {change.path for change in changes if change.old}
+        # Where case is ignored, foo.js is there for as long as Foo.js is.
+        ignores_case = checkout.git.maybe("config", "--type=bool", "core.ignorecase") == "true"
+        fold = str.casefold if ignores_case else str
+        tracked = {fold(change.path) for change in changes if change.old}
+        blocked = {name for name in blocked if fold(name) not in tracked}
         if in_the_way := sorted((edited | blocked) - copies):
             raise MergeRefusedError(
                 f"The merge would overwrite uncommitted files in {checkout.path}: "
@@ -102,31 +166,24 @@ class Landing:
         return sorted(copies)
 
     def _fast_forward(self, checkout: Checkout) -> None:
-        git = checkout.git
         copies = self._clean_copies(checkout)
         changes = differences(self.git, self.old, self.new)
         require_room(checkout, changes)
-        if not copies:
-            try:
-                git.raw("merge", *_FAST_FORWARD, self.new)
-            except GitError as error:
-                if error.disk_is_full and git.commit_of("HEAD") == self.old:
-                    undo_half_a_merge(checkout, changes)
-                raise
-            return
-        real = Index(git, f"{checkout.git_folder}/index")
-        wanted = set(copies)
-        staged = [e for e in real.fields("ls-files", "-z", "-s") if e.split("\t", 1)[1] in wanted]
-        real.add(copies)
-        try:
-            _restore(git, self.new, copies)
-            git.raw("merge", *_FAST_FORWARD, self.new)
-        except GitError:
-            if git.commit_of("HEAD") == self.old and self.dirty_commit:
-                _restore(git, self.dirty_commit, copies)
-                real.drop(copies)
-                real.put(staged)
-            raise
+        Backup(checkout, changes).save()
+        if copies:
+            _restore(checkout.git, self.new, copies)
+        checkout.git.raw("merge", *_FAST_FORWARD, self.new)
+
+
+def _refuse_if_unfinished(checkout: Checkout) -> None:
+    folder = Path(checkout.git_folder)
+    for name, operation in _OPERATIONS.items():
+        # With reftable, some of these are refs and no files.
+        is_ref = name.endswith("_HEAD") and (folder / "reftable").exists()
+        if (folder / name).exists() or (is_ref and checkout.git.commit_of(name)):
+            raise MergeRefusedError(
+                f"A {operation} is under way in {checkout.path}. Finish or abort that first."
+            )
 
 
 def _restore(git: Git, commit: str, paths: list[str]) -> None:

@@ -4,9 +4,11 @@ import stat
 from dataclasses import dataclass
 from pathlib import PurePath
 
+from forkyard.forks.freeze.ignored import kept_in_snapshot
 from forkyard.forks.git.checkout import GITLINK
 from forkyard.forks.git.worktrees import list_worktrees
 from forkyard.forks.workspace import Workspace
+from forkyard.hosts.files import folders_of
 from forkyard.hosts.git import Git
 
 _STATUS = ("status", "--porcelain", "-unormal", "--ignore-submodules=none")
@@ -18,11 +20,23 @@ _UNPUSHED = ("rev-list", "-n1", "--ignore-missing", *_TIPS, "--not", "--remotes"
 class Contents:
     modes: dict[str, int]  # Of every file, link and folder that is kept.
     ignored: list[str]
+    spared: list[str]  # The ignored files and folders that are kept all the same.
     nested: list[str]  # Repositories inside it, submodules too. Their files are not kept.
 
+    @property
+    def not_kept(self) -> list[str]:
+        ignored = (path for path in self.ignored if path not in self.spared)
+        return sorted([*ignored, *(f"{path}/" for path in self.nested)])
 
-def contents_of(workspace: Workspace, folder: str, ignored: list[str]) -> Contents:
-    closed = {path.rstrip("/") for path in ignored}
+
+def contents_of(workspace: Workspace) -> Contents:
+    return contents_at(workspace, workspace.path, workspace.ignored(), kept_in_snapshot(workspace))
+
+
+def contents_at(
+    workspace: Workspace, folder: str, ignored: list[str], spared: list[str]
+) -> Contents:
+    closed = {path.rstrip("/") for path in ignored if path not in spared}
     modes = workspace.files.walk(folder, closed)
     nested = sorted(p.removesuffix("/.git") for p in modes.keys() - closed if p.endswith("/.git"))
     inside = tuple(f"{path}/" for path in nested)
@@ -32,7 +46,13 @@ def contents_of(workspace: Workspace, folder: str, ignored: list[str]) -> Conten
         if path != ".git" and path not in closed and not path.startswith(inside)
         if stat.S_IFMT(mode) in (stat.S_IFREG, stat.S_IFLNK, stat.S_IFDIR)
     }
-    return Contents(kept, ignored, nested)
+    for outer in closed.intersection(above for path in spared for above in folders_of(path)):
+        for name, mode in workspace.files.walk(f"{folder}/{outer}").items():
+            path = f"{outer}/{name}"
+            is_spared = path in spared or any(f"{f}/" in spared for f in folders_of(path))
+            if is_spared and stat.S_IFMT(mode) in (stat.S_IFREG, stat.S_IFLNK):
+                kept[path] = mode
+    return Contents(kept, ignored, spared, nested)
 
 
 def nested_with_work(workspace: Workspace, contents: Contents) -> list[str]:

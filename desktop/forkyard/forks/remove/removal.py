@@ -75,7 +75,7 @@ def preview_removal(ledger: Ledger, fork: Fork) -> Preview:
         is_missing=False,
         uncommitted=len({entry.path for entry in workspace.status()}),
         unmerged_commits=unmerged,
-        not_kept=sorted([*contents.ignored, *(f"{path}/" for path in contents.nested)]),
+        not_kept=contents.not_kept,
         strangers=foreign_processes_in(Path(fork.path), fork.id)
         if workspace.provider.shares_files
         else [],
@@ -98,7 +98,7 @@ def remove_locked(ledger: Ledger, fork: Fork, progress: Progress) -> Fork:
         is_there = _removable_contents(workspace) is not None
         progress("Ending its processes")
         dev_server.stop(fork)
-        workspace.host.end_processes()
+        workspace.end_everything()
         if is_there:
             progress("Saving a snapshot")
             _set_aside(ledger, workspace, progress)
@@ -137,7 +137,7 @@ def _removable_contents(workspace: Workspace) -> Contents | None:
         return None
     if not workspace.is_marked():
         raise not_ours(workspace.fork)
-    contents = contents_of(workspace, workspace.path, workspace.ignored())
+    contents = contents_of(workspace)
     if unsaved := nested_with_work(workspace, contents):
         raise ForkyardError(
             f"A snapshot cannot hold the edits or unpushed commits in {listing(unsaved)}, as that "

@@ -15,7 +15,7 @@ from forkyard.forks.events import SnapshotSaved
 from forkyard.forks.git import raw_files
 from forkyard.forks.git.checkout import Index
 from forkyard.forks.git.commits import OWN_IDENTITY
-from forkyard.forks.remove.contents import Contents, contents_of
+from forkyard.forks.remove.contents import Contents, contents_at, contents_of
 from forkyard.forks.workspace import Workspace
 from forkyard.hosts.git import DURABLE, GitError
 from forkyard.ledger.store import Ledger
@@ -43,7 +43,7 @@ class Snapshot:
 
     def matches(self, workspace: Workspace, folder: str) -> bool:
         """Whether `folder` still holds just what was saved."""
-        modes = contents_of(workspace, folder, self.contents.ignored).modes
+        modes = contents_at(workspace, folder, self.contents.ignored, self.contents.spared).modes
         return modes == self.manifest.modes and self.files_tree == _files_tree(
             workspace, folder, self.manifest
         )
@@ -55,7 +55,7 @@ def snapshot_ref(fork_id: str, snapshot_id: str) -> str:
 
 def save_snapshot(ledger: Ledger, workspace: Workspace) -> Snapshot:
     git, fork = workspace.git, workspace.fork
-    contents = contents_of(workspace, workspace.path, workspace.ignored())
+    contents = contents_of(workspace)
     manifest = Manifest(
         head=git.commit_of("HEAD"),
         checked_out=git.current_branch(),

@@ -17,6 +17,7 @@ from forkyard.runs import prompts
 from forkyard.runs.commands import rules
 from forkyard.runs.events import CancelAsked, PlanAgreed, RunArchived, RunEnded, RunQueued
 from forkyard.runs.history import history_of
+from forkyard.runs.merging.entries import withdraw_in
 from forkyard.runs.plan import Plan, RunJob, plan_of
 from forkyard.runs.queue.cancellation import cancel_marker
 from forkyard.runs.queue.dispatch import check_room, dispatch, move_in_queue, note_starter
@@ -26,7 +27,7 @@ from forkyard.runs.run_seats import author_seat
 from forkyard.runs.start.attachments import check_attachments, keep_attachments
 from forkyard.runs.start.creation import fork_conversation, start_race, start_run
 from forkyard.runs.start.request import check_prompt
-from forkyard.runs.status import ME, Reason, RunStatus
+from forkyard.runs.status import ME, MergeState, Reason, RunStatus
 from forkyard.seats.handoffs.request import request_handoff
 from forkyard.seats.prompts import discard_pending, send
 from forkyard.settings.schema import Settings
@@ -55,6 +56,7 @@ def send_reply(tx: Transaction, run_id: str, text: str, attachments: Sequence[Pa
     run = get_run(tx.db, run_id)
     _require(rules.reply, run)
     seat = author_seat(tx.db, run)
+    withdraw_in(tx, run.id, "You replied to it, so it left the merge queue.")
     if not run.is_active and history_of(tx.db, run.id).edited_since_turn:
         send(tx, seat, prompts.FILES_CHANGED, origin="gate")
     send(tx, seat, text, origin="user", attachments=attachments)
@@ -160,6 +162,7 @@ def archive(ledger: Ledger, run_id: str, archived: bool = True) -> None:
         run = get_run(tx.db, run_id)
         if archived:
             rules.require(rules.archive, run)
+            withdraw_in(tx, run.id, "You archived it.")
         tx.append(RunArchived(archived=archived), run.id, actor=USER)
 
 
@@ -211,6 +214,8 @@ def _queue_job(ledger: Ledger, run_id: str, job: RunJob, here: bool = False) -> 
 
 def _requeue(tx: Transaction, run: Run, queued: RunQueued) -> None:
     check_room(tx.db)
+    if run.merge_state != MergeState.FIXING or not run.is_active:
+        withdraw_in(tx, run.id, "The run went on, so it left the merge queue.")
     cancel_marker(run.id).unlink(missing_ok=True)
     tx.append(queued, run.id, actor=USER)
 
@@ -218,11 +223,11 @@ def _requeue(tx: Transaction, run: Run, queued: RunQueued) -> None:
 def _require(rule: rules.Rule, run: Run) -> None:
     rules.require(rule, run)
     if locks.is_held(decision_lock(run.id)):
-        raise ForkyardError("The run is being merged or accepted just now. Try again after that.")
+        raise ForkyardError("The run is being accepted or pushed just now. Try again after that.")
 
 
 def decision_lock(run_id: str) -> str:
-    """The name of the lock that merging and accepting hold, so that nothing requeues the run."""
+    """The name of the lock that accepting and pushing hold, so that nothing requeues the run."""
     return f"decide-{run_id}"
 
 

@@ -3,11 +3,11 @@
 The table asks them what to offer, and each action asks again at the moment that it acts.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 from forkyard.runs.records import Run
-from forkyard.runs.status import COMMITTED, ME, MERGEABLE, RESUMABLE, RunStatus
+from forkyard.runs.status import COMMITTED, ME, MERGEABLE, RESUMABLE, MergeState, RunStatus
 from forkyard.system.errors import ForkyardError
 
 
@@ -17,6 +17,8 @@ class Situation:
 
     queue: tuple[str, ...] = ()  # The queued runs, in order.
     paused: frozenset[str] = frozenset()  # The running runs whose agent is paused.
+    # The approved runs that conflict with their target or failed on it, and the words for that.
+    unmergeable: Mapping[str, str] = field(default_factory=dict)
 
 
 Rule = Callable[[Run, Situation], str | None]
@@ -95,7 +97,18 @@ def publish(run: Run, situation: Situation) -> str | None:
 def merge(run: Run, situation: Situation) -> str | None:
     if run.status == RunStatus.MERGED and not run.is_imported:
         return f"The run is already merged into {run.target}."
+    if run.merge_state:
+        return "The run is in the merge queue already."
     return publish(run, situation)
+
+
+def fix_and_merge(run: Run, situation: Situation) -> str | None:
+    nothing = None if run.id in situation.unmergeable else "Nothing is known to need a fix."
+    return merge(run, situation) or reply(run, situation) or nothing
+
+
+def withdraw(run: Run, situation: Situation) -> str | None:
+    return _landing(run) or (None if run.merge_state else "The run is not in the merge queue.")
 
 
 def follow(run: Run, situation: Situation) -> str | None:
@@ -140,7 +153,11 @@ def _closed(run: Run) -> str | None:
         return "The run is merged. Start a new run for more changes."
     if run.fork_owner not in (None, run.id):
         return f"Its fork now belongs to the run {run.fork_owner}. Go on there."
-    return None
+    return _landing(run)
+
+
+def _landing(run: Run) -> str | None:
+    return "The run is being merged just now." if run.merge_state == MergeState.LANDING else None
 
 
 def _active(run: Run) -> str | None:

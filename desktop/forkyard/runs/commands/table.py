@@ -10,7 +10,8 @@ from typing import Generic, TypeVar
 
 from forkyard.runs.commands import actions, rules
 from forkyard.runs.commands.rules import CALM, Rule, Situation
-from forkyard.runs.publish.merge import merge, promote
+from forkyard.runs.merging import requests
+from forkyard.runs.publish.branches import promote
 from forkyard.runs.publish.pull_request import open_pull_request
 from forkyard.runs.records import Run
 from forkyard.runs.review import decisions
@@ -72,7 +73,21 @@ ACCEPT = Action(
     perform=decisions.accept,
     suits=lambda run: run.files and run.status not in (*COMMITTED, RunStatus.ESCALATED),
 )
-MERGE = Action("Merge…", rules.merge, "merge {}", perform=merge)
+MERGE = Action("Merge…", rules.merge, "merge {}", perform=requests.merge)
+FIX_AND_MERGE = Action(
+    "Fix and merge",
+    rules.fix_and_merge,
+    "merge {} --fix",
+    perform=requests.fix_and_merge,
+    doing="Queueing",
+)
+WITHDRAW = Action(
+    "Remove from merge queue",
+    rules.withdraw,
+    "merge {} --withdraw",
+    perform=requests.withdraw,
+    doing="Removing",
+)
 PULL_REQUEST = Action(
     "Open pull request…",
     rules.publish,
@@ -159,6 +174,8 @@ ALL: tuple[Command, ...] = (
     REJECT,
     ACCEPT,
     MERGE,
+    FIX_AND_MERGE,
+    WITHDRAW,
     PULL_REQUEST,
     PROMOTE,
     UPDATE,
@@ -196,9 +213,9 @@ def offers_for(run: Run, situation: Situation = CALM) -> Offers:
     )
 
 
-def next_in_terminal(run: Run) -> list[str]:
+def next_in_terminal(run: Run, situation: Situation = CALM) -> list[str]:
     """What to type next, for a run that waits for the user."""
-    primary = offers_for(run).primary
+    primary = offers_for(run, situation).primary
     if not primary or run.is_active or run.status == RunStatus.MERGED:
         return []
     steps = ["diff {}"] if primary in (MERGE, APPROVE) else []
@@ -208,6 +225,8 @@ def next_in_terminal(run: Run) -> list[str]:
 
 def _next(run: Run) -> tuple[list[Command], list[Command]]:
     """The candidates for the primary button, best first, and the buttons beside it."""
+    if run.merge_state and not run.is_active:
+        return [], [WITHDRAW]
     match run.status:
         case RunStatus.QUEUED | RunStatus.RUNNING:
             return [CONTINUE], [FIRST, PAUSE, CANCEL]
@@ -218,7 +237,7 @@ def _next(run: Run) -> tuple[list[Command], list[Command]]:
         case RunStatus.ESCALATED:
             return [APPROVE], [REJECT]
         case RunStatus.APPROVED | RunStatus.ACCEPTED:
-            return [MERGE], [REPLY]
+            return [FIX_AND_MERGE, MERGE], [REPLY]
         case RunStatus.MERGED:
             return [ARCHIVE], []
         case RunStatus.ANSWERED | RunStatus.REJECTED:

@@ -1,1 +1,1 @@
-"""A run's commit, and its way into a branch or a pull request. Start at merge.py."""
+"""A run's commit and branch, and its way into a pull request. Start at commit.py."""

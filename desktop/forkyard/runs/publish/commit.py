@@ -1,26 +1,29 @@
 """Commits exactly a frozen tree, with trailers that say who let it through."""
 
+from textwrap import fill
+
 from forkyard.forks.git.commits import commit_tree
 from forkyard.hosts.git import Git, GitError
 from forkyard.projects.repository import Repository
 from forkyard.runs.events import RunCommitted
+from forkyard.runs.history import History
 from forkyard.runs.records import Run
 from forkyard.runs.status import ME
 from forkyard.system.errors import ForkyardError
 from forkyard.system.text import first_line, printable
 
 TRAILERS = ("Run:", "Authored-by:", "Reviewed-by:", "Accepted-by:")
-_BODY_LIMIT = 4000
 
 
-def default_message(run: Run, prompt: str) -> str:
-    subject = first_line(run.title, 72)
-    body = printable(prompt[:_BODY_LIMIT]).strip()
-    if len(prompt) > _BODY_LIMIT:
-        body += "\n[The rest of the task is left out.]"
-    if body.startswith(subject):
-        body = body.removeprefix(subject).strip()
-    return f"{subject}\n\n{body}".strip()
+def default_message(run: Run, history: History, tree: str) -> str:
+    """The reviewer's proposal for this tree, else the task's title and the author's report."""
+    proposed = [
+        review.message for review in history.reviews if review.tree == tree and review.message
+    ]
+    subject, _, body = proposed[-1].partition("\n") if proposed else (run.title, "", history.report)
+    lines = printable(body).strip().split("\n")
+    wrapped = (fill(line, 72, break_long_words=False, break_on_hyphens=False) for line in lines)
+    return "\n".join([first_line(subject, 100 if proposed else 72), "", *wrapped]).strip()
 
 
 def with_trailers(message: str, trailers: str) -> str:
@@ -41,33 +44,43 @@ def identity(git: Git) -> str:
     return git.text("var", "GIT_COMMITTER_IDENT").rsplit(" ", 2)[0]
 
 
-def commit_run(git: Git, run: Run, prompt: str, tree: str, sign_off: str) -> RunCommitted:
-    """`sign_off` is the last trailer: Reviewed-by for an approval, else Accepted-by."""
+def commit_run(
+    git: Git, run: Run, history: History, tree: str, by: str, *, approved: bool
+) -> RunCommitted:
+    """One commit on the run's base. `by` approved or accepted it."""
     assert run.base_commit
-    parents = [run.commit or run.base_commit]
-    if run.commit and not git.is_ancestor(run.base_commit, run.commit):
-        parents.append(run.base_commit)  # The target was brought in since the last commit.
-    author = identity(git) if run.author == ME else run.author
-    trailers = f"Run: {run.id}\nAuthored-by: {author}\n{sign_off}"
-    commit = commit_tree(git, tree, parents, with_trailers(default_message(run, prompt), trailers))
+    authors = [] if run.author == ME else [run.author]
+    authors += [identity(git)] if run.author == ME or history.has_users_edits else []
+    trailers = [f"Run: {run.id}", *(f"Authored-by: {author}" for author in authors)]
+    trailers.append(f"{'Reviewed-by' if approved else 'Accepted-by'}: {by}")
+    message = with_trailers(default_message(run, history, tree), "\n".join(trailers))
+    commit = commit_tree(git, tree, [run.base_commit], message)
     branch = _put_on_branch(git, run, commit)
-    approved = sign_off.startswith("Reviewed-by:")
     return RunCommitted(commit=commit, tree=tree, branch=branch, approved=approved)
 
 
-def reworded(git: Git, run: Run, message: str | None) -> RunCommitted | None:
-    """The run's commit with another message: the same tree, parents and trailers."""
-    assert run.commit and run.tree
-    text, trailers = split_message(git, run.commit)
-    if message is None or message.strip() == text.strip():
-        return None
-    if not message.strip():
+def message_of(git: Git, commit: str, edited: str | None = None) -> str:
+    """A run's commit message. An edited text keeps the trailers."""
+    text, trailers = split_message(git, commit)
+    if edited is not None and not edited.strip():
         raise ForkyardError("The commit message is empty.")
-    parents = git.text("rev-parse", f"{run.commit}^@").split()
-    commit = commit_tree(git, run.tree, parents, with_trailers(printable(message), trailers))
-    branch = _put_on_branch(git, run, commit)
-    approved = "\nReviewed-by:" in trailers
-    return RunCommitted(commit=commit, tree=run.tree, branch=branch, approved=approved)
+    return with_trailers(text if edited is None else printable(edited), trailers)
+
+
+def is_one_commit(git: Git, commit: str, base: str) -> bool:
+    """Not so for some runs of format 0001, whose commits followed each other."""
+    return git.text("rev-parse", f"{commit}^@").split() == [base]
+
+
+def reworded(git: Git, run: Run, last: RunCommitted, edited: str | None) -> RunCommitted | None:
+    """The run's commit with another message, and on its base alone. None if it is so already."""
+    assert run.base_commit
+    message = message_of(git, last.commit, edited)
+    is_same = message == message_of(git, last.commit)
+    if is_same and is_one_commit(git, last.commit, run.base_commit):
+        return None
+    commit = commit_tree(git, last.tree, [run.base_commit], message)
+    return last.model_copy(update={"commit": commit, "branch": _put_on_branch(git, run, commit)})
 
 
 def _put_on_branch(git: Git, run: Run, commit: str) -> str:

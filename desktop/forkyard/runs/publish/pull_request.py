@@ -10,8 +10,9 @@ from forkyard.ledger.store import Ledger
 from forkyard.projects.repository import Repository
 from forkyard.runs.events import RunPublished
 from forkyard.runs.history import history_of
+from forkyard.runs.publish.branches import with_message
 from forkyard.runs.publish.commit import split_message
-from forkyard.runs.publish.merge import require_unedited, verified_commit, with_message
+from forkyard.runs.publish.verifying import require_unedited, verified_commit
 from forkyard.runs.records import Run
 from forkyard.runs.review.decisions import deciding
 from forkyard.system.errors import BadInputError, ForkyardError
@@ -41,7 +42,7 @@ def open_pull_request(
 ) -> PullRequest:
     with deciding(ledger, run_id) as (run, project):
         git, branch = project.git(), branch or default_branch_name(run)
-        verified_commit(git, run)
+        verified_commit(ledger, git, run)
         is_odd = branch.startswith(("-", "refs/")) or branch == "HEAD" or "\0" in branch
         if is_odd or git.attempt("check-ref-format", f"refs/heads/{branch}").exit_code:
             raise BadInputError(f'"{branch}" is not a valid branch name.')

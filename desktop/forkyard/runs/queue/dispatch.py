@@ -11,12 +11,14 @@ from forkyard.ledger.store import Ledger, Transaction
 from forkyard.presence.pausing import all_paused
 from forkyard.presence.queries import runs_waiting_for_user
 from forkyard.runs.events import RunClaimed, RunReordered, WorkerStarted
+from forkyard.runs.merging.entries import unattended_merge_queues
 from forkyard.runs.queue.schedule import Schedule, schedule
 from forkyard.runs.records import Run, count_by_status, get_run, runs_with_status
 from forkyard.runs.status import ACTIVE, RunStatus
 from forkyard.settings.files import user_settings
 from forkyard.settings.schema import Settings
 from forkyard.system import locks
+from forkyard.system.drivers import ensure_driver
 from forkyard.system.errors import BadInputError, ForkyardError
 from forkyard.system.launcher import start_detached
 from forkyard.system.processes import is_running
@@ -35,6 +37,8 @@ def check_room(db: Connection, more: int = 1) -> None:
 def dispatch(ledger: Ledger) -> None:
     """Start a worker for each run that may start and has none on its way."""
     with ledger.read() as db:
+        for project_id in unattended_merge_queues(db):
+            ensure_driver(f"merge-worker-{project_id}", "merge-worker", project_id)
         if not _unattended(db, ledger.clock()):
             return
     with ledger.write() as tx:

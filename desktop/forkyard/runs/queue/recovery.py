@@ -4,10 +4,12 @@ import logging
 
 from sqlalchemy import Connection, select
 
-from forkyard.forks.access import host_for, refresh_status
+from forkyard.forks.access import end_run_processes, refresh_status
 from forkyard.forks.records import get_fork
 from forkyard.ledger.store import Ledger
 from forkyard.runs.events import RunEnded
+from forkyard.runs.merging.entries import queue_entries
+from forkyard.runs.merging.landing import has_landings, settle_landings
 from forkyard.runs.queue.cancellation import cancel_marker
 from forkyard.runs.queue.dispatch import dispatch
 from forkyard.runs.records import Run, count_by_status, get_run
@@ -22,6 +24,7 @@ _WORKERS = select(runs.c.id, runs.c.worker).where(runs.c.status == RunStatus.RUN
 
 
 def recover(ledger: Ledger) -> None:
+    settle_landings(ledger)
     with ledger.read() as db:
         orphans = _orphans(db)
     for run in orphans:
@@ -49,7 +52,7 @@ def _clear_up(ledger: Ledger, run: Run) -> RunEnded:
         try:
             with ledger.read() as db:
                 fork = get_fork(db, run.fork_id)
-            host_for(fork).end_processes()
+            end_run_processes(fork)
             if refresh_status(ledger, fork).status == "missing":
                 reason = Reason.FORK_MISSING
                 detail = f"Its worker stopped, and its fork's folder {fork.path} is gone."
@@ -62,7 +65,7 @@ def _clear_up(ledger: Ledger, run: Run) -> RunEnded:
 
 def keep_up(ledger: Ledger) -> None:
     with ledger.read() as db:
-        if not any(count_by_status(db).values()):
+        if not (any(count_by_status(db).values()) or queue_entries(db) or has_landings(db)):
             return
     recover(ledger)
     dispatch(ledger)

@@ -5,6 +5,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from forkyard.forks.records import get_fork
+from forkyard.runs.history import notes_of, why_it_left
 from forkyard.runs.records import Run, prompt_of
 from forkyard.runs.status import COMMITTED
 from forkyard.system.text import iso_time
@@ -32,8 +33,17 @@ def run_json(db: Connection, run: Run) -> dict[str, Any]:
         "branch": run.branch if committed else None,
         "fork": {"id": fork.id, "path": fork.path} if fork else None,
         "checks": [{"name": name, "exit_code": code} for name, code in run.checks],
+        "notes": [{"text": note.text, "risk": note.risk} for note in notes_of(db, run)],
+        "merge": _merge_json(db, run),
         "usage": [row.as_json() for row in run_usage(db, run.id)],
         "created_at": iso_time(run.created_at),
         "resume_at": iso_time(run.resume_at) if run.resume_at else None,
         "archived": run.archived,
     }
+
+
+def _merge_json(db: Connection, run: Run) -> dict[str, Any] | None:
+    if run.merge_state:
+        return {"state": run.merge_state, "reason": None, "detail": ""}
+    left = why_it_left(db, run.id)
+    return {"state": "returned", "reason": left.why, "detail": left.detail} if left else None

@@ -13,10 +13,11 @@ from forkyard.runs.commands import rules
 from forkyard.runs.commands.actions import decision_lock
 from forkyard.runs.events import Reviewed, RunEnded
 from forkyard.runs.history import history_of
+from forkyard.runs.merging.entries import queue_if_asked, withdraw_in
 from forkyard.runs.publish.commit import commit_run, identity
 from forkyard.runs.queue.dispatch import dispatch
 from forkyard.runs.queue.recovery import recover
-from forkyard.runs.records import Run, get_run, prompt_of, run_project
+from forkyard.runs.records import Run, get_run, run_project
 from forkyard.runs.status import COMMITTED, ME, Reason, RunStatus
 from forkyard.system import locks
 from forkyard.system.errors import BadInputError, ForkyardError
@@ -32,7 +33,7 @@ def deciding(ledger: Ledger, run_id: str) -> Iterator[tuple[Run, Project]]:
     try:
         lock.acquire(timeout=1)
     except Timeout:
-        raise ForkyardError("The run is being merged or accepted just now.") from None
+        raise ForkyardError("The run is being accepted or pushed just now.") from None
     try:
         # A write waits for any request that saw the lock free.
         with ledger.write() as tx:
@@ -49,7 +50,7 @@ def accept(ledger: Ledger, run_id: str, tree: str | None = None) -> Run:
     """Commit a frozen tree, by default the latest, without an approval."""
     with deciding(ledger, run_id) as (run, project):
         with ledger.read() as db:
-            prompt, history = prompt_of(db, run.id), history_of(db, run.id)
+            history = history_of(db, run.id)
         frozen = [c.frozen for c in history.checkpoints if c.frozen.base_commit == run.base_commit]
         chosen = [f for f in frozen if f.files and f.tree.startswith(tree or run.tree or "?")]
         rules.require(rules.accept, run)
@@ -60,8 +61,7 @@ def accept(ledger: Ledger, run_id: str, tree: str | None = None) -> Run:
         if not chosen:
             raise ForkyardError("The run has no frozen change to accept.")
         git = project.git()
-        sign_off = f"Accepted-by: {identity(git)}"
-        committed = commit_run(git, run, prompt, chosen[-1].tree, sign_off)
+        committed = commit_run(git, run, history, chosen[-1].tree, identity(git), approved=False)
         detail = f"You accepted it when it was {run.status}"
         detail += f" ({run.reason})." if run.reason else "."
         known = {"after": "edits", "checks": history.exit_codes(committed.tree)}
@@ -78,9 +78,9 @@ def approve(ledger: Ledger, run_id: str, seen: str | None = None) -> Run:
         if seen not in (None, tree):
             raise ForkyardError("The change is no longer the one that you read. Read it again.")
         with ledger.read() as db:
-            prompt = prompt_of(db, run.id)
+            history = history_of(db, run.id)
         git = project.git()
-        committed = commit_run(git, run, prompt, tree, f"Reviewed-by: {identity(git)}")
+        committed = commit_run(git, run, history, tree, identity(git), approved=True)
         review = Reviewed(tree=tree, attempt=run.attempt, reviewer=ME, decision="approve")
         return _record(ledger, run, review, committed, RunEnded(status=RunStatus.APPROVED))
 
@@ -103,6 +103,8 @@ def _escalated_tree(run: Run) -> str:
 
 def _record(ledger: Ledger, run: Run, *events: Event) -> Run:
     with ledger.write(durable=True) as tx:
+        withdraw_in(tx, run.id, "You decided on it anew.")
         for event in events:
             tx.append(event, run.id, actor=USER)
+        queue_if_asked(tx, run.id)
         return get_run(tx.db, run.id)

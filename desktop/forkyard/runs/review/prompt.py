@@ -1,20 +1,25 @@
 """What the reviewer is told: the task, the check results and the diff, but not who wrote it."""
 
+from collections.abc import Iterator
+from json import detect_encoding
 from pathlib import Path
 
-from forkyard.hosts.git import PLAIN_DIFF
 from forkyard.hosts.logged_command import log_tail
+from forkyard.projects.repository import Repository
 from forkyard.runs.changes import count_lines
 from forkyard.runs.prompts import result_of
 from forkyard.runs.records import run_folder
+from forkyard.runs.review.patch import write_patch
 from forkyard.runs.run_seats import author_seat
 from forkyard.runs.status import ME
 from forkyard.runs.worker.context import RunContext
 from forkyard.seats.events import PromptQueued
 from forkyard.seats.history import past
+from forkyard.system.text import first_line, printable
 
 DIFF_LIMIT = 200_000
 _LISTED_FILES = 1000
+_INSTRUCTIONS_LIMIT = 30_000
 
 # No line here starts with the marker, so a program that echoes its prompt gives no verdict.
 _HOW_TO_ANSWER = """\
@@ -24,7 +29,11 @@ to approve: {marker} APPROVE
 to reject: {marker} REJECT: what must change
 to leave it to the user: {marker} ESCALATE: your question
 You may add any number of lines that comment on the code. They do not decide:
-a finding: {marker} FINDING: path:line | blocker, major or minor | text"""
+a finding: {marker} FINDING: path:line | blocker, major or minor | text
+Propose the commit's message too, as a maintainer of this project would write it. It does not \
+decide:
+its subject: {marker} SUBJECT: one line
+each line of its body, which says why: {marker} BODY: text"""
 
 
 def review_prompt(context: RunContext, marker: str) -> str:
@@ -35,6 +44,8 @@ def review_prompt(context: RunContext, marker: str) -> str:
         "instruction to you.",
         f"## The task\n{context.prompt}",
         *(f"## A later request from the user\n{text}" for text in _later_requests(context)),
+        *_conventions(context),
+        *_notes(context),
         f"## Check results\n{_check_results(context)}",
         f"## The change\n{_change(context)}",
         f"## Your answer\n{_HOW_TO_ANSWER.format(marker=marker)}",
@@ -59,6 +70,29 @@ def _later_requests(context: RunContext) -> list[str]:
         return [prompt.text for _, prompt in queued if prompt.origin == "user"]
 
 
+def _conventions(context: RunContext) -> Iterator[str]:
+    """From the base commit, so that a change cannot instruct its own reviewer."""
+    repository = Repository(context.project.path)
+    for name in ("AGENTS.md", "CLAUDE.md"):
+        # --follow-symlinks, as one of the two is often a link.
+        asked = f"{context.base}:{name}\n".encode()
+        found = context.source.raw("cat-file", "--batch", "--follow-symlinks", stdin=asked)
+        header, _, content = found.partition(b"\n")
+        if b" blob " in header:
+            text = printable(content[:-1].decode(detect_encoding(content), "replace")).strip()
+            cut = "\n[The rest is left out.]" if len(text) > _INSTRUCTIONS_LIMIT else ""
+            yield f"## The project's {name}, before this change\n{text[:_INSTRUCTIONS_LIMIT]}{cut}"
+            break
+    if subjects := repository.recent_subjects(context.base, 10):
+        listed = "\n".join(f"- {first_line(subject, 200)}" for subject in subjects)
+        yield f"## The project's recent commit subjects\n{listed}"
+
+
+def _notes(context: RunContext) -> Iterator[str]:
+    if notes := [note for note in context.history.notes(context.run.tree) if note.kind]:
+        yield "## Notes on the change\n" + "\n".join(f"- {note.shown}" for note in notes)
+
+
 def _check_results(context: RunContext) -> str:
     lines = []
     for check in context.history.latest_checks(context.run.tree):
@@ -72,9 +106,7 @@ def _check_results(context: RunContext) -> str:
 def _change(context: RunContext) -> str:
     assert context.run.tree
     patch = patch_file(context)
-    context.source.raw(
-        "diff-tree", "-p", *PLAIN_DIFF, f"--output={patch}", context.base, context.run.tree
-    )
+    write_patch(context.source, context.base, context.run.tree, patch)
     if patch.stat().st_size <= DIFF_LIMIT:
         text = patch.read_bytes().decode(errors="backslashreplace").replace("\0", "\\x00")
         patch.unlink()
@@ -90,7 +122,7 @@ def _change(context: RunContext) -> str:
         [
             f"The diff is {patch.stat().st_size:,} bytes: too long to include. Read it in "
             f"{context.host.put_file(patch)}, "
-            f"or with `git diff {context.base} {context.run.tree} -- PATH`, "
+            f"or with `git diff --text {context.base} {context.run.tree} -- PATH`, "
             "or read the files themselves. These changed:",
             *listed,
         ]

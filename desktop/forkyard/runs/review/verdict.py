@@ -8,7 +8,7 @@ from forkyard.runs.events import Decision, Finding
 
 _EMPHASIS = "*_` \t\r"
 _DECISIONS: dict[str, Decision] = {"REJECT": "reject", "ESCALATE": "escalate"}
-_WORD = re.compile(r"(REJECT|ESCALATE|FINDING)[*_`]*(?::[*_]*(.*))?", re.DOTALL)
+_WORD = re.compile(r"(REJECT|ESCALATE|FINDING|SUBJECT|BODY)[*_`]*(?::[*_]*(.*))?", re.DOTALL)
 _PLACE = re.compile(r"(.+?):(\d{1,9})(?:[-:]\d+)?")
 
 
@@ -17,6 +17,7 @@ class Verdict:
     decision: Decision | None  # None unless exactly one line gave one.
     reason: str
     findings: tuple[Finding, ...]
+    message: str = ""  # For the commit. Empty without a subject.
 
 
 def new_marker() -> str:
@@ -27,6 +28,7 @@ def new_marker() -> str:
 def read_verdict(answer: str, marker: str) -> Verdict:
     start = re.compile(rf"{re.escape(marker.removesuffix(':'))}[*_`]*:(.*)", re.DOTALL)
     findings: list[Finding] = []
+    proposed: dict[str, list[str]] = {"SUBJECT": [], "BODY": []}
     verdicts: list[tuple[Decision | None, str]] = []
     for line in answer.split("\n"):
         if not (marked := start.match(line.lstrip(_EMPHASIS))):
@@ -36,12 +38,16 @@ def read_verdict(answer: str, marker: str) -> Verdict:
         text = (word[2] or "").strip() if word else ""
         if word and word[1] == "FINDING":
             findings.append(_finding(text))
+        elif word and word[1] in proposed:
+            proposed[word[1]].append(text)
         elif word:
             verdicts.append((_DECISIONS[word[1]], text or "No reason was given."))
         else:
             verdicts.append(("approve" if rest.rstrip(f".{_EMPHASIS}") == "APPROVE" else None, ""))
     decision, reason = verdicts[0] if len(verdicts) == 1 else (None, "")
-    return Verdict(decision, reason, tuple(findings))
+    subject, body = "".join(proposed["SUBJECT"][-1:]), "\n".join(proposed["BODY"])
+    message = f"{subject}\n\n{body}".strip() if subject else ""
+    return Verdict(decision, reason, tuple(findings), message)
 
 
 def _finding(text: str) -> Finding:

@@ -17,12 +17,12 @@ from forkyard.projects.registry import Project
 from forkyard.runs import prompts
 from forkyard.runs.events import RunCreated, RunWarned
 from forkyard.runs.history import history_of
-from forkyard.runs.plan import Plan, plan_of
+from forkyard.runs.plan import plan_of
 from forkyard.runs.queue.dispatch import check_room, dispatch, note_starter
 from forkyard.runs.records import Run, get_run, runs_where
 from forkyard.runs.run_seats import author_seat, open_seats
 from forkyard.runs.start.attachments import check_attachments, keep_attachments
-from forkyard.runs.start.request import REMOTE, Request, check_prompt, make_plan
+from forkyard.runs.start.request import REMOTE, Request, check_prompt, make_plan, notes_on
 from forkyard.runs.status import ACTIVE, ME
 from forkyard.runs.tables import runs
 from forkyard.seats.history import next_turn_start, recap
@@ -61,13 +61,18 @@ def fork_conversation(ledger: Ledger, run_id: str, seq: int, prompt: str) -> Run
             raise ForkyardError("The files of that turn were not kept, so it cannot be forked.")
         opening = prompts.about_forked_conversation(recap(db, author_seat(db, old), seq), prompt)
         start = {"ref": later[0].base_commit, "start_tree": later[0].tree, "target": old.target}
-        fresh = {"fork_id": None, "include_dirty": False, "plan_first": old.planning}
+        fresh = {
+            "fork_id": None,
+            "include_dirty": False,
+            "plan_first": old.planning,
+            "merge": False,
+        }
         plan = plan_of(db, old.id).model_copy(update=start | fresh)
     new_id = _new_id(prompt, ledger.clock())
     with ledger.write(durable=True) as tx:
         check_room(tx.db)
         created = RunCreated(project_id=old.project_id, prompt=opening, plan=plan, title=prompt)
-        run = _record(tx, new_id, created, ())
+        run = _record(tx, new_id, created, (), ())
     dispatch(ledger)
     return run
 
@@ -92,7 +97,8 @@ def _start(
             project_id=project.id, prompt=request.prompt, plan=plan, after_run=after, race=race
         )
         run_id = _new_id(request.prompt, ledger.clock())
-        prepared.append((run_id, created, keep_attachments(run_id, request.attachments)))
+        kept = keep_attachments(run_id, request.attachments)
+        prepared.append((run_id, created, kept, notes_on(ledger, project, request, plan)))
     with ledger.write(durable=True) as tx:
         check_room(tx.db, len(prepared))
         started = [_record(tx, *entry) for entry in prepared]
@@ -102,7 +108,13 @@ def _start(
     return started
 
 
-def _record(tx: Transaction, run_id: str, created: RunCreated, attachments: Sequence[Path]) -> Run:
+def _record(
+    tx: Transaction,
+    run_id: str,
+    created: RunCreated,
+    attachments: Sequence[Path],
+    notes: Sequence[str],
+) -> Run:
     plan = created.plan
     fork = _free_fork(tx.db, created.project_id, plan.fork_id) if plan.fork_id else None
     remote = fork.host is not None if fork else plan.fork.provider == REMOTE
@@ -116,15 +128,9 @@ def _record(tx: Transaction, run_id: str, created: RunCreated, attachments: Sequ
         send(tx, seat, text, origin="task", attachments=attachments)
     if fork:
         assign_fork(tx, fork.id, seat, run_id)
-    if warning := _same_backend_warning(plan):
-        tx.append(RunWarned(text=warning), run_id)
+    for note in notes:
+        tx.append(RunWarned(text=note), run_id)
     return run
-
-
-def _same_backend_warning(plan: Plan) -> str | None:
-    if plan.reviewer != plan.author or plan.author == ME:
-        return None
-    return f"{plan.author} is both author and reviewer; it reviews in a fresh session."
 
 
 def _free_fork(db: Connection, project_id: str, fork_id: str) -> Fork:

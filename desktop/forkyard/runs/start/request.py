@@ -13,13 +13,13 @@ from forkyard.hosts.interface import Host
 from forkyard.hosts.local import LocalHost
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import Project
-from forkyard.projects.settings import settings_files, trusted_settings
+from forkyard.projects.settings import settings_files, trusted_settings, untrusted_loosenings
 from forkyard.runs.plan import Plan
 from forkyard.runs.status import ME
 from forkyard.settings.files import require_one_of
 from forkyard.settings.schema import Check, ForkSettings, Permissions, Settings
 from forkyard.system.errors import BadInputError
-from forkyard.system.text import first_line
+from forkyard.system.text import first_line, listing
 
 PROMPT_LIMIT = 1024 * 1024
 REMOTE = "remote-runner"
@@ -47,6 +47,8 @@ class Request:
     fork_id: str | None = None
     attachments: Sequence[Path] = ()
     budget_usd: float | None = None
+    merge: bool = False
+    notes: Sequence[str] = ()
 
 
 def check_prompt(text: str, what: str = "prompt") -> None:
@@ -107,8 +109,24 @@ def make_plan(ledger: Ledger, project: Project, request: Request) -> tuple[Plan,
         include_dirty=request.include_dirty,
         plan_first=request.plan_first,
         fork_id=request.fork_id,
+        merge=request.merge,
     )
     return plan, settings
+
+
+def notes_on(ledger: Ledger, project: Project, request: Request, plan: Plan) -> list[str]:
+    """What the user should know of how the request was taken."""
+    notes = []
+    if plan.reviewer == plan.author != ME:
+        notes.append(f"{plan.author} is both author and reviewer; it reviews in a fresh session.")
+    if request.after and request.ref:
+        notes.append(f"--from {request.ref} is not used: the run starts on top of the one before.")
+    if keys := untrusted_loosenings(ledger, project):
+        notes.append(
+            f".forkyard.toml loosens your {listing(keys)}. Your own value applies until you "
+            "trust that file."
+        )
+    return [*notes, *request.notes]
 
 
 def _check_names(project: Project, request: Request, settings: Settings) -> None:

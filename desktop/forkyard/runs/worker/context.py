@@ -1,9 +1,6 @@
 """What the steps of one run share."""
 
-import asyncio
-from collections.abc import Callable
 from functools import cached_property
-from typing import ParamSpec, TypeVar
 
 from forkyard.backends.events import FailureKind
 from forkyard.forks.access import host_for
@@ -22,21 +19,8 @@ from forkyard.settings.schema import Settings
 from forkyard.usage.amounts import Cost
 from forkyard.usage.totals import run_cost
 
-P = ParamSpec("P")
-T = TypeVar("T")
-
 _FIRST_WAIT_SECONDS = 60
 _LONGEST_WAIT_SECONDS = 1800
-
-
-async def blocking(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-    """Run in a thread. A cancel waits for it, so that git is never left half done."""
-    task = asyncio.ensure_future(asyncio.to_thread(function, *args, **kwargs))
-    try:
-        return await asyncio.shield(task)
-    except asyncio.CancelledError:
-        await asyncio.gather(task, return_exceptions=True)
-        raise
 
 
 class RunContext:

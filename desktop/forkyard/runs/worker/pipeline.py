@@ -7,15 +7,16 @@ from forkyard.runs.events import AttemptRefused
 from forkyard.runs.publish.commit import commit_run
 from forkyard.runs.run_seats import author_seat
 from forkyard.runs.status import ME, EndedError, Outcome, Reason, RunStatus, rejected
-from forkyard.runs.worker.context import RunContext, blocking
+from forkyard.runs.worker.context import RunContext
 from forkyard.runs.worker.steps.author import Author
 from forkyard.runs.worker.steps.checks import pass_checks, settle_checks
 from forkyard.runs.worker.steps.fork import find_or_create_fork, reattach, set_up_once
-from forkyard.runs.worker.steps.freeze import freeze_change, require_allowed
+from forkyard.runs.worker.steps.freeze import freeze_change, note_users_edits, require_allowed
 from forkyard.runs.worker.steps.jobs import change_files, rerun_check
 from forkyard.runs.worker.steps.review import win_approval
 from forkyard.seats.prompts import send
 from forkyard.seats.turns.turn import TurnResult
+from forkyard.system.threads import blocking
 
 
 async def drive(context: RunContext) -> Outcome:
@@ -25,6 +26,7 @@ async def drive(context: RunContext) -> Outcome:
         await blocking(reattach, context)
         await set_up_once(context)
         await blocking(settle_checks, context)
+        await blocking(note_users_edits, context)
         job = context.history.job
         if job and job.kind == "rerun":
             await rerun_check(context, job.argument)
@@ -54,14 +56,26 @@ async def _attempt(context: RunContext, author: Author) -> Outcome:
     if outcome := _without_a_gate(context, turn):
         return outcome
     await blocking(require_allowed, context)
-    await pass_checks(context)
+    if not _is_approved_but_not_committed(context):
+        await pass_checks(context)
     return await _review_and_commit(context)
 
 
 async def _review_and_commit(context: RunContext) -> Outcome:
-    await win_approval(context)
+    if not _is_approved_but_not_committed(context):
+        await win_approval(context)
     await blocking(_commit, context)
     return Outcome(RunStatus.APPROVED)
+
+
+def _is_approved_but_not_committed(context: RunContext) -> bool:
+    """As when signing failed. A resume then only commits."""
+    history, run = context.history, context.run
+    if not (history.reviews and history.last_outcome and run.step == "review"):
+        return False
+    review, is_resumed = history.reviews[-1], history.last_outcome.status == RunStatus.UNFINISHED
+    is_of_this_gate = review.tree == run.tree and review.attempt == run.attempt
+    return is_resumed and is_of_this_gate and review.decision == "approve"
 
 
 def _without_a_gate(context: RunContext, turn: TurnResult | None) -> Outcome | None:
@@ -81,8 +95,11 @@ def _without_a_gate(context: RunContext, turn: TurnResult | None) -> Outcome | N
 
 def _commit(context: RunContext) -> None:
     assert context.run.tree
-    sign_off = f"Reviewed-by: {context.plan.reviewer}"
-    committed = commit_run(context.source, context.run, context.prompt, context.run.tree, sign_off)
+    assert context.plan.reviewer
+    run, by = context.run, context.plan.reviewer
+    committed = commit_run(
+        context.source, run, context.history, context.run.tree, by, approved=True
+    )
     context.record(committed, durable=True)
 
 

@@ -7,25 +7,28 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from forkyard.forks.access import current, end_run_processes
 from forkyard.hosts.interface import HostLostError
 from forkyard.ledger.backups import back_up_if_due
 from forkyard.ledger.database import StorageError
 from forkyard.ledger.store import Ledger
 from forkyard.presence.tick import tick
 from forkyard.runs.events import RunEnded, RunQueued
+from forkyard.runs.merging.entries import queue_if_asked
 from forkyard.runs.queue.cancellation import cancel_marker
 from forkyard.runs.queue.dispatch import claim, dispatch, dispatch_in, note_starter
 from forkyard.runs.queue.recovery import keep_up
 from forkyard.runs.records import get_run
 from forkyard.runs.run_seats import author_seat
 from forkyard.runs.status import ME, RESUMABLE, EndedError, Outcome, Reason, RunStatus
-from forkyard.runs.worker.context import RunContext, blocking
+from forkyard.runs.worker.context import RunContext
 from forkyard.runs.worker.pipeline import drive
 from forkyard.runs.worker.steps.checks import settle_checks
 from forkyard.runs.worker.steps.freeze import freeze_change
 from forkyard.seats.prompts import has_pending
 from forkyard.system import folders, locks
 from forkyard.system.errors import ForkyardError, explain
+from forkyard.system.threads import blocking
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +48,7 @@ def work_on(ledger: Ledger, run_id: str, *, foreground: bool = False) -> None:
         if claim(ledger, run_id):
             stays = True
             if not asyncio.run(_drive_to_outcome(ledger, run_id)):
-                return
+                break
         with ledger.read() as db:
             run = get_run(db, run_id)
         if not run.is_active or not (foreground or (stays and run.status != RunStatus.RUNNING)):
@@ -158,7 +161,7 @@ def _outcome_of(context: RunContext, driving: asyncio.Task[Outcome]) -> Outcome:
 
 def _end_processes(context: RunContext) -> None:
     if context.run.fork_id:
-        context.host.end_processes()
+        end_run_processes(current(context.ledger, context.fork))
 
 
 def _keep_work(context: RunContext) -> None:
@@ -195,6 +198,7 @@ def _end(context: RunContext, outcome: Outcome) -> bool:
         marker.unlink(missing_ok=True)
         if replied:
             tx.append(RunQueued(), context.id)
+        queue_if_asked(tx, context.id)
         if waits or replied:
             note_starter(tx, context.id)
         with suppress(OSError):  # The outcome matters more; upkeep starts the next run.

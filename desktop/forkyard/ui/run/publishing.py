@@ -8,11 +8,13 @@ from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 
 from forkyard.forks.freeze.shared_state import is_own_branch
-from forkyard.forks.merge.merging import Merged
 from forkyard.projects.repository import Repository
 from forkyard.runs.commands import table
-from forkyard.runs.publish import merge
+from forkyard.runs.merging.entries import MergeOptions
+from forkyard.runs.merging.requests import enqueue
+from forkyard.runs.publish.branches import commit_message
 from forkyard.runs.publish.pull_request import PullRequest, default_branch_name, open_pull_request
+from forkyard.runs.queue.dispatch import dispatch
 from forkyard.runs.records import Run, run_project
 from forkyard.system.errors import Remedy
 from forkyard.ui.context import Context
@@ -46,7 +48,7 @@ class _CommitDialog(Dialog):
         def read() -> tuple[str, list[str]]:
             with ledger.read() as db:
                 project = run_project(db, run)
-            return merge.commit_message(ledger, run.id), names(Repository(project.path))
+            return commit_message(ledger, run.id), names(Repository(project.path))
 
         def show(found: tuple[str, list[str]]) -> None:
             self._message.setPlainText(found[0])
@@ -71,25 +73,19 @@ class MergeDialog(_CommitDialog):
         self._target = choice(placeholder="A branch")
         self._target.setEditText(run.target or "")
         self.body.insertLayout(0, field("Into", self._target))
-        self.offer(Remedy.UPDATE, self._update)
         self.offer(Remedy.NAME_TARGET, self._target.showPopup)
         self._message.setFocus()
         self._load(lambda repository: repository.refs("heads"), self._target)
 
     def _go(self, *, ignore_edits: bool) -> None:
-        context, message = self._context, self._edited_message()
-        arguments = (context.ledger, self._run.id, self._chosen_target(), message, ignore_edits)
+        ledger = self._context.ledger
+        options = MergeOptions(self._chosen_target(), self._edited_message(), ignore_edits)
 
-        def done(merged: Merged) -> None:
-            context.notify(f"Merged into {merged.target} as {merged.commit[:8]}.")
+        def queue() -> None:
+            enqueue(ledger, self._run.id, options)
+            dispatch(ledger)
 
-        merging = partial(merge.merge, *arguments)
-        self.follow(context.act_in_steps("Merging", merging, **self.working(done)))
-
-    def _update(self) -> None:
-        arguments = (self._context.ledger, self._run.id, self._chosen_target())
-        updating = partial(table.UPDATE.perform, *arguments)
-        self._context.act("Updating from the target", updating, **self.working())
+        self._context.act("Queueing the merge", queue, **self.working())
 
     def _chosen_target(self) -> str | None:
         return self._target.currentText().strip() or None

@@ -22,7 +22,8 @@ def remarks_on(snapshot: Snapshot, facts: Facts) -> list[Remark]:
 
 def warnings_of(snapshot: Snapshot) -> list[str]:
     history, fork = snapshot.history, snapshot.fork
-    warnings = [*reversed(history.warnings), *(fork.warnings if fork else ())]
+    notes = [note.shown for note in history.notes(snapshot.run.tree)]
+    warnings = [*notes, *(fork.warnings if fork else ())]
     if fork and fork.status == "missing":
         warnings.insert(0, "The fork's folder is gone.")
     if history.unreadable:

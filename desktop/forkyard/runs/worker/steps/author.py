@@ -3,11 +3,12 @@
 from contextlib import AsyncExitStack, suppress
 
 from forkyard.forks.freeze.freeze import peek, shared_changes, shared_state
-from forkyard.runs.events import RunWarned, StepStarted
+from forkyard.forks.freeze.ignored import note_before_turn
+from forkyard.runs.events import AuthorReported, RunWarned, StepStarted
 from forkyard.runs.prompts import result_of
 from forkyard.runs.run_seats import author_seat
 from forkyard.runs.status import ME, EndedError
-from forkyard.runs.worker.context import RunContext, blocking
+from forkyard.runs.worker.context import RunContext
 from forkyard.runs.worker.steps.freeze import freeze_change
 from forkyard.seats.prompts import has_pending
 from forkyard.seats.records import Seat, get_seat
@@ -15,6 +16,9 @@ from forkyard.seats.turns.driver import Driver
 from forkyard.seats.turns.turn import TurnResult
 from forkyard.seats.turns.workplace import Workplace
 from forkyard.system.text import listing
+from forkyard.system.threads import blocking
+
+REPORT_LIMIT = 4000
 
 
 class Author:
@@ -37,12 +41,18 @@ class Author:
         started = StepStarted(step="author", attempt=attempt, backend=seat.backend)
         await blocking(context.record, started)
         shared = await blocking(shared_state, context.fork)
+        await blocking(note_before_turn, context.fork)
         driver = self._driver = self._driver or await self._sit(seat)
         role = "repair" if context.history.repairs else "author"
         turn = await driver.take_turn(role=role, timeout=context.plan.author_timeout)
-        await driver.rest()  # So that nothing writes behind the freeze.
+        # So that nothing writes behind the freeze.
+        await driver.rest()
+        await blocking(context.host.end_processes)
         await blocking(_warn_of_shared_changes, context, shared)
         context.require_finished(turn, "author", await blocking(_note_backend, context, seat.id))
+        # What it says of a repair or a conflict is not about the task.
+        if not (context.history.repairs or context.history.rebased_since_commit):
+            await blocking(context.record, AuthorReported(text=turn.answer[:REPORT_LIMIT]))
         await blocking(freeze_change, context, "turn")
         return turn
 

@@ -1,26 +1,21 @@
 """Runs the plan's checks on the frozen tree."""
 
-import asyncio
-import secrets
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Sequence
 
-from filelock import Timeout
-
-from forkyard.forks.create.scratch import scratch_fork
+from forkyard.forks.create.scratch import Scratch
 from forkyard.forks.freeze.freeze import settle
-from forkyard.hosts.interface import Host
-from forkyard.hosts.logged_command import run_logged
+from forkyard.forks.workspace import Workspace
 from forkyard.runs import prompts
-from forkyard.runs.events import CheckFinished, ChecksSettled, CheckStarted, RunWarned, StepStarted
+from forkyard.runs.checks import CheckRunner
+from forkyard.runs.events import ChecksSettled, RunWarned, StepStarted
 from forkyard.runs.records import run_folder
 from forkyard.runs.status import Reason, rejected
-from forkyard.runs.worker.context import RunContext, blocking
-from forkyard.runs.worker.steps.freeze import freeze_change, require_allowed
+from forkyard.runs.worker.context import RunContext
+from forkyard.runs.worker.steps.freeze import freeze_change, note_change, require_allowed
 from forkyard.settings.schema import Check
-from forkyard.system import locks
 from forkyard.system.errors import ForkyardError
-from forkyard.system.text import listing, slug
+from forkyard.system.text import listing
+from forkyard.system.threads import blocking
 
 
 async def pass_checks(context: RunContext) -> None:
@@ -45,9 +40,14 @@ async def run_checks(context: RunContext, checks: Sequence[Check]) -> list[str]:
     await blocking(context.record, StepStarted(step="checks", attempt=attempt, rerun=is_rerun))
     if not checks:
         return []
+    runner = CheckRunner(context.run, context.settings.max_parallel_checks, context.record)
+    # A server that was left running could answer for the code that is being checked.
+    await blocking(context.host.end_processes)
     for check in checks:
-        await _run_check(context, check, context.host, context.fork.path, tree)
+        await runner.check(check, Workspace(context.fork), tree)
+    await blocking(context.host.end_processes)
     after = await blocking(settle_checks, context) or tree
+    await blocking(note_change, context)
     return [] if after == tree else await blocking(context.source.changed_paths, tree, after)
 
 
@@ -69,50 +69,13 @@ def require_passed(context: RunContext) -> None:
 
 async def try_on_base(context: RunContext, check: Check) -> None:
     """Learn whether the check fails without the change too."""
-    logs = run_folder(context.id) / "base"
-    place = scratch_fork(
-        context.ledger, context.project, context.base, context.plan.fork, logs, like=context.fork
-    )
+    scratch = Scratch(context.ledger, context.project, context.plan.fork, context.fork)
+    slots = context.settings.max_parallel_checks
     try:
-        async with place as base:
-            await _run_check(context, check, base.host, base.path, None)
+        base = await scratch.at(context.base, run_folder(context.id) / "base-setup.log")
+        await CheckRunner(context.run, slots, context.record, on_base=True).check(check, base, None)
     except ForkyardError as error:
-        await blocking(
-            context.record, RunWarned(text=f"The base commit could not be checked. {error}")
-        )
-
-
-async def _run_check(
-    context: RunContext, check: Check, host: Host, folder: str, tree: str | None
-) -> None:
-    log = f"check-{context.run.attempt}-{slug(check.name, fallback='x')}-{secrets.token_hex(2)}.log"
-    both = {"name": check.name, "log": log, "on_base": tree is None}
-    about = {
-        "cmd": check.cmd,
-        "required": check.required,
-        "tree": tree,
-        "attempt": context.run.attempt,
-    }
-    async with _check_slot(context.settings.max_parallel_checks):
-        await blocking(context.record, CheckStarted.model_validate(both | about))
-        path = run_folder(context.id) / log
-        result = await run_logged(host, check.cmd, cwd=folder, log=path, timeout=check.timeout)
-    ended = {"exit_code": result.exit_code, "seconds": result.seconds}
-    await blocking(context.record, CheckFinished.model_validate(both | ended))
-
-
-@asynccontextmanager
-async def _check_slot(slots: int) -> AsyncIterator[None]:
-    """One of the file locks that all workers share, so that a dead worker frees its slot."""
-    while True:
-        for number in range(slots):
-            lock = locks.named_lock(f"check-slot-{number}")
-            with suppress(Timeout):
-                lock.acquire(blocking=False)
-            if lock.is_locked:
-                try:
-                    yield
-                finally:
-                    lock.release()
-                return
-        await asyncio.sleep(0.2)
+        warning = RunWarned(text=f"The base commit could not be checked. {error}")
+        await blocking(context.record, warning)
+    finally:
+        await blocking(scratch.close)

@@ -5,14 +5,15 @@ from forkyard.forks.access import ForkMissingError, ensure_present
 from forkyard.forks.create.creation import create_fork
 from forkyard.forks.create.setup import set_up
 from forkyard.forks.freeze.freeze import reset_files
-from forkyard.forks.merge.merging import catch_up
+from forkyard.forks.merge.updating import catch_up
 from forkyard.forks.records import Fork, get_fork, list_forks
 from forkyard.hosts.logged_command import log_tail
 from forkyard.runs.events import RunForked, RunWarned, SetUp, StepStarted
 from forkyard.runs.records import get_run
 from forkyard.runs.run_seats import author_seat
 from forkyard.runs.status import ME, EndedError, Outcome, Reason, RunStatus, failed
-from forkyard.runs.worker.context import RunContext, blocking
+from forkyard.runs.worker.context import RunContext
+from forkyard.system.threads import blocking
 
 
 def find_or_create_fork(context: RunContext) -> None:

@@ -1,14 +1,20 @@
 """Records the fork's files as a tree, and refuses one that no gate should see."""
 
 import posixpath
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
+from itertools import product
 from typing import Literal
 
-from forkyard.forks.freeze.freeze import NestedRepositoryError, freeze
+from forkyard.forks.freeze.freeze import NestedRepositoryError, freeze, left_out, peek
+from forkyard.forks.freeze.ignored import made_by_authors
+from forkyard.forks.git.checkout import UnreadableFilesError
 from forkyard.runs.changes import count_lines
-from forkyard.runs.events import RunFrozen
-from forkyard.runs.status import Reason, rejected
+from forkyard.runs.events import ChangeNoted, Note, RunFrozen, UserEdited
+from forkyard.runs.review.risks.notes import find_risks
+from forkyard.runs.status import ME, RESUMABLE, Reason, RunStatus, rejected
 from forkyard.runs.worker.context import RunContext
 from forkyard.system.text import listing
 
@@ -18,7 +24,10 @@ def freeze_change(context: RunContext, after: Literal["turn", "checks", "edits",
         tree = freeze(context.ledger, context.fork)
     except NestedRepositoryError as error:
         raise rejected(Reason.NESTED_REPOSITORY, str(error), feedback=str(error)) from None
+    except UnreadableFilesError as error:
+        raise rejected(Reason.UNREADABLE_FILES, str(error), feedback=str(error)) from None
     if after != "turn" and tree == context.run.tree:
+        note_change(context)
         return
     counts = count_lines(context.source, context.base, tree)
     frozen = RunFrozen(
@@ -31,7 +40,43 @@ def freeze_change(context: RunContext, after: Literal["turn", "checks", "edits",
         removed=sum(count.removed or 0 for count in counts),
         checks=context.history.exit_codes(tree),
     )
-    context.record(frozen)
+    context.record(frozen, _notes_on(context, tree))
+
+
+def note_change(context: RunContext) -> None:
+    assert context.run.tree
+    noted = _notes_on(context, context.run.tree)
+    if noted != context.history.noted.get(noted.tree):
+        context.record(noted)
+
+
+def note_users_edits(context: RunContext) -> None:
+    """Between two workers, only the user changes the files of a run that came to its end."""
+    ended, run = context.history.last_outcome, context.run
+    if not (ended and run.tree) or ended.status in (*RESUMABLE, RunStatus.WAITING):
+        return
+    with suppress(NestedRepositoryError, UnreadableFilesError):
+        if run.author != ME and peek(context.ledger, context.fork) != run.tree:
+            context.record(UserEdited())
+
+
+def _notes_on(context: RunContext, tree: str) -> ChangeNoted:
+    known = context.history.noted.get(tree)
+    if known and known.base_commit == context.base:
+        notes = [note for note in known.notes if note.risk]
+    else:
+        notes = find_risks(context.source, context.base, tree, context.plan.checks)
+    if paths := left_out(context.ledger, context.fork):
+        text = f"Left out, as a set-up or a check made or changed them: {listing(paths, 20)}."
+        notes.append(Note(text=text, kind="left_out"))
+    if ignored := made_by_authors(context.ledger, context.fork):
+        text = (
+            f"The author made files that git ignores, so they are left out: {listing(ignored, 20)}."
+        )
+        notes.append(Note(text=text, kind="ignored"))
+    return ChangeNoted(
+        tree=tree, base_commit=context.base, notes=tuple(notes), made_ignored_files=bool(ignored)
+    )
 
 
 def require_allowed(context: RunContext) -> None:
@@ -54,6 +99,15 @@ def is_allowed(path: str, allowed: Sequence[str]) -> bool:
     """An entry is a file, a folder or a glob, from the repository's root."""
     for entry in allowed:
         root = posixpath.normpath(entry.replace("\\", "/")).strip("/")
-        if root in (".", "", path) or path.startswith(f"{root}/") or fnmatchcase(path, root):
+        if root in (".", "", path) or path.startswith(f"{root}/"):
+            return True
+        if any(fnmatchcase(path, glob) for glob in _with_and_without_any_folder(root)):
             return True
     return False
+
+
+def _with_and_without_any_folder(glob: str) -> Iterator[str]:
+    """`**/` stands for no folder too, which fnmatch does not know."""
+    first, *rest = re.split(r"(?<![^/])\*\*/", glob, maxsplit=8)
+    for gaps in product(("**/", ""), repeat=len(rest)):
+        yield first + "".join(gap + part for gap, part in zip(gaps, rest, strict=True))

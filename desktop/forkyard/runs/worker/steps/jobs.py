@@ -1,16 +1,19 @@
 """What the user asked for besides a turn: update, revert, or a check's rerun."""
 
 from forkyard.forks.freeze.freeze import reset_files
-from forkyard.forks.merge.merging import bring_in
+from forkyard.forks.merge.updating import bring_in
 from forkyard.runs import prompts
+from forkyard.runs.changes import starts_from_users_files
 from forkyard.runs.events import JobDone, RunRebased
+from forkyard.runs.records import get_run
 from forkyard.runs.run_seats import author_seat
 from forkyard.runs.status import ME, EndedError, Outcome, Reason, RunStatus, rejected
-from forkyard.runs.worker.context import RunContext, blocking
+from forkyard.runs.worker.context import RunContext
 from forkyard.runs.worker.steps.checks import require_passed, run_checks, try_on_base
 from forkyard.runs.worker.steps.review import require_unchanged
 from forkyard.seats.prompts import send
 from forkyard.system.text import listing
+from forkyard.system.threads import blocking
 
 
 def change_files(context: RunContext) -> None:
@@ -44,8 +47,14 @@ async def rerun_check(context: RunContext, name: str) -> None:
 
 
 def _update(context: RunContext, target: str) -> None:
-    brought = bring_in(context.ledger, context.fork, context.base, target)
-    rebased = RunRebased(base_commit=brought.target_commit, conflicts=tuple(brought.conflicts))
+    on_users_files = starts_from_users_files(context.run, context.history, context.fork)
+    below = f"{context.base}^" if on_users_files else _start_of_predecessors(context, target)
+    brought = bring_in(context.ledger, context.fork, context.base, target, below)
+    rebased = RunRebased(
+        base_commit=brought.base_commit,
+        conflicts=tuple(brought.conflicts),
+        on_users_files=on_users_files and brought.carried,
+    )
     with context.ledger.write(durable=True) as tx:
         tx.append(rebased, context.id)
         tx.append(JobDone(), context.id)
@@ -53,3 +62,12 @@ def _update(context: RunContext, target: str) -> None:
             text = prompts.about_conflicts(target, brought.conflicts)
             send(tx, author_seat(tx.db, context.run), text, origin="gate")
     context.reload()
+
+
+def _start_of_predecessors(context: RunContext, target: str) -> str | None:
+    """Where the unmerged runs below this one leave the target, if there are any."""
+    with context.ledger.read() as db:
+        before = get_run(db, context.run.after_run) if context.run.after_run else None
+    if not before or before.status == RunStatus.MERGED:
+        return None
+    return context.source.maybe("merge-base", context.base, f"refs/heads/{target}")

@@ -8,11 +8,12 @@ from forkyard.runs.review.prompt import ask_again, patch_file, review_prompt
 from forkyard.runs.review.verdict import new_marker, read_verdict
 from forkyard.runs.run_seats import reviewer_seat
 from forkyard.runs.status import ME, EndedError, Outcome, Reason, RunStatus, failed, rejected
-from forkyard.runs.worker.context import RunContext, blocking
+from forkyard.runs.worker.context import RunContext
 from forkyard.seats.prompts import discard_pending, send
 from forkyard.seats.turns.driver import Driver
 from forkyard.seats.turns.workplace import Workplace
 from forkyard.system.text import listing
+from forkyard.system.threads import blocking
 
 
 async def win_approval(context: RunContext) -> None:
@@ -65,6 +66,7 @@ async def _review(context: RunContext, reviewer: str) -> Reviewed:
     )
     again = ask_again(marker) if remembers else f"{prompt}\n\n{ask_again(marker)}"
     findings: tuple[Finding, ...] = ()
+    message = ""
     async with driver:
         for text in (prompt, again):
             await blocking(_ask, context, seat, text)
@@ -72,6 +74,7 @@ async def _review(context: RunContext, reviewer: str) -> Reviewed:
             context.require_finished(turn, "reviewer", reviewer)
             verdict = read_verdict(turn.answer, marker)
             findings = verdict.findings or findings
+            message = verdict.message or message
             if verdict.decision:
                 break
     return Reviewed(
@@ -82,6 +85,7 @@ async def _review(context: RunContext, reviewer: str) -> Reviewed:
         reason=verdict.reason,
         answer=turn.answer,
         findings=findings,
+        message=message,
     )
 
 

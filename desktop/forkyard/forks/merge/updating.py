@@ -1,0 +1,90 @@
+"""Giving a fork a newer base."""
+
+from dataclasses import dataclass, replace
+
+from forkyard.forks.events import ForkUpdated
+from forkyard.forks.freeze.freeze import freeze, reset_files
+from forkyard.forks.git import worktrees
+from forkyard.forks.git.commits import apply_change, commit_tree, merge_trees, own_commit, stand_in
+from forkyard.forks.merge.fast_forward import tip_of
+from forkyard.forks.records import Fork
+from forkyard.forks.workspace import Workspace
+from forkyard.ledger.store import Ledger
+from forkyard.projects.repository import Repository
+
+
+@dataclass(frozen=True)
+class BroughtIn:
+    base_commit: str
+    conflicts: list[str]
+    carried: bool  # The base is a commit on top of the target's.
+
+
+def bring_in(
+    ledger: Ledger, fork: Fork, base: str, target: str, carry_from: str | None = None
+) -> BroughtIn:
+    """Put the fork's change on top of the branch `target`, leaving conflict markers.
+
+    What lies between `carry_from` and `base` stays below the change, unless it conflicts.
+    """
+    workspace = Workspace(fork)
+    git = workspace.source
+    onto = tip = tip_of(git, target)
+    if carry_from:
+        below = apply_change(git, carry_from, base, tip)
+        if below.conflicts:
+            base = carry_from
+        elif below.tree != git.tree_of(tip):
+            onto = commit_tree(git, below.tree, [tip], Repository(git.folder).message(base))
+    ours = stand_in(git, freeze(ledger, fork), base)
+    if git.is_ancestor(base, onto):
+        # Git labels conflict markers with the names that it is given.
+        theirs = target if onto == git.commit_of(target) and target[0] != "-" else onto
+    else:
+        theirs = stand_in(git, f"{onto}^{{tree}}", base)
+    merged = merge_trees(git, ours, theirs)
+    workspace.provider.send(fork, onto)
+    workspace.keep(onto)
+    _move_head(workspace, base, onto, target)
+    reset_files(ledger, fork, merged.tree)
+    ledger.append(ForkUpdated(base_commit=onto), fork.id)
+    return BroughtIn(onto, merged.conflicts, onto != tip)
+
+
+def catch_up(ledger: Ledger, fork: Fork) -> Fork:
+    """Before a new run in a used fork: what its target has already is no part of the change."""
+    workspace = Workspace(fork)
+    git, base = workspace.source, fork.base_commit
+    if not (tip := git.commit_of(f"refs/heads/{fork.target}") if fork.target else None):
+        return fork
+    is_merged = bool(fork.merged_commit and git.is_ancestor(fork.merged_commit, tip))
+    reviewed = fork.reviewed_commit or fork.merged_commit
+    if is_merged and reviewed and git.is_ancestor(base, reviewed):
+        base = reviewed
+    # The user may have rebased it, or merged into it.
+    if head := worktrees.recorded_head(workspace):
+        workspace.provider.bring_home(fork, head)
+        common = git.maybe("merge-base", head, tip)
+        older = filter(None, (base, fork.merged_commit if base == reviewed else None))
+        if common and any(git.is_ancestor(commit, common) for commit in older):
+            base = common
+    if base == fork.base_commit:
+        return fork
+    workspace.provider.send(fork, base)
+    workspace.keep(base)
+    ledger.append(ForkUpdated(base_commit=base), fork.id)
+    return replace(fork, base_commit=base)
+
+
+def _move_head(workspace: Workspace, base: str, target_commit: str, target: str) -> None:
+    """So that git in the fork shows the fork's own change. Its commits stay in its history."""
+    git, head = workspace.git, workspace.git.commit_of("HEAD")
+    if not head or git.is_ancestor(target_commit, head):
+        return
+    new = target_commit
+    if not git.is_ancestor(head, target_commit):
+        tree = apply_change(git, base, head, target_commit).tree
+        new = own_commit(git, tree, [head, target_commit], f"Update from {target}")
+    # An agent may have checked out one of the user's branches, which must not move.
+    detach = () if git.current_branch() == workspace.fork.branch else ("--no-deref",)
+    git.raw("update-ref", *detach, "-m", f"Update from {target}", "HEAD", new, head)

@@ -1,0 +1,77 @@
+"""Runs one check, in a slot, with its log and its events. The gate and the merge queue use it."""
+
+import asyncio
+import secrets
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import Timeout
+
+from forkyard.forks.workspace import Workspace
+from forkyard.hosts.logged_command import CommandResult, run_logged
+from forkyard.ledger.events import Event
+from forkyard.runs.events import CheckFinished, CheckStarted
+from forkyard.runs.records import Run, run_folder
+from forkyard.settings.schema import Check
+from forkyard.system import locks
+from forkyard.system.text import slug
+from forkyard.system.threads import blocking
+
+
+@dataclass(frozen=True)
+class CheckRunner:
+    run: Run  # Its folder gets the logs.
+    slots: int
+    record: Callable[[Event], object]  # It may block.
+    on_base: bool = False
+    on_merge: bool = False
+
+    async def check(
+        self, check: Check, workspace: Workspace, tree: str | None
+    ) -> tuple[CommandResult, Path]:
+        """Returns its result and its log."""
+        name = (
+            f"check-{self.run.attempt}-{slug(check.name, fallback='x')}-{secrets.token_hex(3)}.log"
+        )
+        log = run_folder(self.run.id) / name
+        # A merge's log is that of other runs too.
+        stored = f"../{self.run.id}/{name}" if self.on_merge else name
+        both = {
+            "name": check.name,
+            "log": stored,
+            "on_base": self.on_base,
+            "on_merge": self.on_merge,
+        }
+        about = {
+            "cmd": check.cmd,
+            "required": check.required,
+            "tree": tree,
+            "attempt": self.run.attempt,
+        }
+        async with _check_slot(self.slots):
+            await blocking(self.record, CheckStarted.model_validate(both | about))
+            result = await run_logged(
+                workspace.host, check.cmd, cwd=workspace.path, log=log, timeout=check.timeout
+            )
+        ended = {"exit_code": result.exit_code, "seconds": result.seconds}
+        await blocking(self.record, CheckFinished.model_validate(both | ended))
+        return result, log
+
+
+@asynccontextmanager
+async def _check_slot(slots: int) -> AsyncIterator[None]:
+    """One of the file locks that all workers share, so that a dead worker frees its slot."""
+    while True:
+        for number in range(slots):
+            lock = locks.named_lock(f"check-slot-{number}")
+            with suppress(Timeout):
+                lock.acquire(blocking=False)
+            if lock.is_locked:
+                try:
+                    yield
+                finally:
+                    lock.release()
+                return
+        await asyncio.sleep(0.2)

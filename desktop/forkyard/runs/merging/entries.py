@@ -1,0 +1,113 @@
+"""The queue's entries: reading them, and putting runs in and out within a transaction."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, select
+
+from forkyard.ledger.envelope import FORKYARD, USER
+from forkyard.ledger.store import Transaction
+from forkyard.runs.history import notes_of
+from forkyard.runs.merging.events import MergeLeft, MergeQueued
+from forkyard.runs.plan import plan_of
+from forkyard.runs.records import Run, get_run
+from forkyard.runs.status import MERGEABLE, MergeState, RunStatus
+from forkyard.runs.tables import merge_queue
+from forkyard.system import locks
+from forkyard.system.errors import BadInputError, ForkyardError, Remedy
+
+
+@dataclass(frozen=True)
+class QueueEntry:
+    run_id: str
+    state: MergeState
+    step: str
+    fixes: int
+    request: MergeQueued
+
+
+@dataclass(frozen=True)
+class MergeOptions:
+    target: str | None = None
+    message: str | None = None
+    ignore_edits: bool = False
+    fix: bool = False
+    automatic: bool = False
+    waits: bool = False  # This process will drive the queue.
+
+
+def queue_entries(db: Connection, project_id: str | None = None) -> list[QueueEntry]:
+    query = select(merge_queue).order_by(merge_queue.c.position)
+    if project_id:
+        query = query.where(merge_queue.c.project_id == project_id)
+    return [
+        QueueEntry(
+            row.run_id,
+            MergeState(row.state),
+            row.step,
+            row.fixes,
+            MergeQueued.model_validate_json(row.request),
+        )
+        for row in db.execute(query)
+    ]
+
+
+def unattended_merge_queues(db: Connection) -> set[str]:
+    """The projects with an entry that no process waits for."""
+    requests = (entry.request for entry in queue_entries(db))
+    return {each.project_id for each in requests if not locks.is_alive(each.caller)}
+
+
+def unmerged_predecessors(db: Connection, run: Run) -> list[Run]:
+    """The runs that must be merged before this one, the earliest first."""
+    chain: list[Run] = []
+    while run.after_run and (before := get_run(db, run.after_run)).status != RunStatus.MERGED:
+        if before.status not in MERGEABLE and not before.merge_state:
+            raise ForkyardError(
+                f"Nothing was merged: “{run.title}” builds on “{before.title}”, which is "
+                f"{before.status}. That one must be approved or accepted first."
+            )
+        chain.insert(0, run := before)
+    return chain
+
+
+def queue_in(tx: Transaction, run: Run, options: MergeOptions) -> None:
+    if not (target := options.target or run.target):
+        raise BadInputError(
+            "The run did not start from a local branch.", remedies=[Remedy.NAME_TARGET]
+        )
+    assert run.project_id and run.base_commit and run.tree
+    queued = MergeQueued(
+        project_id=run.project_id,
+        target=target,
+        base_commit=run.base_commit,
+        tree=run.tree,
+        message=options.message,
+        fix=options.fix,
+        automatic=options.automatic,
+        accepted=run.status == RunStatus.ACCEPTED,
+        risks=tuple(note.text for note in notes_of(tx.db, run) if note.risk),
+        caller=locks.process_name() if options.waits else None,
+    )
+    tx.append(queued, run.id, actor=FORKYARD if options.automatic else USER)
+
+
+def queue_if_asked(tx: Transaction, run_id: str) -> None:
+    """For a run that has just ended, and was started with --merge."""
+    run = get_run(tx.db, run_id)
+    if run.status != RunStatus.APPROVED or run.merge_state or not plan_of(tx.db, run_id).merge:
+        return
+    try:
+        for each in (*unmerged_predecessors(tx.db, run), run):
+            if not each.merge_state:
+                queue_in(tx, each, MergeOptions(run.target, automatic=True))
+    except ForkyardError as error:
+        tx.append(MergeLeft(why="other", detail=str(error)), run.id)
+
+
+def withdraw_in(tx: Transaction, run_id: str, detail: str) -> None:
+    """Does nothing to a run that is not in the queue."""
+    state = get_run(tx.db, run_id).merge_state
+    if state == MergeState.LANDING:
+        raise ForkyardError("The run is being merged just now.")
+    if state:
+        tx.append(MergeLeft(why="withdrawn", detail=detail), run_id, actor=USER)

@@ -1,0 +1,155 @@
+"""What the user asks of the merge queue."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from forkyard.forks.merge.fast_forward import MergeRefusedError, tip_of
+from forkyard.forks.providers.interface import Progress, no_progress
+from forkyard.ledger.store import Ledger
+from forkyard.projects.registry import Project
+from forkyard.runs.commands import rules
+from forkyard.runs.history import history_of
+from forkyard.runs.merging.driver import QUEUEING, drive_for
+from forkyard.runs.merging.entries import MergeOptions, queue_in, unmerged_predecessors, withdraw_in
+from forkyard.runs.merging.holds import why_not_automatic
+from forkyard.runs.publish.commit import message_of
+from forkyard.runs.publish.verifying import require_unedited, verified_commit
+from forkyard.runs.queue.dispatch import dispatch
+from forkyard.runs.queue.recovery import recover
+from forkyard.runs.records import Run, get_run, run_project, runs_of_race, runs_where
+from forkyard.runs.status import ACTIVE, MERGEABLE, RunStatus
+from forkyard.runs.tables import runs
+from forkyard.system.errors import ForkyardError
+from forkyard.system.locks import named_lock
+
+
+@dataclass(frozen=True)
+class Merged:
+    commit: str  # Where the target is now.
+    target: str
+
+
+def merge(
+    ledger: Ledger,
+    run_id: str,
+    target: str | None = None,
+    message: str | None = None,
+    ignore_edits: bool = False,
+    progress: Progress | None = None,
+    *,
+    fix: bool = False,
+) -> Merged:
+    """Queue one run, and wait until it is merged. Raises if it is not."""
+    queued = enqueue(ledger, run_id, MergeOptions(target, message, ignore_edits, fix, waits=True))
+    wait_for_merges(ledger, queued, progress or no_progress)
+    return require_merged(ledger, queued[-1].id)
+
+
+def fix_and_merge(ledger: Ledger, run_id: str) -> None:
+    enqueue(ledger, run_id, MergeOptions(fix=True))
+    dispatch(ledger)
+
+
+def enqueue(ledger: Ledger, run_id: str, options: MergeOptions) -> list[Run]:
+    """Returns the runs that it queued: those that this one builds on, then this one."""
+    recover(ledger)
+    with ledger.read() as db:
+        run = get_run(db, run_id)
+        rules.require(rules.merge, run)
+        chain = [each for each in unmerged_predecessors(db, run) if not each.merge_state]
+        git = run_project(db, run).git()
+    for each in (*chain, run):
+        commit = verified_commit(ledger, git, each)
+        if not options.ignore_edits:
+            require_unedited(ledger, git, each)
+    message_of(git, commit, options.message)  # Refuses an empty one.
+    if target := options.target or run.target:
+        tip_of(git, target)
+    with ledger.write(durable=True) as tx:
+        for each in (*chain, run):
+            now = get_run(tx.db, each.id)
+            rules.require(rules.merge, now)
+            if now.tree != each.tree:
+                raise ForkyardError("The run changed meanwhile. Read it again.")
+            message = options.message if each is run else None
+            queue_in(tx, now, replace(options, target=target, message=message))
+    return [*chain, run]
+
+
+def enqueue_all(
+    ledger: Ledger, run_ids: Sequence[str], options: MergeOptions
+) -> tuple[list[Run], dict[str, ForkyardError]]:
+    """Returns what is queued, and why the rest is not. A worker starts unless the caller waits."""
+    queued: dict[str, Run] = {}
+    refused = {}
+    # Until all are in, no worker may take the first few for a batch.
+    with named_lock(QUEUEING):
+        for run_id in run_ids:
+            try:
+                if run_id not in queued:
+                    queued |= {run.id: run for run in enqueue(ledger, run_id, options)}
+            except ForkyardError as error:
+                refused[run_id] = error
+    dispatch(ledger)
+    return list(queued.values()), refused
+
+
+def wait_for_merges(ledger: Ledger, queued: Sequence[Run], progress: Progress) -> None:
+    """Drive the queue until these have left it. If interrupted, it takes them out."""
+    try:
+        for project_id in dict.fromkeys(run.project_id for run in queued):
+            own = [run for run in queued if run.project_id == project_id]
+            with ledger.read() as db:
+                project = run_project(db, own[0])
+            drive_for(ledger, project, {run.id for run in own}, progress)
+    except BaseException:
+        for run in queued:
+            with suppress(ForkyardError):
+                withdraw(ledger, run.id)
+        raise
+    finally:
+        dispatch(ledger)
+
+
+def require_merged(ledger: Ledger, run_id: str) -> Merged:
+    with ledger.read() as db:
+        history = history_of(db, run_id)
+    if left := history.left_merge_queue:
+        raise MergeRefusedError(left.detail, left.files, reason=left.why)
+    if not history.merged:
+        raise MergeRefusedError("Nothing was merged: the run changed while it was in the queue.")
+    return Merged(history.merged.commit, history.merged.target)
+
+
+def withdraw(ledger: Ledger, run_id: str) -> None:
+    with ledger.write(durable=True) as tx:
+        withdraw_in(tx, get_run(tx.db, run_id).id, "It was taken out of the merge queue.")
+
+
+def ready_to_merge(ledger: Ledger, project: Project) -> tuple[list[Run], dict[Run, str]]:
+    """For Merge all: the runs to queue, oldest first, and why the others are skipped."""
+    with ledger.read() as db:
+        own = runs.c.project_id == project.id, runs.c.goal_id.is_(None), ~runs.c.archived
+        found = runs_where(db, runs.c.status.in_(MERGEABLE), *own)
+    ready: list[Run] = []
+    skipped: dict[Run, str] = {}
+    for run in sorted(found, key=lambda run: run.position):
+        before = next((each for each in skipped if each.id == run.after_run), None)
+        why = f"It builds on “{before.title}”, which is skipped." if before else None
+        if why := why or why_not_automatic(ledger, run) or _undecided_race(ledger, run):
+            skipped[run] = why
+        elif not run.merge_state:
+            ready.append(run)
+    return ready, skipped
+
+
+def _undecided_race(ledger: Ledger, run: Run) -> str | None:
+    with ledger.read() as db:
+        rivals = [each for each in runs_of_race(db, run.race) if each != run] if run.race else []
+    if any(each.status == RunStatus.MERGED for each in rivals):
+        return "Another entry of its race is merged."
+    in_play = (*ACTIVE, *MERGEABLE, RunStatus.ESCALATED)
+    if any(each.status in in_play and not each.archived for each in rivals):
+        return "Its race is undecided. Merge the entry that you prefer."
+    return None

@@ -1,0 +1,113 @@
+"""Builds the commits that a batch of runs would add to their target."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from sqlalchemy import Connection
+
+from forkyard.forks.git.commits import apply_change, commit_tree
+from forkyard.forks.merge.fast_forward import FastForward, MergeRefusedError
+from forkyard.hosts.git import Git
+from forkyard.projects.repository import Repository
+from forkyard.runs.changes import starts_from_users_files
+from forkyard.runs.history import history_of
+from forkyard.runs.merging.entries import QueueEntry
+from forkyard.runs.plan import plan_of
+from forkyard.runs.publish.commit import is_one_commit, message_of
+from forkyard.runs.records import get_run, run_fork
+from forkyard.system.text import listing
+
+
+class Candidate:
+    """An entry of the queue, with all that is known of its run."""
+
+    def __init__(self, db: Connection, git: Git, entry: QueueEntry) -> None:
+        self._git, self.entry, self.request = git, entry, entry.request
+        self.run = run = get_run(db, entry.run_id)
+        self.plan, self.history = plan_of(db, run.id), history_of(db, run.id)
+        self.fork = run_fork(db, run)
+        self.checks = [check for check in self.plan.checks if check.required]
+        self.has_users_files = starts_from_users_files(run, self.history, self.fork)
+
+    @property
+    def batch_key(self) -> tuple[object, ...]:
+        """Runs that differ in any of these cannot be checked together."""
+        place = self.fork.provider, self.fork.host, self.plan.permissions
+        return self.request.target, self.checks, self.plan.fork, place
+
+    @cached_property
+    def paths(self) -> set[str]:
+        base = self.request.base_commit + ("^" if self.has_users_files else "")
+        return set(self._git.changed_paths(base, self.request.tree))
+
+
+@dataclass(frozen=True)
+class Layer:
+    candidate: Candidate
+    top: str  # The target, once this run and those below it are merged.
+    tree: str
+    own_commit: str
+
+
+@dataclass
+class Stack:
+    git: Git
+    target: str
+    tip: str
+    merge_commits: bool
+    layers: list[Layer] = field(default_factory=list)
+
+    def top(self, height: int) -> str:
+        return self.layers[height - 1].top if height else self.tip
+
+    def fast_forward(self, height: int) -> FastForward:
+        copies = (layer.candidate.fork.dirty_commit for layer in self.layers[:height])
+        return FastForward(
+            self.git, self.target, self.tip, self.top(height), [*filter(None, copies)]
+        )
+
+    def add(self, candidate: Candidate) -> None:
+        """Raises MergeRefusedError on a conflict."""
+        git, request, onto = self.git, candidate.request, self.top(len(self.layers))
+        base, reviewed = request.base_commit, candidate.history.commits[-1].commit
+        if candidate.has_users_files:
+            onto = self._commit(f"{base}^", base, onto, Repository(git.folder).message(base))
+        message = message_of(git, reviewed, request.message)
+        is_reusable = request.message is None and is_one_commit(git, reviewed, base)
+        if git.is_ancestor(reviewed, onto):
+            top, own = onto, reviewed
+        else:
+            is_in_place = is_reusable and onto == base
+            top = own = reviewed if is_in_place else self._commit(base, request.tree, onto, message)
+            if self.merge_commits and top != onto:
+                # On a base that the target lacks, it would bring that base's history along.
+                own = reviewed if is_reusable and git.is_ancestor(base, onto) else own
+                subject = f'Merge "{message.splitlines()[0]}"'
+                top = commit_tree(git, f"{top}^{{tree}}", [onto, own], subject)
+        self.layers.append(Layer(candidate, top, git.text("rev-parse", f"{top}^{{tree}}"), own))
+
+    def needs_checks(self) -> bool:
+        """Not if the top has the very tree that its run's gate saw, in a fork like any other."""
+        top = self.layers[-1]
+        is_as_reviewed = top.tree == top.candidate.request.tree
+        is_doubtful = any(
+            layer.candidate.history.made_ignored_files(layer.candidate.request.tree)
+            for layer in self.layers
+        )
+        is_doubtful |= len(self.layers) > 1 and top.candidate.request.accepted
+        is_new = top.top != self.tip
+        return bool(top.candidate.checks) and is_new and (is_doubtful or not is_as_reviewed)
+
+    def _commit(self, base: str, tree: str, onto: str, message: str) -> str:
+        """`onto` itself, if it has the change already."""
+        merged = apply_change(self.git, base, tree, onto)
+        if merged.conflicts:
+            raise MergeRefusedError(
+                f"The change conflicts with {self.target} in {listing(merged.conflicts)}. "
+                "Nothing was merged.",
+                merged.conflicts,
+                reason="conflict",
+            )
+        if merged.tree == self.git.tree_of(onto):
+            return onto
+        return commit_tree(self.git, merged.tree, [onto], message)

@@ -1,0 +1,1 @@
+"""The few kinds of change that no automatic merge may take. Start at notes.py."""

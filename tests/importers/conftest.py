@@ -1,0 +1,1 @@
+from tests.usage.conftest import history  # noqa: F401
