@@ -43,7 +43,13 @@ QT_LIBRARIES = {
     "libzstd.so.1": "libzstd1",
 }
 SCREEN_PROGRAMS = {"Xvfb": "xvfb", "xvfb-run": "xvfb", "xauth": "xauth", "xdotool": "xdotool"}
-_TEST_PROGRAMS = {"ssh": "openssh-client", "sshd": "openssh-server", "ps": "procps"}
+_TEST_PROGRAMS = {
+    "ssh": "openssh-client",
+    "sshd": "openssh-server",
+    "ps": "procps",
+    "git-crypt": "git-crypt",
+    "bwrap": "bubblewrap",
+}
 _one_at_a_time = threading.Lock()
 
 

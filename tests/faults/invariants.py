@@ -15,8 +15,10 @@ from forkyard.catalog import rebuild_tables
 from forkyard.ledger.queries import read_events
 from forkyard.ledger.store import Ledger
 from forkyard.presence.queries import present_agents
+from forkyard.runs.plan import Plan
 from forkyard.runs.records import list_runs
 from forkyard.runs.status import COMMITTED, RunStatus
+from forkyard.runs.tables import run_plans
 from tests.support.repos import git, write_files
 
 EDITS = {
@@ -42,7 +44,11 @@ def check_database(ledger):
 def projected_rows(ledger):
     tables = [table for table in catalog.metadata.tables.values() if table.info.get("projected")]
     with ledger.read() as db:
-        return {table.name: sorted(map(repr, db.execute(table.select()))) for table in tables}
+        rows = {table.name: sorted(map(repr, db.execute(table.select()))) for table in tables}
+        # A later format writes more keys into a plan, with their defaults.
+        plans = db.execute(run_plans.select().order_by(run_plans.c.id))
+        rows["run_plans"] = [(r.id, r.prompt, Plan.model_validate_json(r.plan)) for r in plans]
+    return rows
 
 
 def stored_prompts(ledger):

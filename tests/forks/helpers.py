@@ -9,12 +9,11 @@ from forkyard.forks.create.setup import set_up
 from forkyard.forks.events import ForkMerged
 from forkyard.forks.freeze.freeze import freeze
 from forkyard.forks.git.commits import apply_change, commit_tree
-from forkyard.forks.merge.fast_forward import FastForward, tip_of
+from forkyard.forks.merge.fast_forward import FastForward, MergeRefusedError, tip_of
 from forkyard.forks.remove.removal import remove_fork
 from forkyard.settings.schema import ForkSettings
 from forkyard.system import folders
 from tests.support.repos import git, make_repo, write_files
-from forkyard.forks.merge.fast_forward import MergeRefusedError
 
 
 def on_disk(folder):

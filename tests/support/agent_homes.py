@@ -1,6 +1,7 @@
 """A HOME and an environment in which the real agent programs reach only the scripted model."""
 
 import json
+import os
 from pathlib import Path
 
 SYSTEM_PATH = "/usr/bin:/bin:/usr/sbin:/sbin"
@@ -93,4 +94,61 @@ def agent_environment(home: Path, url: str, bin_dir: Path) -> dict[str, str]:
         "OPENCODE_DISABLE_DEFAULT_PLUGINS": "1",
         "OPENCODE_DISABLE_LSP_DOWNLOAD": "1",
         "npm_config_offline": "true",  # opencode runs a package install when it starts.
+    }
+
+
+def use_own_defaults(home: Path) -> None:
+    """Name no model in any config. opencode has one that was chosen in its terminal program."""
+    for name in (".gemini/settings.json", ".config/opencode/opencode.json"):
+        config = json.loads((home / name).read_text())
+        del config["model"]
+        (home / name).write_text(json.dumps(config))
+    chosen = home / ".local/state/opencode/model.json"
+    chosen.parent.mkdir(parents=True, exist_ok=True)
+    chosen.write_text(json.dumps({"recent": [{"providerID": "scripted", "modelID": "other"}]}))
+
+
+def keep_sign_in_in_files(home: Path, url: str) -> None:
+    """Leave no key or gateway in the environment."""
+    for name in ("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "OPENAI_API_KEY", "GEMINI_API_KEY"):
+        del os.environ[name]
+    claude = {"apiKeyHelper": f"echo {DUMMY_KEY}", "env": {"ANTHROPIC_BASE_URL": url}}
+    codex, opencode = ".codex/config.toml", ".config/opencode/opencode.json"
+    files = {
+        ".claude/settings.json": json.dumps(claude),
+        codex: (home / codex)
+        .read_text()
+        .replace('env_key = "OPENAI_API_KEY"', "requires_openai_auth = true"),
+        ".codex/auth.json": json.dumps({"OPENAI_API_KEY": DUMMY_KEY}),
+        ".gemini/.env": f"GEMINI_API_KEY={DUMMY_KEY}\n",
+        opencode: (home / opencode).read_text().replace("{env:OPENAI_API_KEY}", DUMMY_KEY),
+    }
+    for name, text in files.items():
+        (home / name).parent.mkdir(exist_ok=True)
+        (home / name).write_text(text)
+
+
+def use_subscription() -> None:
+    """Claude reports its limits only to a subscriber."""
+    os.environ["CLAUDE_CODE_OAUTH_TOKEN"] = os.environ.pop("ANTHROPIC_API_KEY")
+
+
+def limit_headers(percent: int, resets_at: int) -> dict[str, str]:
+    """What Anthropic and OpenAI send: `percent` of five hours is used, and 7% of the week."""
+    claude = {
+        "status": "rejected" if percent >= 100 else "allowed",
+        "representative-claim": "five_hour",
+        "5h-utilization": percent / 100,
+        "7d-utilization": 0.07,
+        **dict.fromkeys(("reset", "5h-reset", "7d-reset"), resets_at),
+    }
+    codex = {
+        "primary-used-percent": percent,
+        "primary-window-minutes": 300,
+        "secondary-used-percent": 7,
+        "secondary-window-minutes": 10_080,
+        **dict.fromkeys(("primary-reset-at", "secondary-reset-at"), resets_at),
+    }
+    return {f"anthropic-ratelimit-unified-{key}": str(value) for key, value in claude.items()} | {
+        f"x-codex-{key}": str(value) for key, value in codex.items()
     }

@@ -34,6 +34,7 @@ class ToolStarted:
     summary: str  # The command line, or the path or pattern.
     reads: tuple[str, ...] = ()  # Relative to the fork; from read tools and plain shell commands.
     subagent: bool = False
+    patch: str = ""  # Of an edit: lines that start with +, - or a space.
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,8 @@ class PermissionAsked:
     tool: str
     kind: ToolKind
     detail: str  # The exact command or path.
+    reason: str = ""  # In the agent's words.
+    leaves_sandbox: bool = False  # The agent's own.
 
 
 @dataclass(frozen=True)
@@ -101,12 +104,52 @@ class Notice:
     """A retry, a skipped line, or anything else that the user may want to know."""
 
     text: str
+    lasting: bool = False  # It bears on the result, so the run gets it as a note.
+
+
+TodoState = Literal["pending", "in_progress", "completed"]
+
+
+@dataclass(frozen=True)
+class Todo:
+    text: str
+    state: TodoState
+
+
+@dataclass(frozen=True)
+class Planned:
+    """The agent's whole to-do list, each time that it changes."""
+
+    todos: list[Todo]
+
+
+@dataclass(frozen=True)
+class CommandsOffered:
+    """The skills and custom commands that a prompt may start with, and what each does."""
+
+    commands: dict[str, str]
+
+
+@dataclass(frozen=True)
+class LimitWindow:
+    name: str
+    minutes: int | None
+    used_percent: float | None
+    resets_at: float | None
+
+
+@dataclass(frozen=True)
+class LimitsReported:
+    """How much of a subscription is used."""
+
+    windows: list[LimitWindow]
 
 
 class FailureKind(StrEnum):
     NOT_INSTALLED = "not_installed"
     NOT_SIGNED_IN = "not_signed_in"
     RATE_LIMITED = "rate_limited"
+    BILLING = "billing"  # No wait will cure it.
     OVERFLOW = "overflow"
     UNKNOWN_SESSION = "unknown_session"
     OTHER = "other"
@@ -139,5 +182,8 @@ AgentEvent = (
     | PermissionAsked
     | QuestionAsked
     | Notice
+    | Planned
+    | CommandsOffered
+    | LimitsReported
     | TurnEnded
 )

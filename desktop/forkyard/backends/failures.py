@@ -7,7 +7,20 @@ from forkyard.backends.events import Failure, FailureKind
 from forkyard.backends.program import Program
 from forkyard.system.text import printable
 
-_STATUSES = {401: FailureKind.NOT_SIGNED_IN, 429: FailureKind.RATE_LIMITED}
+# A server that is overloaded is waited for like a rate limit.
+_STATUSES = {
+    401: FailureKind.NOT_SIGNED_IN,
+    402: FailureKind.BILLING,
+    **dict.fromkeys((429, 503, 529), FailureKind.RATE_LIMITED),
+}
+_BILLING = re.compile(
+    r"insufficient.(quota|credits|balance|funds)|usage.not.included|plan and billing"
+    r"|upgrade to plus|(usage credits|extra usage) (are|is) required|credit balance is too low"
+    r"|billing.(error|hard)",
+    re.I,
+)
+# Google uses the words "plan and billing" for a limit that passes.
+_PASSING = re.compile(r"ai\.google\.dev|exceeded for metric", re.I)
 _WORDS = {
     FailureKind.UNKNOWN_SESSION: (
         r"no conversation found|no rollout found|(session|thread) not found"
@@ -24,7 +37,7 @@ _WORDS = {
     ),
     FailureKind.RATE_LIMITED: (
         r"rate.limit|usage limit|too many requests|resource.exhausted|quota exceeded"
-        r"|exhausted your|(http|status):? 429\b"
+        r"|exhausted your|overloaded|at capacity|(http|status):? [45]29\b"
     ),
 }
 _WAIT = re.compile(r"(?:try again|retry|resets?) (?:in|after) ((?:\d[\d.]* ?[a-z]+ ?){1,3})", re.I)
@@ -45,11 +58,20 @@ class TurnFailedError(Exception):
         super().__init__(printable(clipped(message, 4000)).strip() or "It gave no reason.")
         self.kind = kind or _STATUSES.get(status or 0) or _kind_in(str(self))
         self.resets_at = resets_at
+        if self.kind in (FailureKind.RATE_LIMITED, FailureKind.OTHER) and kind != FailureKind.OTHER:
+            is_passing = resets_at or _wait(message) or _PASSING.search(message)
+            self.kind = (
+                FailureKind.BILLING if _BILLING.search(message) and not is_passing else self.kind
+            )
 
     def failure(self, program: Program, now: float) -> Failure:
         advice = {
             FailureKind.NOT_INSTALLED: program.install_advice,
             FailureKind.NOT_SIGNED_IN: program.sign_in_advice,
+            FailureKind.BILLING: (
+                f"This is a billing problem of {program.id}'s account, which no wait will cure. "
+                "Add credit or change the plan, then resume."
+            ),
         }.get(self.kind)
         resets_at = self.resets_at
         if self.kind is FailureKind.RATE_LIMITED and not resets_at and (wait := _wait(str(self))):

@@ -20,6 +20,7 @@ class Capabilities:
     files: bool = False
     read_only: bool = False  # The backend itself stops a read-only session from writing.
     counts_requests: bool = False  # Each Used is one request to the model, not a whole turn.
+    needs_model: bool = False  # Left to itself, it may take a model that the user never chose.
     models: tuple[str, ...] = ()  # Suggestions; any name may be typed.
     efforts: tuple[str, ...] = ()
 
@@ -31,6 +32,7 @@ class Readiness:
     version: str | None = None
     signed_in: bool | None = None  # None when the program cannot say.
     advice: str = ""  # How to install, sign in or upgrade.
+    automatic: bool = True  # It may be chosen without being named.
 
     @property
     def ready(self) -> bool:
@@ -69,7 +71,7 @@ class Session(Protocol):
     async def interrupt(self) -> None:
         """Stop the running turn and its commands. The turn still yields its TurnEnded."""
 
-    async def decide(self, request_id: str, allow: bool) -> None: ...
+    async def decide(self, request_id: str, allow: bool, reason: str = "") -> None: ...
 
     async def answer(self, request_id: str, text: str) -> None: ...
 

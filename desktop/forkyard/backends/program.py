@@ -2,11 +2,15 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from forkyard.backends.interface import Readiness
 from forkyard.hosts.interface import Completed, Host, HostLostError
+from forkyard.system.environment import command_environment
 from forkyard.system.errors import ForkyardError, explain
+from forkyard.system.files import decode_text
 from forkyard.system.text import first_line
 
 PROBE_SECONDS = 30
@@ -49,6 +53,17 @@ class Program:
     def run(self, host: Host, *arguments: str) -> Completed:
         # Not in this process's folder: a project there could configure the program.
         return host.run([*self.command, *arguments], cwd="/", env=self.env, timeout=PROBE_SECONDS)
+
+    def own_file(self, host: Host, variable: str, usual: str, name: str) -> bytes:
+        """A file in the folder that `variable` names, else in `usual` under the home folder."""
+        if not host.shares_files:
+            script = f'cat "${{{variable}:-$HOME/{usual}}}/{name}"'
+            return enquire(host, ["sh", "-c", script], "/", self.env)
+        chosen = self.env.get(variable) or command_environment().get(variable)
+        with suppress(OSError, UnicodeError):
+            path = Path(chosen or Path.home() / usual, name).expanduser()
+            return decode_text(path.read_bytes()).encode()
+        return b""
 
     def probe(self, host: Host, signed_in: Callable[[], bool | None] = lambda: None) -> Readiness:
         if not (path := host.which(self.command[0])):

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 from forkyard.backends.acp.backend import AcpBackend, GeminiBackend, OpencodeBackend
+from forkyard.backends.acp.opencode_model import no_model
 from forkyard.backends.claude.backend import ClaudeBackend
 from forkyard.backends.codex.backend import CodexBackend
 from forkyard.backends.command import CommandBackend
@@ -47,6 +48,14 @@ def require_installed(name: str, settings: Settings, host: Host, where: str) -> 
     if factory is not ScriptedBackend and not host.which(program.command[0]):
         advice = factory(program).probe(host).advice
         raise ForkyardError(f"The agent {name} is not installed on {where}. {advice}")
+
+
+def require_model(name: str, settings: Settings, host: Host, folder: str) -> None:
+    """For a run that names no model. Blocks."""
+    backend = backend_named(name, settings)
+    is_there = host.which(_definition(name, settings)[1].command[0])
+    if isinstance(backend, OpencodeBackend) and is_there and not backend.knows_model(host, folder):
+        raise BadInputError(no_model(name))
 
 
 def _definition(name: str, settings: Settings) -> tuple[Factory, Program]:

@@ -1,5 +1,6 @@
 """Says what works and what does not, and repairs the database on request."""
 
+import os
 import re
 import sys
 from collections.abc import Callable, Iterator
@@ -13,6 +14,8 @@ from forkyard.backends.registry import probe_all
 from forkyard.catalog import rebuild_tables
 from forkyard.cli.common import json_option, print_json, say
 from forkyard.forks.git.commits import require_identity
+from forkyard.forks.records import list_forks
+from forkyard.forks.workspace import Workspace
 from forkyard.hosts.git import OLDEST_VERSION, Git
 from forkyard.hosts.local import LocalHost
 from forkyard.ledger import backups, database
@@ -105,6 +108,7 @@ def _database() -> Iterator[Finding]:
         kept = plural(len(backups.list_backups(ledger.path)), "backup")
     yield Finding("database", "ok", f"{ledger.path}, {plural(ledger.last_seq(), 'event')}, {kept}")
     yield from _projects(ledger)
+    yield from _forks(ledger)
 
 
 def _projects(ledger: Ledger) -> Iterator[Finding]:
@@ -119,6 +123,15 @@ def _projects(ledger: Ledger) -> Iterator[Finding]:
             project_settings(project)
         except BadInputError as error:
             yield Finding("project", "warning", str(error))
+
+
+def _forks(ledger: Ledger) -> Iterator[Finding]:
+    with ledger.read() as db:
+        active = list_forks(db, statuses=["active"])
+    for fork in active:
+        if fork.is_on_disk and os.path.isdir(fork.path) and not Workspace(fork).is_marked():
+            remedy = f"To link it again, with its files: forkyard forks restore {fork.id}"
+            yield Finding("fork", "warning", f"{fork.path} has lost its repository. {remedy}")
 
 
 def _qt() -> Iterator[Finding]:

@@ -153,7 +153,7 @@ def include_edits_command(run_id: str, detach: bool, as_json: bool) -> None:
 @commands.command("pull-request")
 @run_argument
 @click.option("--branch", help="The name to push under.")
-@click.option("--remote", help="By default the target's remote, else origin.")
+@click.option("--remote", help="By default, where `git push` would send the target.")
 @_message
 @_ignore_edits
 @json_option
@@ -171,6 +171,8 @@ def pull_request_command(
         print_json(vars(pushed))
         return
     say(f"Pushed {pushed.branch} to {pushed.remote}.")
+    if pushed.also_pushed:
+        say(f"These unpushed commits went along: {listing(pushed.also_pushed)}.", err=True)
     if pushed.gh_problem:
         say(f"gh did not open the pull request: {pushed.gh_problem}", err=True)
     if pushed.url:

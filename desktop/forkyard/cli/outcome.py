@@ -23,7 +23,7 @@ from forkyard.runs.worker.process import work_on
 from forkyard.settings.files import usable_settings
 from forkyard.system.errors import ForkyardError
 from forkyard.usage.amounts import exact_count
-from forkyard.usage.totals import run_cost, run_usage
+from forkyard.usage.totals import models_of, run_cost, run_usage
 
 DONE = (*COMMITTED, RunStatus.ANSWERED)
 
@@ -72,8 +72,10 @@ def print_run(ledger: Ledger, run_id: str, as_json: bool) -> Run:
             return run
         history, usage = history_of(db, run.id), run_usage(db, run.id)
         cost = run_cost(db, run.id, usable_settings())
+        models = models_of(db, run.id) or [run.model or ""]
         fork = get_fork(db, run.fork_id) if run.fork_id else None
     rows = [("Run", run.id), ("Task", run.title), ("Status", summary(run)), ("", run.detail)]
+    rows.append(("Model", ", ".join(models)))
     for check in history.latest_checks(run.tree):
         labels = ", flaky" if history.is_flaky(check) else ""
         labels += ", also on the base" if history.fails_on_base(check) else ""

@@ -16,12 +16,14 @@ from forkyard.projects.opening import open_project
 from forkyard.projects.registry import list_projects
 from forkyard.runs.changes import Change, change_of, count_lines
 from forkyard.runs.commands import table
+from forkyard.runs.queue.cancellation import wake_worker
 from forkyard.runs.queue.recovery import keep_up, recover
 from forkyard.runs.records import get_run, list_runs
 from forkyard.runs.reports.run_json import run_json
 from forkyard.runs.status import RESUMABLE
 from forkyard.runs.wording import summary
 from forkyard.system import folders
+from forkyard.system.errors import ForkyardError
 from forkyard.system.text import duration, first_line, printable
 
 commands = click.Group()
@@ -107,10 +109,13 @@ def cancel_command(run_id: str, as_json: bool) -> None:
     deadline = time.monotonic() + _CANCEL_WAIT_SECONDS
     while run.is_active and time.monotonic() < deadline:
         time.sleep(0.05)
+        wake_worker(run.worker)
         recover(ledger)
         with ledger.read() as db:
             run = get_run(db, run.id)
     print_run(ledger, run.id, as_json)
+    if run.is_active:
+        raise ForkyardError("The run has not stopped yet. It is still asked to.")
 
 
 @commands.command("accept")

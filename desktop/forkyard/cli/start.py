@@ -93,7 +93,7 @@ def run_command(repo: Path | None, trust: bool, detach: bool, as_json: bool, **a
 
     With - as PROMPT, it is read from stdin.
     """
-    request = _request(**asked)
+    request = _request(folder=repo or Path.cwd(), **asked)
     ledger = Ledger()
     project = ready_project(ledger, repo, trust, has_checks=request.checks is not None)
     after = ledger.last_seq()
@@ -113,7 +113,7 @@ def race_command(
     **asked: Any,
 ) -> None:
     """Give one task to several backends at once, and compare what they make."""
-    request = _request(**asked)
+    request = _request(folder=repo or Path.cwd(), **asked)
     ledger = Ledger()
     project = ready_project(ledger, repo, trust, has_checks=request.checks is not None)
     after = ledger.last_seq()

@@ -2,8 +2,9 @@
 
 import os
 
-from forkyard.forks.events import StatusChanged
+from forkyard.forks.events import ForkWarned, StatusChanged
 from forkyard.forks.git import worktrees
+from forkyard.forks.git.relinking import link_again
 from forkyard.forks.locking import ForkInUseError, fork_lock, is_in_use
 from forkyard.forks.providers.registry import provider_named
 from forkyard.forks.providers.worktree import not_ours
@@ -84,6 +85,8 @@ def ensure_present(ledger: Ledger, fork: Fork) -> Fork:
     if workspace.files.names_in(fork.path):
         if not workspace.is_marked():
             worktrees.reconnect(workspace)
+            if note := link_again(Workspace(fork)):
+                ledger.append(ForkWarned(warnings=[note]), fork.id)
             if not Workspace(fork).is_marked():
                 raise not_ours(fork)
         return _with_status(ledger, fork, "active")

@@ -18,7 +18,7 @@ class Workspace(Checkout):
         self.provider = provider_named(fork.provider)
         # Each has a tag of its own, so that the gate can end what agents and checks left alone.
         self.host = self.provider.host(fork, fork.id)
-        git = Git(path or fork.path, self.provider.host(fork, f"{fork.id}.git"))
+        git = Git(path or fork.path, self.provider.git_host(fork, f"{fork.id}.git"))
         super().__init__(git, self.provider.files(fork))
 
     @property

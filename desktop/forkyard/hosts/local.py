@@ -34,9 +34,13 @@ class LocalHost:
         folder: Path | None = None,
         source: Path | None = None,
         env: Mapping[str, str] | None = None,
+        *,
+        stands_in: bool = False,
     ) -> None:
+        """With `stands_in`, a variable that points into `source` points into `folder` instead."""
         self._tag, self._folder = tag, folder
-        self.environment = {**command_environment(source), **(env or {})}
+        inherited = command_environment(source, folder if stands_in else None)
+        self.environment = {**inherited, **(env or {})}
         if tag:
             self.environment |= {FORK_VARIABLE: tag, FOLDER_VARIABLE: str(folder)}
 

@@ -4,6 +4,8 @@ import re
 import secrets
 from pathlib import Path
 
+from sqlalchemy import Connection, column, select, table
+
 from forkyard.hosts.git import Git, GitError
 from forkyard.ledger.envelope import USER
 from forkyard.ledger.store import Ledger
@@ -12,11 +14,16 @@ from forkyard.projects.registry import Project, get_project, project_at
 from forkyard.projects.repository import Repository
 from forkyard.system import folders
 from forkyard.system.errors import BadInputError
-from forkyard.system.text import slug, storable
+from forkyard.system.text import listing, slug, storable
+
+_FORKS = table("forks", column("id"), column("project_id"))  # Of a layer above this one.
 
 
 def open_project(ledger: Ledger, folder: Path) -> Project:
     """The project that holds `folder`, added if it is new."""
+    with ledger.read() as db:
+        if forked := _project_of_fork(db, folder):
+            return forked
     root = repository_root(folder)
     with ledger.read() as db:
         if known := project_at(db, root):
@@ -33,26 +40,45 @@ def open_project(ledger: Ledger, folder: Path) -> Project:
 
 
 def repository_root(folder: Path) -> Path:
-    """The top of the checkout that holds `folder`. Inside a fork, that of its source."""
+    """The top of the checkout that holds `folder`."""
     if not folder.is_dir():
         raise BadInputError(f"{folder} is not a folder.")
     git = Git(folder)
     try:
         root = Path(git.text("rev-parse", "--show-toplevel")).resolve()
     except GitError as error:
+        if "work tree" in error.detail:
+            raise BadInputError(_without_files(git, folder)) from None
         if "not a git repository" not in error.detail:
             raise BadInputError(f"Cannot open {folder}: {error.detail}") from None
         raise BadInputError(
             f"{folder.absolute()} is not a git repository. Choose one, or run `git init` there."
         ) from None
-    if root.is_relative_to(folders.data("forks").resolve()):
-        first = git.fields("worktree", "list", "--porcelain", "-z")[0]
-        root = Path(first.removeprefix("worktree ")).resolve()
     if storable(str(root)) != str(root):
         raise BadInputError(f"The path {storable(str(root))} is not UTF-8. Rename the folder.")
     if not git.commit_of("HEAD"):
         raise BadInputError(f"{root} has no commit yet. Make a first commit, then try again.")
     return root
+
+
+def _project_of_fork(db: Connection, folder: Path) -> Project | None:
+    """Inside a fork, a command means the project that the fork came from."""
+    here = folder.resolve()
+    for root in filter(here.is_relative_to, folders.forks()):
+        names = here.relative_to(root).parts[:1]
+        if project_id := db.scalar(select(_FORKS.c.project_id).where(_FORKS.c.id.in_(names))):
+            return get_project(db, project_id)
+    return None
+
+
+def _without_files(git: Git, folder: Path) -> str:
+    blocks = git.text("worktree", "list", "--porcelain", "-z").split("\0\0")
+    paths = [b.split("\0")[0].removeprefix("worktree ") for b in blocks if "\0HEAD " in b]
+    own = [path for path in paths if not any(map(Path(path).is_relative_to, folders.forks()))]
+    remedy = (
+        f"Open one of its worktrees: {listing(own)}." if own else "Add a worktree, and open that."
+    )
+    return f"{folder.absolute()} is a bare repository or a git folder, with no files. {remedy}"
 
 
 def owner_in(address: str) -> str | None:

@@ -45,6 +45,16 @@ def settings_files(project: Project) -> list[Path]:
     return [user_file(), repository_file(project), private_file(project)]
 
 
+def unread_settings_files(project: Project, folder: Path | None) -> list[str]:
+    """Those of packages: the tracked ones, and any on the way up from `folder`."""
+    name = repository_file(project).name
+    found = set(project.git().fields("ls-files", "-z", "--", f":(glob)*/**/{name}"))
+    for each in (folder.resolve(), *folder.resolve().parents) if folder else ():
+        if project.path in each.parents and (each / name).is_file():
+            found.add((each / name).relative_to(project.path).as_posix())
+    return sorted(found)
+
+
 def project_settings(project: Project) -> Settings:
     """For showing and choosing. To run a command from them, use trusted_settings."""
     return _with(project, _repository_values(project))

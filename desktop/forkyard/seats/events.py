@@ -147,6 +147,7 @@ class CallStarted(SeatEvent):
     summary: str
     reads: tuple[str, ...] = ()
     subagent: bool = False
+    patch: str = ""
 
 
 class CallFinished(SeatEvent):
@@ -158,6 +159,11 @@ class CallFinished(SeatEvent):
     log: str | None = None
     failed: bool = False
     denied: bool = False
+
+
+class TodosChanged(SeatEvent):
+    kind: ClassVar[str] = "seat.todos"
+    todos: list[tuple[str, str]]  # Each one's text and state.
 
 
 class FillReported(SeatEvent):

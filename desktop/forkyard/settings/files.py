@@ -118,9 +118,19 @@ def _describe(problem: ErrorDetails) -> str:
     elif problem["type"] == "string_pattern_mismatch":
         is_name = context["pattern"].startswith("^")
         wanted = "Use up to 40 letters, digits, dots and hyphens" if is_name else "It is blank"
+    elif problem["type"] in ("int_type", "float_type", "bool_type") and _is_quoted(
+        problem["input"]
+    ):
+        wanted += ": drop the quotes"
+    elif problem["type"] == "list_type" and isinstance(problem["input"], str):
+        wanted = "It should be a list: put it in [brackets]"
     elif problem["type"] in ("model_type", "dict_type"):
         wanted = "It should be a table"
     return f'bad value {repr(problem["input"])[:80]} for "{key}". {wanted}.'
+
+
+def _is_quoted(value: object) -> bool:
+    return isinstance(value, str) and bool(re.fullmatch(r"\s*([\d._]+|true|false)\s*", value, re.I))
 
 
 def _nearest(word: str, choices: Sequence[str]) -> str:

@@ -1,6 +1,8 @@
 """Reads a settings file as TOML, without checking its values."""
 
+import re
 import tomllib
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -43,5 +45,18 @@ def parsed(path: Path, text: str) -> Values:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         about_escapes = "\\" in str(error) or "hex value" in str(error)
-        hint = QUOTE_HINT if about_escapes else ""
+        hint = QUOTE_HINT if about_escapes else _odd_character(text, str(error))
         raise BadInputError(f"{path} is not valid TOML: {error}.{hint}") from None
+
+
+def _odd_character(text: str, error: str) -> str:
+    """Pasting brings no-break spaces and curly quotes, which look like the plain ones."""
+    if not (place := re.search(r"line (\d+), column (\d+)", error)):
+        return ""
+    line = "".join(text.split("\n")[int(place[1]) - 1 :][:1])
+    odd = line[int(place[2]) - 1 :][:1]
+    if odd.isascii():
+        return ""
+    return (
+        f" That is U+{ord(odd):04X} {unicodedata.name(odd, '')}. Type the plain character instead."
+    )

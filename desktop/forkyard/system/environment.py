@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -24,6 +25,9 @@ _DROPPED = {
     *("GIT_OBJECT_DIRECTORY", "VIRTUAL_ENV", "PYTHONHOME", "PWD", "OLDPWD", FORK_VARIABLE),
     *(FOLDER_VARIABLE, DETACHED_VARIABLE, *folders.PARENT_VARIABLES),
 }
+_LIST = re.compile(r"(PATH|PATHS|DIRS)$", re.IGNORECASE)
+# What a shell or a runner notes of where it is. Nobody would miss these.
+_INCIDENTAL = re.compile(r"_$|DIRENV_|INIT_CWD|npm_|PS1|VSCODE_|CLAUDE_PROJECT_DIR")
 _SEPARATOR = b"\0FORKYARD-ENVIRONMENT\0"
 _LOGIN_SECONDS = 20.0
 
@@ -32,7 +36,7 @@ _login_guard = threading.Lock()
 
 
 def use_login_shell() -> None:
-    """A window started from a menu has a bare PATH: take the login shell's instead."""
+    """A window started from a menu has a bare PATH: add the login shell's."""
     global _from_login_shell
     _from_login_shell = sys.platform != "win32"
 
@@ -42,30 +46,59 @@ def caller_environment() -> dict[str, str]:
     environment = dict(os.environ)
     if _from_login_shell:
         with _login_guard:  # Or each thread would start a shell of its own.
-            environment |= _login_environment(tuple(sorted(environment.items())))
+            login = _login_environment(tuple(sorted(environment.items())))
+        paths = (each.get("PATH", "").split(os.pathsep) for each in (login, environment))
+        both = dict.fromkeys(entry for entries in paths for entry in entries if entry)
+        environment |= login | {"PATH": os.pathsep.join(both)}
     return environment
 
 
-def command_environment(source: Path | None = None) -> dict[str, str]:
-    """The caller's environment, without any path into `source` or Forkyard's own environment.
+def forget_login_shell() -> None:
+    """The user may have installed something since it was asked."""
+    _login_environment.cache_clear()
 
-    Otherwise a check could import the user's checkout, and pass on the wrong code.
+
+def command_environment(source: Path | None = None, fork: Path | None = None) -> dict[str, str]:
+    """The caller's environment, with no path into `source` or Forkyard's own environment.
+
+    Otherwise a check could import the user's checkout, and pass on the wrong code. A list of paths
+    loses such entries. Any other value is pointed at `fork`, or else left out whole.
     """
-    roots = [*_own_roots(), *([source, source.resolve()] if source else [])]
-    home = Path.home()
-    # A repository at or above the home folder holds the user's tools and sign-ins too.
-    prefixes = tuple(_folder_key(str(root)) for root in roots if not home.is_relative_to(root))
+    own = _pattern_for(_own_roots())
+    project = _pattern_for([source, source.resolve()] if source else [])
     environment = {}
     for name, value in caller_environment().items():
-        entries = value.split(os.pathsep)
-        kept = [entry for entry in entries if not _folder_key(entry).startswith(prefixes)]
-        if kept and name not in _DROPPED:
-            environment[name] = os.pathsep.join(kept)
-    return environment
+        if _LIST.search(name):
+            entries = (entry for entry in value.split(os.pathsep) if not own.match(entry))
+            # A link out of the project, as devenv makes, leads to no file of the user's checkout.
+            real = (os.path.realpath(e) if project.match(e) else e for e in entries)
+            if kept := [entry for entry in real if not project.match(entry)]:
+                environment[name] = os.pathsep.join(kept)
+        elif not own.match(value) and (fork or not project.search(value)):
+            environment[name] = project.sub(lambda _: str(fork), value)
+    return {name: value for name, value in environment.items() if name not in _DROPPED}
 
 
-def _folder_key(path: str) -> str:
-    return os.path.normcase(path).rstrip(os.sep) + os.sep
+def describe_changes(source: Path) -> str | None:
+    """What a fork's commands get otherwise than the caller, by name. Values may be secret."""
+    before, after = command_environment(), command_environment(source, Path("fork"))
+    project, changes = _pattern_for([source, source.resolve()]), []
+    for name in (n for n in before if before[n] != after.get(n) and not _INCIDENTAL.match(n)):
+        if not _LIST.search(name):
+            changes.append(f"{name} points at the fork")
+            continue
+        for entry in filter(project.match, before[name].split(os.pathsep)):
+            real = os.path.realpath(entry)
+            became = "" if project.match(real) else f", but has {real}"
+            changes.append(f"{name} lacks {entry}{became}")
+    return f"So that no command uses your checkout: {'; '.join(changes)}." if changes else None
+
+
+def _pattern_for(roots: list[Path]) -> re.Pattern[str]:
+    # A repository at or above the home folder holds the user's tools and sign-ins too.
+    names = [re.escape(str(root)) for root in roots if not Path.home().is_relative_to(root)]
+    flags = re.IGNORECASE if sys.platform == "win32" else 0
+    return re.compile(rf"(?<![\w.-])(?:{'|'.join(names) or '(?!)'})(?=$|[/\\:;,?\"'])", flags)
 
 
 def _own_roots() -> list[Path]:

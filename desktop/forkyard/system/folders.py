@@ -1,5 +1,6 @@
 """Where Forkyard keeps things. FORKYARD_HOME replaces all of them with one folder."""
 
+import hashlib
 import os
 from pathlib import Path
 
@@ -50,6 +51,18 @@ def data(*parts: str) -> Path:
     """The data folder, or a folder inside it, created if need be."""
     root = _private(data_path())
     return _private(root.joinpath(*parts)) if parts else root
+
+
+def forks() -> list[Path]:
+    """Where new forks go, then where older ones may be.
+
+    Makefiles and scripts break on a space in their path, and macOS's data folder has one.
+    """
+    usual, home = data("forks").resolve(), Path.home().resolve()
+    if " " not in str(usual) or " " in str(home):
+        return [usual]
+    digest = hashlib.sha256(os.fsencode(usual)).hexdigest()[:6]  # One for each data folder.
+    return [_private(_private(home / ".forkyard") / f"forks-{digest}").resolve(), usual]
 
 
 def config() -> Path:

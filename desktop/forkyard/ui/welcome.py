@@ -92,7 +92,9 @@ class Welcome(QWidget):
     def _probe(self) -> None:
         settings = self._context.settings
         self._again.setText("Looking…")
-        self._context.load(self, "backends", lambda: probe_backends(settings), self._show_backends)
+        self._context.load(
+            self, "backends", lambda: probe_backends(settings, afresh=True), self._show_backends
+        )
 
     def _show_backends(self, found: list[Readiness]) -> None:
         self._again.setText("Look again")

@@ -30,6 +30,11 @@ from forkyard.usage.tables import SPLIT_COUNTS, reported_usage, transcript_sums
 
 _reported = reported_usage.c
 _sums = transcript_sums.c
+# Format 0001 stored Gemini's turns under "auto". Where there is a transcript, that counts instead.
+_HAS_REAL_MODEL = or_(
+    func.coalesce(_reported.model, "").not_like("auto%"),
+    func.coalesce(_reported.session, "").not_in(select(transcript_sums.alias().c.session)),
+)
 
 
 def all_usage(db: Connection) -> list[Subquery]:
@@ -58,12 +63,12 @@ def _reported_rows(db: Connection) -> Select[*tuple[Any, ...]]:
         *counts,
         null().label("cache_write_1h"),
         *(_reported.total, _reported.approximate, _reported.cost_usd),
-    ).where(_is_not_an_import_with_transcripts(db))
+    ).where(_is_not_an_import_with_transcripts(db), _HAS_REAL_MODEL)
 
 
 @cache
 def _transcript_parts() -> tuple[Subquery, Subquery]:
-    sessions = select(_reported.session).where(_reported.session == _sums.session)
+    sessions = select(_reported.session).where(_reported.session == _sums.session, _HAS_REAL_MODEL)
     return _all_sums().where(~sessions.exists()).subquery(), _beyond_reported().subquery()
 
 
@@ -90,7 +95,7 @@ def _beyond_reported() -> Select[*tuple[Any, ...]]:
             func.min(_reported.project).label("project"),
             *(func.sum(_reported[name]).label(name) for name in amounts),
         )
-        .where(_reported.session.in_(select(_sums.session)))
+        .where(_reported.session.in_(select(_sums.session)), _HAS_REAL_MODEL)
         .group_by(_reported.session)
         .subquery()
     )

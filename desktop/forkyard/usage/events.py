@@ -7,9 +7,9 @@ from sqlalchemy import Connection
 from sqlalchemy.dialects.sqlite import insert
 
 from forkyard.ledger.envelope import Envelope
-from forkyard.ledger.events import Event
+from forkyard.ledger.events import Event, Record
 from forkyard.usage.keys import band_of, key_of
-from forkyard.usage.tables import reported_usage
+from forkyard.usage.tables import quota_windows, reported_usage
 
 _INSERT = insert(reported_usage)
 # A correction stays at the time and in the role of the request that it corrects.
@@ -45,3 +45,23 @@ class UsageRecorded(Event):
         prompt = sum(filter(None, (self.input, self.cache_read, self.cache_write)))
         derived = {"request": key_of(self.request), "at": envelope.at, "band": band_of(prompt)}
         db.execute(_INSERT_OR_CORRECT, self.model_dump() | derived)
+
+
+class Window(Record):
+    name: str
+    minutes: int | None = None
+    used_percent: float | None = None
+    resets_at: float | None = None
+
+
+class QuotaReported(Event):
+    """How much of its subscription a backend says is used."""
+
+    kind: ClassVar[str] = "usage.quota_reported"
+    backend: str
+    windows: list[Window]
+
+    def project(self, db: Connection, envelope: Envelope) -> None:
+        for window in self.windows:
+            row = {"backend": self.backend, "at": envelope.at, **window.model_dump()}
+            db.execute(insert(quota_windows).prefix_with("OR REPLACE"), row)

@@ -21,6 +21,7 @@ import msgspec
 from forkyard.system import folders
 from forkyard.system.files import write_atomically
 from forkyard.system.helper import Helper
+from forkyard.system.model_names import split_tier
 
 _RATE_NAMES = ("input", "output", "cache_read", "cache_write", "cache_write_1h")
 
@@ -70,15 +71,26 @@ def look_up(models: list[str]) -> dict[str, list[Period]]:
     snapshot = get_snapshot()
     found: dict[str, list[Period]] = {model: [] for model in models}
     for model in models:
-        for name in (model, _plain_name(model)):
+        plain, tier = split_tier(model)
+        for name in (plain, _plain_name(plain)):
             with suppress(LookupError):
-                prices = snapshot.find_provider_model(name, None, None, None)[1].prices
-                if isinstance(prices, list):
-                    found[model] = [_period(each.prices, each.constraint) for each in prices]
-                else:
-                    found[model] = [_period(prices, None)]
+                found[model] = _periods(
+                    snapshot.find_provider_model(name, None, None, None)[1], tier
+                )
                 break
     return found
+
+
+def _periods(listed: Any, tier: set[str]) -> list[Period]:
+    if tier:
+        # With no price for the tier there is none: the ordinary one would be false.
+        variants = (
+            v for v in listed.price_variants or () if tier.intersection(map(str, v.when.values()))
+        )
+        return [_period(v.prices, v.constraint) for v in variants if len(v.when) == 1]
+    if isinstance(listed.prices, list):
+        return [_period(each.prices, each.constraint) for each in listed.prices]
+    return [_period(listed.prices, None)]
 
 
 def _plain_name(model: str) -> str:

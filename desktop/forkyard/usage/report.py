@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta, tzinfo
-from functools import cache
 from math import inf
 from typing import Any, Literal, TypeVar
 
@@ -16,6 +15,7 @@ from forkyard.settings.schema import Settings
 from forkyard.usage.amounts import Cost, Tokens, sum_costs, sum_tokens
 from forkyard.usage.combined import all_usage, time_span
 from forkyard.usage.days import Step, first_day, offsets_between, span_of
+from forkyard.usage.repositories import project_finder
 from forkyard.usage.tables import reported_usage
 from forkyard.usage.totals import priced_sums
 
@@ -95,13 +95,18 @@ def usage_report(
     if not (known := time_span(db)):
         return Report({}, [])
     offsets = offsets_between(*known, zone)
-    key_for = _project_finder(db) if by == "project" else lambda key: key or UNKNOWN
+    key_for = project_finder(db) if by == "project" else str
     amounts = []
     for part in all_usage(db):
         keys = _day_number(part.c.at, offsets), part.c["folder" if by == "project" else by]
         within = _within(part.c.at, start, end)
         for (day, key), spent, cost in priced_sums(db, settings, part, keys, within):
-            amounts.append(((_EPOCH + timedelta(day), key_for(key)), Amount(spent.tokens(), cost)))
+            amounts.append(
+                (
+                    (_EPOCH + timedelta(day), key_for(key) if key else UNKNOWN),
+                    Amount(spent.tokens(), cost),
+                )
+            )
     return Report(_sum_each(amounts), _runs(db, by, start, end, offsets))
 
 
@@ -135,20 +140,6 @@ def _cell(text: str) -> Cell:
 def _day_number(at: ColumnElement[Any], offsets: Sequence[tuple[int, int]]) -> ColumnElement[int]:
     changes = ((at >= since, ahead) for since, ahead in reversed(offsets))
     return cast((at + case(*changes, else_=offsets[0][1])) / 86400, Integer)
-
-
-def _project_finder(db: Connection) -> Callable[[str | None], str]:
-    """A folder inside a project counts for that project; any other, for itself."""
-    roots = sorted(db.scalars(select(projects.c.path)), key=len, reverse=True)
-
-    @cache
-    def project_of(folder: str | None) -> str:
-        if not folder:
-            return UNKNOWN
-        inside = (root for root in roots if f"{folder}/".startswith((f"{root}/", f"{root}\\")))
-        return next(inside, folder)
-
-    return project_of
 
 
 def _sum_each(amounts: Iterable[tuple[K, Amount]]) -> dict[K, Amount]:

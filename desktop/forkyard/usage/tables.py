@@ -27,6 +27,16 @@ reported_usage = projected_table(
     Index("reported_usage_by_time", "at"),
 )
 
+quota_windows = projected_table(
+    "quota_windows",
+    Column("backend", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("minutes", Integer),
+    Column("used_percent", Float),
+    Column("resets_at", Float),
+    Column("at", Float, nullable=False),
+)
+
 # Backends delete old transcripts, so the rest is data, not a cache.
 
 transcript_sums = Table(
@@ -62,3 +72,6 @@ transcript_files = Table(
     Column("state", Text, nullable=False),
     Column("skipped", Integer, nullable=False),
 )
+
+# Sessions that an earlier reader imported. Their sums go once their transcript is read again.
+outdated_sessions = Table("outdated_sessions", metadata, Column("session", Text, primary_key=True))

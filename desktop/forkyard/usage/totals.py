@@ -47,6 +47,14 @@ def run_usage(db: Connection, run_id: str) -> list[RunUsage]:
     return sorted(usage, key=lambda row: ROLES.index(row.role) if row.role in ROLES else len(ROLES))
 
 
+def models_of(db: Connection, run_id: str, *, reviewing: bool = False) -> list[str]:
+    """Those that really answered a run's author, or its reviewer; the most used first."""
+    c = reported_usage.c
+    own = c.run == run_id, c.model.is_not(None), (c.role == "review") == reviewing
+    query = select(c.model).where(*own).group_by(c.model).order_by(func.count().desc())
+    return list(db.scalars(query))
+
+
 def run_cost(db: Connection, run_id: str, settings: Settings) -> Cost:
     return costs_by(db, settings, [], reported_usage.c.run == run_id).get((), Cost())
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from forkyard.backends.acp import gemini, opencode
+from forkyard.backends.acp import gemini, opencode, opencode_model
 from forkyard.backends.acp.session import AcpSession
 from forkyard.backends.interface import Capabilities, Readiness, Session, SessionSpec
 from forkyard.backends.program import Program
@@ -24,7 +24,12 @@ class AcpBackend:
 
 
 class GeminiBackend(AcpBackend):
-    capabilities = replace(AcpBackend.capabilities, read_only=True, models=("auto", "pro", "flash"))
+    capabilities = replace(
+        AcpBackend.capabilities,
+        read_only=True,
+        counts_requests=True,
+        models=("auto", "pro", "flash"),
+    )
 
     def __init__(self, program: Program) -> None:
         super().__init__(replace(program, product=gemini.PRODUCT))
@@ -37,10 +42,23 @@ class GeminiBackend(AcpBackend):
 
 
 class OpencodeBackend(AcpBackend):
-    capabilities = replace(AcpBackend.capabilities, read_only=True, counts_requests=True)
+    capabilities = replace(
+        AcpBackend.capabilities, read_only=True, counts_requests=True, needs_model=True
+    )
 
     def __init__(self, program: Program) -> None:
         super().__init__(replace(program, product=opencode.PRODUCT))
+
+    def probe(self, host: Host) -> Readiness:
+        found = super().probe(host)
+        if found.ready and not self.knows_model(host, "/"):
+            advice = f"{found.advice} {opencode_model.no_model(self.id)}".strip()
+            return replace(found, advice=advice, automatic=False)
+        return found
+
+    def knows_model(self, host: Host, folder: str) -> bool:
+        program = self._program
+        return bool(program.model or opencode_model.users_model(program, host, folder))
 
     def open(self, spec: SessionSpec) -> Session:
         return opencode.OpencodeSession(self._program, spec)

@@ -10,8 +10,9 @@ from forkyard.backends.acp.session import AcpSession
 from forkyard.backends.acp.updates import Call
 from forkyard.backends.attachments import Message
 from forkyard.backends.common.handed_files import hand_over
+from forkyard.backends.common.progress import planned
 from forkyard.backends.common.wire import Json
-from forkyard.backends.events import Compacted, Filled, SessionStarted, Used
+from forkyard.backends.events import Compacted, FailureKind, Filled, SessionStarted, Used
 from forkyard.backends.failures import TurnFailedError
 from forkyard.backends.interface import SessionSpec
 from forkyard.backends.program import Product, Program, enquire
@@ -22,34 +23,13 @@ PRODUCT = Product(
     "0.72.0", "@google/gemini-cli", "Sign in by running `gemini` once, or set GEMINI_API_KEY."
 )
 _DEFAULT_THRESHOLD = 0.5  # The share of the window at which Gemini compacts.
-_RETRY = re.compile(r"\[Retry (\d{1,3})/\d+\] (.*)", re.S)
-
-# Gemini has no command that tells these. Wherever it runs there is Node.
-_FACTS = r"""
-const fs = require("fs"), path = require("path"), env = process.env;
-const home = env.GEMINI_CLI_HOME || require("os").homedir(), own = path.join(home, ".gemini");
-const attempt = (f) => { try { return f(); } catch { return undefined; } };
-const read = (...parts) => attempt(() => JSON.parse(fs.readFileSync(path.join(...parts))));
-const user = read(own, "settings.json"), here = read(".gemini", "settings.json");
-const project = read(own, "projects.json")?.projects?.[process.cwd()];
-const chats = attempt(() => path.join(own, "tmp", project, "chats"));
-const ending = `-${(process.argv[2] || "").slice(0, 8)}.jsonl`;
-const mayHaveKey = [path.join(own, ".env"), path.join(home, ".env")].some(fs.existsSync);
-const unreadable = !user && fs.existsSync(path.join(own, "settings.json"));
-const chosen = user?.security?.auth?.selectedType || env.GOOGLE_GEMINI_BASE_URL;
-const chat = attempt(() => fs.readdirSync(chats).sort().find((f) => f.endsWith(ending)));
-console.log(JSON.stringify({
-  key: Boolean(env.GEMINI_API_KEY),
-  method: Boolean(chosen || mayHaveKey || unreadable),
-  bare: ![".gemini", ".agents", ".env"].some(fs.existsSync),
-  threshold: here?.model?.compressionThreshold ?? user?.model?.compressionThreshold,
-  transcript: chat && path.join(chats, chat),
-}));
-"""
+_RETRY = re.compile(r"\[Retry (\d{1,3})/(\d{1,3})\] (.*)", re.S)
+_READ_EVERY_SECONDS = 0.5
 
 
-def _facts(program: Program, host: Host, cwd: str, session: str = "") -> Json:
-    return Json.parse(enquire(host, ["node", "-", session], cwd, program.env, _FACTS.encode()))
+def _facts(program: Program, host: Host, cwd: str, *arguments: str) -> Json:
+    script = folders.resource("probes", "gemini_facts.js").read_bytes()
+    return Json.parse(enquire(host, ["node", "-", *arguments], cwd, program.env, script))
 
 
 def signed_in(program: Program, host: Host) -> bool | None:
@@ -61,15 +41,18 @@ class GeminiSession(AcpSession):
     def __init__(self, program: Program, spec: SessionSpec) -> None:
         super().__init__(program, spec)
         self._threshold = _DEFAULT_THRESHOLD
-        self._request = ""
-        self._so_far = 0
+        self._offsets = "{}"
+        self._counted: dict[str, Used | None] = {}  # None for those of an earlier process.
+        self._reading = asyncio.Lock()
+        self._has_news = asyncio.Event()
+        self._last_try: tuple[str, int] | None = None  # Why it retries, and the requests by then.
         self._was_full = False
 
     async def launch_options(self) -> tuple[Sequence[str], Mapping[str, str]]:
-        facts = await asyncio.to_thread(_facts, self.program, self.spec.host, self.spec.cwd)
+        facts = await self._look()
+        self._counted |= {row["id"].text: None for row in facts["requests"]}
         self._threshold = min(facts["threshold"].amount or _DEFAULT_THRESHOLD, 1)
-        # Trust loads the fork's hooks and MCP servers. Without it, attached servers do not start
-        # and a key in ~/.gemini/.env is not read; so a fork with nothing to load is trusted.
+        # Trust loads the fork's hooks and MCP servers. Without it, attached servers do not start.
         trusted = not self.spec.read_only or bool(self.spec.mcp_servers or facts["bare"])
         arguments = [] if "--acp" in self.program.command else ["--acp"]
         if self.spec.read_only:
@@ -78,38 +61,83 @@ class GeminiSession(AcpSession):
             arguments += ["--approval-mode=default", f"--policy={policy}"]
             arguments += [f"--allowed-mcp-server-names={name}" for name in servers]
         arguments += [f"--include-directories={folder}" for folder in self.attached_folders]
-        return arguments, {"GEMINI_CLI_TRUST_WORKSPACE": json.dumps(trusted)}
+        # Gemini reads ~/.gemini/.env only in a trusted folder that has no .env of its own.
+        saved = {name: facts["env"][name].text for name in facts["env"].fields}
+        return arguments, saved | {"GEMINI_CLI_TRUST_WORKSPACE": json.dumps(trusted)}
 
     async def converse(self, message: Message) -> None:
-        self._request, self._so_far = uuid.uuid4().hex, 0
-        await super().converse(message)
+        self._last_try = None
+        following = self.link.start(self._follow_transcript())
+        try:
+            await super().converse(message)
+        finally:
+            following.cancel()
+
+    def note_commands(self, listed: Json) -> None:
+        """Over ACP it offers only its own commands, and no skill or custom one."""
+        super().note_commands(Json())
 
     def note_usage(self, update: Json) -> None:
         used, window = update["used"].count or 0, int((update["size"].count or 0) * self._threshold)
-        # Counts by kind come only with the end of a turn that was not cut short.
-        self._so_far += used
-        self.emit(Used(self._request, self.model_in_use, total=self._so_far))
+        self._has_news.set()
         if self._was_full and used < window:
             self.emit(Compacted())
         self._was_full = 0 < window <= used
         self.emit(Filled(used, window or None))
 
     async def count(self, response: Json) -> None:
-        usage = response["usage"]
-        if whole_input := usage["inputTokens"].count:
-            models = [entry["model"].text for entry in response["_meta"]["quota"]["model_usage"]]
-            model = models[0] if len(models) == 1 else self.model_in_use
-            cached = min(usage["cachedReadTokens"].count or 0, whole_input)
+        """The response sums the whole turn, under "auto" if that is the model. The transcript has
+        each request with its real model."""
+        if not await self._read_transcript() and (whole := response["usage"]["inputTokens"].count):
+            usage = response["usage"]
+            cached = min(usage["cachedReadTokens"].count or 0, whole)
             output = (usage["outputTokens"].count or 0) + (usage["thoughtTokens"].count or 0)
-            self.emit(Used(self._request, model, whole_input - cached, output, cached))
+            counts = whole - cached, output, cached
+            self.emit(Used(uuid.uuid4().hex, self.model_in_use, *counts, approximate=True))
+        # When its last try gives no usable answer either, Gemini ends as if it had finished.
+        if self._last_try and self._last_try[1] == len(self._counted):
+            words = f"Gemini gave up, as the model's answers were unusable: {self._last_try[0]}."
+            raise TurnFailedError(words, kind=FailureKind.OTHER)
 
     async def after_turn(self) -> None:
-        if self.ready and (session := self.session_id):
-            facts = await asyncio.to_thread(
-                _facts, self.program, self.spec.host, self.spec.cwd, session
-            )
-            if path := facts["transcript"].text:
-                self.emit(SessionStarted(session, self.model_in_use, path))
+        if self._has_news.is_set():
+            await self._read_transcript()
+
+    async def _follow_transcript(self) -> None:
+        while await self._has_news.wait():
+            await asyncio.sleep(_READ_EVERY_SECONDS)
+            await self._read_transcript()
+
+    async def _read_transcript(self) -> bool:
+        async with self._reading:
+            facts = await self._look()
+            self._has_news.clear()
+            for row in facts["requests"]:
+                self._take(row)
+        if (path := facts["transcript"].text) and self.session_id:
+            self.emit(SessionStarted(self.session_id, self.model_in_use, path))
+        return bool(path)
+
+    async def _look(self) -> Json:
+        where = self.spec.host, self.spec.cwd
+        asked = [self.session_id, self._offsets] if self.session_id else []
+        facts = await asyncio.to_thread(_facts, self.program, *where, *asked)
+        self._offsets = facts["offsets"].source if facts["offsets"] else self._offsets
+        return facts
+
+    def _take(self, row: Json) -> None:
+        key, tokens = row["id"].text, row["tokens"]
+        if not tokens or self._counted.get(key, False) is None:
+            return
+        cached = tokens["cached"].count or 0
+        fresh = max((tokens["input"].count or 0) - cached, 0) + (tokens["tool"].count or 0)
+        output = (tokens["output"].count or 0) + (tokens["thoughts"].count or 0)
+        used = Used(f"gemini:{key}", row["model"].text or self.model_in_use, fresh, output, cached)
+        if self._counted.get(key) != used:
+            self._counted[key] = used
+            self.emit(used)
+        if row["todos"]:
+            self.emit(planned(row["todos"]))
 
     def is_attached_tool(self, call: Call) -> bool:
         name = call.known["_meta"]["gemini-cli"]["mcp"]["server_name"].text
@@ -119,10 +147,14 @@ class GeminiSession(AcpSession):
         update = message["params"]["update"]
         is_thought = self.ready and update["sessionUpdate"].text == "agent_thought_chunk"
         if is_thought and (retry := _RETRY.match(update["content"]["text"].text)):
-            error = Json.parse(retry[2][: retry[2].rfind("}") + 1])["error"]
-            status, words = error["code"].count, error["message"].text or retry[2]
+            error = Json.parse(retry[3][: retry[3].rfind("}") + 1])["error"]
+            status, words = error["code"].count, error["message"].text or retry[3]
+            if int(retry[1]) + 1 >= int(retry[2]):
+                self._last_try = words.partition(". Retrying")[0], len(self._counted)
             if self.note_retry(int(retry[1]), status, words):
                 self.give_up(TurnFailedError(words, status=status))
+        if update["toolCallId"].text.startswith("write_todos"):
+            self._has_news.set()
         super().receive(message)
 
     def _read_only_policy(self) -> str:

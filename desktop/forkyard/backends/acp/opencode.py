@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from forkyard.backends.acp import opencode_records as records
+from forkyard.backends.acp.opencode_model import CONFIGURED, no_model, users_model
 from forkyard.backends.acp.session import AcpSession
 from forkyard.backends.attachments import Message
 from forkyard.backends.common.handed_files import hand_over
@@ -23,7 +24,7 @@ PRODUCT = Product("1.19.5", "opencode-ai", "Sign in with `opencode auth login`."
 _POLL_SECONDS = 1.0
 _SLOW_POLL_SECONDS = 30.0  # When each look at its database starts the program again.
 _PROJECT_CONFIG = (".opencode", "opencode.json", "opencode.jsonc")
-_GO_ON = Message("The user denied that. Go on without it.")
+_GO_ON = "The user denied that. Go on without it."
 # Its log is the only place where it tells of a request that it will try again.
 _LOGGING = {"OPENCODE_PRINT_LOGS": "1", "OPENCODE_LOG_LEVEL": "ERROR"}
 _FAILED_REQUEST = re.compile(r'message="stream error".* small=false .*error="(?:AI_\w+: )?(.*)"')
@@ -39,9 +40,19 @@ class OpencodeSession(AcpSession):
         self._counted: dict[str, Used] = {}
         self._listings: dict[str, asyncio.Task[bytes]] = {}
         self._prompted = False
-        self._retries = 0
+        self._retries, self._finish = 0, ""
         self._fill: int | None = None
         self._database: Path | None = None
+
+    async def start(self) -> None:
+        if not self.model:
+            # A reviewer loads no config of the fork's.
+            folder = "/" if self.spec.read_only else self.spec.cwd
+            chosen = await asyncio.to_thread(users_model, self.program, self.spec.host, folder)
+            if not chosen:
+                raise TurnFailedError(no_model(self.program.id), kind=FailureKind.OTHER)
+            self.model = None if chosen == CONFIGURED else chosen
+        await super().start()
 
     async def launch_options(self) -> tuple[Sequence[str], Mapping[str, str]]:
         arguments = [] if self.program.command[-1] == "acp" else ["acp"]
@@ -72,9 +83,13 @@ class OpencodeSession(AcpSession):
             await super().converse(message)
             # A denial ends opencode's turn, which would pass for finished work.
             while self.updates.ended_on_denial and self.in_turn and not self.spec.read_only:
-                await super().converse(_GO_ON)
+                await super().converse(Message(self.take_reasons() or _GO_ON))
         finally:
             polling.cancel()
+        await self.after_turn()
+        if self._finish == "length" and self.in_turn:  # opencode ends as if it had finished.
+            words = "The model's answer was cut off at its limit of output tokens."
+            raise TurnFailedError(words, kind=FailureKind.OTHER)
 
     def receive(self, message: Json) -> None:
         self._retries = 0
@@ -115,6 +130,8 @@ class OpencodeSession(AcpSession):
             rows = Json.parse(await self._enquire("db", query, "--format=json"))
         for row in rows:
             used = records.usage_of(row)
+            if row["session_id"].text == self.session_id:
+                self._finish = row["finish"].text
             if used is None or self._counted.get(used.request_id) == used:
                 continue
             self._counted[used.request_id] = used

@@ -38,7 +38,7 @@ def requests_query(session: str, since_ms: int) -> str:
     quoted = "'" + session.replace("'", "''") + "'"
     fields = ", ".join(
         f"json_extract(data, '$.{name}') AS {name}"
-        for name in ("modelID", "tokens", "cost", "summary")
+        for name in ("modelID", "tokens", "cost", "summary", "finish")
     )
     # One line without double quotes, so that it survives a .cmd launcher on Windows.
     return (

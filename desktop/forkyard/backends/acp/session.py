@@ -4,6 +4,7 @@ import asyncio
 import re
 import uuid
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from forkyard.backends.acp.totals import usage_since_last_turn
@@ -13,6 +14,7 @@ from forkyard.backends.common.linked_session import LinkedSession
 from forkyard.backends.common.reads import inside
 from forkyard.backends.common.wire import Json
 from forkyard.backends.events import (
+    CommandsOffered,
     FailureKind,
     Filled,
     Notice,
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
 _GUARDED = re.compile(
     r"(^|/)(\.git|\.gemini|\.opencode|\.claude|\.codex|opencode\.jsonc?)(/|$)", re.I
 )
+_COMMANDS_SECONDS = 5
 _EARLY_STOPS = {
     "max_tokens": ("Its context window is full.", FailureKind.OVERFLOW),
     "max_turn_requests": ("It stopped at its limit of requests, or in a loop.", FailureKind.OTHER),
@@ -45,10 +48,22 @@ class AcpSession(LinkedSession):
         self.model_in_use = self.model
         self._client: Client | None = None
         self._cost: float | None = None
+        self._commands: dict[str, str] = {}
+        self._commands_came = asyncio.Event()
 
     async def launch_options(self) -> tuple[Sequence[str], Mapping[str, str]]:
         """More arguments, and more variables."""
         return (), {}
+
+    async def offers(self, command: str) -> bool:
+        with suppress(TimeoutError):  # An agent that has none never says so.
+            await asyncio.wait_for(self._commands_came.wait(), _COMMANDS_SECONDS)
+        return command in self._commands
+
+    def note_commands(self, listed: Json) -> None:
+        self._commands = {each["name"].text: each["description"].text for each in listed}
+        self._commands_came.set()
+        self.emit(CommandsOffered(self._commands))
 
     def note_usage(self, update: Json) -> None:
         if used := update["used"].count:
@@ -112,6 +127,8 @@ class AcpSession(LinkedSession):
         if message["method"].text != "session/update":
             if self._client:
                 self._client.receive(message)
+        elif listed := message["params"]["update"]["availableCommands"]:
+            self.note_commands(listed)
         # Until it is ready, the agent replays the history of a loaded session.
         elif self._ready and message["params"]["sessionId"].text == self.session_id:
             update = message["params"]["update"]
@@ -140,7 +157,8 @@ class AcpSession(LinkedSession):
         call = self.updates.call(request["toolCall"])
         for event in self.updates.announce(call):
             self.emit(event)
-        asked = PermissionAsked(uuid.uuid4().hex, call.name, call.kind, call.subject)
+        reason = call.known["rawInput"]["description"].text
+        asked = PermissionAsked(uuid.uuid4().hex, call.name, call.kind, call.subject, reason)
         allowed = self._needs_no_leave(call) or await self.permitted(asked)
         call.denied = not allowed
         if self.stopping.is_set():
@@ -160,7 +178,7 @@ class AcpSession(LinkedSession):
             return only_fork and not self.spec.read_only
         if call.kind in ("read", "search"):
             return confined
-        return self.is_attached_tool(call)
+        return call.is_todo_list or self.is_attached_tool(call)
 
 
 def _load_client() -> "type[Client]":

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from forkyard.backends.common.clipping import clipped
+from forkyard.backends.common.progress import patch_between, planned
 from forkyard.backends.common.reads import inside, shell_reads, shown_path
 from forkyard.backends.common.wire import Json
 from forkyard.backends.events import AgentEvent, Said, ToolFinished, ToolKind, ToolStarted
@@ -28,6 +29,7 @@ class Call:
     id: str
     cwd: str
     parts: dict[str, Any] = field(default_factory=dict)
+    first_title: str = ""
     announced: bool = False
     denied: bool = False
 
@@ -60,6 +62,21 @@ class Call:
         return arguments["pattern"].text or (arguments.source if arguments else title)
 
     @property
+    def patch(self) -> str:
+        given = self.known["rawInput"]
+        parts = [part for part in self.known["content"] if part["type"].text == "diff"]
+        pairs = [(part["oldText"].text, part["newText"].text) for part in parts]
+        pairs = pairs or [
+            (given["oldString"].text, given["newString"].text or given["content"].text)
+        ]
+        return "\n".join(patch_between(*pair) for pair in pairs) if self.kind == "edit" else ""
+
+    @property
+    def is_todo_list(self) -> bool:
+        names = (self.id.partition("__")[0], self.first_title)
+        return self.kind == "other" and not {"write_todos", "todowrite"}.isdisjoint(names)
+
+    @property
     def reads(self) -> tuple[str, ...]:
         if self.kind == "command":
             return shell_reads(self.cwd, self.subject)
@@ -84,6 +101,11 @@ class Updates:
                     self._message = uuid.uuid4().hex
                 self.ended_on_denial = False
                 yield Said(update["messageId"].text or self._message, text)
+            case "plan":
+                yield planned(update["entries"])
+            case "tool_call" | "tool_call_update" if self.call(update).is_todo_list:
+                if update["rawInput"]["todos"]:
+                    yield planned(update["rawInput"]["todos"])
             case "tool_call" | "tool_call_update":
                 call = self.call(update)
                 status = call.known["status"].text
@@ -100,12 +122,13 @@ class Updates:
 
     def call(self, update: Json) -> Call:
         key = update["toolCallId"].text
-        call = self._calls.setdefault(key, Call(key, self._cwd))
+        call = self._calls.setdefault(key, Call(key, self._cwd, first_title=update["title"].text))
         call.parts |= {name: value for name, value in update.fields.items() if value}
         self._message = uuid.uuid4().hex
         return call
 
     def announce(self, call: Call) -> Iterator[ToolStarted]:
-        if not call.announced:
+        if not (call.announced or call.is_todo_list):
             call.announced = True
-            yield ToolStarted(call.id, call.name, call.kind, clipped(call.subject), call.reads)
+            subject = clipped(call.subject)
+            yield ToolStarted(call.id, call.name, call.kind, subject, call.reads, patch=call.patch)

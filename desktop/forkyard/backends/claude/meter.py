@@ -10,6 +10,7 @@ from dataclasses import replace
 
 from forkyard.backends.common.wire import Json
 from forkyard.backends.events import Used
+from forkyard.system.model_names import in_tier
 
 # Each count's name in a message, and in a result.
 _NAMES = {
@@ -25,6 +26,10 @@ class Meter:
         self._rows: dict[str, Used] = {}
         self._billed: set[str] = set()  # Claude's sums leave out a request that was cut short.
         self._reported: dict[str, Counter[str]] = {}
+
+    @property
+    def has_requests(self) -> bool:
+        return bool(self._rows)
 
     def begin(self, message: Json, subagent: bool) -> Used | None:
         """A request's input. Its output count here is only a placeholder."""
@@ -87,6 +92,8 @@ class Meter:
 
 
 def _updated(row: Used, usage: Json, *fields: str) -> Used:
+    if row.model and usage["speed"].text == "fast":
+        row = replace(row, model=in_tier(row.model, "fast"))
     for field in fields:
         if (count := usage[_NAMES[field][0]].count) is not None:
             row = replace(row, **{field: count})  # type: ignore[arg-type]

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from forkyard.backends.claude.meter import Meter
 from forkyard.backends.common.clipping import clipped
+from forkyard.backends.common.progress import patch_between, planned
 from forkyard.backends.common.reads import inside, shell_reads, shown_path
 from forkyard.backends.common.wire import Json
 from forkyard.backends.events import (
@@ -12,7 +14,10 @@ from forkyard.backends.events import (
     Compacted,
     FailureKind,
     Filled,
+    LimitsReported,
+    LimitWindow,
     Notice,
+    Planned,
     Said,
     SessionStarted,
     ToolFinished,
@@ -33,6 +38,8 @@ _TOOLS: dict[str, tuple[ToolKind, str]] = {
     "WebFetch": ("other", "url"),
     "WebSearch": ("other", "query"),
 }
+_WINDOWS = {"five_hour": 300, "seven_day": 10_080}
+_TODO_TOOLS = ("TodoWrite", "TaskCreate", "TaskUpdate", "TaskList", "TaskGet")
 _LONGEST_FOLDER = 200  # Past it, Claude adds a hash to the name of the transcripts' folder.
 
 
@@ -42,12 +49,42 @@ def describe(cwd: str, tool: str, arguments: Json) -> tuple[ToolKind, str]:
     return kind, shown_path(cwd, subject) if kind in ("read", "edit") else subject
 
 
+def offered_commands(started: Json) -> dict[str, str]:
+    """Skills and custom commands. Its own, such as /login and /clear, are for its terminal."""
+    offered = (each for each in started["commands"] if not each["builtin"] or each["isSkill"])
+    return {each["name"].text: each["description"].text for each in offered}
+
+
+def _patch(arguments: Json) -> str:
+    edits = list(arguments["edits"]) or [arguments]
+    return "\n".join(
+        patch_between(e["old_string"].text, e["new_string"].text or e["content"].text)
+        for e in edits
+    )
+
+
+def _limits(info: Json) -> Iterator[LimitsReported]:
+    windows = {name: info["unifiedWindows"][name] for name in info["unifiedWindows"].fields}
+    if info["rateLimitType"]:
+        windows.setdefault(info["rateLimitType"].text, info)
+    found = []
+    for name, window in windows.items():
+        minutes = next((n for start, n in _WINDOWS.items() if name.startswith(start)), None)
+        share = window["utilization"].amount
+        percent = None if share is None else round(share * 100, 1)
+        found.append(LimitWindow(name, minutes, percent, window["resetsAt"].amount))
+    if found:
+        yield LimitsReported(found)
+
+
 class ClaudeStream:
     def __init__(self, cwd: str) -> None:
         self._cwd = cwd
         self._window: int | None = None
         self._fill: int | None = None
         self.window_known = False
+        self._todo_calls: dict[str, Json] = {}
+        self._tasks: dict[str, dict[str, Any]] = {}
         self.begin_turn()
 
     def begin_turn(self) -> None:
@@ -67,10 +104,17 @@ class ClaudeStream:
                 yield from self._assistant(message["message"], subagent)
             case "user":
                 yield from self._results(message, subagent)
-            case "rate_limit_event" if message["rate_limit_info"]["status"].text == "rejected":
-                self.resets_at = message["rate_limit_info"]["resetsAt"].amount
+            case "rate_limit_event":
+                info = message["rate_limit_info"]
+                if info["status"].text == "rejected":
+                    self.resets_at = info["resetsAt"].amount
+                yield from _limits(info)
             case "result":
                 yield from self._meter.settle(message)
+
+    @property
+    def has_spoken(self) -> bool:
+        return bool(self._spoken or self._meter.has_requests)
 
     def learn_window(self, context: Json) -> Iterator[Filled]:
         """Claude compacts far below the window that it reports."""
@@ -130,26 +174,41 @@ class ClaudeStream:
     def _assistant(self, message: Json, subagent: bool) -> Iterator[AgentEvent]:
         yield from self._counted(self._meter.begin(message, subagent), subagent)
         for block in message["content"]:
-            if block["type"].text == "tool_use":
+            if block["name"].text in _TODO_TOOLS:
+                self._todo_calls[block["id"].text] = Json() if subagent else block["input"]
+            elif block["type"].text == "tool_use":
                 name = block["name"].text
                 kind, subject = describe(self._cwd, name, block["input"])
                 reads = inside(self._cwd, [subject]) if kind == "read" else ()
                 if kind == "command":
                     reads = shell_reads(self._cwd, subject)
-                yield ToolStarted(block["id"].text, name, kind, clipped(subject), reads, subagent)
+                patch = _patch(block["input"]) if kind == "edit" else ""
+                call = block["id"].text
+                yield ToolStarted(call, name, kind, clipped(subject), reads, subagent, patch)
             elif block["text"].text and message["id"].text != self._spoken:
                 yield Said(message["id"].text, block["text"].text, subagent)
 
-    def _results(self, message: Json, subagent: bool) -> Iterator[ToolFinished]:
+    def _results(self, message: Json, subagent: bool) -> Iterator[AgentEvent]:
         for note in message["tool_result_meta"]:
             if note["permission_decision"]["decision"].text == "reject":
                 self.denied.add(note["id"].text)
         for block in message["message"]["content"]:
-            if block["type"].text == "tool_result":
+            if (asked := self._todo_calls.pop(block["tool_use_id"].text, None)) is not None:
+                if asked and not block["is_error"]:
+                    yield self._todos(asked, message["tool_use_result"])
+            elif block["type"].text == "tool_result":
                 call, content = block["tool_use_id"].text, block["content"]
                 output = content.text or "\n".join(part["text"].text for part in content)
                 failed = bool(block["is_error"])
                 yield ToolFinished(call, output, failed, failed and call in self.denied, subagent)
+
+    def _todos(self, asked: Json, result: Json) -> Planned:
+        """TodoWrite gives the whole list. The Task tools change one entry at a time."""
+        if "todos" in asked.fields:
+            return planned(asked["todos"])
+        if key := asked["taskId"].text or result["task"]["id"].text:
+            self._tasks.setdefault(key, {"subject": f"Task {key}"}).update(asked.fields)
+        return planned(map(Json, self._tasks.values()))
 
 
 def _transcript(init: Json) -> str | None:

@@ -16,7 +16,10 @@ async def reply_for(
     """The result to send back, or None for a request that is not supported."""
 
     async def permitted(tool: str, kind: ToolKind, detail: str) -> bool:
-        return await session.permitted(PermissionAsked(uuid.uuid4().hex, tool, kind, detail))
+        # Codex asks for nothing that its own sandbox allows.
+        leaves, reason = method.endswith("requestApproval"), params["reason"].text
+        asked = PermissionAsked(uuid.uuid4().hex, tool, kind, detail, reason, leaves)
+        return await session.permitted(asked)
 
     match method:
         case "item/commandExecution/requestApproval":

@@ -31,18 +31,20 @@ class CodexBackend:
         self.id, self._program = program.id, replace(program, product=PRODUCT)
 
     def probe(self, host: Host) -> Readiness:
+        session = CodexSession(self._program, SessionSpec(host, "/"))
+
         def signed_in() -> bool | None:
             with ThreadPoolExecutor(1) as own_thread:  # The caller's may be running a loop.
-                return own_thread.submit(asyncio.run, self._has_account(host)).result()
+                return own_thread.submit(asyncio.run, self._has_account(session)).result()
 
-        return self._program.probe(host, signed_in)
+        found = self._program.probe(host, signed_in)
+        return replace(found, advice=" ".join([found.advice, *session.warnings]).strip())
 
     def open(self, spec: SessionSpec) -> Session:
         return CodexSession(self._program, spec)
 
-    async def _has_account(self, host: Host) -> bool | None:
+    async def _has_account(self, session: CodexSession) -> bool | None:
         """`codex login status` says no even for a provider that needs no sign-in."""
-        session = CodexSession(self._program, SessionSpec(host, "/"))
         try:
             async with asyncio.timeout(PROBE_SECONDS):
                 await session.connect()

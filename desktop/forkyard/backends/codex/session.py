@@ -13,7 +13,7 @@ from forkyard.backends.codex.approvals import reply_for
 from forkyard.backends.codex.stream import CodexStream, http_status
 from forkyard.backends.common.linked_session import LONG_WAIT, LinkedSession
 from forkyard.backends.common.wire import Json
-from forkyard.backends.events import SessionStarted
+from forkyard.backends.events import CommandsOffered, SessionStarted
 from forkyard.backends.failures import TurnFailedError
 from forkyard.backends.interface import SessionSpec
 from forkyard.backends.program import Program
@@ -34,7 +34,17 @@ class CodexSession(LinkedSession):
         self._running: dict[str, str] = {}  # The turn of each thread, subagents' too.
         self._began, self._over = asyncio.Event(), asyncio.Event()
         self._ended = Json()
+        self._skills: dict[str, str] = {}
         self._retries = self._heard = 0
+
+    @property
+    def warnings(self) -> list[str]:
+        return self._stream.warnings
+
+    async def decide(self, request_id: str, allow: bool, reason: str = "") -> None:
+        # Its denials carry no words, but it takes a message in mid-turn.
+        told = reason and not allow and await self.steer(f"I denied that request: {reason}")
+        await super().decide(request_id, allow, "" if told else reason)
 
     async def connect(self) -> None:
         await self.spawn(["app-server"], {})
@@ -69,9 +79,18 @@ class CodexSession(LinkedSession):
         reply = await self.call("thread/resume" if self.session_id else "thread/start", **options)
         thread = reply["thread"]
         self._stream.thread, self._stream.model = thread["id"].text, reply["model"].text or None
+        self._stream.tier = reply["serviceTier"].text or None
         self.emit(
             SessionStarted(thread["id"].text, self._stream.model, thread["path"].text or None)
         )
+        await self._list_skills()
+
+    async def _list_skills(self) -> None:
+        with suppress(TurnFailedError):
+            listed = await self.call("skills/list", cwds=[])
+            skills = (skill for entry in listed["data"] for skill in entry["skills"])
+            self._skills = {s["name"].text: s["description"].text for s in skills if s["enabled"]}
+            self.emit(CommandsOffered(self._skills))
 
     async def converse(self, message: Message) -> None:
         self._began.clear()
@@ -81,7 +100,10 @@ class CodexSession(LinkedSession):
             {"type": "image", "url": f"data:{image.media_type};base64,{image.data}"}
             for image in message.images
         ]
-        content = [*images, {"type": "text", "text": message.text}]
+        text = message.text
+        if text.startswith("/") and text[1:].partition(" ")[0] in self._skills:
+            text = f"${text[1:]}"  # How Codex names a skill.
+        content = [*images, {"type": "text", "text": text}]
         await self.call(
             "turn/start", threadId=self.session_id, input=content, effort=self.spec.effort
         )
@@ -191,6 +213,7 @@ class CodexSession(LinkedSession):
             }
             for server in self.spec.mcp_servers
         }
+        config["tools.update_plan.enabled"] = True  # Its to-do list.
         if self.spec.read_only:
             sandbox, policy = "read-only", "never"
             # In a trusted repository, MCP servers and hooks in the fork's .codex would start.

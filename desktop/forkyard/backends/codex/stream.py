@@ -1,8 +1,10 @@
 """Turns the notifications of Codex's app server into events."""
 
+import re
 from collections.abc import Iterator
 
 from forkyard.backends.common.clipping import clipped
+from forkyard.backends.common.progress import patch_between, planned, tidy_patch
 from forkyard.backends.common.reads import inside, shell_reads, shown_path, unwrapped
 from forkyard.backends.common.wire import Json
 from forkyard.backends.events import (
@@ -10,6 +12,8 @@ from forkyard.backends.events import (
     Compacted,
     FailureKind,
     Filled,
+    LimitsReported,
+    LimitWindow,
     Notice,
     QuestionAsked,
     Said,
@@ -19,12 +23,19 @@ from forkyard.backends.events import (
     Used,
 )
 from forkyard.backends.failures import TurnFailedError
+from forkyard.system.model_names import in_tier
 
 _COUNTS = ("inputTokens", "outputTokens", "cachedInputTokens", "cacheWriteInputTokens")
 _FAILURES = {
     "contextWindowExceeded": FailureKind.OVERFLOW,
     "usageLimitExceeded": FailureKind.RATE_LIMITED,
     "rateLimitExceeded": FailureKind.RATE_LIMITED,
+    "serverOverloaded": FailureKind.RATE_LIMITED,
+    "flexUnavailable": FailureKind.RATE_LIMITED,
+    "policyCapacityUnavailable": FailureKind.RATE_LIMITED,
+    "apiKeySpendLimitExceeded": FailureKind.BILLING,
+    "projectSpendLimitExceeded": FailureKind.BILLING,
+    "organizationSpendLimitExceeded": FailureKind.BILLING,
     "unauthorized": FailureKind.NOT_SIGNED_IN,
 }
 _TOOLS: dict[str, tuple[str, ToolKind]] = {
@@ -42,10 +53,38 @@ def http_status(error: Json) -> int | None:
     return next((info[name]["httpStatusCode"].count for name in info.fields), None)
 
 
+def _patch(change: Json) -> str:
+    text = change["diff"].text
+    match change["kind"]["type"].text:
+        case "add":
+            return patch_between("", text)
+        case "delete":
+            return patch_between(text, "")
+    return tidy_patch(text.splitlines())
+
+
+def _limits(limits: Json) -> Iterator[LimitsReported]:
+    group = limits["limitId"].text or "codex"
+    windows = [
+        LimitWindow(
+            name if group == "codex" else f"{group} {name}",
+            limits[name]["windowDurationMins"].count,
+            limits[name]["usedPercent"].amount,
+            limits[name]["resetsAt"].amount,
+        )
+        for name in ("primary", "secondary")
+        if limits[name]
+    ]
+    if windows:
+        yield LimitsReported(windows)
+
+
 class CodexStream:
     def __init__(self, cwd: str) -> None:
         self.thread = ""
         self.model: str | None = None
+        self.tier: str | None = None
+        self.warnings: list[str] = []  # Those that say that its sandbox does not work.
         self.edits: dict[str, str] = {}  # The paths of each open patch, for its approval.
         self._cwd = cwd
         self._live_turns: set[str] = set()
@@ -76,6 +115,19 @@ class CodexStream:
                 windows = (params["rateLimits"][name] for name in ("primary", "secondary"))
                 spent = (w for w in windows if (w["usedPercent"].amount or 0) >= 100)
                 self._resets_at = max((w["resetsAt"].amount or 0 for w in spent), default=0) or None
+                yield from _limits(params["rateLimits"])
+            case "turn/plan/updated" if not subagent:
+                yield planned(params["plan"])
+            case "configWarning" | "warning":
+                yield from self._warning(params)
+
+    def _warning(self, params: Json) -> Iterator[Notice]:
+        words = " ".join(params[key].text for key in ("summary", "details", "message")).strip()
+        if "will use the bundled bubblewrap" in words:
+            return  # That one works as well.
+        about_sandbox = bool(re.search("sandbox|bubblewrap|bwrap", words, re.I))
+        self.warnings += [words] if about_sandbox else []
+        yield Notice(f"Codex warns: {clipped(words, 1000)}", lasting=about_sandbox)
 
     def failure(self, error: Json) -> TurnFailedError:
         return TurnFailedError(
@@ -88,6 +140,7 @@ class CodexStream:
     def _started(self, item: Json, subagent: bool) -> ToolStarted:
         call, (name, kind) = item["id"].text, _TOOLS[item["type"].text]
         paths: list[str] = []
+        patch = "\n".join(map(_patch, item["changes"]))
         if kind == "command":
             summary = unwrapped(item["command"].text)
             paths += (a["path"].text for a in item["commandActions"] if a["type"].text == "read")
@@ -100,7 +153,8 @@ class CodexStream:
             name, summary = f"{item['server'].text}.{item['tool'].text}", item["arguments"].source
         else:
             summary = item["query"].text or item["path"].text or item["prompt"].text
-        return ToolStarted(call, name, kind, clipped(summary), inside(self._cwd, paths), subagent)
+        reads = inside(self._cwd, paths)
+        return ToolStarted(call, name, kind, clipped(summary), reads, subagent, patch)
 
     def _completed(self, item: Json, subagent: bool) -> Iterator[AgentEvent]:
         key = item["id"].text
@@ -137,6 +191,7 @@ class CodexStream:
         whole_input, output, read, written = grown if min(grown) >= 0 else last
         if whole_input or output:
             model = self._subagent_models.get(thread) or self.model
+            model = model and in_tier(model, self.tier)
             uncached = max(whole_input - read - written, 0)
             yield Used(f"{turn}:{total[0] + total[1]}", model, uncached, output, read, written)
         # After a compaction there is only an estimate, in totalTokens.

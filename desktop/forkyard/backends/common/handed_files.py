@@ -2,6 +2,8 @@
 
 import asyncio
 import hashlib
+import secrets
+from pathlib import Path
 
 from forkyard.hosts.interface import Host
 from forkyard.system import folders
@@ -19,3 +21,10 @@ async def hand_over(host: Host, text: str, suffix: str) -> str:
         return host.put_file(path)
 
     return await asyncio.to_thread(put)
+
+
+async def hand_over_secret(host: Host, text: str, suffix: str) -> tuple[str, Path]:
+    """Like hand_over, with the file on this machine, which the caller deletes."""
+    path = folders.data("handed") / f"{secrets.token_hex(8)}{suffix}"
+    await asyncio.to_thread(write_atomically, path, text.encode())
+    return await asyncio.to_thread(host.put_file, path), path

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -19,8 +20,11 @@ from forkyard.system.text import first_line
 
 START_SECONDS = 180
 # A first 401 can be cured by a fresh token, and a first 429 by a pause.
-_FUTILE_AFTER = {401: 2, 429: 3}
+_FUTILE_AFTER = {401: 2, 429: 3, 503: 3, 529: 3}
 LONG_WAIT = 30  # Seconds. Past it the queue waits, not the program.
+# An agent would take "/login returns 500" for one of its own commands.
+NOT_A_COMMAND = "The user writes:\n\n"
+_COMMAND = re.compile(r"\s*[/$](\S*)")
 
 
 class LinkedSession(BaseSession):
@@ -41,6 +45,10 @@ class LinkedSession(BaseSession):
 
     @abstractmethod
     def receive(self, message: Json) -> None: ...
+
+    async def offers(self, command: str) -> bool:
+        """Whether this is one of the agent's skills or custom commands."""
+        return True
 
     def overhear(self, line: str) -> None:
         pass
@@ -74,7 +82,16 @@ class LinkedSession(BaseSession):
             await self._start_in_time()
         text = "\n\n".join([*self.unread.values(), message.text])
         self.unread.clear()
+        if (command := _COMMAND.match(text)) and not await self.offers(command[1]):
+            text = f"{NOT_A_COMMAND}{text}"
         await self.converse(replace(message, text=text))
+        # For a protocol whose denials carry no words.
+        while self.reasons and self.in_turn:
+            await self.converse(Message(self.take_reasons()))
+
+    def take_reasons(self) -> str:
+        reasons, self.reasons = self.reasons, {}
+        return "\n\n".join(f"The user denied a request, and says: {r}" for r in reasons.values())
 
     async def end_program(self) -> None:
         self._ready = False
@@ -87,6 +104,8 @@ class LinkedSession(BaseSession):
         """Tell the user of a retry. True if more of them are futile."""
         cause = f"HTTP {status}: {words}" if status else words
         self.emit(Notice(f"The model request failed ({first_line(cause, 300)}). Retry {attempt}."))
+        if TurnFailedError(words, status=status).kind == FailureKind.BILLING:
+            return True
         return status in _FUTILE_AFTER and (attempt >= _FUTILE_AFTER[status] or wait > LONG_WAIT)
 
     async def _start_in_time(self) -> None:

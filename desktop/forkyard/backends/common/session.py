@@ -50,6 +50,7 @@ class BaseSession(ABC):
         self._announced: SessionStarted | None = None
         self._given_up: TurnFailedError | None = None
         self._closed = False
+        self.reasons: dict[str, str] = {}  # Of denials that the agent has not been told yet.
 
     @abstractmethod
     async def take_turn(self, prompt: str, attachments: Sequence[Path]) -> None:
@@ -76,8 +77,10 @@ class BaseSession(ABC):
     async def interrupt(self) -> None:
         self.stopping.set()
 
-    async def decide(self, request_id: str, allow: bool) -> None:
+    async def decide(self, request_id: str, allow: bool, reason: str = "") -> None:
         self.settle(request_id, allow)
+        if reason and not allow:
+            self.reasons[request_id] = storable(reason)
 
     async def answer(self, request_id: str, text: str) -> None:
         self.settle(request_id, storable(text))

@@ -1,6 +1,7 @@
 """Making a fork. The source's files, index and branches stay as they are."""
 
 import secrets
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, replace
 
@@ -12,6 +13,7 @@ from forkyard.forks.create.setup import note_effects
 from forkyard.forks.create.starting_point import Start, starting_point
 from forkyard.forks.events import ForkAssigned, ForkCreated
 from forkyard.forks.git import worktrees
+from forkyard.forks.git.submodules import check_out_submodules
 from forkyard.forks.providers.interface import Progress, no_progress
 from forkyard.forks.providers.registry import provider_named
 from forkyard.forks.records import Fork, get_fork
@@ -57,6 +59,7 @@ def create_fork(
     host: str | None = None,
     progress: Progress | None = None,
     scratch: bool = False,
+    on_draft: Callable[[Fork], None] = lambda draft: None,
 ) -> Fork:
     """A `scratch` fork is Forkyard's own: it is in no list, and is deleted with no snapshot."""
     name = checked_name(name)
@@ -67,6 +70,7 @@ def create_fork(
     workspace = Workspace(replace(draft, owner=owner, run_id=run_id, is_scratch=scratch))
     if workspace.files.exists(workspace.path):
         raise ForkyardError(f"{workspace.path} already exists. Try again.")
+    on_draft(workspace.fork)
     try:
         with drafting(workspace.fork):
             warnings = _fill(workspace, progress or no_progress)
@@ -132,7 +136,7 @@ def _fill(workspace: Workspace, progress: Progress) -> list[str]:
     workspace.git.raw("reset", "-q", "--hard", "--no-recurse-submodules")
     if not fork.is_scratch:
         workspace.keep(fork.base_commit)
-    return workspace.provider.furnish(fork, progress)
+    return [*check_out_submodules(workspace), *workspace.provider.furnish(fork, progress)]
 
 
 def _run_checkout_hook(workspace: Workspace, warnings: list[str]) -> bool:

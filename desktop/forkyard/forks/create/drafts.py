@@ -36,6 +36,7 @@ def discard_dead_drafts() -> None:
             values = json.loads(note.read_bytes())
             workspace = Workspace(fork := Fork(**values | {"source": Path(values["source"])}))
             workspace.provider.check_deletable(fork)
+            workspace.end_everything()
             worktrees.discard(workspace)
             worktrees.delete_branch(workspace, fork.base_commit)
         except (ForkyardError, OSError, ValueError, TypeError) as error:

@@ -1,6 +1,7 @@
 """Getting a new fork ready: chosen ignored files, then the set-up command."""
 
 import asyncio
+from functools import cache
 from pathlib import Path, PurePath
 
 from forkyard.forks.access import current, fork_lock, require_active
@@ -8,6 +9,7 @@ from forkyard.forks.events import ForkWarned, SetupEnded, SetupStarted
 from forkyard.forks.freeze import byproducts
 from forkyard.forks.freeze.scan import Scan
 from forkyard.forks.git.checkout import differences
+from forkyard.forks.providers.worktree import is_worktree
 from forkyard.forks.records import Fork
 from forkyard.forks.workspace import Workspace
 from forkyard.hosts.files import walk
@@ -86,8 +88,10 @@ def chosen_files(source: Path, patterns: list[str]) -> list[str]:
             ) from None
         for match in matches:
             found += [match / path for path, _ in walk(str(match))] if match.is_dir() else [match]
-    paths = (path.relative_to(source) for path in found if path.is_file())
-    return sorted({path.as_posix() for path in paths if ".git" not in path.parts})
+    paths = (path.relative_to(source) for path in found if path.is_file() or path.is_symlink())
+    is_foreign = cache(lambda folder: is_worktree(source / folder))
+    own = (path for path in paths if not any(map(is_foreign, path.parents[:-1])))
+    return sorted({path.as_posix() for path in own if ".git" not in path.parts})
 
 
 def _begin(ledger: Ledger, workspace: Workspace) -> str:

@@ -8,6 +8,7 @@ from forkyard.forks.freeze.caches import is_cache, shortened
 from forkyard.forks.freeze.scan import Scan
 from forkyard.forks.freeze.shared_state import shared_changes, shared_state
 from forkyard.forks.git.checkout import differences
+from forkyard.forks.git.submodules import check_out_submodules
 from forkyard.forks.records import Fork
 from forkyard.forks.remove.snapshots import save_snapshot
 from forkyard.forks.workspace import Workspace
@@ -98,6 +99,7 @@ def reset_files(ledger: Ledger, fork: Fork, tree: str) -> None:
             workspace.keep(index.tree())
         index.run("read-tree", "--reset", "-u", "--no-recurse-submodules", tree)
         workspace.files.rename(index.path, f"{workspace.git_folder}/index")
+    check_out_submodules(workspace)
     byproducts.note(ledger, fork.id, forgotten=arriving & scan.byproducts.made.keys())
     workspace.keep(tree)
     ledger.append(ForkFrozen(tree=tree), fork.id)

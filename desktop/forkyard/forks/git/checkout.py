@@ -99,7 +99,7 @@ class Checkout:
         if way_up or not folder:
             raise NotACheckoutError(
                 f"{self.path} has lost its link to its repository. If the project was moved, run "
-                "`forkyard projects move`; else run `git worktree repair` in the project."
+                "`forkyard projects move`; else restore the fork, which links it again."
             )
         return folder
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from forkyard.forks.git.signing import not_signed, signs_commits
 from forkyard.hosts.git import Git, GitError
 from forkyard.system.errors import BadInputError
 from forkyard.system.text import storable
@@ -27,11 +28,13 @@ def require_identity(git: Git) -> None:
 
 def commit_tree(git: Git, tree: str, parents: Sequence[str], message: str) -> str:
     """A commit in the user's name, signed if commit.gpgsign is set."""
-    sign = git.maybe("config", "--type=bool", "commit.gpgsign") == "true"
+    sign = signs_commits(git)
     try:
         return _commit(git, tree, parents, message, "-S" if sign else "--no-gpg-sign", {})
-    except GitError:
+    except GitError as error:
         require_identity(git)
+        if sign and not error.disk_is_full:
+            raise not_signed(git, error) from None
         raise
 
 

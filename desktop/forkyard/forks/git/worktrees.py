@@ -1,7 +1,9 @@
 """Git's list of linked worktrees."""
 
-from dataclasses import dataclass
-from pathlib import PurePath
+import os
+import shutil
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePath
 
 from filelock import BaseFileLock
 
@@ -24,7 +26,20 @@ def list_worktrees(git: Git) -> list[Worktree]:
         if "worktree" in values:
             branch = values.get("branch", "").removeprefix("refs/heads/")
             found.append(Worktree(values["worktree"], values.get("HEAD"), branch or None))
-    return found
+    return [_main_checkout(git, found[0]), *found[1:]]
+
+
+def _main_checkout(git: Git, listed: Worktree) -> Worktree:
+    """Git lists the git folder in its place, if that is not the checkout's .git."""
+    if not listed.head or not git.host.shares_files or os.path.exists(f"{listed.path}/.git"):
+        return listed
+    own, common = git.text(
+        "rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir"
+    ).split("\n")
+    if own == common:
+        return replace(listed, path=git.folder)
+    named = git.maybe("config", "--file", f"{common}/config", "core.worktree")
+    return replace(listed, path=os.path.normpath(os.path.join(common, named))) if named else listed
 
 
 def worktrees_lock(project_id: str) -> BaseFileLock:
@@ -42,6 +57,17 @@ def add_empty(workspace: Workspace, commit: str, branch: str | None = None) -> N
             "worktree", "add", "-q", "--no-checkout", *head, "--", workspace.path, commit
         )
     workspace.mark()
+    _share_git_crypt_keys(workspace)
+
+
+def _share_git_crypt_keys(workspace: Workspace) -> None:
+    """git-crypt looks for them in each worktree's own git folder."""
+    if workspace.provider.shares_files:
+        keys = Path(workspace.source.text("rev-parse", "--absolute-git-dir"), "git-crypt")
+        if keys.is_dir() and os.name == "nt":
+            shutil.copytree(keys, Path(workspace.git_folder, keys.name))
+        elif keys.is_dir():
+            Path(workspace.git_folder, keys.name).symlink_to(keys)
 
 
 def discard(workspace: Workspace) -> None:

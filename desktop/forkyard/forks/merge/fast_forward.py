@@ -108,6 +108,13 @@ class FastForward:
         """The checkout that has the target."""
         for worktree in list_worktrees(self.git):
             if worktree.branch == self.target and os.path.isdir(worktree.path):
+                if os.path.isfile(f"{worktree.path}/HEAD") and not os.path.exists(
+                    f"{worktree.path}/.git"
+                ):
+                    raise MergeRefusedError(
+                        f"{self.target} is checked out in a folder that git does not know. "
+                        "Open that folder as the project."
+                    )
                 host = LocalHost(f"merge-{self.new}", Path(worktree.path))
                 return Checkout(Git(worktree.path, host), LocalFiles())
         return None

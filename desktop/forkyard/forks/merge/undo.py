@@ -114,8 +114,6 @@ class Backup:
         # A write is cut short at the end of a block. A file that ends elsewhere was edited.
         return content == whole or (whole.startswith(content) and len(content) % 512 == 0)
 
-
-
     def _is_file(self, path: str) -> bool:
         file = self._file(path)
         is_there = os.path.lexists(file) and not is_behind_link(self._checkout.path, path)

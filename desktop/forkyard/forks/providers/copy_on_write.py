@@ -9,7 +9,7 @@ from pathlib import Path
 from forkyard.forks.git.checkout import Checkout
 from forkyard.forks.providers.cloning import can_clone, clone_or_copy
 from forkyard.forks.providers.interface import BASIC_CAPABILITIES, Progress
-from forkyard.forks.providers.worktree import WorktreeProvider
+from forkyard.forks.providers.worktree import WorktreeProvider, is_worktree
 from forkyard.forks.records import Fork
 from forkyard.hosts.files import LocalFiles, is_behind_link, mode_of
 from forkyard.hosts.git import Git
@@ -45,7 +45,7 @@ class CopyOnWriteProvider(WorktreeProvider):
 
 def _clones(source: Path) -> bool:
     link = source / ".git"
-    return can_clone(link / "HEAD" if link.is_dir() else link, folders.data("forks"))
+    return can_clone(link / "HEAD" if link.is_dir() else link, folders.forks()[0])
 
 
 class _Copier:
@@ -88,11 +88,13 @@ class _Copier:
             try:
                 mode = mode_of(self._source / path)
                 if stat.S_ISDIR(mode):
-                    if self._is_environment(path):
+                    if self._is_environment(path) or is_worktree(self._source / path):
                         continue
                     self._progress("Listing ignored files")
                     names = os.listdir(extended(self._source / path))
-                    pending += [f"{path}/{name}" for name in names if name != ".git"]
+                    # A .git file would tie the copy to a repository of the user's.
+                    is_tied = (self._source / path / ".git").is_file()
+                    pending += [f"{path}/{n}" for n in names if n != ".git" or not is_tied]
             except OSError:
                 self._unreadable.append(path)
             else:

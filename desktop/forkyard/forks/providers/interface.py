@@ -80,6 +80,10 @@ class Provider(ABC):
     def check_deletable(self, fork: Fork) -> None:
         """Raise unless the fork's path is a folder of Forkyard's, and no link."""
 
+    def git_host(self, fork: Fork, tag: str) -> Host:
+        """For Forkyard's own git commands in the fork."""
+        return self.host(fork, tag)
+
     def machine(self, fork: Fork) -> str:
         """The name under which a browser reaches the fork's host."""
         return "localhost"

@@ -109,7 +109,7 @@ class RemoteProvider(Provider):
         host = self.host(fork, fork.id)
         for path in map(PurePosixPath, paths):
             steps = [f"{fork.path}/{part}" for part in (*path.parents[:-1], path)]
-            if not host.script(_TAKEN, *steps):
+            if (fork.source / path).is_file() and not host.script(_TAKEN, *steps):
                 host.upload(fork.source / path, steps[-1])
         return []
 
@@ -129,7 +129,11 @@ class RemoteProvider(Provider):
         pointers = Git(fork.path, self.host(fork, fork.id)).fields(
             "ls-files", "-z", "--", ":(attr:filter=lfs)"
         )
-        return [f"Git LFS files are only pointers on {fork.host}."] if pointers else []
+        locked = Git(fork.source).fields("ls-files", "-z", "--", ":(attr:filter=git-crypt)")
+        return [
+            *([f"Git LFS files are only pointers on {fork.host}."] if pointers else []),
+            *([f"git-crypt's files stay encrypted on {fork.host}."] if locked else []),
+        ]
 
     def clear_away(self, fork: Fork) -> None:
         self.files(fork).delete(_inbox(fork))

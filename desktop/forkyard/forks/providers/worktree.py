@@ -7,7 +7,7 @@ from pathlib import Path
 
 from forkyard.forks.providers.interface import BASIC_CAPABILITIES, Place, Provider
 from forkyard.forks.records import Fork
-from forkyard.hosts.files import Files, LocalFiles, is_behind_link, is_link
+from forkyard.hosts.files import Files, LocalFiles, folders_of, is_behind_link, is_link
 from forkyard.hosts.git import Git
 from forkyard.hosts.interface import Host
 from forkyard.hosts.local import LocalHost
@@ -28,7 +28,7 @@ class WorktreeProvider(Provider):
         return BASIC_CAPABILITIES
 
     def place(self, ledger: Ledger, project: Project, fork_id: str, host: str | None) -> Place:
-        root = folders.data("forks").resolve()
+        root = folders.forks()[0]
         if root.is_relative_to(project.path):
             raise BadInputError(
                 f"Forks would be made in {root}, which is inside the project. "
@@ -37,6 +37,10 @@ class WorktreeProvider(Provider):
         return Place(str(root / fork_id))
 
     def host(self, fork: Fork, tag: str) -> Host:
+        env = {"FORKYARD_PORT": str(fork.port)}
+        return LocalHost(tag, Path(fork.path), fork.source, env, stands_in=True)
+
+    def git_host(self, fork: Fork, tag: str) -> Host:
         return LocalHost(tag, Path(fork.path), fork.source, {"FORKYARD_PORT": str(fork.port)})
 
     def files(self, fork: Fork) -> Files:
@@ -52,11 +56,22 @@ class WorktreeProvider(Provider):
         """A worktree shares its source's objects."""
 
     def copy_in(self, fork: Fork, paths: Sequence[str]) -> list[str]:
+        coming = {*paths, *(folder for path in paths for folder in folders_of(path))}
         for path in paths:
-            target = Path(fork.path, path)
-            if not is_behind_link(fork.path, path) and not os.path.lexists(target):
-                target.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy2(fork.source / path, target)
+            old, new = fork.source / path, Path(fork.path, path)
+            if is_behind_link(fork.path, path) or os.path.lexists(new):
+                continue
+            new.parent.mkdir(parents=True, exist_ok=True)
+            inside = Path(os.path.relpath(old.resolve(), fork.source.resolve())).as_posix()
+            is_in_fork = inside[:3] != "../" and (
+                inside in coming or Path(fork.path, inside).exists()
+            )
+            if old.is_symlink() and is_in_fork:
+                new.symlink_to(os.path.relpath(Path(fork.path, inside), new.parent), old.is_dir())
+            elif old.is_file():
+                shutil.copy2(old, new)
+            elif inside[:3] == "../":
+                new.symlink_to(old.resolve(), old.is_dir())
         return []
 
     def check_deletable(self, fork: Fork) -> None:
@@ -66,12 +81,19 @@ class WorktreeProvider(Provider):
                 f"{path} is the project itself, a folder that holds it, or a link to one. "
                 "Forkyard never removes those."
             )
-        if is_link(path) or path.resolve() != folders.data("forks").resolve() / fork.id:
+        if is_link(path) or path.resolve() not in [root / fork.id for root in folders.forks()]:
             raise not_ours(fork)
+
+
+def is_worktree(folder: Path) -> bool:
+    """Such as other tools keep under .claude/worktrees. Its files are not the project's."""
+    link = folder / ".git"
+    return link.is_file() and b"/worktrees/" in link.read_bytes()[:4096]
 
 
 def not_ours(fork: Fork) -> ForkyardError:
     return ForkyardError(
         f"{fork.path} is not the folder that Forkyard created for this fork, so it is left alone. "
-        "Move it away, then try again."
+        f"If it only lost its link to the repository, run `forkyard forks restore {fork.id}`. "
+        "Otherwise move it away, then try again."
     )

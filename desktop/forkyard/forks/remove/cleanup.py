@@ -77,7 +77,7 @@ def clean_up(
 def delete_leftovers(ledger: Ledger) -> None:
     """Finish what a killed removal or merge left on this machine's disk."""
     discard_abandoned(ledger, None)
-    for path in (folders.data("forks") / f".{ASIDE}").glob("*"):
+    for path in [each for root in folders.forks() for each in (root / f".{ASIDE}").glob("*")]:
         with suppress(ForkyardError, OSError):
             with ledger.read() as db:
                 fork = get_fork(db, path.name)

@@ -9,6 +9,8 @@ from sqlalchemy import select
 
 from forkyard.forks.events import ForkRestored, ForkWarned
 from forkyard.forks.git import worktrees
+from forkyard.forks.git.relinking import link_again
+from forkyard.forks.git.submodules import check_out_submodules
 from forkyard.forks.locking import fork_lock
 from forkyard.forks.providers.interface import Progress, no_progress
 from forkyard.forks.records import Fork, get_fork
@@ -38,6 +40,8 @@ def rebuild(ledger: Ledger, fork: Fork, progress: Progress = no_progress) -> For
     warnings = []
     if workspace.is_marked():  # Its folder came back, or an earlier try was killed at the very end.
         worktrees.reconnect(workspace)
+    elif note := link_again(workspace):
+        warnings = [note]
     elif workspace.files.names_in(workspace.path):
         raise ForkyardError(f"There are other files at {fork.path}. Move them away first.")
     else:
@@ -85,7 +89,7 @@ def _build(ledger: Ledger, workspace: Workspace, progress: Progress) -> list[str
         worktrees.discard(incoming)
         raise
     worktrees.move(incoming, workspace.path)
-    return warnings
+    return [*warnings, *check_out_submodules(Workspace(fork))]  # Git cannot move these.
 
 
 def _commit_time(workspace: Workspace, commit: str) -> int:
@@ -114,6 +118,8 @@ def _from_snapshot(workspace: Workspace, commit: str) -> list[str]:
     _create_if_absent(workspace, fork.branch, manifest.branch_tip)
     warnings = _check_out(workspace, manifest.checked_out, manifest.head)
     unpack_snapshot(workspace, commit, manifest)
+    if warnings and manifest.head:  # With reftable, the snapshot brought its own HEAD back.
+        workspace.git.raw("update-ref", "--no-deref", "HEAD", manifest.head)
     return warnings
 
 

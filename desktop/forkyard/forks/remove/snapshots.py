@@ -22,7 +22,7 @@ from forkyard.ledger.store import Ledger
 
 _GIT_STATE = re.compile(
     r"index|sharedindex\.\w+|(?!FETCH_)[A-Z_]+_HEAD|(MERGE|BISECT|SQUASH)_[A-Z_]+|logs/HEAD"
-    r"|info/sparse-checkout|config\.worktree|(rebase-merge|rebase-apply|sequencer|refs)/.*"
+    r"|info/sparse-checkout|config\.worktree|(rebase-merge|rebase-apply|sequencer|refs|reftable)/.*"
 )
 
 
@@ -32,7 +32,7 @@ class Manifest:
     checked_out: str | None
     branch_tip: str | None  # Of the fork's own branch.
     modes: dict[str, int]
-    from_index: list[str]  # Unchanged Git LFS files, which would bloat the repository.
+    from_index: list[str]  # Unchanged files of Git LFS, which are large, and of git-crypt.
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,9 @@ def _files_tree(workspace: Workspace, folder: str, manifest: Manifest) -> str:
 
 
 def _unchanged_large_files(workspace: Workspace, contents: Contents) -> list[str]:
-    listed = workspace.git.fields("ls-files", "-z", "-v", "--", ":(attr:filter=lfs)")
+    listed = workspace.git.fields(
+        "ls-files", "-z", "-v", "--", ":(attr:filter=lfs)", ":(attr:filter=git-crypt)"
+    )
     large = {line[2:] for line in listed if line[0] == "H"}.intersection(contents.modes)
     return sorted(large - {entry.path for entry in workspace.status()}) if large else []
 
@@ -128,11 +130,21 @@ def _staged_tree(workspace: Workspace) -> str:
         return stages.tree()
 
 
+def _state_refs(workspace: Workspace) -> list[str]:
+    if not workspace.files.exists(f"{workspace.git_folder}/reftable"):
+        return []
+    own = ("refs/bisect", "refs/rewritten", "refs/worktree")
+    listed = workspace.git.text("for-each-ref", "--format=%(refname)", *own).split()
+    return [*listed, *(f"{name}_HEAD" for name in ("CHERRY_PICK", "REVERT", "REBASE", "ORIG"))]
+
+
 def _tips(workspace: Workspace, manifest: Manifest, state_tree: str) -> list[str]:
     """The fewest commits that reach all that the fork refers to, amended and detached ones too."""
     git, head = workspace.git, manifest.head or workspace.fork.base_commit
     search = ("-hoIE", "--no-line-number", "--no-column", "--no-color", "^[0-9a-f]{40,64}$")
     named = f"{git.maybe('grep', *search, state_tree) or ''} {manifest.branch_tip or ''}"
+    # With reftable these are in no text file.
+    named += " ".join(["", *(git.commit_of(ref) or "" for ref in _state_refs(workspace))])
     visited = git.maybe("rev-list", "-g", "HEAD", "--") or ""
     asked = "\n".join([f"^{head}", *named.split(), *visited.split(), ""]).encode()
     listed = git.text("rev-list", "--parents", "--ignore-missing", "--stdin", stdin=asked)

@@ -19,7 +19,7 @@ from forkyard.runs.events import CancelAsked, PlanAgreed, RunArchived, RunEnded,
 from forkyard.runs.history import history_of
 from forkyard.runs.merging.entries import withdraw_in
 from forkyard.runs.plan import Plan, RunJob, plan_of
-from forkyard.runs.queue.cancellation import cancel_marker
+from forkyard.runs.queue.cancellation import cancel_marker, wake_worker
 from forkyard.runs.queue.dispatch import check_room, dispatch, move_in_queue, note_starter
 from forkyard.runs.queue.recovery import recover
 from forkyard.runs.records import Run, get_run, run_project, runs_with_status
@@ -93,6 +93,7 @@ def cancel(ledger: Ledger, run_id: str) -> Run:
         run = get_run(db, run_id)
     rules.require(rules.cancel, run)
     cancel_marker(run.id).touch()
+    wake_worker(run.worker)
     with ledger.write(durable=True) as tx:
         now = get_run(tx.db, run.id)
         tx.append(CancelAsked(), run.id, actor=USER)

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from urllib.parse import quote, urlencode, urlsplit
 
 from forkyard.hosts.git import Git, GitError
 from forkyard.ledger.envelope import USER
@@ -12,6 +11,7 @@ from forkyard.runs.events import RunPublished
 from forkyard.runs.history import history_of
 from forkyard.runs.publish.branches import with_message
 from forkyard.runs.publish.commit import split_message
+from forkyard.runs.publish.forges import Forge, compare_page, forge_of
 from forkyard.runs.publish.verifying import require_unedited, verified_commit
 from forkyard.runs.records import Run
 from forkyard.runs.review.decisions import deciding
@@ -26,6 +26,7 @@ class PullRequest:
     url: str | None  # The pull request if `created`, else the page that starts one.
     created: bool
     gh_problem: str | None = None
+    also_pushed: tuple[str, ...] = ()  # The subjects of unpushed commits below the run's.
 
 
 def default_branch_name(run: Run) -> str:
@@ -53,32 +54,19 @@ def open_pull_request(
         if not ignore_edits:
             require_unedited(ledger, git, run)
         commit = with_message(ledger, git, run, message)
+        below = git.text(
+            "log", "--format=%s", "--no-show-signature", f"{commit}^", "--not", "--remotes", "--"
+        )
         _push(ledger, git, run, commit, remote, branch)
-        created, problem = _create_with_gh(git, commit, branch, run.target)
-        url = created or compare_page(repository.remote_address(remote), run.target, branch)
+        base, head = _forges(repository, run, remote)
+        target = _name_on_remote(repository, run.target)
+        created, problem = _create_with_gh(git, commit, branch, target, base, head)
+        url = created or (compare_page(base, head, target, branch) if base and head else None)
         pushed = RunPublished(commit=commit, branch=branch, remote=remote, url=url)
         ledger.append(pushed, run.id, actor=USER)
-        return PullRequest(branch, remote, url, created is not None, problem)
-
-
-def compare_page(address: str, target: str | None, branch: str) -> str | None:
-    """GitLab has its own form; GitHub and Gitea share one. A folder has no page."""
-    if scp := re.fullmatch(r"(?:[^@/]+@)?([^/\\:]{2,}):(?!//)(.+)", address):
-        address = f"ssh://{scp[1]}/{scp[2].lstrip('/')}"
-    try:
-        parts = urlsplit(address)
-    except ValueError:
-        return None
-    if parts.scheme not in ("http", "https", "ssh", "git") or not parts.hostname:
-        return None
-    # Never the address's user or token.
-    workspace = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
-    workspace = workspace if parts.scheme.startswith("http") else f"https://{parts.hostname}"
-    home = workspace + parts.path.rstrip("/").removesuffix(".git")
-    if "gitlab" in parts.hostname:
-        fields = {"merge_request[source_branch]": branch, "merge_request[target_branch]": target}
-        return f"{home}/-/merge_requests/new?{urlencode({k: v for k, v in fields.items() if v})}"
-    return f"{home}/compare/{quote(f'{target}...{branch}' if target else branch)}?expand=1"
+        return PullRequest(
+            branch, remote, url, created is not None, problem, tuple(below.splitlines())
+        )
 
 
 def _remote(repository: Repository, run: Run, wanted: str | None) -> str:
@@ -87,8 +75,22 @@ def _remote(repository: Repository, run: Run, wanted: str | None) -> str:
         raise ForkyardError("The project has no remote. Add one with `git remote add`.")
     if wanted and wanted not in remotes:
         raise BadInputError(f'There is no remote "{wanted}". Known: {", ".join(remotes)}.')
+    keys = f"branch.{run.target}.pushRemote", "remote.pushDefault", f"branch.{run.target}.remote"
+    in_gits_order = (wanted, *map(repository.config, keys), "origin", remotes[0])
+    return next(name for name in in_gits_order if name and name in remotes)
+
+
+def _forges(repository: Repository, run: Run, remote: str) -> tuple[Forge | None, Forge | None]:
+    """Where the target lives, and where the branch went."""
+    head = forge_of(repository.remote_address(remote))
     tracked = repository.config(f"branch.{run.target}.remote")
-    return next(name for name in (wanted, tracked, "origin", remotes[0]) if name in remotes) or ""
+    base = forge_of(repository.remote_address(tracked)) if tracked not in (None, remote) else None
+    return base if base and head and base.host == head.host else head, head
+
+
+def _name_on_remote(repository: Repository, target: str | None) -> str | None:
+    upstream = repository.config(f"branch.{target}.merge") if target else None
+    return upstream.removeprefix("refs/heads/") if upstream else target
 
 
 def _push(ledger: Ledger, git: Git, run: Run, commit: str, remote: str, branch: str) -> None:
@@ -112,13 +114,15 @@ def _push(ledger: Ledger, git: Git, run: Run, commit: str, remote: str, branch: 
 
 
 def _create_with_gh(
-    git: Git, commit: str, branch: str, target: str | None
+    git: Git, commit: str, branch: str, target: str | None, base: Forge | None, head: Forge | None
 ) -> tuple[str | None, str | None]:
     """The pull request's address, or why gh gave none. Neither, if there is no gh."""
     if not git.host.which("gh"):
         return None, None
     title, _, body = split_message(git, commit)[0].partition("\n")
     argv = ["gh", "pr", "create", f"--head={branch}", f"--title={title}", "--body-file=-"]
+    if base and head and base != head:
+        argv[3:4] = [f"--repo={base.host}/{base.path}", f"--head={head.owner}:{branch}"]
     argv += [f"--base={target}"] if target else []
     try:
         done = git.host.run(argv, cwd=git.folder, stdin=body.strip().encode(), timeout=60)

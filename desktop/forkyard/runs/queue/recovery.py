@@ -5,6 +5,7 @@ import logging
 from sqlalchemy import Connection, select
 
 from forkyard.forks.access import end_run_processes, refresh_status
+from forkyard.forks.create.drafts import discard_dead_drafts
 from forkyard.forks.records import get_fork
 from forkyard.ledger.store import Ledger
 from forkyard.runs.events import RunEnded
@@ -48,6 +49,7 @@ def _orphans(db: Connection) -> list[Run]:
 
 def _clear_up(ledger: Ledger, run: Run) -> RunEnded:
     reason, detail = Reason.WORKER_DIED, "Its worker stopped. Resume it to go on in the same fork."
+    discard_dead_drafts()
     if run.fork_id:
         try:
             with ledger.read() as db:

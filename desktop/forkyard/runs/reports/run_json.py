@@ -9,7 +9,7 @@ from forkyard.runs.history import notes_of, why_it_left
 from forkyard.runs.records import Run, prompt_of
 from forkyard.runs.status import COMMITTED
 from forkyard.system.text import iso_time
-from forkyard.usage.totals import run_usage
+from forkyard.usage.totals import models_of, run_usage
 
 
 def run_json(db: Connection, run: Run) -> dict[str, Any]:
@@ -25,6 +25,7 @@ def run_json(db: Connection, run: Run) -> dict[str, Any]:
         "project": run.project_id,
         "author": run.author,
         "reviewer": run.reviewer,
+        "model": next(iter(models_of(db, run.id)), run.model),
         "attempt": run.attempt,
         "base_commit": run.base_commit,
         "target": run.target,

@@ -4,16 +4,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from forkyard.backends.registry import backend_named, backend_names
+from forkyard.backends.registry import backend_named, backend_names, require_model
 from forkyard.forks.create.creation import check_provider
 from forkyard.forks.git.commits import require_identity
+from forkyard.forks.git.signing import locked_signing_key
 from forkyard.forks.providers.registry import provider_names
 from forkyard.forks.providers.remote_check import host_named
 from forkyard.hosts.interface import Host
 from forkyard.hosts.local import LocalHost
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import Project
-from forkyard.projects.settings import settings_files, trusted_settings, untrusted_loosenings
+from forkyard.projects.settings import (
+    settings_files,
+    trusted_settings,
+    unread_settings_files,
+    untrusted_loosenings,
+)
 from forkyard.runs.plan import Plan
 from forkyard.runs.status import ME
 from forkyard.settings.files import require_one_of
@@ -48,7 +54,7 @@ class Request:
     attachments: Sequence[Path] = ()
     budget_usd: float | None = None
     merge: bool = False
-    notes: Sequence[str] = ()
+    folder: Path | None = None  # Where in the project it was asked for.
 
 
 def check_prompt(text: str, what: str = "prompt") -> None:
@@ -111,6 +117,10 @@ def make_plan(ledger: Ledger, project: Project, request: Request) -> tuple[Plan,
         fork_id=request.fork_id,
         merge=request.merge,
     )
+    folder = str(project.path) if host.shares_files else "/"
+    for name, model, at in ((author, plan.model, folder), (reviewer, plan.reviewer_model, "/")):
+        if name != ME and not model and backend_named(name, settings).capabilities.needs_model:
+            require_model(name, settings, host, at)
     return plan, settings
 
 
@@ -126,7 +136,11 @@ def notes_on(ledger: Ledger, project: Project, request: Request, plan: Plan) -> 
             f".forkyard.toml loosens your {listing(keys)}. Your own value applies until you "
             "trust that file."
         )
-    return [*notes, *request.notes]
+    if unread := unread_settings_files(project, request.folder):
+        notes.append(f"Not read: {listing(unread)}. Only the repository's top folder has settings.")
+    if locked := locked_signing_key(project.git()):
+        notes.append(locked)
+    return notes
 
 
 def _check_names(project: Project, request: Request, settings: Settings) -> None:
@@ -175,7 +189,8 @@ def _first_ready(settings: Settings, host: Host, but: str | None = None) -> str 
     # One at a time, since each probe starts a program and the first usually answers.
     names = sorted(backend_names(settings), key=lambda name: name not in ("claude", "codex"))
     others = (name for name in names if name != but)
-    return next((n for n in others if backend_named(n, settings).probe(host).ready), None)
+    probes = (backend_named(name, settings).probe(host) for name in others)
+    return next((found.backend for found in probes if found.ready and found.automatic), None)
 
 
 def _default_author(settings: Settings, host: Host) -> str:

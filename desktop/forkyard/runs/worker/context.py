@@ -10,6 +10,7 @@ from forkyard.hosts.interface import Host
 from forkyard.ledger.events import Event
 from forkyard.ledger.store import Ledger
 from forkyard.projects.settings import project_settings
+from forkyard.runs.events import RunWarned
 from forkyard.runs.history import History, history_of
 from forkyard.runs.plan import plan_of
 from forkyard.runs.records import Run, get_run, prompt_of, run_fork, run_project
@@ -28,6 +29,7 @@ class RunContext:
 
     run: Run
     history: History
+    draft: Fork | None = None  # Its fork, from before that is recorded.
 
     def __init__(self, ledger: Ledger, run_id: str) -> None:
         self.ledger, self.id = ledger, run_id
@@ -82,6 +84,8 @@ class RunContext:
 
     def require_finished(self, turn: TurnResult, role: str, backend: str) -> None:
         """End the attempt unless the turn of the "author" or "reviewer" came to its end."""
+        if turn.notes:
+            self.record(*(RunWarned(text=note) for note in turn.notes))
         if turn.over_budget:
             raise self.over_budget()
         if turn.timed_out:

@@ -6,6 +6,7 @@ import signal
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import chain, repeat
 
 from forkyard.forks.access import current, end_run_processes
 from forkyard.hosts.interface import HostLostError
@@ -94,9 +95,11 @@ async def _watch_cancel(context: RunContext, driving: asyncio.Task[Outcome]) -> 
         await asyncio.sleep(_POLL_SECONDS)
     driving.cancel()
     # The pipeline may be held up by a locked database; the agent must end all the same.
-    await asyncio.sleep(1)
-    with suppress(ForkyardError):
-        await blocking(_end_processes, context)
+    # And a hook or a filter may hang in any git command. Once none is left, the worker ends.
+    for pause in chain([1], repeat(3)):
+        await asyncio.sleep(pause)
+        with suppress(ForkyardError):
+            await blocking(_end_processes, context)
 
 
 async def _mind(ledger: Ledger) -> None:
@@ -162,6 +165,8 @@ def _outcome_of(context: RunContext, driving: asyncio.Task[Outcome]) -> Outcome:
 def _end_processes(context: RunContext) -> None:
     if context.run.fork_id:
         end_run_processes(current(context.ledger, context.fork))
+    elif context.draft:
+        end_run_processes(context.draft)
 
 
 def _keep_work(context: RunContext) -> None:

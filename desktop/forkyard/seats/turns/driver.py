@@ -88,7 +88,7 @@ class Driver:
                 raise
             await context.requests.withdraw(blocking=False)
             await context.recorder.flush()
-        return replace(result, edit_denied=turn.edit_denied)
+        return replace(result, edit_denied=turn.edit_denied, notes=tuple(turn.notes))
 
     async def rest(self) -> None:
         """End the agent's program and its background commands. The next turn resumes it."""

@@ -9,13 +9,14 @@ from ulid import ULID
 from forkyard.backends import events as agent
 from forkyard.ledger.events import Event
 from forkyard.seats import events
+from forkyard.seats.commands import remember_commands
 from forkyard.seats.output import MESSAGE_HEAD, OUTPUT_HEAD, TurnOutput, shortened
 from forkyard.seats.turns.context import SeatContext
 from forkyard.seats.turns.delivery import Message
 from forkyard.seats.turns.poller import POLL_SECONDS, Poller, SeatState
 from forkyard.seats.turns.turn import Turn
 from forkyard.seats.turns.workplace import LiveSession
-from forkyard.usage.events import UsageRecorded
+from forkyard.usage.events import QuotaReported, UsageRecorded, Window
 
 # Any of these shows that a model has read the message.
 _SIGNS_OF_LIFE = (
@@ -148,6 +149,14 @@ class Exchange:
                 await requests.question(live, event, may_ask=self.may_ask)
             case agent.Notice():
                 self.record(events.Noticed(text=shortened(event.text, OUTPUT_HEAD)))
+                self.turn.notes += [event.text] if event.lasting else []
+            case agent.Planned():
+                self.record(events.TodosChanged(todos=[(t.text, t.state) for t in event.todos]))
+            case agent.CommandsOffered():
+                await asyncio.to_thread(remember_commands, live.backend.id, event.commands)
+            case agent.LimitsReported():
+                windows = [Window(**asdict(window)) for window in event.windows]
+                self.record(QuotaReported(backend=live.backend.id, windows=windows))
 
     def _session_started(self, started: agent.SessionStarted) -> None:
         live = self.live
@@ -171,6 +180,7 @@ class Exchange:
                 summary=shortened(call.summary, MESSAGE_HEAD),
                 reads=call.reads,
                 subagent=call.subagent,
+                patch=call.patch,
             )
         )
 

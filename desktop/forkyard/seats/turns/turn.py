@@ -41,6 +41,7 @@ class Turn:
     answer: str | None = None  # Of the last exchange that was complete.
     just_completed: bool = False
     recovering_from: Failure | None = None  # The failure that a handoff is meant to cure.
+    notes: list[str] = field(default_factory=list)
     _calls: set[int] = field(default_factory=set)
 
     def note_call(self, name: str, summary: str) -> None:
@@ -56,3 +57,4 @@ class TurnResult:
     timed_out: bool = False
     over_budget: bool = False
     edit_denied: bool = False
+    notes: tuple[str, ...] = ()  # What the backend said that bears on the result.

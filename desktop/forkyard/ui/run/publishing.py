@@ -17,6 +17,7 @@ from forkyard.runs.publish.pull_request import PullRequest, default_branch_name,
 from forkyard.runs.queue.dispatch import dispatch
 from forkyard.runs.records import Run, run_project
 from forkyard.system.errors import Remedy
+from forkyard.system.text import listing
 from forkyard.ui.context import Context
 from forkyard.ui.widgets import Dialog, label, row
 from forkyard.ui.widgets.fields import choice, field, suggest, text_box
@@ -112,6 +113,8 @@ class PullRequestDialog(_CommitDialog):
             opened = url.scheme() in ("http", "https") and QDesktopServices.openUrl(url)
             rest = "" if opened else f" Open the pull request at {pushed.url or 'that remote'}."
             rest += f" gh said: {pushed.gh_problem}" if pushed.gh_problem else ""
+            if pushed.also_pushed:
+                rest += f" These unpushed commits went along: {listing(pushed.also_pushed, 3)}."
             context.notify(f"Pushed {pushed.branch} to {pushed.remote}.{rest}")
 
         arguments = (self._run.id, branch or None, message, remote or None, ignore_edits)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 from itertools import chain
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
@@ -70,6 +71,7 @@ class Batch:
     costs: dict[int, float] = field(default_factory=dict)  # The backends' own, by key.
     cursors: list[Cursor] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    sessions: set[str] = field(default_factory=set)  # Read, even if they have no request.
     bytes_read: int = 0
 
     @property
@@ -99,6 +101,14 @@ class Collector:
         self.batch = Batch()
         self.skipped = 0
         self._requests: dict[str, tuple[Origin, float, Counts, float | None]] = {}
+        self._listings: dict[Path, list[Path]] = {}
+
+    def file_ending(self, home: Path, folders: Iterable[str], ending: str) -> Path | None:
+        """Another transcript, by the end of its name. The folders are listed only once."""
+        if home not in self._listings:
+            self._listings[home] = [p for f in folders for p in (home / f).rglob("*.jsonl*")]
+        endings = f"{ending}.jsonl", f"{ending}.jsonl.zst"
+        return next((path for path in self._listings[home] if path.name.endswith(endings)), None)
 
     def __len__(self) -> int:
         return len(self._requests)

@@ -1,5 +1,7 @@
 """Claude Code writes a line for each block of an answer, and each repeats the request's usage."""
 
+from forkyard.system.model_names import in_tier
+from forkyard.usage.transcripts.batch import Counts
 from forkyard.usage.transcripts.parser import Count, Dollars, Parser, Shape
 
 
@@ -13,6 +15,19 @@ class _Usage(Shape):
     cache_read_input_tokens: Count | None = None
     cache_creation_input_tokens: Count | None = None
     cache_creation: _CacheWrites | None = None
+    speed: str | None = None
+    iterations: "list[_Usage] | None" = None
+    type: str | None = None  # These two are an iteration's.
+    model: str | None = None
+
+    def counts(self) -> Counts:
+        return (
+            self.input_tokens,
+            self.output_tokens,
+            self.cache_read_input_tokens,
+            self.cache_creation_input_tokens,
+            self.cache_creation.ephemeral_1h_input_tokens if self.cache_creation else None,
+        )
 
 
 class _Message(Shape):
@@ -54,15 +69,22 @@ class ClaudeParser(Parser[_Row, _State]):
             if not (request_id := message.id or row.request or row.uuid):
                 self.collector.skipped += 1
                 continue
-            counts = (
-                used.input_tokens,
-                used.output_tokens,
-                used.cache_read_input_tokens,
-                used.cache_creation_input_tokens,
-                used.cache_creation.ephemeral_1h_input_tokens if used.cache_creation else None,
+            session, model = row.session or self.path.stem, message.model
+            if used.speed == "fast" and model:
+                model = in_tier(model, used.speed)
+            add(
+                request_id,
+                ("claude", session, model, state.folder),
+                row.timestamp,
+                used.counts(),
+                row.cost,
             )
-            origin = "claude", row.session or self.path.stem, message.model, state.folder
-            add(request_id, origin, row.timestamp, counts, row.cost)
+            for number, step in enumerate(used.iterations or ()):
+                # The usage above sums the plain messages only: no advisor, and no compaction.
+                if step.type not in ("message", "fallback_message", None):
+                    origin = "claude", session, step.model or model, state.folder
+                    cost = None if row.cost is None else 0.0
+                    add(f"{request_id}:{number}", origin, row.timestamp, step.counts(), cost)
 
     def _move_to(self, folder: str) -> None:
         """An agent that steps into a subfolder is still in the same project."""

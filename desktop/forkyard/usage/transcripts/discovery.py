@@ -7,7 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from forkyard.settings.toml_text import parsed, read_text, user_file
 from forkyard.system.environment import caller_environment
+from forkyard.system.errors import ForkyardError
 from forkyard.usage.transcripts.batch import Cursor
 
 
@@ -19,20 +21,33 @@ class UnreadFile(NamedTuple):
 
 
 def transcript_folders() -> list[tuple[str, Path]]:
-    """Each backend's folders, whether or not they exist."""
-    environment, home = caller_environment(), Path.home()
+    """Each backend's folders, whether or not they exist, for every account in the settings."""
+    environment = caller_environment()
+    accounts = [environment, *(environment | added for added in _backends_variables())]
+    return list(dict.fromkeys(found for account in accounts for found in _folders(account)))
 
+
+def _folders(environment: Mapping[str, str]) -> list[tuple[str, Path]]:
     def folder(variable: str, default: Path) -> Path:
         return Path(os.path.abspath(os.path.expanduser(environment.get(variable) or default)))
 
+    home = folder("HOME", Path.home()) if os.name != "nt" else Path.home()
     codex = folder("CODEX_HOME", home / ".codex")
     return [
         ("claude", folder("CLAUDE_CONFIG_DIR", home / ".claude") / "projects"),
+        ("claude", folder("XDG_CONFIG_HOME", home / ".config") / "claude" / "projects"),
         ("codex", codex / "sessions"),
         ("codex", codex / "archived_sessions"),
         ("gemini", folder("GEMINI_CLI_HOME", home) / ".gemini" / "tmp"),
         ("opencode", folder("XDG_DATA_HOME", home / ".local" / "share") / "opencode"),
     ]
+
+
+def _backends_variables() -> Iterator[dict[str, str]]:
+    """From the unchecked TOML, so that reading starts before pydantic has loaded."""
+    with suppress(ForkyardError, AttributeError):  # The command itself says what is wrong.
+        for backend in parsed(user_file(), read_text(user_file())).get("backends", {}).values():
+            yield {name: str(value) for name, value in backend.get("env", {}).items()}
 
 
 class Survey:
@@ -74,7 +89,7 @@ class Survey:
             for entry in self._entries(folder):
                 yield from self._walk(os.path.join(entry.path, "chats"), (".jsonl", ".json"))
         else:
-            yield from self._walk(folder, (".jsonl",))
+            yield from self._walk(folder, (".jsonl", ".jsonl.zst"))
 
     def _walk(self, folder: str, suffixes: tuple[str, ...]) -> Iterator[str]:
         for entry in self._entries(folder):

@@ -2,11 +2,13 @@
 
 import codecs
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from hashlib import blake2b
 from io import BufferedReader
 from pathlib import Path
 from typing import Any
+
+from zstandard import ZstdDecompressor, ZstdError
 
 from forkyard.system.files import decode_text
 from forkyard.usage.transcripts.batch import Collector, Cursor
@@ -20,7 +22,10 @@ _WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 
 
 def read_json_file(
-    parser_type: type[Parser[Any, Any]], cursor: Cursor, stamp: str, collector: Collector
+    parser_type: Callable[[Path, str, Collector], Parser[Any, Any]],
+    cursor: Cursor,
+    stamp: str,
+    collector: Collector,
 ) -> Iterator[Cursor]:
     """Yields how far it has got every few megabytes. The last cursor has the stamp."""
     path = Path(cursor.path)
@@ -37,6 +42,10 @@ def read_json_file(
             return Cursor(cursor.path, stamp, *place, collector.skipped)
 
         file.seek(0)
+        if path.suffix == ".zst":
+            _read_compressed(file, parser)
+            yield Cursor(cursor.path, stamp, skipped=collector.skipped)
+            return
         if path.suffix == ".json" or file.read(4).startswith(_WIDE_MARKS):
             _read_whole(file, size, parser)
             yield Cursor(cursor.path, stamp, skipped=collector.skipped)
@@ -70,6 +79,16 @@ def _read_block(
         return length if parser.read_if_whole(file.read(length)) else 0
     parser.read(file.read(length))
     return length
+
+
+def _read_compressed(file: BufferedReader, parser: Parser[Any, Any]) -> None:
+    """Codex compresses a session once it is old, and never adds to it."""
+    lines = BufferedReader(ZstdDecompressor().stream_reader(file, read_across_frames=True))
+    try:
+        while line := lines.readline(LINE_LIMIT):
+            parser.read(line)
+    except ZstdError:
+        parser.collector.skipped += 1
 
 
 def _read_whole(file: BufferedReader, size: int, parser: Parser[Any, Any]) -> None:

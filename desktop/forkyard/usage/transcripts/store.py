@@ -1,17 +1,19 @@
 """Stores what was read, so that a request counts once however often it is read."""
 
+import json
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, Table, select
+from sqlalchemy import Connection, Table, delete, func, select
 
 from forkyard.ledger.store import Ledger, driver_of
 from forkyard.system.text import listing, plural
 from forkyard.usage.amounts import sum_reported
 from forkyard.usage.tables import (
     TRANSCRIPT_COUNTS,
+    outdated_sessions,
     transcript_files,
     transcript_requests,
     transcript_sums,
@@ -109,9 +111,25 @@ def _store_together(ledger: Ledger, batches: list[Batch]) -> bool:
     with ledger.write() as tx:
         usual = tx.db.exec_driver_sql("PRAGMA cache_size").scalar()
         tx.db.exec_driver_sql(f"PRAGMA cache_size=-{_CACHE_KB}")
+        _forget_outdated(tx.db, batches)
         changes = [_store_batch(tx.db, batch) for batch in batches]
         tx.db.exec_driver_sql(f"PRAGMA cache_size={usual}")
     return any(changes)
+
+
+def _forget_outdated(db: Connection, batches: list[Batch]) -> None:
+    """What an earlier reader made of the sessions that are being read again."""
+    if not db.scalar(select(outdated_sessions.c.session).limit(1)):
+        return
+    read = {row[3] for batch in batches for row in batch.sums}.union(*(b.sessions for b in batches))
+    listed = select(func.json_each(json.dumps(list(read))).table_valued("value"))
+    is_read = outdated_sessions.c.session.in_(listed)
+    is_outdated = transcript_sums.c.session.in_(select(outdated_sessions).where(is_read))
+    sums = select(transcript_sums.c.id).where(is_outdated)
+    if db.scalar(sums.limit(1)) is not None:
+        db.execute(delete(transcript_requests).where(transcript_requests.c.sum.in_(sums)))
+        db.execute(delete(transcript_sums).where(is_outdated))
+    db.execute(delete(outdated_sessions).where(is_read))
 
 
 def _store_batch(db: Connection, batch: Batch) -> bool:

@@ -22,3 +22,23 @@ CREATE TABLE landings (
 	intent TEXT NOT NULL,
 	PRIMARY KEY (project_id)
 );
+
+CREATE TABLE quota_windows (
+	backend TEXT NOT NULL,
+	name TEXT NOT NULL,
+	minutes INTEGER,
+	used_percent FLOAT,
+	resets_at FLOAT,
+	at FLOAT NOT NULL,
+	PRIMARY KEY (backend, name)
+);
+
+CREATE TABLE outdated_sessions (
+	session TEXT NOT NULL,
+	PRIMARY KEY (session)
+);
+
+INSERT INTO outdated_sessions
+SELECT DISTINCT session FROM transcript_sums WHERE backend IN ('claude', 'codex');
+
+DELETE FROM transcript_files;

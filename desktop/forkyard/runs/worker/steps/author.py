@@ -4,6 +4,8 @@ from contextlib import AsyncExitStack, suppress
 
 from forkyard.forks.freeze.freeze import peek, shared_changes, shared_state
 from forkyard.forks.freeze.ignored import note_before_turn
+from forkyard.forks.git.relinking import link_again
+from forkyard.forks.workspace import Workspace
 from forkyard.runs.events import AuthorReported, RunWarned, StepStarted
 from forkyard.runs.prompts import result_of
 from forkyard.runs.run_seats import author_seat
@@ -48,6 +50,7 @@ class Author:
         # So that nothing writes behind the freeze.
         await driver.rest()
         await blocking(context.host.end_processes)
+        await blocking(_keep_linked, context)
         await blocking(_warn_of_shared_changes, context, shared)
         context.require_finished(turn, "author", await blocking(_note_backend, context, seat.id))
         # What it says of a repair or a conflict is not about the task.
@@ -90,6 +93,12 @@ def _note_backend(context: RunContext, seat: str) -> str:
     if backend != context.run.author:
         context.record(StepStarted(step="author", attempt=context.run.attempt, backend=backend))
     return backend
+
+
+def _keep_linked(context: RunContext) -> None:
+    workspace = Workspace(context.fork)
+    if workspace.files.exists(workspace.path) and (note := link_again(workspace, is_ours=True)):
+        context.record(RunWarned(text=note))
 
 
 def _warn_of_shared_changes(context: RunContext, before: dict[str, str]) -> None:

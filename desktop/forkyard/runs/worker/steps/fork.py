@@ -13,6 +13,7 @@ from forkyard.runs.records import get_run
 from forkyard.runs.run_seats import author_seat
 from forkyard.runs.status import ME, EndedError, Outcome, Reason, RunStatus, failed
 from forkyard.runs.worker.context import RunContext
+from forkyard.system.environment import describe_changes
 from forkyard.system.threads import blocking
 
 
@@ -31,7 +32,8 @@ def find_or_create_fork(context: RunContext) -> None:
     )
     target = context.plan.target or (before.target if before else fork.source_branch)
     forked = RunForked(fork_id=fork.id, base_commit=fork.base_commit, target=target)
-    context.record(forked, *(RunWarned(text=warning) for warning in fork.warnings))
+    notes = [*fork.warnings, describe_changes(fork.source) if fork.is_on_disk else None]
+    context.record(forked, *(RunWarned(text=note) for note in notes if note))
 
 
 def reattach(context: RunContext) -> None:
@@ -86,4 +88,5 @@ def _create(context: RunContext, ref: str | None) -> Fork:
         owner=owner,
         run_id=context.id,
         host=context.run.host,
+        on_draft=lambda draft: setattr(context, "draft", draft),
     )

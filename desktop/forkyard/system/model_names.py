@@ -1,0 +1,15 @@
+"""A model that is served in a dearer or a cheaper tier has that in its name: "gpt-5.4 (fast)"."""
+
+import re
+
+_TIERS = {"fast": "fast", "priority": "fast", "flex": "flex"}
+
+
+def in_tier(model: str, tier: str | None) -> str:
+    return f"{split_tier(model)[0]} ({_TIERS[tier]})" if tier in _TIERS else model
+
+
+def split_tier(name: str) -> tuple[str, set[str]]:
+    """The model, and the vendors' words for its tier."""
+    found = re.fullmatch(r"(.*) \((fast|flex)\)", name)
+    return (found[1], {k for k, v in _TIERS.items() if v == found[2]}) if found else (name, set())

@@ -1,0 +1,1 @@
+from tests.runs.merging.conftest import do  # noqa: F401
