@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
+from forkyard.backends import sandboxing
 from forkyard.backends.acp.backend import AcpBackend, GeminiBackend, OpencodeBackend
 from forkyard.backends.acp.opencode_model import no_model
 from forkyard.backends.claude.backend import ClaudeBackend
@@ -11,6 +12,7 @@ from forkyard.backends.command import CommandBackend
 from forkyard.backends.interface import Backend, Readiness
 from forkyard.backends.program import Program
 from forkyard.backends.scripted.backend import ScriptedBackend
+from forkyard.hosts.access import AgentNeeds
 from forkyard.hosts.interface import Host
 from forkyard.settings.schema import BackendSettings, Settings
 from forkyard.system.errors import BadInputError, ForkyardError
@@ -32,6 +34,13 @@ _BUILT_IN: dict[str, tuple[str, Factory]] = {
     "opencode": ("acp", OpencodeBackend),
 }
 
+_NEEDS: dict[Factory, Callable[[Program], AgentNeeds]] = {
+    ClaudeBackend: sandboxing.of_claude,
+    CodexBackend: sandboxing.of_codex,
+    GeminiBackend: sandboxing.of_gemini,
+    OpencodeBackend: sandboxing.of_opencode,
+}
+
 
 def backend_names(settings: Settings) -> list[str]:
     return sorted({*_BUILT_IN, *settings.backends})
@@ -40,6 +49,11 @@ def backend_names(settings: Settings) -> list[str]:
 def backend_named(name: str, settings: Settings) -> Backend:
     factory, program = _definition(name, settings)
     return factory(program)
+
+
+def needs_of(name: str, settings: Settings) -> AgentNeeds:
+    factory, program = _definition(name, settings)
+    return _NEEDS.get(factory, sandboxing.of_any_program)(program)
 
 
 def require_installed(name: str, settings: Settings, host: Host, where: str) -> None:

@@ -3,6 +3,7 @@
 import sys
 import time
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -89,7 +90,8 @@ def agents_command(repo: Path | None, everyone: bool, connect: bool, as_json: bo
 def _describe(ask: OpenAsk) -> str:
     lines = [*revealed(ask.detail).splitlines()]
     lines += [f"{number}. {revealed(option)}" for number, option in enumerate(ask.options, 1)]
-    replies = "allow|always|deny" if ask.offers_always else "allow|deny"
+    lines += map(revealed, ask.remarks)
+    replies = "allow|run|always|deny" if ask.offers_always else "allow|deny"
     hint = f"forkyard answer {ask.id} {'TEXT' if ask.kind == 'question' else replies}"
     return "\n".join([f"\n{ask.agent} {ask.wish}:", *(f"    {line}" for line in lines), hint])
 
@@ -98,10 +100,13 @@ def _describe(ask: OpenAsk) -> str:
 @click.argument("who")
 @click.argument("reply")
 @click.option("--message", is_flag=True, help="Send REPLY as a message, for the agent's `wait`.")
-def answer_command(who: str, reply: str, message: bool) -> None:
+@click.option("--prefix", help="With always or run: allow every command that starts so.")
+@click.option("--reason", default="", help="With deny: tell the agent why.")
+def answer_command(who: str, reply: str, message: bool, prefix: str | None, reason: str) -> None:
     """Answer an agent. WHO is a request's id, an agent or a run.
 
-    REPLY is allow, always or deny for a permission; for a question, an option's number or text.
+    REPLY is allow, run (allow for this run), always or deny for a permission; for a question, an
+    option's number or text.
     """
     with _ticked_ledger() as ledger:
         with ledger.read() as db:
@@ -119,14 +124,19 @@ def answer_command(who: str, reply: str, message: bool) -> None:
             )
         [ask] = asked
         answer = _answer_from(ask, reply)
-        asks.answer(ledger, ask.id, answer)
+        if prefix is not None and answer.decision not in ("always", "run"):
+            raise BadInputError("--prefix goes with always or run.")
+        if reason and answer.decision != "deny":
+            raise BadInputError("--reason goes with deny.")
+        asks.answer(ledger, ask.id, replace(answer, text=reason or answer.text, prefix=prefix))
     words = {"allow": "Allowed", "always": "Allowed, and saved as a rule", "deny": "Denied"}
+    words["run"] = "Allowed for this run"
     return say(f"{words.get(answer.decision, 'Answered')}: {first_line(revealed(ask.detail))}")
 
 
 def _answer_from(ask: OpenAsk, reply: str) -> Answer:
     if ask.kind == "permission":
-        for decision in ("allow", "always", "deny"):
+        for decision in ("allow", "run", "always", "deny"):
             if reply.lower() == decision:
                 return Answer(decision)
     numbered = {str(number): option for number, option in enumerate(ask.options, 1)}
@@ -169,12 +179,17 @@ def _chosen(ledger: Ledger, who: str | None, everyone: bool) -> list[str | None]
 @commands.command("rules")
 @repo_option
 @click.option("--revoke", "revoked", metavar="ID", help="Delete this rule: agents ask again.")
+@click.option("--edit", "edited", nargs=2, metavar="ID PREFIX", help="Make a rule this prefix.")
 @json_option
-def rules_command(repo: Path | None, revoked: str | None, as_json: bool) -> None:
+def rules_command(
+    repo: Path | None, revoked: str | None, edited: tuple[str, str] | None, as_json: bool
+) -> None:
     """List what "Always" has allowed, in every project or with -C in one."""
     with _ticked_ledger() as ledger:
         if revoked is not None:
             found = [rules.revoke(ledger, revoked)]
+        elif edited:
+            found = [rules.edit_rule(ledger, *edited, is_prefix=True)]
         else:
             project_id = open_project(ledger, repo).id if repo else None
             with ledger.read() as db:
@@ -184,9 +199,11 @@ def rules_command(repo: Path | None, revoked: str | None, as_json: bool) -> None
     elif revoked:
         say(f"Revoked: {first_line(revealed(found[0].detail))}")
     else:
-        rows = [(rule.id, rule.project_id, rule.tool, rule.one_line()) for rule in found]
+        rows = [
+            (rule.id, rule.run_id or rule.project_id, rule.tool, rule.one_line()) for rule in found
+        ]
         empty = 'No rules. Answering a request with "always" saves one.'
-        print_table(("Id", "Project", "Tool", "Allows exactly"), rows, empty)
+        print_table(("Id", "Project or run", "Tool", "Allows"), rows, empty)
 
 
 @commands.command("ledger")

@@ -14,6 +14,7 @@ from forkyard.system.errors import ForkyardError
 _DECISIONS: dict[str, Decision] = {
     **dict.fromkeys(("y", "yes", "allow"), "allow"),
     **dict.fromkeys(("a", "always"), "always"),
+    **dict.fromkeys(("r", "run"), "run"),
     **dict.fromkeys(("n", "no", "deny"), "deny"),
 }
 
@@ -43,6 +44,8 @@ class Asker:
         say(f"{ask.backend or ask.agent} {ask.wish}:\n  {revealed(ask.detail)}", err=True)
         for number, option in enumerate(ask.options, 1):
             say(f"  {number}. {revealed(option)}", err=True)
+        for remark in ask.remarks:
+            say(f"  {revealed(remark)}", err=True)
         if is_interactive():
             # What was typed earlier must not allow something that the user has not read.
             terminal.discard_typed()
@@ -65,13 +68,21 @@ class Asker:
 def _how_to_answer(ask: OpenAsk) -> str:
     is_question = ask.kind == "question"
     if not is_interactive():
-        words = "TEXT" if is_question else "allow|always|deny"
+        words = "TEXT" if is_question else "allow|run|always|deny"
         return f"It waits. Answer in the window, or with: forkyard answer {ask.id} {words}"
-    return "Type your answer, or a number:" if is_question else "Allow? [y]es, [a]lways, [n]o:"
+    if is_question:
+        return "Type your answer, or a number:"
+    prefix = f"A prefix may follow r or a, as in `a {revealed(ask.prefix)}`. " if ask.prefix else ""
+    return f"{prefix}A reason may follow n.\nAllow? [y]es, for this [r]un, [a]lways, [n]o:"
 
 
 def _understood(ask: OpenAsk, typed: str) -> Answer:
     if ask.kind == "permission":
-        return Answer(_DECISIONS.get(typed.lower(), "text"), "")
+        word, _, rest = typed.partition(" ")
+        decision, rest = _DECISIONS.get(word.lower(), "text"), rest.strip()
+        if decision in ("run", "always"):
+            return Answer(decision, prefix=rest or None)
+        # "yes, but" is no yes.
+        return Answer("text" if rest and decision == "allow" else decision, rest)
     options = {str(number): option for number, option in enumerate(ask.options, 1)}
     return Answer("text", options.get(typed, typed))

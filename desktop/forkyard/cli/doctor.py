@@ -18,11 +18,12 @@ from forkyard.forks.records import list_forks
 from forkyard.forks.workspace import Workspace
 from forkyard.hosts.git import OLDEST_VERSION, Git
 from forkyard.hosts.local import LocalHost
+from forkyard.hosts.sandbox.probe import sandbox_problem
 from forkyard.ledger import backups, database
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import list_projects
 from forkyard.projects.settings import project_settings
-from forkyard.settings.files import user_settings
+from forkyard.settings.files import usable_settings, user_settings
 from forkyard.settings.schema import Settings
 from forkyard.settings.toml_text import user_file
 from forkyard.system.errors import BadInputError, ForkyardError, explain
@@ -47,9 +48,9 @@ class Finding:
 @click.option("--restore", is_flag=True, help="Set the database aside; use the latest backup.")
 @json_option
 def doctor_command(rebuild: bool, restore: bool, as_json: bool) -> None:
-    """Check git, the settings, the backends and their sign-in, the database and Qt."""
+    """Check git, the settings, the backends and their sign-in, the sandbox, the database and Qt."""
     repairs = [_restore] * restore + [_rebuild] * rebuild
-    examinations = repairs or [_git, _settings, _backends, _database, _qt]
+    examinations = repairs or [_git, _settings, _backends, _sandbox, _database, _qt]
     findings = [finding for examine in examinations for finding in _safely(examine)]
     if as_json:
         print_json([asdict(finding) for finding in findings])
@@ -96,6 +97,16 @@ def _backends() -> Iterator[Finding]:
         facts = ", ".join(filter(None, (found.version, signed_in, found.path or "Not found")))
         state: State = "ok" if found.ready and not found.advice else "warning"
         yield Finding(found.backend, state, ". ".join(filter(None, (facts, found.advice))))
+
+
+def _sandbox() -> Iterator[Finding]:
+    if problem := sandbox_problem():
+        is_needed = usable_settings().permissions == "sandbox"
+        yield Finding("sandbox", "problem" if is_needed else "warning", problem)
+    else:
+        yield Finding(
+            "sandbox", "ok", "It starts, and holds against a write, a read and a connection."
+        )
 
 
 def _database() -> Iterator[Finding]:

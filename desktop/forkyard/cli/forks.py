@@ -45,6 +45,7 @@ from forkyard.runs.publish.branches import delete_branches, merged_branches
 from forkyard.runs.publish.conflicts import find_conflicts
 from forkyard.runs.publish.merge_back import gate_fork
 from forkyard.runs.status import MERGEABLE, RunStatus
+from forkyard.seats.host_requests import HostRequests
 from forkyard.system.errors import BadInputError, ForkyardError
 from forkyard.system.text import byte_size, iso_time, listing, plural
 
@@ -141,6 +142,7 @@ def create_command(
         include_dirty=include_dirty,
         host=host or settings.host,
         progress=slow_steps(),
+        sandboxed=project_settings(project).permissions == "sandbox",
     )
     try:
         fork = fork if no_setup else asyncio.run(set_up_now(ledger, fork))
@@ -339,7 +341,9 @@ def dev_command(fork_id: str, verb: str, trust: bool) -> None:
 @forks_command.command("keep-dev-server", hidden=True)
 @_fork_argument
 def keep_dev_server_command(fork_id: str) -> None:
-    sys.exit(0 if dev_server.keep(*_find(fork_id)) else 1)
+    ledger, fork = _find(fork_id)
+    referee = HostRequests(ledger, fork.project_id, f"{fork.id}-dev", None, None)
+    sys.exit(0 if dev_server.keep(ledger, fork, referee) else 1)
 
 
 def _find(fork_id: str) -> tuple[Ledger, Fork]:

@@ -7,7 +7,7 @@ NAMES = (
     "doctor",
     "projects",
     *("run", "race", "resume", "reply"),
-    *("worker", "merge-worker"),
+    *("worker", "merge-worker", "sandboxed-filter"),
     *("runs", "show", "diff", "cancel", "accept", "approve", "reject", "archive"),
     *("merge", "promote", "update", "include-edits", "pull-request"),
     "forks",
@@ -29,7 +29,7 @@ def commands_beside(name: str) -> click.Group:
             from forkyard.cli.projects import commands
         case "run" | "race" | "resume" | "reply":
             from forkyard.cli.start import commands
-        case "worker" | "merge-worker":
+        case "worker" | "merge-worker" | "sandboxed-filter":
             from forkyard.cli.worker import commands
         case "runs" | "show" | "diff" | "cancel" | "accept" | "approve" | "reject" | "archive":
             from forkyard.cli.runs import commands

@@ -7,7 +7,9 @@ from typing import NoReturn
 
 from forkyard.cli.common import print_json, say, slow_steps
 from forkyard.cli.follow import following
+from forkyard.forks.create.setup import project_of
 from forkyard.forks.records import get_fork
+from forkyard.forks.sandbox.setup_hosts import unlisted_hosts
 from forkyard.ledger.store import Ledger
 from forkyard.runs.commands import table
 from forkyard.runs.commands.rules import Situation
@@ -22,6 +24,7 @@ from forkyard.runs.wording import summary
 from forkyard.runs.worker.process import work_on
 from forkyard.settings.files import usable_settings
 from forkyard.system.errors import ForkyardError
+from forkyard.system.text import listing
 from forkyard.usage.amounts import exact_count
 from forkyard.usage.totals import models_of, run_cost, run_usage
 
@@ -85,6 +88,9 @@ def print_run(ledger: Ledger, run_id: str, as_json: bool) -> Run:
     for finding in history.reviews[-1].findings if history.reviews else ():
         rows.append(("Finding", f"{finding.place} ({finding.severity}) {finding.text}".strip()))
     rows += [("Note", note.shown) for note in history.notes(run.tree)]
+    if fork and fork.is_sandboxed and (hosts := unlisted_hosts(ledger, project_of(ledger, fork))):
+        offer = "To let agents and checks reach them too: forkyard projects allow-hosts"
+        rows.append(("Hosts", f"The set-up used {listing(hosts)}.\n{offer}"))
     situation = Situation(unmergeable=unmergeable(ledger, [run]))
     left = history.left_merge_queue
     rows.append(("Merge", situation.unmergeable.get(run.id) or (left.detail if left else "")))

@@ -13,14 +13,23 @@ from forkyard.cli.common import (
     say,
 )
 from forkyard.cli.tables import print_table
+from forkyard.forks.sandbox.setup_hosts import list_hosts, unlisted_hosts
+from forkyard.hosts.sandbox.probe import require_sandbox, sandbox_problem
 from forkyard.ledger.store import Ledger
 from forkyard.presence.texts import revealed
-from forkyard.projects.detection import Detected, accept_detected, detect, is_configured
+from forkyard.projects.detection import (
+    Detected,
+    accept_detected,
+    detect,
+    is_configured,
+    use_sandbox,
+)
 from forkyard.projects.opening import open_project
 from forkyard.projects.registry import Project, list_projects
 from forkyard.projects.settings import (
     UntrustedError,
     private_file,
+    project_settings,
     to_be_trusted,
     trust,
     trusted_settings,
@@ -51,12 +60,40 @@ def projects_command(context: click.Context, as_json: bool) -> None:
 
 @projects_command.command("accept")
 @repo_option
-def accept_command(repo: Path | None) -> None:
+@click.option("--sandbox", is_flag=True, help="Also run this project's agents in the sandbox.")
+def accept_command(repo: Path | None, sandbox: bool) -> None:
     """Use the checks, set-up and .env files that Forkyard detects."""
     project = open_project(Ledger(), repo or Path.cwd())
     found = detect(project)
     accept_detected(project, found.checks, found.setup, found.copied, found.dev)
     say(f"{_listed(found) or 'Nothing was detected.'}\nSaved in {private_file(project)}")
+    if sandbox:
+        require_sandbox()
+        use_sandbox(project)
+    else:
+        offer_sandbox(project, "forkyard projects accept --sandbox")
+
+
+@projects_command.command("allow-hosts")
+@repo_option
+def allow_hosts_command(repo: Path | None) -> None:
+    """Let agents and checks in the sandbox reach the hosts that the set-up has used."""
+    project = open_project(ledger := Ledger(), repo or Path.cwd())
+    if hosts := unlisted_hosts(ledger, project):
+        list_hosts(project, hosts)
+    say(f"Added to sandbox.hosts: {', '.join(hosts)}" if hosts else "No host is left to add.")
+
+
+def offer_sandbox(project: Project, how: str) -> bool:
+    """Returns whether the user took it."""
+    if project_settings(project).permissions == "sandbox" or sandbox_problem():
+        return False
+    text = "In the sandbox, agents ask nothing and reach only their fork."
+    if taken := _agrees(text, "Use the sandbox for this project?"):
+        use_sandbox(project)
+    elif not is_interactive():
+        say(f"{text} To use it: {how}", err=True)
+    return taken
 
 
 @projects_command.command("move")

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, get_args
 
 import click
 
@@ -25,6 +25,7 @@ from forkyard.runs.start import demo
 from forkyard.runs.start.request import PROMPT_LIMIT, Request, check_prompt, checks_from
 from forkyard.runs.wording import checks_summary, size
 from forkyard.settings.files import user_settings
+from forkyard.settings.schema import Permissions
 from forkyard.system.errors import BadInputError, ForkyardError
 from forkyard.system.files import decode_text
 from forkyard.system.text import duration
@@ -60,12 +61,16 @@ _RUN_OPTIONS = (
     click.option("--check", "checks", multiple=True, metavar="CMD", help="Replaces the settings'."),
     click.option("--attempts", type=click.IntRange(1, 100), help="Tries before it is rejected."),
     click.option("--fork", "provider", metavar="PROVIDER", help="How the fork is made."),
-    click.option("--host", help="Work on this SSH host from the settings."),
+    click.option("--host", help="Work on this host from the settings."),
     click.option("--from", "ref", metavar="REF", help="Start from this instead of HEAD."),
     click.option("--after", metavar="ID", help="Start on top of this run, once it is approved."),
     click.option("--include-dirty", is_flag=True, help="Start from your uncommitted files too."),
     click.option("--plan-first", is_flag=True, help="Propose a plan; edit only once you agree."),
-    click.option("--permissions", type=click.Choice(["ask", "auto"]), help="auto asks nothing."),
+    click.option(
+        "--permissions",
+        type=click.Choice(get_args(Permissions)),
+        help="auto asks nothing; sandbox asks nothing, and confines every command.",
+    ),
     click.option("--trust", is_flag=True, help="Trust the commands in .forkyard.toml."),
     attach_option,
     _budget,

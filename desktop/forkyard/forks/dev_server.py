@@ -14,6 +14,7 @@ from forkyard.forks.create.setup import project_of, set_up_now
 from forkyard.forks.events import DevServerChanged, PortChanged
 from forkyard.forks.providers.registry import provider_named
 from forkyard.forks.records import Fork
+from forkyard.hosts.access import Referee
 from forkyard.hosts.interface import Host
 from forkyard.hosts.logged_command import log_tail, run_logged
 from forkyard.ledger.store import Ledger
@@ -80,7 +81,7 @@ def stop(fork: Fork) -> None:
         host.end_processes()
 
 
-def keep(ledger: Ledger, fork: Fork) -> bool:
+def keep(ledger: Ledger, fork: Fork, referee: Referee) -> bool:
     """The keeper's side: run the command to its end. False if it failed."""
     try:
         held = locks.named_lock(_tag(fork)).acquire(timeout=1)
@@ -91,7 +92,9 @@ def keep(ledger: Ledger, fork: Fork) -> bool:
         try:
             command, host, log = _settings(ledger, fork).dev or "", _host(fork), log_path(fork)
             ledger.append(DevServerChanged(running=True), fork.id)
-            running = run_logged(host, command, cwd=fork.path, log=log, timeout=None)
+            running = run_logged(
+                host.with_referee(referee), command, cwd=fork.path, log=log, timeout=None
+            )
             exit_code = asyncio.run(running).exit_code
             host.end_processes()
         except (ForkyardError, OSError) as error:

@@ -43,6 +43,7 @@ class ForkCreated(ForkEvent):
     port: int
     session_id: str | None = None
     is_scratch: bool = False
+    is_sandboxed: bool = False
 
     def project(self, db: Connection, envelope: Envelope) -> None:
         row = {"id": envelope.subject, "seq": envelope.seq, "created_at": envelope.at}
@@ -53,6 +54,20 @@ class ForkAssigned(_FieldsChanged):
     kind: ClassVar[str] = "fork.assigned"
     owner: str | None
     run_id: str | None
+
+
+class SandboxChanged(_FieldsChanged):
+    """A run with other permissions has taken the fork over."""
+
+    kind: ClassVar[str] = "fork.sandbox_changed"
+    is_sandboxed: bool
+
+
+class SetupReached(ForkEvent):
+    """A set-up on the user's own commit used this host. The subject is the project."""
+
+    kind: ClassVar[str] = "fork.setup_reached"
+    host: str
 
 
 class ForkWarned(ForkEvent):

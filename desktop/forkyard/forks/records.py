@@ -38,6 +38,7 @@ class Fork:
     warnings: tuple[str, ...] = ()
     session_id: str | None = None
     is_scratch: bool = False
+    is_sandboxed: bool = False
     is_set_up: bool = False
     tree_before_setup: str | None = None
     frozen_tree: str | None = None
@@ -69,6 +70,7 @@ class Fork:
             "source": str(self.source),
             "run": self.run_id,
             "base_commit": self.base_commit,
+            "sandboxed": self.is_sandboxed,
             "warnings": list(self.warnings),
             "provenance": {
                 **{key: getattr(self, key) for key in origin},

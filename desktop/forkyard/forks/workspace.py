@@ -48,6 +48,9 @@ class Workspace(Checkout):
         self.provider.bring_home(self.fork, object_id)
         self.source.raw("update-ref", f"refs/forkyard/forks/{self.fork.id}/{object_id}", object_id)
 
+    def gather(self) -> None:
+        self.provider.gather(self.fork, self.keep)
+
     def beside(self, purpose: str) -> str:
         """A path next to the fork's, on the same disk, for use on its way in or out."""
         return f"{self.fork.path.removesuffix(self.fork.id)}.{purpose}/{self.fork.id}"

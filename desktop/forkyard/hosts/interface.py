@@ -4,13 +4,14 @@ import asyncio
 import sys
 import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
 import psutil
 
+from forkyard.hosts.access import Agent, Referee
 from forkyard.system import processes
 from forkyard.system.errors import ForkyardError
 
@@ -46,6 +47,7 @@ class Process:
         self._child = child
         self.stdin, self.stdout, self.stderr = child.stdin, child.stdout, child.stderr
         self._family: set[psutil.Process] = set()
+        self.on_release = ExitStack()
         with suppress(psutil.Error):
             self._family.add(psutil.Process(child.pid))
         if sys.platform == "win32":
@@ -79,6 +81,7 @@ class Process:
     def release(self) -> None:
         """Close the pipes of a program that has exited, and leave its descendants running."""
         self._child._transport.close()  # type: ignore[attr-defined]
+        self.on_release.close()
         if sys.platform == "win32":
             self._job.release()
 
@@ -94,7 +97,21 @@ class Host(Protocol):
 
     @property
     def shares_files(self) -> bool:
-        """Whether this process can open the host's paths, and start its own programs there."""
+        """Whether this process can open the host's paths."""
+
+    @property
+    def runs_forkyard(self) -> bool:
+        """Whether Forkyard's own programs can start there, and open the ledger."""
+
+    @property
+    def private_home(self) -> Path | None:
+        """The folder on this machine that its commands have instead of the user's home."""
+
+    def for_agent(self, agent: Agent) -> "Host":
+        """The same host, with what this agent needs."""
+
+    def with_referee(self, referee: Referee) -> "Host":
+        """The same host. If it limits the network, it asks `referee` about unlisted hosts."""
 
     def which(self, program: str) -> str | None: ...
 

@@ -1,6 +1,7 @@
 """This machine as a host."""
 
 import asyncio
+import copy
 import os
 import shutil
 import subprocess
@@ -8,10 +9,11 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import psutil
 
+from forkyard.hosts.access import Agent, Referee
 from forkyard.hosts.interface import CHUNK, Completed, Process, ProgramMissingError
 from forkyard.system import processes
 from forkyard.system.environment import FOLDER_VARIABLE, FORK_VARIABLE, command_environment
@@ -26,7 +28,8 @@ if sys.platform == "win32":
 class LocalHost:
     """This machine. With a `tag` (a fork's id) and its `folder`, children can be found again."""
 
-    shares_files = True
+    shares_files = runs_forkyard = True
+    private_home = None
 
     def __init__(
         self,
@@ -43,6 +46,17 @@ class LocalHost:
         self.environment = {**inherited, **(env or {})}
         if tag:
             self.environment |= {FORK_VARIABLE: tag, FOLDER_VARIABLE: str(folder)}
+
+    def with_environment(self, environment: dict[str, str]) -> Self:
+        other = copy.copy(self)
+        other.environment = environment
+        return other
+
+    def for_agent(self, agent: Agent) -> Self:
+        return self
+
+    def with_referee(self, referee: Referee) -> Self:
+        return self
 
     def which(self, program: str) -> str | None:
         program = os.path.expanduser(program)

@@ -3,14 +3,18 @@
 import asyncio
 import logging
 import time
+from pathlib import Path
 
 from sqlalchemy import Connection
 
 from forkyard.backends.events import FailureKind
+from forkyard.forks.sandbox.hosts import private_folder
 from forkyard.hosts.git import Git
+from forkyard.hosts.interface import Host
 from forkyard.hosts.local import LocalHost
+from forkyard.hosts.sandbox.host import GitAccess, SandboxHost, Scope
 from forkyard.ledger.store import Ledger
-from forkyard.projects.registry import get_project
+from forkyard.projects.registry import Project, get_project
 from forkyard.projects.settings import project_settings
 from forkyard.seats.events import SeatHeld, TurnFinished
 from forkyard.seats.prompts import pending_states
@@ -18,6 +22,7 @@ from forkyard.seats.records import get_seat
 from forkyard.seats.turns.driver import Driver
 from forkyard.seats.turns.poller import POLL_SECONDS
 from forkyard.seats.turns.workplace import Workplace
+from forkyard.settings.schema import Settings
 from forkyard.system import locks
 from forkyard.system.errors import ForkyardError, explain
 
@@ -61,7 +66,7 @@ class LeadWorker:
         with self._ledger.read() as db:
             project = get_project(db, get_seat(db, self._seat).project_id)
         git, settings = project.git(), project_settings(project)
-        host = LocalHost(f"lead-{project.id}", project.path)
+        host = lead_host(project, settings)
         # An agent outlives a worker that was killed.
         await asyncio.to_thread(host.end_processes)
         workplace = Workplace(host, str(project.path), lambda: _facts(git))
@@ -92,6 +97,25 @@ class LeadWorker:
     def _work(self, db: Connection) -> Pending:
         seat = get_seat(db, self._seat)
         return max(pending_states(db, seat.id), default=0), seat.swap_reason, seat.swap_backend
+
+
+def lead_host(project: Project, settings: Settings) -> Host:
+    local = LocalHost(f"lead-{project.id}", project.path)
+    if settings.permissions != "sandbox":
+        return local
+    # The git folder of a linked worktree is elsewhere.
+    common = project.git().text("rev-parse", "--path-format=absolute", "--git-common-dir")
+    git = GitAccess(readable=[Path(common)], config=b"[safe]\ndirectory = *\n")
+    private = private_folder(f"lead-{project.id}")
+    scope = Scope(
+        project.path,
+        project.path,
+        private,
+        lambda: settings.sandbox,
+        git=lambda: git,
+        may_write=False,
+    )
+    return SandboxHost(local, scope)
 
 
 def _facts(git: Git) -> dict[str, str]:

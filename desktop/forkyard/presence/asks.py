@@ -13,6 +13,7 @@ from forkyard.presence import events, rules
 from forkyard.presence.agent_facts import AnyRow
 from forkyard.presence.attendance import enrol
 from forkyard.presence.events import AskKind, Decision
+from forkyard.presence.prefixes import covers, suggested_prefix
 from forkyard.presence.tables import agents, asks
 from forkyard.presence.texts import check_size, shortened
 from forkyard.presence.tick import settle
@@ -21,6 +22,7 @@ from forkyard.system.errors import BadInputError, ForkyardError
 from forkyard.system.text import first_line, storable
 
 DECLINED = "The user chose not to answer. Use your own judgement."
+NETWORK = "network"  # The tool of a request for a host.
 _VERBS = {"command": "run", "edit": "edit", "read": "read"}
 _ASKS = select(asks, agents.c.backend).outerjoin_from(asks, agents, agents.c.agent == asks.c.agent)
 
@@ -32,12 +34,15 @@ class Ask:
     detail: str = ""  # The exact command or path, or the question.
     options: tuple[str, ...] = ()
     action: ToolKind = "other"
+    reason: str = ""
+    leaves_sandbox: bool = False
 
 
 @dataclass(frozen=True)
 class Answer:
     decision: Decision
-    text: str = ""
+    text: str = ""  # The answer to a question, or the reason for a denial.
+    prefix: str | None = None  # With "always" or "run": allow commands that start so.
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,21 @@ class OpenAsk:
     detail: str
     options: tuple[str, ...]
     at: float
+    reason: str = ""
+    leaves_sandbox: bool = False
+
+    @property
+    def prefix(self) -> str | None:
+        """One to offer for a rule."""
+        return suggested_prefix(self.detail) if self.action == "command" else None
+
+    @property
+    def remarks(self) -> list[str]:
+        """What the user should know before answering."""
+        reason = f"Its reason: {first_line(self.reason, 300)}" if self.reason else ""
+        leaves = "This would run outside the agent's own sandbox." if self.leaves_sandbox else ""
+        lapses = "With no answer in 60 seconds, it is denied." if self.tool == NETWORK else ""
+        return [remark for remark in (reason, leaves, lapses) if remark]
 
     @property
     def offers_always(self) -> bool:
@@ -65,12 +85,14 @@ class OpenAsk:
         """The words before the detail: "wants to run"."""
         if self.kind == "question":
             return "has a question"
+        if self.tool == NETWORK:
+            return "wants to reach"
         return f"wants to {_VERBS.get(self.action) or 'use ' + first_line(self.tool, 40)}"
 
     @property
     def phrase(self) -> str:
         """In few words: "claude wants to run pip"."""
-        target = ""
+        target = self.detail if self.tool == NETWORK else ""
         if self.kind == "permission" and self.action in _VERBS:
             line = first_line(self.detail, 400)
             target = PurePath(line.partition(" ")[0] if self.action == "command" else line).name
@@ -96,6 +118,8 @@ def ask(
         project_id=project_id,
         run_id=run_id,
         process=locks.process_name(),
+        reason=shortened(request.reason),
+        leaves_sandbox=request.leaves_sandbox,
     )
     with ledger.write() as tx:
         enrol(tx, agent)
@@ -104,7 +128,7 @@ def ask(
     return asked.id
 
 
-def answer(ledger: Ledger, ask_id: str, reply: Answer) -> None:
+def answer(ledger: Ledger, ask_id: str, reply: Answer, actor: str = USER) -> None:
     """The first answer wins. A later one is refused, so that nobody thinks that theirs counted."""
     check_size(reply.text)
     with ledger.write(durable=True) as tx:
@@ -113,7 +137,7 @@ def answer(ledger: Ledger, ask_id: str, reply: Answer) -> None:
         if not row:
             raise BadInputError(f'There is no request "{ask_id}". See `forkyard agents`.')
         if row.closed_at is None:
-            _record(tx, _open_ask(row), reply)
+            _record(tx, _open_ask(row), reply, actor)
             return
     raise ForkyardError(
         f"That request of {row.agent} was already answered ({row.decision})."
@@ -125,6 +149,13 @@ def answer(ledger: Ledger, ask_id: str, reply: Answer) -> None:
 def answer_of(db: Connection, ask_id: str) -> Answer | None:
     row = db.execute(select(asks.c.decision, asks.c.text).where(asks.c.id == ask_id)).first()
     return Answer(row.decision, row.text) if row and row.decision else None
+
+
+def earlier_ask(db: Connection, run_id: str, tool: str, detail: str) -> str | None:
+    """The id of the run's like request, if it has an answer or still waits for one."""
+    counts = asks.c.decision.is_not(None) | asks.c.closed_at.is_(None)
+    query = select(asks.c.id).filter_by(run_id=run_id, tool=tool, detail=detail).where(counts)
+    return next(iter(db.scalars(query)), None)
 
 
 def withdraw(ledger: Ledger, ask_id: str) -> None:
@@ -143,22 +174,30 @@ def open_asks(db: Connection, run_id: str | None = None) -> list[OpenAsk]:
     return [_open_ask(row) for row in db.execute(query)]
 
 
-def _record(tx: Transaction, asked: OpenAsk, reply: Answer) -> None:
+def _record(tx: Transaction, asked: OpenAsk, reply: Answer, actor: str) -> None:
     _check_fit(asked, reply)
     declined = asked.kind == "question" and reply.decision == "deny"
     text = DECLINED if declined else reply.text
     answered = [asked]
-    if reply.decision == "always" and asked.project_id:
-        rules.save_rule(tx, asked.project_id, asked.tool, asked.detail)
-        answered = [other for other in open_asks(tx.db) if _request(other) == _request(asked)]
+    if reply.decision in ("always", "run") and asked.project_id:
+        rules.save_rule(
+            tx,
+            asked.project_id,
+            asked.tool,
+            asked.detail if reply.prefix is None else rules.check_prefix(reply.prefix),
+            is_prefix=reply.prefix is not None,
+            run_id=asked.run_id if reply.decision == "run" else None,
+        )
+        answered = [each for each in open_asks(tx.db) if each == asked or _has_rule(tx.db, each)]
     for each in answered:
         event = events.Answered(id=each.id, decision=reply.decision, text=text)
-        tx.append(event, each.agent, actor=USER)
+        tx.append(event, each.agent, actor=actor)
         settle(tx, each.agent)
 
 
-def _request(asked: OpenAsk) -> tuple[object, ...]:
-    return asked.kind, asked.project_id, asked.tool, asked.detail
+def _has_rule(db: Connection, asked: OpenAsk) -> bool:
+    request = asked.project_id, asked.tool, asked.detail, asked.run_id
+    return asked.kind == "permission" and rules.is_allowed(db, *request)
 
 
 def _check_fit(asked: OpenAsk, reply: Answer) -> None:
@@ -167,7 +206,13 @@ def _check_fit(asked: OpenAsk, reply: Answer) -> None:
             raise BadInputError(f"{asked.agent} asked a question. Answer it with some text.")
     elif reply.decision == "text":
         raise BadInputError(f"{asked.agent} asked for permission. Answer allow, always or deny.")
-    elif reply.decision == "always" and not asked.offers_always:
+    elif reply.decision == "run" and not asked.run_id:
+        raise BadInputError(f"{asked.agent} belongs to no run. Answer allow, always or deny.")
+    elif reply.prefix is not None and not (
+        asked.action == "command" and covers([rules.check_prefix(reply.prefix)], asked.detail)
+    ):
+        raise BadInputError("That prefix does not cover this request, so it would be asked again.")
+    elif reply.decision in ("always", "run") and not asked.offers_always:
         raise BadInputError(
             "A rule needs a project and an exact command or path of up to "
             f"{rules.LONGEST_DETAIL:,} characters. Answer allow or deny."

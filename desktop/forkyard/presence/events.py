@@ -13,7 +13,7 @@ from forkyard.presence.state import State
 from forkyard.presence.tables import EVERYONE, asks, messages, pauses, presence, rules, sessions
 
 AskKind = Literal["permission", "question"]
-Decision = Literal["allow", "always", "deny", "text"]
+Decision = Literal["allow", "always", "run", "deny", "text"]
 
 
 def actor_of(agent: str) -> str:
@@ -86,6 +86,8 @@ class Asked(AgentEvent):
     project_id: str | None
     run_id: str | None
     process: str
+    reason: str = ""
+    leaves_sandbox: bool = False
 
     def project(self, db: Connection, envelope: Envelope) -> None:
         row = {"seq": envelope.seq, "agent": envelope.subject, "at": envelope.at}
@@ -163,6 +165,8 @@ class RuleSaved(RuleEvent):
     id: str
     tool: str
     detail: str
+    is_prefix: bool = False
+    run_id: str | None = None
 
     def project(self, db: Connection, envelope: Envelope) -> None:
         row = {"project_id": envelope.subject, "at": envelope.at, **self.model_dump()}

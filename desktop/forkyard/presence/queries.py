@@ -52,7 +52,7 @@ class Agent:
     asks: tuple[OpenAsk, ...]
 
     def as_json(self) -> dict[str, object]:
-        ask_keys = ("id", "kind", "tool", "detail", "options")
+        ask_keys = ("id", "kind", "tool", "detail", "options", "reason", "leaves_sandbox")
         return {
             "agent": self.name,
             "state": self.state,

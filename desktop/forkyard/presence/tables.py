@@ -42,6 +42,9 @@ asks = projected_table(
     Column("closed_at", Float),
     Column("decision", Text),  # Stays null if the ask was withdrawn.
     Column("text", Text),
+    Column("reason", Text, nullable=False, server_default=""),
+    Column("leaves_sandbox", Boolean, nullable=False, server_default="0"),
+    Index("asks_by_run", "run_id"),
     Index("open_asks", "seq", sqlite_where=text("closed_at IS NULL")),
 )
 
@@ -52,7 +55,9 @@ rules = projected_table(
     Column("tool", Text, nullable=False),
     Column("detail", Text, nullable=False),
     Column("at", Float, nullable=False),
-    Index("rules_by_request", "project_id", "tool", "detail", unique=True),
+    Column("is_prefix", Boolean, nullable=False, server_default="0"),
+    Column("run_id", Text),  # Null for the whole project.
+    Index("rules_by_tool", "project_id", "tool"),
 )
 
 # The row EVERYONE pauses all; an agent's own row overrides it.

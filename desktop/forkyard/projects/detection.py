@@ -76,6 +76,10 @@ def accept_detected(
     edit_file(private_file(project), changes)
 
 
+def use_sandbox(project: Project) -> None:
+    edit_file(private_file(project), {("permissions",): "sandbox"})
+
+
 def _env_files(project: Project) -> list[str]:
     ignored = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
     return [p for p in project.git().fields(*ignored) if re.search(r"(^|/)\.env(\.[^/]+)?$", p)]

@@ -14,7 +14,7 @@ from forkyard.projects.events import CommandsTrusted
 from forkyard.projects.registry import Project
 from forkyard.projects.tables import projects
 from forkyard.settings.files import layered, read_values
-from forkyard.settings.schema import USER_ONLY, Settings
+from forkyard.settings.schema import USER_ONLY, SandboxSettings, Settings
 from forkyard.settings.toml_text import Values, user_file
 from forkyard.system import folders
 from forkyard.system.errors import BadInputError, Remedy
@@ -37,7 +37,16 @@ def repository_file(project: Project) -> Path:
 
 def private_file(project: Project) -> Path:
     """The user's own settings for one project, kept outside its repository."""
-    return folders.config() / "projects" / f"{project.id}.toml"
+    return _private_file(project.id)
+
+
+def sandbox_settings(project_id: str) -> SandboxSettings:
+    """From the user's own files alone."""
+    return layered(read_values(user_file()), read_values(_private_file(project_id))).sandbox
+
+
+def _private_file(project_id: str) -> Path:
+    return folders.config() / "projects" / f"{project_id}.toml"
 
 
 def settings_files(project: Project) -> list[Path]:
@@ -97,14 +106,21 @@ def trust(ledger: Ledger, project: Project, commands: list[str]) -> None:
 
 
 def _with(project: Project, repository: Values) -> Settings:
-    return layered(read_values(user_file()), repository, read_values(private_file(project)))
+    own, private = read_values(user_file()), read_values(private_file(project))
+    if (own | private).get("permissions") == "sandbox":
+        # A repository cannot take a run out of the sandbox, nor to another machine.
+        fork = dict(repository.get("fork", {}))
+        if fork.get("provider") == "remote-runner":
+            del fork["provider"]
+        repository = repository | {"permissions": "sandbox", "fork": fork}
+    return layered(own, repository, private)
 
 
 def _repository_values(project: Project) -> Values:
     file = repository_file(project)
     values = read_values(file)
     refused = [key for key in USER_ONLY if key in values]
-    if values.get("permissions") == "auto":
+    if values.get("permissions") in ("auto", "sandbox"):
         refused.append("permissions")
     if refused:
         raise BadInputError(f'{file}: "{refused[0]}" can be set only in your own {user_file()}.')

@@ -10,6 +10,7 @@ from pathlib import Path
 from filelock import Timeout
 
 from forkyard.forks.workspace import Workspace
+from forkyard.hosts.access import Referee
 from forkyard.hosts.logged_command import CommandResult, run_logged
 from forkyard.ledger.events import Event
 from forkyard.runs.events import CheckFinished, CheckStarted
@@ -25,6 +26,7 @@ class CheckRunner:
     run: Run  # Its folder gets the logs.
     slots: int
     record: Callable[[Event], object]  # It may block.
+    referee: Referee
     on_base: bool = False
     on_merge: bool = False
 
@@ -52,8 +54,9 @@ class CheckRunner:
         }
         async with _check_slot(self.slots):
             await blocking(self.record, CheckStarted.model_validate(both | about))
+            host = workspace.host.with_referee(self.referee)
             result = await run_logged(
-                workspace.host, check.cmd, cwd=workspace.path, log=log, timeout=check.timeout
+                host, check.cmd, cwd=workspace.path, log=log, timeout=check.timeout
             )
         ended = {"exit_code": result.exit_code, "seconds": result.seconds}
         await blocking(self.record, CheckFinished.model_validate(both | ended))

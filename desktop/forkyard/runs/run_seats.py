@@ -2,10 +2,11 @@
 
 from sqlalchemy import Connection
 
-from forkyard.ledger.store import Transaction
+from forkyard.ledger.store import Ledger, Transaction
 from forkyard.runs.plan import Plan
 from forkyard.runs.records import Run, run_project
 from forkyard.runs.status import ME
+from forkyard.seats.host_requests import HostRequests
 from forkyard.seats.records import open_seat, seat_id
 
 
@@ -43,3 +44,11 @@ def open_seats(tx: Transaction, run: Run, plan: Plan, task: str) -> None:
             run_id=run.id,
             model=plan.reviewer_model,
         )
+
+
+def referee_for(ledger: Ledger, run: Run) -> HostRequests:
+    """For a run's set-up and checks, which ask in its author's name."""
+    with ledger.read() as db:
+        project = run_project(db, run)
+        seat = None if run.author == ME else author_seat(db, run)
+    return HostRequests(ledger, project.id, run.name, run.id, seat)

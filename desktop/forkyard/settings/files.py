@@ -110,7 +110,7 @@ def _describe(problem: ErrorDetails) -> str:
         return f'unknown key "{key}". The nearest valid one is "{nearest}".'
     if problem["type"] == "missing":
         return f'"{key}" is missing.'
-    wanted = problem["msg"].replace("Input should", "It should")
+    wanted = problem["msg"].replace("Input should", "It should").removeprefix("Value error, ")
     context = problem.get("ctx", {})
     if problem["type"] == "literal_error":
         choices = context["expected"].split("'")[1::2]

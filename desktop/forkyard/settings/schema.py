@@ -1,19 +1,36 @@
 """Every setting, with its type, default and description."""
 
+import re
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
+
+
+def _absolute(path: str) -> str:
+    if "\0" in path or not re.match(r"/|~(/|$)", path):
+        raise ValueError("It should be a path that starts with / or ~/")
+    return path
+
+
+def _host_name(entry: str) -> str:
+    if not re.fullmatch(r"((\*\.)?[\w-]+(\.[\w-]+)*\.?|\[[\da-fA-F:.]+\])(:\d{1,5})?", entry, re.A):
+        raise ValueError("It should be a host, such as example.com, *.example.com or db:5432")
+    return entry
+
 
 Text = Annotated[str, StringConstraints(pattern=r"\S")]
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,39}$")]
 Percent = Annotated[int, Field(ge=1, le=100)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Rate = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-Permissions = Literal["ask", "auto"]
+Port = Annotated[int, Field(ge=1, le=65535)]
+Folder = Annotated[str, AfterValidator(_absolute)]
+HostName = Annotated[str, AfterValidator(_host_name)]
+Permissions = Literal["ask", "auto", "sandbox"]
 
 # A repository's own file cannot set these: they start programs, spend or loosen permissions.
 USER_ONLY = (
-    *("backends", "hosts", "prices", "usage", "window", "lead"),
+    *("backends", "hosts", "prices", "usage", "window", "lead", "sandbox"),
     *("max_parallel", "max_parallel_checks", "daily_budget_usd"),
 )
 
@@ -59,6 +76,16 @@ class HandoffSettings(Section):
 class LeadSettings(Section):
     backend: Name | None = Field(default=None, description="The lead's backend; else the author.")
     may_start_runs: bool = Field(default=False, description="Start runs without asking you.")
+
+
+class SandboxSettings(Section):
+    read: list[Folder] = Field(default=[], description="More files and folders to read.")
+    write: list[Folder] = Field(default=[], description="More files and folders to write.")
+    env: list[Text] = Field(
+        default=[], description="Variables to pass on, though they look secret."
+    )
+    hosts: list[HostName] = Field(default=[], description="Hosts to reach without asking.")
+    local_ports: list[Port] = Field(default=[], description="Services of this machine to reach.")
 
 
 class BackendSettings(Section):
@@ -109,7 +136,9 @@ class Settings(Section):
     model: Text | None = Field(default=None, description="The author's model.")
     effort: Text | None = Field(default=None, description="The author's reasoning effort.")
     attempts: int = Field(default=2, ge=1, le=100, description="Tries before a run is rejected.")
-    permissions: Permissions = Field(default="ask", description="With auto, authors never ask.")
+    permissions: Permissions = Field(
+        default="ask", description="Authors ask, never ask, or work in the sandbox."
+    )
     allowed_paths: list[Text] = Field(default=[], description="A change elsewhere is refused.")
     author_timeout: Positive = Field(default=7200, description="Seconds for an author's turn.")
     review_timeout: Positive = Field(default=1800, description="Seconds for a review.")
@@ -124,6 +153,7 @@ class Settings(Section):
     merge: MergeSettings = Field(default_factory=MergeSettings)
     handoff: HandoffSettings = Field(default_factory=HandoffSettings)
     lead: LeadSettings = Field(default_factory=LeadSettings)
+    sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
     usage: UsageSettings = Field(default_factory=UsageSettings)
     window: WindowSettings = Field(default_factory=WindowSettings)
     backends: dict[Name, BackendSettings] = Field(

@@ -63,7 +63,7 @@ class OpencodeSession(AcpSession):
                 self.folder = os.path.dirname(await hand_over(self.spec.host, "", ".txt"))
             rules = records.read_only_permissions([s.name for s in self.spec.mcp_servers])
             return arguments, {**_LOGGING, **_ISOLATED, "OPENCODE_PERMISSION": rules}
-        if self.spec.permissions == "auto":
+        if self.spec.permissions != "ask":
             return arguments, _LOGGING
         config = Json.parse(await self._enquire("debug", "config"))
         return arguments, {**_LOGGING, "OPENCODE_PERMISSION": records.asking_permissions(config)}
@@ -73,6 +73,7 @@ class OpencodeSession(AcpSession):
             self._since_ms = await asyncio.to_thread(self._host_time_ms)
             if self.spec.host.shares_files:
                 env = {**command_environment(), **self.program.env}
+                env = {"HOME": str(home)} if (home := self.spec.host.private_home) else env
                 self._database = await asyncio.to_thread(records.database_of, self.session_id, env)
         if self.folder != self.spec.cwd:
             where = f"Your working folder is {self.spec.cwd}. Give tools absolute paths."

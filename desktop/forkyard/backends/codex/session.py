@@ -215,11 +215,13 @@ class CodexSession(LinkedSession):
         }
         config["tools.update_plan.enabled"] = True  # Its to-do list.
         if self.spec.read_only:
-            sandbox, policy = "read-only", "never"
+            # Sandboxes do not nest everywhere, and Forkyard's own keeps the fork read-only.
+            is_confined = self.spec.host.private_home
+            sandbox, policy = "danger-full-access" if is_confined else "read-only", "never"
             # In a trusted repository, MCP servers and hooks in the fork's .codex would start.
             folders = {self.spec.cwd, await asyncio.to_thread(self._real_cwd)}
             config["projects"] = {folder: {"trust_level": "untrusted"} for folder in folders}
-        elif self.spec.permissions == "auto":
+        elif self.spec.permissions != "ask":
             sandbox, policy = "danger-full-access", "never"
         else:
             sandbox, policy = "workspace-write", "on-request"

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from forkyard.backends.attachments import Message, attach
 from forkyard.backends.common.link import Link
+from forkyard.backends.common.mcp_relay import McpRelay
 from forkyard.backends.common.session import BaseSession
 from forkyard.backends.common.wire import Json
 from forkyard.backends.events import FailureKind, Notice
@@ -35,6 +36,8 @@ class LinkedSession(BaseSession):
         self.unread: dict[str, str] = {}  # Steering that the model has not seen yet.
         self._link: Link | None = None
         self._ready = False
+        self._servers = spec.mcp_servers
+        self._relay: McpRelay | None = None
 
     @abstractmethod
     async def start(self) -> None:
@@ -95,10 +98,15 @@ class LinkedSession(BaseSession):
 
     async def end_program(self) -> None:
         self._ready = False
-        if link := self._link:
-            with self.hurrying():
-                await link.close()
-            self._link = None
+        try:
+            if link := self._link:
+                with self.hurrying():
+                    await link.close()
+                self._link = None
+        finally:
+            relay, self._relay = self._relay, None
+            if relay:
+                await relay.close()
 
     def note_retry(self, attempt: int, status: int | None, words: str, wait: float = 0) -> bool:
         """Tell the user of a retry. True if more of them are futile."""
@@ -111,6 +119,9 @@ class LinkedSession(BaseSession):
     async def _start_in_time(self) -> None:
         try:
             async with asyncio.timeout(START_SECONDS):
+                if self._servers and not self.spec.host.runs_forkyard:
+                    self._relay = McpRelay(self.spec.host, self._servers)
+                    self.spec = replace(self.spec, mcp_servers=await self._relay.open())
                 await self.start()
         except TimeoutError:
             raise TurnFailedError(

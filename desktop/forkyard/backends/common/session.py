@@ -161,7 +161,7 @@ class BaseSession(ABC):
     async def permitted(self, event: PermissionAsked) -> bool:
         if self.spec.read_only:
             return False
-        return self.spec.permissions == "auto" or await self.ask(event) is True
+        return self.spec.permissions != "ask" or await self.ask(event) is True
 
     async def reply_to(self, question: QuestionAsked) -> str:
         reply = self.spec.permissions == "ask" and await self.ask(question)

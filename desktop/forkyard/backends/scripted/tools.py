@@ -63,7 +63,7 @@ async def _run(spec: SessionSpec, command: str) -> tuple[str, bool]:
 
 def _use_file(spec: SessionSpec, step: Step) -> tuple[str, bool]:
     name, content = step.write or step.read, step.content.encode()
-    if not spec.host.shares_files:
+    if not spec.host.runs_forkyard:
         script = 'mkdir -p -- "$(dirname -- "$1")" && cat > "$1"' if step.write else 'cat -- "$1"'
         done = spec.host.run(["sh", "-c", script, "sh", name], cwd=spec.cwd, stdin=content)
         return (done.stdout + done.stderr).decode(errors="replace"), done.exit_code != 0

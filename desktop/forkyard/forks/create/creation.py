@@ -59,6 +59,7 @@ def create_fork(
     host: str | None = None,
     progress: Progress | None = None,
     scratch: bool = False,
+    sandboxed: bool = False,
     on_draft: Callable[[Fork], None] = lambda draft: None,
 ) -> Fork:
     """A `scratch` fork is Forkyard's own: it is in no list, and is deleted with no snapshot."""
@@ -67,7 +68,8 @@ def create_fork(
     discard_dead_drafts()
     start = starting_point(project.git(), ref, include_dirty)
     draft = _draft(ledger, project, name, provider, host, start)
-    workspace = Workspace(replace(draft, owner=owner, run_id=run_id, is_scratch=scratch))
+    draft = replace(draft, owner=owner, run_id=run_id, is_scratch=scratch)
+    workspace = Workspace(replace(draft, is_sandboxed=sandboxed and draft.is_on_disk))
     if workspace.files.exists(workspace.path):
         raise ForkyardError(f"{workspace.path} already exists. Try again.")
     on_draft(workspace.fork)
@@ -141,10 +143,12 @@ def _fill(workspace: Workspace, progress: Progress) -> list[str]:
 
 def _run_checkout_hook(workspace: Workspace, warnings: list[str]) -> bool:
     """As `git worktree add` would, but a hook that fails leaves the fork usable."""
-    hook = workspace.git.maybe(
-        "rev-parse", "--path-format=absolute", "--git-path", "hooks/post-checkout"
-    )
+    git = Git(workspace.path) if workspace.fork.is_sandboxed else workspace.git
+    hook = git.maybe("rev-parse", "--path-format=absolute", "--git-path", "hooks/post-checkout")
     if not (hook and workspace.files.exists(hook)):  # No path with core.hooksPath=/dev/null.
+        return False
+    if workspace.fork.is_sandboxed:
+        warnings.append("The post-checkout hook did not run, as it would be outside the sandbox.")
         return False
     commit = workspace.fork.base_commit
     run = ("hook", "run", "--ignore-missing", "post-checkout")

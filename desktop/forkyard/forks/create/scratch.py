@@ -13,6 +13,7 @@ from forkyard.forks.git.commits import apply_change
 from forkyard.forks.providers.interface import Progress, no_progress
 from forkyard.forks.records import Fork, list_forks
 from forkyard.forks.workspace import Workspace
+from forkyard.hosts.access import Referee
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import Project
 from forkyard.settings.schema import ForkSettings
@@ -45,7 +46,9 @@ class Scratch:
         self._left_tree: str | None = None  # The tracked files as the set-up left them.
         self._left_files: set[str] = set()
 
-    async def at(self, commit: str, setup_log: Path, progress: Progress = no_progress) -> Workspace:
+    async def at(
+        self, commit: str, setup_log: Path, referee: Referee, progress: Progress = no_progress
+    ) -> Workspace:
         """With the files of `commit`, and set up for it. Raises CommandFailedError."""
         if self._workspace:
             is_ready = await blocking(self._reset, self._workspace, commit)
@@ -54,7 +57,7 @@ class Scratch:
         await blocking(self.close)
         workspace = await blocking(self._create, commit)
         await blocking(progress, "Setting up")
-        result = await set_up(self._ledger, workspace.fork, self._settings, setup_log)
+        result = await set_up(self._ledger, workspace.fork, self._settings, setup_log, referee)
         require_success("The set-up", result, setup_log)
         await blocking(self._remember, workspace)
         return workspace
@@ -75,6 +78,7 @@ class Scratch:
             ref=commit,
             owner=locks.process_name(),
             scratch=True,
+            sandboxed=self._like.is_sandboxed,
         )
         self._workspace = Workspace(fork)
         return self._workspace
@@ -125,6 +129,7 @@ def discard(ledger: Ledger, fork: Fork) -> None:
         workspace.end_everything()
         tip = worktrees.recorded_head(workspace)
         worktrees.discard(workspace)
+        workspace.provider.clear_away(fork)
         worktrees.delete_branch(workspace, tip or fork.base_commit)
         ledger.append(ForkRemoved(), fork.id)
     except (ForkyardError, OSError) as error:

@@ -11,7 +11,9 @@ from forkyard.forks.freeze.scan import Scan
 from forkyard.forks.git.checkout import differences
 from forkyard.forks.providers.worktree import is_worktree
 from forkyard.forks.records import Fork
+from forkyard.forks.sandbox.setup_hosts import SetupReferee
 from forkyard.forks.workspace import Workspace
+from forkyard.hosts.access import Referee
 from forkyard.hosts.files import walk
 from forkyard.hosts.logged_command import CommandResult, log_tail, run_logged
 from forkyard.ledger.store import Ledger
@@ -27,7 +29,7 @@ class CommandFailedError(ForkyardError):
 
 
 async def set_up(
-    ledger: Ledger, fork: Fork, settings: ForkSettings, log: Path
+    ledger: Ledger, fork: Fork, settings: ForkSettings, log: Path, referee: Referee | None = None
 ) -> CommandResult | None:
     """None if there is no command. `fork.is_set_up` tells whether this is due."""
     if not settings.setup and not settings.copied:
@@ -40,8 +42,9 @@ async def set_up(
         await asyncio.to_thread(_copy_files, ledger, workspace, settings.copied)
         if settings.setup:
             log.parent.mkdir(parents=True, exist_ok=True)
+            referee = await asyncio.to_thread(SetupReferee, ledger, fork, before, referee)
             result = await run_logged(
-                workspace.setup_host,
+                workspace.setup_host.with_referee(referee),
                 settings.setup,
                 cwd=fork.path,
                 log=log,

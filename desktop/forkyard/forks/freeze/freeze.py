@@ -41,7 +41,9 @@ class NestedRepositoryError(ForkyardError):
 
 def freeze(ledger: Ledger, fork: Fork) -> str:
     """The tree of the fork's change, kept under a ref in the source repository."""
-    scan = Scan(ledger, Workspace(fork))
+    workspace = Workspace(fork)
+    workspace.gather()
+    scan = Scan(ledger, workspace)
     scan.note_adopted()
     if scan.workspace.provider.is_durable:
         return _kept(ledger, scan, scan.tree())

@@ -33,7 +33,7 @@ def unpack(workspace: Workspace, tree: str, folder: str) -> None:
 def _empty_index(workspace: Workspace, folder: str) -> Iterator[Index]:
     # Only info/attributes outranks the project's own, and worktrees share that file. So this is
     # another repository, which borrows the objects.
-    anywhere = Git(workspace.git_folder, workspace.host)
+    anywhere = Git(workspace.git_folder, workspace.git.host)
     asked = ("--show-object-format", "--path-format=absolute", "--git-path", "objects")
     named = {"GIT_DIR": workspace.git_folder}  # With safe.bareRepository, git refuses to find it.
     hashing, objects = anywhere.text("rev-parse", *asked, env=named).split("\n", 1)
@@ -43,4 +43,4 @@ def _empty_index(workspace: Workspace, folder: str) -> Iterator[Index]:
             anywhere.raw("config", "--file", f"{spare}/config", "core.symlinks", "true")
         workspace.files.write(f"{spare}/info/attributes", _NO_CONVERSION)
         env = {"GIT_DIR": spare, "GIT_WORK_TREE": folder, "GIT_OBJECT_DIRECTORY": objects}
-        yield Index(Git(folder, workspace.host), f"{spare}/index", env | DURABLE)
+        yield Index(Git(folder, workspace.git.host), f"{spare}/index", env | DURABLE)

@@ -84,6 +84,9 @@ class Provider(ABC):
         """For Forkyard's own git commands in the fork."""
         return self.host(fork, tag)
 
+    def gather(self, fork: Fork, keep: Callable[[str], None]) -> None:  # noqa: B027
+        """Fetch commits that its commands made elsewhere than in its worktree's repository."""
+
     def machine(self, fork: Fork) -> str:
         """The name under which a browser reaches the fork's host."""
         return "localhost"

@@ -2,11 +2,12 @@
 
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from forkyard.forks.providers.interface import BASIC_CAPABILITIES, Place, Provider
 from forkyard.forks.records import Fork
+from forkyard.forks.sandbox.hosts import guarded, own_git, private_folder, sandbox_for
 from forkyard.hosts.files import Files, LocalFiles, folders_of, is_behind_link, is_link
 from forkyard.hosts.git import Git
 from forkyard.hosts.interface import Host
@@ -38,10 +39,26 @@ class WorktreeProvider(Provider):
 
     def host(self, fork: Fork, tag: str) -> Host:
         env = {"FORKYARD_PORT": str(fork.port)}
-        return LocalHost(tag, Path(fork.path), fork.source, env, stands_in=True)
+        local = LocalHost(tag, Path(fork.path), fork.source, env, stands_in=True)
+        if not fork.is_sandboxed:
+            return local
+        # What the set-up and the dev command start is for the agents and checks too.
+        return sandbox_for(fork, local, shares_servers=tag != fork.id)
 
     def git_host(self, fork: Fork, tag: str) -> Host:
-        return LocalHost(tag, Path(fork.path), fork.source, {"FORKYARD_PORT": str(fork.port)})
+        local = LocalHost(tag, Path(fork.path), fork.source, {"FORKYARD_PORT": str(fork.port)})
+        return guarded(fork, local) if fork.is_sandboxed else local
+
+    def gather(self, fork: Fork, keep: Callable[[str], None]) -> None:
+        if fork.is_sandboxed:
+            own_git(fork).bring_out(keep)
+
+    def clear_away(self, fork: Fork) -> None:
+        # Its agents' sessions stay, for a reply after a restore.
+        private = private_folder(fork.id)
+        parts = [""] if fork.is_scratch else ["git", "homes/tools", "tmp"]
+        for part in parts:
+            LocalFiles().delete(str(private / part))
 
     def files(self, fork: Fork) -> Files:
         return LocalFiles()

@@ -87,7 +87,7 @@ def _shelved_submodules(workspace: Workspace) -> list[str]:
     pinned = [line.split()[2] for line in listed if line.startswith(GITLINK)]
     found = []
     for name in sorted(name for name in names if f"{name}/HEAD" in paths):
-        git = Git(folder := f"{root}/{name}", workspace.host)
+        git = Git(folder := f"{root}/{name}", workspace.git.host)
         checkout = git.maybe("config", "--file", "config", "core.worktree")
         if not (checkout and workspace.files.exists(f"{folder}/{checkout}/.git")):
             env = {"GIT_DIR": folder, "GIT_WORK_TREE": folder}

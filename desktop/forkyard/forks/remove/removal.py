@@ -101,6 +101,7 @@ def remove_locked(ledger: Ledger, fork: Fork, progress: Progress) -> Fork:
         workspace.end_everything()
         if is_there:
             progress("Saving a snapshot")
+            workspace.gather()
             _set_aside(ledger, workspace, progress)
         elif head := worktrees.recorded_head(workspace):
             workspace.keep(head)

@@ -7,8 +7,9 @@ import secrets
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, Self
 
+from forkyard.hosts.access import Agent, Referee
 from forkyard.hosts.interface import Completed, HostLostError, Process
 from forkyard.hosts.remote import process, scripts
 from forkyard.hosts.remote.marked_processes import end_marked
@@ -26,7 +27,8 @@ chmod "$3" "$1.$$" && mv -f "$1.$$" "$1" || { rm -f "$1.$$"; exit 1; }"""
 class RemoteHost:
     """`tag` and `folder` are as for LocalHost. Files that are handed over go into `inbox`."""
 
-    shares_files = False
+    shares_files = runs_forkyard = False
+    private_home = None
 
     def __init__(
         self,
@@ -38,6 +40,12 @@ class RemoteHost:
     ) -> None:
         self.transport, self._tag, self._folder, self._inbox = transport, tag, folder, inbox
         self._environment = {**(env or {}), **({FORK_VARIABLE: tag} if tag else {})}
+
+    def for_agent(self, agent: Agent) -> Self:
+        return self
+
+    def with_referee(self, referee: Referee) -> Self:
+        return self
 
     def which(self, program: str) -> str | None:
         found = self.script(f'if {scripts.finding(program)}; then command -v "$fy_program"; fi')

@@ -11,6 +11,7 @@ from forkyard.runs.checks import CheckRunner
 from forkyard.runs.merging.events import MergeProgressed
 from forkyard.runs.merging.stack import Stack
 from forkyard.runs.records import run_folder
+from forkyard.runs.run_seats import referee_for
 from forkyard.runs.status import MergeState
 from forkyard.system.text import plural
 from forkyard.system.threads import blocking
@@ -50,11 +51,12 @@ class StackChecker:
         run, commit = top.candidate.run, self.stack.top(height)
         included = [layer.candidate.run.id for layer in layers[: max(height, 1)]]
         record = partial(self._record, included)
-        runner = CheckRunner(run, self.slots, record, on_base=not height, on_merge=True)
+        referee = referee_for(self.ledger, run)
+        runner = CheckRunner(run, self.slots, record, referee, on_base=not height, on_merge=True)
         where = f"{self.stack.target} with {plural(height, 'run')}" if height else self.stack.target
         try:
             setup_log = run_folder(run.id) / "merge-setup.log"
-            workspace = await self.scratch.at(commit, setup_log, self._tell)
+            workspace = await self.scratch.at(commit, setup_log, referee, self._tell)
             for check in top.candidate.checks:
                 await blocking(self._tell, f'Running the check "{check.name}" on {where}')
                 result, log = await runner.check(check, workspace, top.tree if height else None)

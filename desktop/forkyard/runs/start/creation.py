@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 
 from forkyard.backends.registry import backend_named
 from forkyard.forks.create.creation import assign_fork
+from forkyard.forks.events import SandboxChanged
 from forkyard.forks.records import Fork, get_fork
 from forkyard.ledger.envelope import USER
 from forkyard.ledger.store import Ledger, Transaction
@@ -128,6 +129,8 @@ def _record(
         send(tx, seat, text, origin="task", attachments=attachments)
     if fork:
         assign_fork(tx, fork.id, seat, run_id)
+        if (sandboxed := plan.permissions == "sandbox" and fork.is_on_disk) != fork.is_sandboxed:
+            tx.append(SandboxChanged(is_sandboxed=sandboxed), fork.id)
     for note in notes:
         tx.append(RunWarned(text=note), run_id)
     return run

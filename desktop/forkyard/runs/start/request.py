@@ -10,8 +10,10 @@ from forkyard.forks.git.commits import require_identity
 from forkyard.forks.git.signing import locked_signing_key
 from forkyard.forks.providers.registry import provider_names
 from forkyard.forks.providers.remote_check import host_named
+from forkyard.forks.records import get_fork
 from forkyard.hosts.interface import Host
 from forkyard.hosts.local import LocalHost
+from forkyard.hosts.sandbox.probe import require_sandbox
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import Project
 from forkyard.projects.settings import (
@@ -117,6 +119,8 @@ def make_plan(ledger: Ledger, project: Project, request: Request) -> tuple[Plan,
         fork_id=request.fork_id,
         merge=request.merge,
     )
+    if plan.permissions == "sandbox":
+        _require_confinement(ledger, plan, settings)
     folder = str(project.path) if host.shares_files else "/"
     for name, model, at in ((author, plan.model, folder), (reviewer, plan.reviewer_model, "/")):
         if name != ME and not model and backend_named(name, settings).capabilities.needs_model:
@@ -141,6 +145,21 @@ def notes_on(ledger: Ledger, project: Project, request: Request, plan: Plan) -> 
     if locked := locked_signing_key(project.git()):
         notes.append(locked)
     return notes
+
+
+def _require_confinement(ledger: Ledger, plan: Plan, settings: Settings) -> None:
+    hosts = [plan.fork.host] if plan.fork.host else list(settings.hosts)
+    hosts = hosts if plan.fork.provider == REMOTE else []
+    if plan.fork_id:
+        with ledger.read() as db:
+            hosts = [*filter(None, [get_fork(db, plan.fork_id).host])]
+    if not hosts:
+        require_sandbox()
+    for name in hosts:
+        raise BadInputError(
+            f"There is no sandbox on the SSH host {name}. Choose the permissions ask or auto for "
+            "this run, or a container host."
+        )
 
 
 def _check_names(project: Project, request: Request, settings: Settings) -> None:

@@ -5,6 +5,7 @@ from functools import cached_property
 from forkyard.backends.events import FailureKind
 from forkyard.forks.access import host_for
 from forkyard.forks.records import Fork
+from forkyard.hosts.access import Referee
 from forkyard.hosts.git import Git
 from forkyard.hosts.interface import Host
 from forkyard.ledger.events import Event
@@ -14,6 +15,7 @@ from forkyard.runs.events import RunWarned
 from forkyard.runs.history import History, history_of
 from forkyard.runs.plan import plan_of
 from forkyard.runs.records import Run, get_run, prompt_of, run_fork, run_project
+from forkyard.runs.run_seats import referee_for
 from forkyard.runs.status import EndedError, Outcome, Reason, RunStatus, failed
 from forkyard.seats.turns.turn import TurnResult
 from forkyard.settings.schema import Settings
@@ -56,6 +58,10 @@ class RunContext:
     @cached_property
     def host(self) -> Host:
         return host_for(self.fork)
+
+    @cached_property
+    def referee(self) -> Referee:
+        return referee_for(self.ledger, self.run)
 
     @property
     def base(self) -> str:

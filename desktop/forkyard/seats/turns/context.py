@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from forkyard.ledger.store import Ledger
+from forkyard.seats.host_requests import HostRequests
 from forkyard.seats.records import SeatIdentity
 from forkyard.seats.turns.presence_updates import PresenceUpdates
 from forkyard.seats.turns.recorder import Recorder
@@ -18,6 +19,7 @@ class SeatContext:
     recorder: Recorder
     presence: PresenceUpdates
     requests: Requests
+    host_requests: HostRequests
     over_budget: Callable[[], bool] | None  # It may block.
 
     async def is_over_budget(self) -> bool:

@@ -12,6 +12,7 @@ from forkyard.seats.handoffs.brief import write_brief
 from forkyard.seats.handoffs.events import HandoffRequested, Reason
 from forkyard.seats.handoffs.metrics import measure_occupant
 from forkyard.seats.history import last_answer
+from forkyard.seats.host_requests import HostRequests
 from forkyard.seats.prompts import Prompt
 from forkyard.seats.records import Seat, get_seat
 from forkyard.seats.tables import UNDELIVERED
@@ -60,8 +61,9 @@ class Driver:
         requests = Requests(
             self._ledger, seat, recorder, read_only=self._spec.read_only, attended=attended
         )
+        hosts = HostRequests(self._ledger, seat.project_id, seat.agent, seat.run_id, seat.id)
         self._context = SeatContext(
-            self._ledger, seat, recorder, presence, requests, self._over_budget
+            self._ledger, seat, recorder, presence, requests, hosts, self._over_budget
         )
         self._poller = Poller(self._ledger, seat)
         self._sessions = Sessions(

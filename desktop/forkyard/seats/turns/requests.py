@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from forkyard.backends.events import PermissionAsked, QuestionAsked
 from forkyard.ledger.store import Ledger
@@ -50,6 +50,7 @@ class Requests:
             await live.session.decide(asked.request_id, True)
         else:
             request = asks.Ask("permission", asked.tool, asked.detail, action=asked.kind)
+            request = replace(request, reason=asked.reason, leaves_sandbox=asked.leaves_sandbox)
             await self._put(request, _Open(asked, live))
 
     async def question(self, live: LiveSession, asked: QuestionAsked, *, may_ask: bool) -> None:
@@ -68,7 +69,7 @@ class Requests:
             asked, live = waiting.asked, waiting.live
             if isinstance(asked, PermissionAsked):
                 turn.edit_denied |= answer.decision == "deny" and asked.kind == "edit"
-                await live.session.decide(asked.request_id, answer.decision != "deny")
+                await live.session.decide(asked.request_id, answer.decision != "deny", answer.text)
             elif asked.blocking:
                 answered = UserAnswered(question=asked.question, answer=answer.text)
                 self._recorder.add(answered, live.id)
@@ -112,7 +113,8 @@ class Requests:
 
     def _is_allowed(self, asked: PermissionAsked) -> bool:
         with self._ledger.read() as db:
-            return rules.is_allowed(db, self._seat.project_id, asked.tool, asked.detail)
+            seat = self._seat
+            return rules.is_allowed(db, seat.project_id, asked.tool, asked.detail, seat.run_id)
 
     def _answer_by_prompt(self, asked: QuestionAsked, text: str) -> None:
         with self._ledger.write(durable=True) as tx:

@@ -2,12 +2,14 @@
 
 import asyncio
 from dataclasses import replace
+from functools import partial
 
 from ulid import ULID
 
 from forkyard.backends.events import Failure, FailureKind
 from forkyard.backends.interface import SessionSpec
-from forkyard.backends.registry import backend_named
+from forkyard.backends.registry import backend_named, needs_of
+from forkyard.hosts.access import Agent
 from forkyard.hosts.interface import HostLostError
 from forkyard.presence.mcp_command import server_for
 from forkyard.seats.events import BackendChanged
@@ -142,10 +144,15 @@ class Sessions:
     def _open(self, name: str, occupant: str | None) -> LiveSession:
         seat, host = self._poller.seat, self._workplace.host
         backend = backend_named(name, self._settings)
-        spec = replace(self._spec, resume=occupant if backend.capabilities.resume else None)
+        # A home for each role, so that an author can leave no instructions for its reviewer.
+        needs = partial(needs_of, name, self._settings)
+        host = host.for_agent(Agent(f"{seat.role}-{name}", not self._spec.read_only, needs))
+        host = host.with_referee(self._context.host_requests)
+        resume = occupant if backend.capabilities.resume else None
+        spec = replace(self._spec, host=host, resume=resume)
         if name == seat.backend:
             spec = replace(spec, model=seat.model, effort=seat.effort)
-        if backend.capabilities.mcp and host.shares_files and seat.role != "reviewer":
+        if backend.capabilities.mcp and seat.role != "reviewer":
             server = server_for(seat.agent, seat.project_id, lead=seat.role == "lead")
             spec = replace(spec, mcp_servers=[server])
         at_percent = self._settings.handoff.threshold(name)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from forkyard.settings.toml_text import parsed, read_text, user_file
+from forkyard.system import folders
 from forkyard.system.environment import caller_environment
 from forkyard.system.errors import ForkyardError
 from forkyard.usage.transcripts.batch import Cursor
@@ -24,6 +25,8 @@ def transcript_folders() -> list[tuple[str, Path]]:
     """Each backend's folders, whether or not they exist, for every account in the settings."""
     environment = caller_environment()
     accounts = [environment, *(environment | added for added in _backends_variables())]
+    homes = sorted((folders.data_path() / "sandboxes").glob("*/homes/*-*"))
+    accounts += [{"HOME": str(home)} for home in homes]
     return list(dict.fromkeys(found for account in accounts for found in _folders(account)))
 
 

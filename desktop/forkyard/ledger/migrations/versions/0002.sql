@@ -42,3 +42,19 @@ INSERT INTO outdated_sessions
 SELECT DISTINCT session FROM transcript_sums WHERE backend IN ('claude', 'codex');
 
 DELETE FROM transcript_files;
+
+ALTER TABLE forks ADD COLUMN is_sandboxed BOOLEAN DEFAULT '0' NOT NULL;
+
+ALTER TABLE asks ADD COLUMN reason TEXT DEFAULT '' NOT NULL;
+
+ALTER TABLE asks ADD COLUMN leaves_sandbox BOOLEAN DEFAULT '0' NOT NULL;
+
+CREATE INDEX asks_by_run ON asks (run_id);
+
+ALTER TABLE permission_rules ADD COLUMN is_prefix BOOLEAN DEFAULT '0' NOT NULL;
+
+ALTER TABLE permission_rules ADD COLUMN run_id TEXT;
+
+DROP INDEX rules_by_request;
+
+CREATE INDEX rules_by_tool ON permission_rules (project_id, tool);

@@ -40,7 +40,8 @@ async def run_checks(context: RunContext, checks: Sequence[Check]) -> list[str]:
     await blocking(context.record, StepStarted(step="checks", attempt=attempt, rerun=is_rerun))
     if not checks:
         return []
-    runner = CheckRunner(context.run, context.settings.max_parallel_checks, context.record)
+    slots = context.settings.max_parallel_checks
+    runner = CheckRunner(context.run, slots, context.record, context.referee)
     # A server that was left running could answer for the code that is being checked.
     await blocking(context.host.end_processes)
     for check in checks:
@@ -72,8 +73,10 @@ async def try_on_base(context: RunContext, check: Check) -> None:
     scratch = Scratch(context.ledger, context.project, context.plan.fork, context.fork)
     slots = context.settings.max_parallel_checks
     try:
-        base = await scratch.at(context.base, run_folder(context.id) / "base-setup.log")
-        await CheckRunner(context.run, slots, context.record, on_base=True).check(check, base, None)
+        log = run_folder(context.id) / "base-setup.log"
+        base = await scratch.at(context.base, log, context.referee)
+        runner = CheckRunner(context.run, slots, context.record, context.referee, on_base=True)
+        await runner.check(check, base, None)
     except ForkyardError as error:
         warning = RunWarned(text=f"The base commit could not be checked. {error}")
         await blocking(context.record, warning)

@@ -54,7 +54,7 @@ async def set_up_once(context: RunContext) -> None:
     command, log = context.plan.fork.setup, context.history.setup_log
     if command:
         await blocking(context.record, StepStarted(step="setup"))
-    result = await set_up(context.ledger, context.fork, context.plan.fork, log)
+    result = await set_up(context.ledger, context.fork, context.plan.fork, log, context.referee)
     if result and result.exit_code != 0:
         done = SetUp(ok=False, cmd=command, exit_code=result.exit_code, seconds=result.seconds)
         await blocking(context.record, done)
@@ -88,5 +88,6 @@ def _create(context: RunContext, ref: str | None) -> Fork:
         owner=owner,
         run_id=context.id,
         host=context.run.host,
+        sandboxed=context.plan.permissions == "sandbox",
         on_draft=lambda draft: setattr(context, "draft", draft),
     )

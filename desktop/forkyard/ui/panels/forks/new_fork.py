@@ -61,6 +61,7 @@ class NewForkDialog(Dialog):
             ref=self._ref.currentText().strip() or None,
             include_dirty=self._dirty.isEnabled() and self._dirty.isChecked(),
             host=self._remote_host.currentData(),
+            sandboxed=bool(self._choices and self._choices.settings.permissions == "sandbox"),
         )
 
         def created(fork: Fork) -> None:

@@ -1,0 +1,71 @@
+"""Fills a private home, once for all the commands that use it at one time."""
+
+import threading
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from forkyard.hosts.access import AgentNeeds
+from forkyard.hosts.sandbox.home import Home, sharing_sign_in
+
+# Not all of ~/.cache: agents keep plugins there, and a check must not plant one.
+_CACHES = (
+    *(f".cache/{name}" for name in ("pip", "uv", "pypoetry", "pre-commit", "go-build", "node")),
+    *(f".cache/{name}" for name in ("yarn", "pnpm", "deno", "composer", "ms-playwright")),
+    *(".local/share/pnpm", ".local/share/uv/python", ".local/share/virtualenvs", ".gem"),
+    *(".npm", ".yarn/berry", ".bun/install", ".cargo/registry", ".cargo/git", "go/pkg"),
+    *(".gradle/caches", ".gradle/wrapper", ".m2/repository", ".nuget/packages", "Library/Caches"),
+)
+_users: Counter[Path] = Counter()
+_open: dict[Path, ExitStack] = {}
+_guard = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Furniture:
+    needs: AgentNeeds
+    files: Mapping[str, bytes]
+    visible: Sequence[Path]  # Those in the user's home get a link at the same place.
+    caches: Path | None
+
+
+@contextmanager
+def furnished(path: Path, furniture: Furniture) -> Iterator[None]:
+    with _guard:
+        if not _users[path]:
+            _open[path] = _furnish(Home(path), furniture)
+        _users[path] += 1
+    try:
+        yield
+    finally:
+        with _guard:
+            _users[path] -= 1
+            if not _users[path]:
+                _open.pop(path).close()
+
+
+def _furnish(home: Home, furniture: Furniture) -> ExitStack:
+    needs, stack = furniture.needs, ExitStack()
+    for name, real in needs.settings.items():
+        with suppress(OSError):
+            home.link_each(name, real) if real.is_dir() else home.write(name, real.read_bytes())
+    for name, content in {**furniture.files, **needs.files}.items():
+        home.write(name, content)
+    if needs.sign_in:
+        stack.enter_context(sharing_sign_in(home, needs.sign_in))
+    own = Path.home()
+    linked = {
+        path.relative_to(own).as_posix(): path
+        for path in furniture.visible
+        if own in path.parents and path.exists()
+    }
+    for name in _CACHES if furniture.caches else ():
+        if furniture.caches and name not in linked and not (home.path / name).is_symlink():
+            cache = name.strip(".").replace("/", "-")
+            Home(furniture.caches).write(f"{cache}/.keep", b"")
+            home.link(name, furniture.caches / cache)
+    for name, path in linked.items():
+        home.link(name, path)
+    return stack

@@ -1,0 +1,164 @@
+"""The first program in a Linux sandbox. It links its loopback to the gateway, and then
+becomes the command. It runs by its path, so it imports nothing of Forkyard.
+
+Arguments: FORK_PORT SHARES LOCAL_PORTS COMMAND...
+"""
+
+import os
+import signal
+import socket
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+GATEWAY, SERVERS = "/run/forkyard/gateway", "/run/forkyard/servers"
+PROXY_PORT = 47128
+INCOMING = b"INCOMING\r\n\r\n"
+_POLL_SECONDS = 0.2
+
+
+def in_background(work: Callable[..., object], *arguments: object) -> None:
+    def quietly() -> None:
+        with suppress(OSError, ValueError):  # A connection or a listener was closed.
+            work(*arguments)
+
+    threading.Thread(target=quietly, daemon=True).start()
+
+
+def head_of(connection: socket.socket) -> bytes:
+    """An HTTP head, and not a byte more."""
+    head = bytearray()
+    while not head.endswith(b"\r\n\r\n") and len(head) < 65536 and (byte := connection.recv(1)):
+        head += byte
+    return bytes(head)
+
+
+def splice(one: socket.socket, other: socket.socket) -> None:
+    """Copy both ways, until both have ended."""
+
+    def copy(source: socket.socket, sink: socket.socket) -> None:
+        try:
+            while chunk := source.recv(65536):
+                sink.sendall(chunk)
+            sink.shutdown(socket.SHUT_WR)
+        except OSError:
+            for each in (source, sink):
+                with suppress(OSError):
+                    each.shutdown(socket.SHUT_RDWR)
+
+    back = threading.Thread(target=copy, args=(other, one), daemon=True)
+    back.start()
+    copy(one, other)
+    back.join()
+
+
+if sys.platform != "win32":
+
+    def main() -> None:
+        port, shares, local_ports, *command = sys.argv[1:]
+        routes = {PROXY_PORT: (GATEWAY, b"")}
+        routes |= {n: (f"{SERVERS}/{n}", b"!") for n in _shared_servers()}
+        for local in map(int, local_ports.split()):
+            routes[local] = GATEWAY, b"CONNECT localhost:%d HTTP/1.1\r\n\r\n" % local
+        listeners = {_listen(number): route for number, route in routes.items()}
+        # Twice, so that the command has no child that it does not know of.
+        if not (child := os.fork()):
+            if not os.fork():
+                _forward(listeners, set(routes), int(port), shares == "1")
+            os._exit(0)
+        os.waitpid(child, 0)
+        for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these.
+            signal.signal(number, signal.SIG_DFL)
+        try:
+            os.execv(command[0], command)
+        except OSError as error:
+            sys.exit(f"{command[0]} cannot start in the sandbox: {error.strerror}.")
+
+    def _listen(port: int) -> socket.socket:
+        try:
+            return socket.create_server(("127.0.0.1", port))
+        except OSError as error:
+            sys.exit(f"The sandbox cannot forward the port {port}: {error.strerror}.")
+
+    def _dial(path: str) -> socket.socket:
+        connection = socket.socket(socket.AF_UNIX)
+        connection.connect(path)
+        return connection
+
+    def _shared_servers() -> list[int]:
+        """The ports of what the fork's set-up or dev command has left running."""
+        found = []
+        for name in os.listdir(SERVERS):
+            with suppress(OSError, ValueError), _dial(f"{SERVERS}/{name}"):
+                found.append(int(name))
+        return found
+
+    def _forward(
+        listeners: dict[socket.socket, tuple[str, bytes]], own: set[int], port: int, shares: bool
+    ) -> None:
+        """For as long as any other process is in the sandbox."""
+        for number in range(3):
+            os.dup2(os.open(os.devnull, os.O_RDWR), number)
+        os.setsid()  # Ctrl+C in a terminal is for the command.
+        for listener, route in listeners.items():
+            in_background(_accept, listener, _go_out, *route)
+        shared: set[int] = set()
+        admitting = threading.Lock()
+        while set(filter(str.isdigit, os.listdir("/proc"))) - {"1", str(os.getpid())}:
+            listening = _listening() - own
+            if port in listening and admitting.acquire(blocking=False):
+                in_background(_admit_browsers, port, admitting)
+            for new in listening - shared if shares else ():
+                shared.add(new)
+                in_background(_share, new)
+            time.sleep(_POLL_SECONDS)
+
+    def _listening() -> set[int]:
+        found = set()
+        for table in ("/proc/net/tcp", "/proc/net/tcp6"):
+            with suppress(OSError), open(table) as lines:
+                rows = [line.split() for line in lines]
+                found |= {int(row[1].rpartition(":")[2], 16) for row in rows if row[3] == "0A"}
+        return found
+
+    def _accept(listener: socket.socket, serve: Callable[..., None], *more: object) -> None:
+        while True:
+            in_background(serve, listener.accept()[0], *more)
+
+    def _go_out(client: socket.socket, path: str, opening: bytes) -> None:
+        with client, _dial(path) as outside:
+            outside.sendall(opening)
+            if not opening.startswith(b"CONNECT") or b" 200 " in head_of(outside):
+                splice(client, outside)
+
+    def _share(port: int) -> None:
+        with suppress(FileNotFoundError):
+            os.unlink(f"{SERVERS}/{port}")
+        _accept(socket.create_server(f"{SERVERS}/{port}", family=socket.AF_UNIX), _greet, port)
+
+    def _greet(client: socket.socket, port: int) -> None:
+        if client.recv(1):  # Else it only looked whether the server is there.
+            _come_in(client, port)
+
+    def _admit_browsers(port: int, admitting: threading.Lock) -> None:
+        try:
+            while port in _listening():
+                outside = _dial(GATEWAY)
+                outside.sendall(INCOMING)
+                if not outside.recv(1):
+                    return
+                in_background(_come_in, outside, port)
+        finally:
+            admitting.release()
+
+    def _come_in(client: socket.socket, port: int) -> None:
+        for address in ("127.0.0.1", "::1"):
+            with suppress(OSError), socket.create_connection((address, port)) as server:
+                splice(client, server)
+                break
+        client.close()
+
+    if __name__ == "__main__":
+        main()

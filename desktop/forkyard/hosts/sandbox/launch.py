@@ -1,0 +1,117 @@
+"""Wraps one command in this system's sandbox, with a gateway for as long as it runs."""
+
+import os
+import shlex
+import shutil
+import socket
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from forkyard.hosts.access import Referee
+from forkyard.hosts.sandbox import bubblewrap, inside, seatbelt, toolchains, variables
+from forkyard.hosts.sandbox.gateway import Gateway
+from forkyard.hosts.sandbox.network import Network
+from forkyard.hosts.sandbox.view import Access, View
+from forkyard.system.errors import BadInputError
+
+# Seatbelt cannot show one file in place of another, so git is told where its folder is.
+_GIT_SHIM = """#!/bin/sh
+at=$PWD; [ "$1" != -C ] || at=$(cd "$2" 2>/dev/null && pwd)
+at=$(cd "$at" 2>/dev/null && pwd -P)
+while [ -n "$at" ] && [ ! -e "$at/.git" ]; do at=${{at%/*}}; done
+case $1 in init | clone) at= ;; esac
+[ "$at" != {work} ] || export GIT_DIR={own} GIT_WORK_TREE={work}
+exec {git} "$@"
+"""
+
+
+class NoSandboxError(BadInputError):
+    pass
+
+
+@dataclass(frozen=True)
+class Launch:
+    view: View
+    environment: dict[str, str]
+    private: Path  # A folder that no command can write to.
+    network: Network = field(default_factory=Network)
+    referee: Referee | None = None
+    users_environment: Mapping[str, str] = field(default_factory=dict)
+    port: int | None = None
+    shares_servers: bool = False
+    is_agent: bool = False
+
+
+Wrapped = tuple[list[str], dict[str, str]]  # The command, and its whole environment.
+PYTHON = Path(os.path.realpath(sys.executable))
+
+
+@contextmanager
+def wrapped(launch: Launch, argv: Sequence[str], cwd: str) -> Iterator[Wrapped]:
+    launch.view.add(Access.READ, *toolchains.installation(PYTHON))
+    with ExitStack() as stack:
+        if sys.platform == "linux":
+            yield _in_bubblewrap(launch, argv, cwd, stack)
+        elif sys.platform == "darwin":
+            yield in_seatbelt(launch, argv, stack)
+        else:
+            raise NoSandboxError(
+                'There is no sandbox on this system. Use a host with kind = "container" instead.'
+            )
+
+
+if sys.platform == "linux":
+
+    def _in_bubblewrap(launch: Launch, argv: Sequence[str], cwd: str, stack: ExitStack) -> Wrapped:
+        if not (program := shutil.which("bwrap", path=launch.users_environment.get("PATH"))):
+            raise NoSandboxError(
+                "The sandbox needs bubblewrap. Install it, as with `sudo apt install bubblewrap`."
+            )
+        servers, name = launch.private / "servers", f"gateway-{os.urandom(4).hex()}"
+        servers.mkdir(parents=True, exist_ok=True)
+        # Through the folder's descriptor, since a socket's path is at most 107 bytes.
+        stack.callback(os.close, folder := os.open(launch.private, os.O_RDONLY))
+        listener = socket.create_server(f"/proc/self/fd/{folder}/{name}", family=socket.AF_UNIX)
+        stack.callback((launch.private / name).unlink, missing_ok=True)
+        _serve(launch, listener, launch.port, stack)
+        script = "/run/forkyard/inside.py"
+        command = [
+            *(program, "--ro-bind", inside.__file__, script),
+            *("--bind", str(launch.private / name), inside.GATEWAY),
+            *("--bind" if launch.shares_servers else "--ro-bind", str(servers), inside.SERVERS),
+            *bubblewrap.arguments(launch.view, cwd),
+            *(str(PYTHON), "-I", "-S", script, str(launch.port or 0)),
+            *(str(int(launch.shares_servers)), " ".join(map(str, launch.network.local_ports))),
+            *argv,
+        ]
+        proxy = variables.through_proxy(inside.PROXY_PORT, launch.environment)
+        return command, {**launch.environment, **proxy, "TMPDIR": "/tmp"}
+
+
+def in_seatbelt(launch: Launch, argv: Sequence[str], stack: ExitStack) -> Wrapped:
+    listener = socket.create_server(("127.0.0.1", 0))
+    _serve(launch, listener, None, stack)
+    port = listener.getsockname()[1]
+    environment = launch.environment | variables.through_proxy(port, launch.environment)
+    temporary, shims = launch.private / "tmp", launch.private / "bin"
+    for folder, access in ((temporary, Access.WRITE), (shims, Access.READ)):
+        folder.mkdir(parents=True, exist_ok=True)
+        launch.view.add(access, folder)
+    for covered, link in launch.view.covers.items():
+        own = link.read_text().removeprefix("gitdir: ").strip()
+        paths = {"work": covered.parent, "own": own, "git": shutil.which("git")}
+        quoted = {name: shlex.quote(str(path)) for name, path in paths.items()}
+        (shims / "git").write_text(_GIT_SHIM.format(**quoted))
+        (shims / "git").chmod(0o700)
+    environment |= {"TMPDIR": str(temporary), "PATH": f"{shims}:{environment.get('PATH', '')}"}
+    ports = [port, *launch.network.local_ports, *filter(None, [launch.port])]
+    profile = seatbelt.arguments(launch.view, ports, keychain=launch.is_agent)
+    return ["/usr/bin/sandbox-exec", *profile, *argv], environment
+
+
+def _serve(launch: Launch, listener: socket.socket, port: int | None, stack: ExitStack) -> None:
+    gateway = Gateway(listener, launch.network, launch.referee, launch.users_environment, port)
+    stack.enter_context(closing(gateway))

@@ -1,0 +1,101 @@
+"""Which hosts a command in the sandbox may reach. Pure rules."""
+
+import ipaddress
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import Enum, auto
+from urllib.parse import urlsplit
+
+LOOPBACK = "localhost"
+_USUAL_PORTS = {"http": 80, "https": 443}
+_TRANSLATED = ipaddress.ip_network("64:ff9b::/96")
+
+
+class Verdict(Enum):
+    ALLOW = auto()
+    ASK = auto()
+    REFUSE_QUIETLY = auto()
+    REFUSE_PRIVATE = auto()
+
+
+@dataclass(frozen=True)
+class Network:
+    """An entry is a host, with an optional `*.` before it and `:port` after it."""
+
+    listed: Sequence[str] = ()
+    registries: Sequence[str] = ()  # Asked for like any host, but they may be private.
+    telemetry: Sequence[str] = ()
+
+    def verdict(self, host: str, port: int) -> Verdict:
+        if _matches(self.listed, host, port):
+            return Verdict.ALLOW
+        if _matches(self.telemetry, host, port):
+            return Verdict.REFUSE_QUIETLY
+        if _is_private_name(host) and not self.may_be_private(host, port):
+            return Verdict.REFUSE_PRIVATE
+        return Verdict.ASK
+
+    def may_be_private(self, host: str, port: int) -> bool:
+        return _matches((*self.listed, *self.registries), host, port)
+
+    def usable(self, host: str, port: int, addresses: Iterable[str]) -> list[str]:
+        """Of the addresses that the name resolves to. A public name can have a private one."""
+        return [each for each in addresses if is_public(each) or self.may_be_private(host, port)]
+
+    @property
+    def local_ports(self) -> list[int]:
+        entries = map(_split, (*self.listed, *self.registries))
+        return sorted({port for host, port in entries if host == LOOPBACK and port})
+
+
+def is_public(address: str) -> bool:
+    parsed = ipaddress.ip_address(address.partition("%")[0])
+    if isinstance(parsed, ipaddress.IPv6Address):
+        translated = ipaddress.IPv4Address(parsed.packed[-4:]) if parsed in _TRANSLATED else None
+        parsed = parsed.ipv4_mapped or parsed.sixtofour or translated or parsed
+    return parsed.is_global and not parsed.is_multicast
+
+
+def canonical(host: str) -> str:
+    host = host.lower().strip("[]").removesuffix(".")
+    return LOOPBACK if host in ("127.0.0.1", "::1") else host
+
+
+def entry_for(host: str, port: int) -> str:
+    """How a request names the host."""
+    shown = f"[{host}]" if ":" in host else host
+    is_usual = port in _USUAL_PORTS.values() and host != LOOPBACK
+    return shown if is_usual else f"{shown}:{port}"
+
+
+def hosts_in(text: str) -> list[str]:
+    """An entry for each web address in the text."""
+    found = []
+    for address in re.findall(r"""https?://[^\s"'<>,|{}$]+""", text):
+        with suppress(ValueError):
+            if (parts := urlsplit(address)).hostname:
+                port = parts.port or _USUAL_PORTS[parts.scheme]
+                found.append(entry_for(canonical(parts.hostname), port))
+    return list(dict.fromkeys(found))
+
+
+def _is_private_name(host: str) -> bool:
+    try:
+        return not is_public(host)
+    except ValueError:
+        return host == LOOPBACK or host.endswith(f".{LOOPBACK}")
+
+
+def _split(entry: str) -> tuple[str, int | None]:
+    found = re.fullmatch(r"(\[.*\]|[^:]*):(\d+)", entry)
+    return (canonical(found[1]), int(found[2])) if found else (canonical(entry), None)
+
+
+def _matches(entries: Iterable[str], host: str, port: int) -> bool:
+    return any(
+        (name == host or (name.startswith("*.") and host.endswith(name[1:])))
+        and only_port in (None, port)
+        for name, only_port in map(_split, entries)
+    )

@@ -1,0 +1,53 @@
+"""Which variables a command in the sandbox gets."""
+
+import re
+from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
+
+_SECRET = re.compile(
+    r"TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|APIKEY|WEBHOOK"
+    r"|(^|[_:])(KEYS?|PASS|PWD|PAT|AUTH|COOKIE|DSN|JWT|PRIVATE|SESSION)(_|$)",
+    re.IGNORECASE,
+)
+# They lead to what is hidden.
+_OUTSIDE = re.compile(
+    r"XDG_\w+|(WAYLAND_)?DISPLAY|XAUTHORITY|DBUS_\w+|SSH_\w+|GPG_\w+|DOCKER_\w+|KUBECONFIG"
+    r"|\w+_CACHE(_DIR|_FOLDER)?|CARGO_HOME|GO(PATH|CACHE|MODCACHE)|GRADLE_USER_HOME|TE?MP"
+    r"|GIT_(CONFIG\w*|ASKPASS|SSH\w*)|PIP_CONFIG_FILE|npm_config_(userconfig|\w*proxy)"
+    r"|(https?|all|no|ftp)_proxy|FORKYARD_HOME",
+    re.IGNORECASE,
+)
+REGISTRY = re.compile(r"INDEX|REGISTRY|MIRROR|GOPROXY|FIND_LINKS|CHANNEL", re.IGNORECASE)
+_SIGN_IN = re.compile(r"(?<=://)[^/\s@]+@")
+
+
+def passed_on(environment: Mapping[str, str], wanted: Sequence[str]) -> dict[str, str]:
+    """`wanted` has patterns for the names that stay, whatever they look like."""
+    kept = {}
+    for name, value in environment.items():
+        if any(fnmatchcase(name, pattern) for pattern in wanted):
+            kept[name] = value
+        elif _SECRET.search(name) or _OUTSIDE.fullmatch(name):
+            continue
+        elif REGISTRY.search(name):
+            kept[name] = without_sign_in(value)
+        elif not _SIGN_IN.search(value) and "PRIVATE KEY-----" not in value:
+            kept[name] = value
+    return kept
+
+
+def without_sign_in(text: str) -> str:
+    """Takes `user:password@` out of every address."""
+    return _SIGN_IN.sub("", text)
+
+
+def through_proxy(port: int, environment: Mapping[str, str]) -> dict[str, str]:
+    address, own = f"http://127.0.0.1:{port}", "localhost,127.0.0.1,::1"
+    lower = {"http_proxy": address, "https_proxy": address, "no_proxy": own}
+    java = [f"-D{s}.proxyHost=127.0.0.1 -D{s}.proxyPort={port}" for s in ("http", "https")]
+    return {
+        **lower,
+        **{name.upper(): value for name, value in lower.items()},
+        **{n: " ".join([environment.get(n, ""), *java]) for n in ("GRADLE_OPTS", "MAVEN_OPTS")},
+        "NODE_USE_ENV_PROXY": "1",
+    }
