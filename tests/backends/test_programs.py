@@ -147,6 +147,7 @@ def test_a_path_in_the_settings_is_used_to_detect_and_to_launch(name, model, for
 def test_doctor_warns_only_of_a_version_older_than_the_tested_one(fork):
     for name, version in {"claude": "2.1.99 (Claude Code)", "opencode": "1.100.0"}.items():
         python_backend(name, f"print({version!r})", kind="acp" if name == "opencode" else name)
+    register("opencode", model="any/model")
     findings = {finding["name"]: finding for finding in forkyard_json("doctor", cwd=fork)}
     assert (findings["claude"]["state"], findings["opencode"]["state"]) == ("warning", "ok")
     assert "2.1.99 is older than 2.1.358" in findings["claude"]["detail"]

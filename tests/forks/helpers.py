@@ -95,7 +95,7 @@ def add_remote(repo):
     """`origin` has a forge's address, but pushes go to the bare repository that is returned."""
     bare = repo.parent / "origin.git"
     git(repo, "clone", "--quiet", "--bare", ".", str(bare))
-    git(repo, "remote", "add", "origin", "git@forge.invalid:acme/shop.git")
+    git(repo, "remote", "add", "origin", "git@github.invalid:acme/shop.git")
     git(repo, "remote", "set-url", "--push", "origin", str(bare))
     return bare
 

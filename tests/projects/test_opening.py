@@ -25,12 +25,15 @@ NODE = json.dumps({"scripts": {"test": "vitest", "lint": "eslint ."}})
         ({"Makefile": "check := 1\ntest: all\n"}, ["make test"], None),
         ({"tests/test_a.py": ""}, ["python3 -m unittest discover -s tests"], None),
         (
-            {"pyproject.toml": "[project]", "uv.lock": "", "test_a.py": ""},
+            {"pyproject.toml": "[project]", "uv.lock": "", "test_a.py": "def test_a(): pass"},
             ["uv run python -m pytest -q"],
             "uv sync --all-extras",
         ),
         (
-            {"pyproject.toml": "[project.optional-dependencies]\ntest = []", "test_a.py": ""},
+            {
+                "pyproject.toml": "[project.optional-dependencies]\ntest = []",
+                "test_a.py": "def test_a(): pass",
+            },
             [".venv/bin/python -m pytest -q"],
             'python3 -m venv .venv && .venv/bin/python -m pip install -q -e ".[test]" pytest',
         ),

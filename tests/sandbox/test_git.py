@@ -11,7 +11,8 @@ def test_an_agent_commits_and_stashes_and_reaches_nothing_of_the_users(yard, box
     config = (yard.repo / ".git/config").read_text()
     run = boxed(
         "echo 1 >one; git add one; git commit -qm One; echo 2 >>one; git stash -q;"
-        "git describe --tags; git branch; git config user.name Other; git branch -f main HEAD; rm .git;"
+        "git describe --tags; git branch; git config user.name Other;"
+        "git branch -f main HEAD; rm .git;"
         "git stash list"
     )
     folder = yard.folder(run)

@@ -1,6 +1,8 @@
 import json
 import os
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -9,6 +11,7 @@ from forkyard.lead.seat import lead_seat
 from forkyard.runs.commands import actions
 from forkyard.runs.merging.requests import merge
 from forkyard.seats.history import last_answer
+from tests.conftest import CACHE
 from tests.sandbox.test_network import all_asks
 from tests.support.agent_homes import CLIS, keep_sign_in_in_files
 from tests.support.commands import FORKYARD, forkyard_json, sleepers, wait_for
@@ -74,6 +77,7 @@ def test_an_agent_changes_none_of_its_real_settings_and_a_check_has_no_sign_in(m
 
 def test_the_lead_reads_the_checkout_and_has_its_tools(model, yard, home):
     (home / "key").write_text("hunter2")
+    (yard.repo / "a.txt").write_text("the checkout")
     look = {"shell": f"cat a.txt {home}/key; touch new"}
     tool = {"mcp": "list_runs", "server": "forkyard"}
     model([rule("Look", look, {"say": "{{result}}"}), rule("List", tool, {"say": "{{result}}"})])
@@ -84,9 +88,19 @@ def test_the_lead_reads_the_checkout_and_has_its_tools(model, yard, home):
             return last_answer(db, lead_seat(yard.project))
 
     ask_lead(yard.ledger, yard.project, "Look")
-    assert (yard.repo / "a.txt").read_text() in wait_for(answer) and "hunter2" not in answer()
+    assert "the checkout" in wait_for(answer) and "hunter2" not in answer()
     ask_lead(yard.ledger, yard.project, "List")
     assert wait_for(lambda: "no such runs" in answer()) and not (yard.repo / "new").exists()
+
+
+def within_reach(*folders):
+    """A command prefix: in its own view of the files, no closed folder lies above these."""
+    closed = {above for each in folders for above in each.parents if not above.stat().st_mode & 1}
+    emptied = [word for each in sorted(closed) for word in ("--tmpfs", each)]
+    steps = sorted({above for each in folders for above in each.parents})
+    opened = [word for each in steps for word in ("--dir", each)]
+    shown = [word for each in folders for word in ("--bind", each, each)]
+    return ["bwrap", "--dev-bind", "/", "/", *emptied, *opened, *shown]
 
 
 @pytest.mark.parametrize("name", CLIS)
@@ -96,8 +110,7 @@ def test_a_plain_user_goes_from_prompt_to_merge(name, model, yard, tmp_path):
     command = [*FORKYARD, *asked, "--check", "test $(id -u) != 0", "Add two"]
     if os.getuid() == 0:
         subprocess.run(["chown", "-R", "65534", tmp_path], check=True)
-        for folder in tmp_path.parents[:-2]:
-            folder.chmod(folder.stat().st_mode | 0o011)
-        command = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", *command]
+        user = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+        command = [*within_reach(Path(sys.base_prefix), CACHE.parent, tmp_path), *user, *command]
     done = subprocess.run(command, cwd=yard.repo, capture_output=True, text=True)
     assert done.returncode == 0 and (yard.repo / "two").exists(), done.stdout + done.stderr

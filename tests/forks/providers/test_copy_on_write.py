@@ -28,8 +28,9 @@ def test_ignored_files_come_along_and_are_the_forks_own(clone, ledger, repo):
     os.utime(repo / "src/main.o", (1000, 1000))
     source, fork = on_disk(repo), clone()
     folder = Path(fork.path)
-    for absent in (".venv", "untracked.txt", "node_modules/from-git/.git", "node_modules/pipe"):
+    for absent in (".venv", "untracked.txt", "node_modules/pipe"):
         assert not (folder / absent).exists()
+    assert (folder / "node_modules/from-git/.git").is_dir()
     assert (folder / "src/main.o").stat().st_mtime == 1000
     assert (folder / "node_modules/workspace").resolve() == folder / "src"
     assert "Python environments, which point back at the source: .venv." in fork.warnings[-1]

@@ -1,12 +1,13 @@
 import pytest
 
-from forkyard.runs.publish.pull_request import compare_page, open_pull_request
+from forkyard.runs.publish.forges import compare_page, forge_of
+from forkyard.runs.publish.pull_request import open_pull_request
 from forkyard.runs.publish.verifying import ForkEditedError
 from forkyard.system.errors import BadInputError, ForkyardError
 from tests.forks.helpers import add_program, add_remote, state_of
 from tests.support.repos import git, write_files
 
-COMPARE = "https://forge.invalid/acme/shop/compare/main...fix/a?expand=1"
+COMPARE = "https://github.invalid/acme/shop/compare/main...fix/a?expand=1"
 
 
 def test_a_push_moves_only_the_runs_own_branch(yard, ledger, repo, home):
@@ -37,7 +38,7 @@ def test_a_push_moves_only_the_runs_own_branch(yard, ledger, repo, home):
 
 
 def test_gh_gets_the_message_and_gives_the_address(yard, ledger, repo, home):
-    url = "https://forge.invalid/acme/shop/pull/7"
+    url = "https://github.invalid/acme/shop/pull/7"
     exists = f"test ! -f ~/asked || {{ echo 'already exists:\n{url}' >&2; exit 1; }}"
     add_program(home, "gh", f"{exists}\n{{ printf '%s\\n' \"$@\"; cat; }} >~/asked; echo {url}")
     add_remote(repo)
@@ -54,17 +55,19 @@ def test_gh_gets_the_message_and_gives_the_address(yard, ledger, repo, home):
 @pytest.mark.parametrize(
     ("address", "page"),
     [
-        ("git@forge.invalid:acme/shop.git", COMPARE),
-        ("ssh://git@forge.invalid:2222/acme/shop.git", COMPARE),
-        ("https://user:token@forge.invalid/acme/shop/", COMPARE),
+        ("git@github.invalid:acme/shop.git", COMPARE),
+        ("ssh://git@github.invalid:2222/acme/shop.git", COMPARE),
+        ("https://user:token@github.invalid/acme/shop/", COMPARE),
         ("http://gitea:3000/a/b.git", "http://gitea:3000/a/b/compare/main...fix/a?expand=1"),
         (
             "git@gitlab.invalid:group/sub/shop.git",
             "https://gitlab.invalid/group/sub/shop/-/merge_requests/new"
             "?merge_request%5Bsource_branch%5D=fix%2Fa&merge_request%5Btarget_branch%5D=main",
         ),
+        ("git@unknown.invalid:acme/shop.git", None),
         *((other, None) for other in ("/srv/shop.git", r"C:\shop", "file:///shop", "http://[")),
     ],
 )
 def test_the_compare_page(address, page):
-    assert compare_page(address, "main", "fix/a") == page
+    forge = forge_of(address)
+    assert (forge and compare_page(forge, forge, "main", "fix/a")) == page

@@ -322,6 +322,6 @@ def test_a_pull_request_is_pushed_under_the_typed_name(yard, context, show, home
     type_into(find(dialog, "Branch"), "fix/a")
     click(dialog, "Push and open")
     assert until(lambda: opened_urls) == [
-        "https://forge.invalid/acme/shop/compare/main...fix/a?expand=1"
+        "https://github.invalid/acme/shop/compare/main...fix/a?expand=1"
     ]
     assert git(bare, "rev-parse", "fix/a") == run.commit

@@ -157,7 +157,10 @@ class AcpSession(LinkedSession):
         call = self.updates.call(request["toolCall"])
         for event in self.updates.announce(call):
             self.emit(event)
-        reason = call.known["rawInput"]["description"].text
+        # Gemini gives it only in brackets, after the folder.
+        shown = "".join(part["content"]["text"].text for part in call.known["content"])
+        bracketed = re.search(r"\] \((.*)\)", shown)
+        reason = call.known["rawInput"]["description"].text or (bracketed[1] if bracketed else "")
         asked = PermissionAsked(uuid.uuid4().hex, call.name, call.kind, call.subject, reason)
         allowed = self._needs_no_leave(call) or await self.permitted(asked)
         call.denied = not allowed

@@ -169,8 +169,8 @@ class SandboxHost:
         found = toolchains.toolchains(self.local.environment, Path.home())
         found += [path for program in programs for path in toolchains.installation(program)]
         # With the home folder itself on the PATH, nothing would be hidden.
-        narrow = (path for path in found if not any(map(_inside(path), self._hidden)))
-        return [*narrow, *_paths(settings.read)]
+        too_wide = {above for path in self._hidden for above in (path, *path.parents)}
+        return [*(path for path in found if path not in too_wide), *_paths(settings.read)]
 
     @property
     def _hidden(self) -> list[Path]:
@@ -207,7 +207,3 @@ class SandboxHost:
 
 def _paths(listed: Sequence[str]) -> list[Path]:
     return [Path(each).expanduser() for each in listed]
-
-
-def _inside(folder: Path) -> Callable[[Path], bool]:
-    return lambda path: path.parts[: len(folder.parts)] == folder.parts

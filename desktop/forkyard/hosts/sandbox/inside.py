@@ -5,11 +5,11 @@ Arguments: FORK_PORT SHARES LOCAL_PORTS COMMAND...
 """
 
 import os
+import select
 import signal
 import socket
 import sys
 import threading
-import time
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -54,7 +54,7 @@ def splice(one: socket.socket, other: socket.socket) -> None:
     back.join()
 
 
-if sys.platform != "win32":
+if sys.platform == "linux":
 
     def main() -> None:
         port, shares, local_ports, *command = sys.argv[1:]
@@ -63,10 +63,11 @@ if sys.platform != "win32":
         for local in map(int, local_ports.split()):
             routes[local] = GATEWAY, b"CONNECT localhost:%d HTTP/1.1\r\n\r\n" % local
         listeners = {_listen(number): route for number, route in routes.items()}
+        ended = os.pidfd_open(os.getpid())
         # Twice, so that the command has no child that it does not know of.
         if not (child := os.fork()):
             if not os.fork():
-                _forward(listeners, set(routes), int(port), shares == "1")
+                _forward(listeners, set(routes), int(port), shares == "1", ended)
             os._exit(0)
         os.waitpid(child, 0)
         for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these.
@@ -96,7 +97,11 @@ if sys.platform != "win32":
         return found
 
     def _forward(
-        listeners: dict[socket.socket, tuple[str, bytes]], own: set[int], port: int, shares: bool
+        listeners: dict[socket.socket, tuple[str, bytes]],
+        own: set[int],
+        port: int,
+        shares: bool,
+        ended: int,
     ) -> None:
         """For as long as any other process is in the sandbox."""
         for number in range(3):
@@ -106,14 +111,26 @@ if sys.platform != "win32":
             in_background(_accept, listener, _go_out, *route)
         shared: set[int] = set()
         admitting = threading.Lock()
-        while set(filter(str.isdigit, os.listdir("/proc"))) - {"1", str(os.getpid())}:
+        watched = [ended]
+        while _has_company():
+            # The command's pipes stay open until this has ended too, so it must not linger.
+            if select.select(watched, [], [], _POLL_SECONDS)[0]:
+                watched = []
+                continue
             listening = _listening() - own
             if port in listening and admitting.acquire(blocking=False):
                 in_background(_admit_browsers, port, admitting)
             for new in listening - shared if shares else ():
                 shared.add(new)
                 in_background(_share, new)
-            time.sleep(_POLL_SECONDS)
+        os._exit(0)
+
+    def _has_company() -> bool:
+        for pid in set(filter(str.isdigit, os.listdir("/proc"))) - {"1", str(os.getpid())}:
+            with suppress(OSError), open(f"/proc/{pid}/stat", "rb") as facts:
+                if not facts.read().rpartition(b") ")[2].startswith((b"Z", b"X")):
+                    return True
+        return False
 
     def _listening() -> set[int]:
         found = set()

@@ -77,7 +77,7 @@ def _around(folder: Path) -> Iterator[Path]:
     if "node_modules" in folder.parts:
         yield Path(*folder.parts[: folder.parts.index("node_modules") + 1])
         return
-    yield folder
+    yield folder.parent if folder.name == "shims" else folder  # A version manager's root.
     if folder.name == "bin":
         # Not the whole of the folder above, which may be ~/.local or ~/.cargo.
         yield from (folder.parent / name for name in _BESIDE_BIN)
