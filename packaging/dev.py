@@ -4,6 +4,7 @@
   python3 packaging/dev.py demo             the demo; any other arguments go to forkyard too
   python3 packaging/dev.py test             format, lint, types, layers and all the tests
   python3 packaging/dev.py test --quick     the tests that need no real agent, sshd or packaging
+  python3 packaging/dev.py test --cluster   the tests on a real podman and Kubernetes; needs root
   python3 packaging/dev.py test ARGS...     only pytest, with these arguments
   python3 packaging/dev.py bench [NAME...]  the benchmarks
 
@@ -14,7 +15,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from bootstrap import agents, checks, new_git, system_packages
+from bootstrap import agents, checks, cluster, new_git, system_packages
 from bootstrap.commands import ROOT, hand_over, run_script
 from bootstrap.environments import development_environment
 
@@ -25,6 +26,8 @@ def main(arguments: list[str]) -> int:
         python = _set_up_for_tests()
         if command == "bench":
             return hand_over([python, "-m", "tests.benchmarks", *rest], ROOT)
+        if rest[:1] == ["--cluster"]:
+            return cluster.run_all(python, rest[1:])
         if rest[:1] == ["--quick"]:
             rest = [*checks.IN_PARALLEL, "-m", "not (agents or sshd or packaging)", *rest[1:]]
         if rest:

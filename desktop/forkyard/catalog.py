@@ -6,7 +6,9 @@ import forkyard.importers.ostraka.events
 import forkyard.presence.events
 import forkyard.projects.events
 import forkyard.runs.events
+import forkyard.runs.goals.events
 import forkyard.runs.merging.events
+import forkyard.runs.upkeep.events
 import forkyard.seats.events
 import forkyard.seats.handoffs.events
 import forkyard.usage.events  # noqa: F401

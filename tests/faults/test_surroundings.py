@@ -15,7 +15,7 @@ from forkyard.runs.events import RunEnded
 from forkyard.runs.merging.requests import merge
 from forkyard.runs.queue import dispatch
 from forkyard.runs.records import list_runs
-from forkyard.runs.relocation import move_project
+from forkyard.runs.upkeep.relocation import move_project
 from forkyard.system.errors import ForkyardError
 from forkyard.ui.boot.shell import Shell
 from forkyard.ui.window import Window

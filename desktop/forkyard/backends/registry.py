@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
-from forkyard.backends import sandboxing
+from forkyard.backends import sandboxing, terminal
 from forkyard.backends.acp.backend import AcpBackend, GeminiBackend, OpencodeBackend
 from forkyard.backends.acp.opencode_model import no_model
 from forkyard.backends.claude.backend import ClaudeBackend
@@ -49,6 +49,12 @@ def backend_names(settings: Settings) -> list[str]:
 def backend_named(name: str, settings: Settings) -> Backend:
     factory, program = _definition(name, settings)
     return factory(program)
+
+
+def terminal_program(name: str, settings: Settings) -> tuple[str, Program] | None:
+    """Its kind and its program, if Forkyard can share a session with its terminal program."""
+    factory, program = _definition(name, settings)
+    return next(((kind, program) for kind in terminal.KINDS if _KINDS[kind] is factory), None)
 
 
 def needs_of(name: str, settings: Settings) -> AgentNeeds:

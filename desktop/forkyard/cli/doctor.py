@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal
@@ -23,6 +23,7 @@ from forkyard.ledger import backups, database
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import list_projects
 from forkyard.projects.settings import project_settings
+from forkyard.runs.upkeep.leftovers import leftovers_on, remove_leftover
 from forkyard.settings.files import usable_settings, user_settings
 from forkyard.settings.schema import Settings
 from forkyard.settings.toml_text import user_file
@@ -46,11 +47,19 @@ class Finding:
 @commands.command("doctor")
 @click.option("--rebuild", is_flag=True, help="Rebuild the tables from the ledger's events.")
 @click.option("--restore", is_flag=True, help="Set the database aside; use the latest backup.")
+@click.option("--clean", is_flag=True, help="Remove the containers, Pods and volumes left over.")
+@click.option("--confirm", multiple=True, metavar="PATH", help="Of a leftover with unsaved work.")
 @json_option
-def doctor_command(rebuild: bool, restore: bool, as_json: bool) -> None:
+def doctor_command(
+    rebuild: bool, restore: bool, clean: bool, confirm: tuple[str, ...], as_json: bool
+) -> None:
     """Check git, the settings, the backends and their sign-in, the sandbox, the database and Qt."""
-    repairs = [_restore] * restore + [_rebuild] * rebuild
-    examinations = repairs or [_git, _settings, _backends, _sandbox, _database, _qt]
+
+    def _clean() -> Iterator[Finding]:
+        return _hosts(confirm)
+
+    repairs = [_restore] * restore + [_rebuild] * rebuild + [_clean] * clean
+    examinations = repairs or [_git, _settings, _backends, _sandbox, _database, _hosts, _qt]
     findings = [finding for examine in examinations for finding in _safely(examine)]
     if as_json:
         print_json([asdict(finding) for finding in findings])
@@ -143,6 +152,28 @@ def _forks(ledger: Ledger) -> Iterator[Finding]:
         if fork.is_on_disk and os.path.isdir(fork.path) and not Workspace(fork).is_marked():
             remedy = f"To link it again, with its files: forkyard forks restore {fork.id}"
             yield Finding("fork", "warning", f"{fork.path} has lost its repository. {remedy}")
+
+
+def _hosts(confirmed: Collection[str] | None = None) -> Iterator[Finding]:
+    """With `confirmed`, even if empty, the leftovers are removed."""
+    for name, host in usable_settings().hosts.items():
+        try:
+            found = leftovers_on(Ledger(), name, host) if host.is_on_demand else None
+        except ForkyardError as error:
+            yield Finding(name, "warning", str(error))
+            continue
+        if found == []:
+            yield Finding(name, "ok", "Nothing is left over there.")
+        for leftover in found or ():
+            if confirmed is None:
+                remedy = "To remove it: forkyard doctor --clean"
+                yield Finding(name, "warning", f"Left over: {leftover}. {remedy}")
+                continue
+            try:
+                remove_leftover(Ledger(), leftover, confirmed)
+                yield Finding(name, "ok", f"Removed {leftover.machine.id}.")
+            except ForkyardError as error:
+                yield Finding(name, "problem", f"Kept {leftover}. {error}")
 
 
 def _qt() -> Iterator[Finding]:

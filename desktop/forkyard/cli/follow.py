@@ -16,8 +16,10 @@ from forkyard.runs import events
 from forkyard.runs.queue.dispatch import holds
 from forkyard.runs.records import Run
 from forkyard.runs.run_seats import author_seat, reviewer_seat
-from forkyard.runs.status import RunStatus
+from forkyard.runs.status import Reason
 from forkyard.seats.conversation.progress import Progress
+from forkyard.settings.files import usable_settings
+from forkyard.settings.toml_text import user_file
 from forkyard.system.errors import ForkyardError
 from forkyard.system.text import duration, iso_time, plural, printable
 
@@ -111,6 +113,8 @@ def _headline(event: Event | None, run: Run) -> tuple[str, str | None] | None:
             return f"Back to the author: {event.detail}", "yellow"
         case events.RunWarned():
             return f"Note: {event.text}", "yellow"
-        case events.RunEnded(status=RunStatus.WAITING, resume_at=float(at)):
-            return f"Rate limited; going on at {iso_time(at)}. {event.detail}", "yellow"
+        case events.RunEnded(reason=Reason.RATE_LIMITED, resume_at=float(at)):
+            offer = f'\nTo let another backend go on, set fallback = ["BACKEND"] in {user_file()}.'
+            offer = "" if usable_settings().fallback else offer
+            return f"Rate limited; going on at {iso_time(at)}. {event.detail}{offer}", "yellow"
     return None

@@ -2,7 +2,8 @@
 
 import asyncio
 import sys
-from contextlib import suppress
+from contextlib import nullcontext, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -22,7 +23,7 @@ from forkyard.cli.projects import ready_project
 from forkyard.cli.runs import print_patch
 from forkyard.cli.tables import print_table
 from forkyard.forks import dev_server
-from forkyard.forks.access import refresh_status, require_active
+from forkyard.forks.access import is_in_use, refresh_status, require_active
 from forkyard.forks.create.creation import check_provider, checked_name, create_fork
 from forkyard.forks.create.setup import CommandFailedError, set_up_now
 from forkyard.forks.facts import facts_of
@@ -33,6 +34,7 @@ from forkyard.forks.records import Fork, get_fork, list_forks
 from forkyard.forks.remove import cleanup
 from forkyard.forks.remove.removal import preview_removal, remove_fork
 from forkyard.forks.remove.restoring import restore_fork
+from forkyard.forks.resting import in_use, put_to_rest
 from forkyard.forks.summary import size_of, summarise
 from forkyard.hosts.logged_command import log_tail
 from forkyard.ledger.store import Ledger
@@ -51,6 +53,7 @@ from forkyard.system.text import byte_size, iso_time, listing, plural
 
 commands = click.Group()
 
+_SHELL = "cmd" if sys.platform == "win32" else 'exec "${SHELL:-sh}"'
 _fork_argument = click.argument("fork_id", metavar="ID")
 _trust = click.option("--trust", is_flag=True, help="Trust the commands in .forkyard.toml.")
 _everywhere = click.option("--all", "everywhere", is_flag=True, help="In every project.")
@@ -105,7 +108,7 @@ def providers_command(repo: Path | None, as_json: bool) -> None:
 @forks_command.command("create")
 @repo_option
 @click.option("--provider", help="How the fork is made; see `forks providers`.")
-@click.option("--host", help="For remote-runner: an SSH host from the settings.")
+@click.option("--host", help="For remote-runner: a host from the settings.")
 @click.option("--from", "ref", metavar="REF", help="Start from this instead of HEAD.")
 @click.option("--include-dirty", is_flag=True, help="Start from your uncommitted files too.")
 @click.option("--no-setup", is_flag=True, help="Leave out fork.copy and fork.setup.")
@@ -145,7 +148,7 @@ def create_command(
         sandboxed=project_settings(project).permissions == "sandbox",
     )
     try:
-        fork = fork if no_setup else asyncio.run(set_up_now(ledger, fork))
+        fork = put_to_rest(ledger, fork) if no_setup else asyncio.run(set_up_now(ledger, fork))
     except CommandFailedError as error:
         again = f"The fork is kept. Try again with: forkyard forks setup {fork.id}"
         raise CommandFailedError(f"{error}\n{again}") from None
@@ -266,9 +269,12 @@ def clean_up_command(repo: Path | None, everywhere: bool, yes: bool, as_json: bo
         merged_branches(ledger, scope),
     )
     if not as_json:
-        rows = [(c.fork.path, byte_size(c.size), listing(c.not_kept, 4)) for c in found]
+        rows = [
+            (c.fork.path, None if c.size is None else byte_size(c.size), listing(c.not_kept, 4))
+            for c in found
+        ]
         print_table(("Path", "Size", "Not kept"), rows, "No fork is merged and holds nothing else.")
-    amount = f"{plural(len(found), 'fork')}, {byte_size(sum(each.size for each in found))}"
+    amount = f"{plural(len(found), 'fork')}, {byte_size(sum(each.size or 0 for each in found))}"
     if branches:
         amount += f", and the branches of {plural(len(branches), 'merged run')}"
     agreed = not (found or branches) or _agreed(yes, f"Remove {amount}?")
@@ -336,6 +342,23 @@ def dev_command(fork_id: str, verb: str, trust: bool) -> None:
         dev_server.stop(fork)
     else:
         say(log_tail(dev_server.log_path(fork), 50_000) or "It has printed nothing.")
+
+
+@forks_command.command("shell")
+@_fork_argument
+def shell_command(fork_id: str) -> None:
+    """Open a shell in a fork, on whatever host it is. It is outside the sandbox."""
+    if not is_interactive():
+        raise BadInputError("A shell needs a terminal.")
+    ledger, fork = _find(fork_id)
+    fork = require_active(ledger, fork)
+    # While a run has the fork, that run keeps its machine.
+    with nullcontext(fork) if is_in_use(fork) or fork.is_on_disk else in_use(ledger, fork) as fork:
+        host = provider_named(fork.provider).host(
+            replace(fork, is_sandboxed=False), f"{fork.id}.shell"
+        )
+        status = host.interact(host.shell(_SHELL), cwd=fork.path, env={}, stop=bool)
+    sys.exit(status)
 
 
 @forks_command.command("keep-dev-server", hidden=True)

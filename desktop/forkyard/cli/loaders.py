@@ -7,7 +7,10 @@ NAMES = (
     "doctor",
     "projects",
     *("run", "race", "resume", "reply"),
-    *("worker", "merge-worker", "sandboxed-filter"),
+    *("worker", "shared-worker", "merge-worker", "spare-worker", "sandboxed-filter"),
+    "goals",
+    *("take-over", "adopt"),
+    *("discard", "rename", "prune"),
     *("runs", "show", "diff", "cancel", "accept", "approve", "reject", "archive"),
     *("merge", "promote", "update", "include-edits", "pull-request"),
     "forks",
@@ -15,6 +18,7 @@ NAMES = (
     "mcp",
     *("handoffs", "handoff", "lead", "lead-worker", "conversation"),
     *("usage", "import"),
+    "quota",
 )
 
 
@@ -29,8 +33,14 @@ def commands_beside(name: str) -> click.Group:
             from forkyard.cli.projects import commands
         case "run" | "race" | "resume" | "reply":
             from forkyard.cli.start import commands
-        case "worker" | "merge-worker" | "sandboxed-filter":
+        case "worker" | "shared-worker" | "merge-worker" | "spare-worker" | "sandboxed-filter":
             from forkyard.cli.worker import commands
+        case "goals":
+            from forkyard.cli.goals import commands
+        case "take-over" | "adopt":
+            from forkyard.cli.terminal import commands
+        case "discard" | "rename" | "prune":
+            from forkyard.cli.editing import commands
         case "runs" | "show" | "diff" | "cancel" | "accept" | "approve" | "reject" | "archive":
             from forkyard.cli.runs import commands
         case "merge" | "promote" | "update" | "include-edits" | "pull-request":
@@ -45,6 +55,8 @@ def commands_beside(name: str) -> click.Group:
             from forkyard.cli.seats import commands
         case "usage" | "import":
             from forkyard.cli.usage import commands
+        case "quota":
+            from forkyard.cli.quota import commands
         case _:
             raise KeyError(name)
     return commands

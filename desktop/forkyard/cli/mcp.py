@@ -13,7 +13,8 @@ commands = click.Group()
 @click.option("--agent", required=True, metavar="NAME", help="The name to show for the caller.")
 @click.option("--project", "project_id", hidden=True)
 @click.option("--lead", is_flag=True, hidden=True)
-def mcp_command(agent: str, project_id: str | None, lead: bool) -> None:
+@click.option("--goal", "goal_id", hidden=True)
+def mcp_command(agent: str, project_id: str | None, lead: bool, goal_id: str | None) -> None:
     """Serve the tools brief, status, ask and wait to an agent, over stdio."""
     check_name(agent)
-    anyio.run(lambda: AgentServer(agent, project_id).serve(lead=lead))
+    anyio.run(lambda: AgentServer(agent, project_id).serve(lead=lead, goal_id=goal_id))

@@ -35,7 +35,7 @@ from forkyard.projects.settings import (
     trusted_settings,
     untrusted_loosenings,
 )
-from forkyard.runs.relocation import move_project
+from forkyard.runs.upkeep.relocation import move_project
 
 commands = click.Group()
 

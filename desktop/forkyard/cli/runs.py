@@ -3,6 +3,7 @@
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
@@ -16,11 +17,12 @@ from forkyard.projects.opening import open_project
 from forkyard.projects.registry import list_projects
 from forkyard.runs.changes import Change, change_of, count_lines
 from forkyard.runs.commands import table
+from forkyard.runs.commands.actions import cancel_all
 from forkyard.runs.queue.cancellation import wake_worker
 from forkyard.runs.queue.recovery import keep_up, recover
-from forkyard.runs.records import get_run, list_runs
+from forkyard.runs.records import get_run, list_runs, runs_with_status
 from forkyard.runs.reports.run_json import run_json
-from forkyard.runs.status import RESUMABLE
+from forkyard.runs.status import ACTIVE, RESUMABLE
 from forkyard.runs.wording import summary
 from forkyard.system import folders
 from forkyard.system.errors import ForkyardError
@@ -100,22 +102,46 @@ def diff_command(run_id: str, as_json: bool) -> None:
 
 
 @commands.command("cancel")
-@run_argument
+@click.argument("run_ids", metavar="ID...", nargs=-1)
+@click.option("--all", "everything", is_flag=True, help="Every active run, or those of -C REPO.")
+@only_repo_option
 @json_option
-def cancel_command(run_id: str, as_json: bool) -> None:
-    """Stop a run and all that it started. Its fork is kept."""
-    ledger = Ledger()
-    run = table.CANCEL.perform(ledger, run_id)
+def cancel_command(
+    run_ids: Sequence[str], everything: bool, repo: Path | None, as_json: bool
+) -> None:
+    """Stop runs and all that they started. Their forks are kept."""
+    if bool(run_ids) == everything:
+        raise click.UsageError("Name the runs, or give --all.")
+    ledger, is_one = Ledger(), len(run_ids) == 1
+    project_id = open_project(ledger, repo).id if repo else None
+    with ledger.read() as db:
+        runs = list(dict.fromkeys(get_run(db, run_id) for run_id in run_ids))
+        runs = runs or [
+            r for r in runs_with_status(db, ACTIVE) if project_id in (None, r.project_id)
+        ]
+    refused = {} if is_one else cancel_all(ledger, runs)
+    if is_one:
+        table.CANCEL.perform(ledger, runs[0].id)
     deadline = time.monotonic() + _CANCEL_WAIT_SECONDS
-    while run.is_active and time.monotonic() < deadline:
+    while any(run.is_active for run in runs) and time.monotonic() < deadline:
         time.sleep(0.05)
-        wake_worker(run.worker)
+        for worker in {run.worker for run in runs}:
+            wake_worker(worker)
         recover(ledger)
         with ledger.read() as db:
-            run = get_run(db, run.id)
-    print_run(ledger, run.id, as_json)
-    if run.is_active:
+            runs = [get_run(db, run.id) if run.is_active else run for run in runs]
+    if is_one:
+        print_run(ledger, runs[0].id, as_json)
+    elif as_json:
+        with ledger.read() as db:
+            print_json([run_json(db, run) for run in runs])
+    else:
+        rows = [(run.id, summary(run)) for run in runs]
+        print_table(("Run", "Status"), rows, "No run is active.")
+    if any(run.is_active for run in runs):
         raise ForkyardError("The run has not stopped yet. It is still asked to.")
+    if refused and not everything:
+        raise ForkyardError("\n".join(f"{run.name}: {why}" for run, why in refused.items()))
 
 
 @commands.command("accept")

@@ -47,14 +47,14 @@ attach_option = click.option(
     type=click.Path(path_type=Path),
     help="An image or file to go with the prompt. Repeat for more.",
 )
-_budget = click.option(
+budget_option = click.option(
     "--budget",
     "budget_usd",
     type=_dollars,
     metavar="USD",
-    help="Stop when the run has cost more than this.",
+    help="Stop when it has cost more than this.",
 )
-_RUN_OPTIONS = (
+_GATE_OPTIONS = (
     repo_option,
     click.option("--reviewer", metavar="BACKEND", help='Who reviews; "me" leaves it to you.'),
     click.option("--reviewer-model", help="The reviewer's model."),
@@ -63,27 +63,36 @@ _RUN_OPTIONS = (
     click.option("--fork", "provider", metavar="PROVIDER", help="How the fork is made."),
     click.option("--host", help="Work on this host from the settings."),
     click.option("--from", "ref", metavar="REF", help="Start from this instead of HEAD."),
-    click.option("--after", metavar="ID", help="Start on top of this run, once it is approved."),
-    click.option("--include-dirty", is_flag=True, help="Start from your uncommitted files too."),
-    click.option("--plan-first", is_flag=True, help="Propose a plan; edit only once you agree."),
     click.option(
         "--permissions",
         type=click.Choice(get_args(Permissions)),
         help="auto asks nothing; sandbox asks nothing, and confines every command.",
     ),
     click.option("--trust", is_flag=True, help="Trust the commands in .forkyard.toml."),
-    attach_option,
-    _budget,
+    budget_option,
     detach_option,
     json_option,
+)
+_RUN_OPTIONS = (
+    click.option("--after", metavar="ID", help="Start on top of this run, once it is approved."),
+    click.option("--include-dirty", is_flag=True, help="Start from your uncommitted files too."),
+    click.option("--plan-first", is_flag=True, help="Propose a plan; edit only once you agree."),
+    attach_option,
     click.argument("prompt"),
 )
+
+
+def gate_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Those that a goal and an adopted session take too."""
+    for option in reversed(_GATE_OPTIONS):
+        command = option(command)
+    return command
 
 
 def _run_options(command: Callable[..., None]) -> Callable[..., None]:
     for option in reversed(_RUN_OPTIONS):
         command = option(command)
-    return command
+    return gate_options(command)
 
 
 @commands.command("run")
@@ -98,7 +107,7 @@ def run_command(repo: Path | None, trust: bool, detach: bool, as_json: bool, **a
 
     With - as PROMPT, it is read from stdin.
     """
-    request = _request(folder=repo or Path.cwd(), **asked)
+    request = request_from(folder=repo or Path.cwd(), **asked)
     ledger = Ledger()
     project = ready_project(ledger, repo, trust, has_checks=request.checks is not None)
     after = ledger.last_seq()
@@ -107,7 +116,9 @@ def run_command(repo: Path | None, trust: bool, detach: bool, as_json: bool, **a
 
 
 @commands.command("race")
-@click.option("--author", "authors", multiple=True, metavar="BACKEND", help="Give two or more.")
+@click.option(
+    "--author", "authors", multiple=True, metavar="BACKEND[:MODEL]", help="Give two or more."
+)
 @_run_options
 def race_command(
     authors: Sequence[str],
@@ -118,7 +129,7 @@ def race_command(
     **asked: Any,
 ) -> None:
     """Give one task to several backends at once, and compare what they make."""
-    request = _request(folder=repo or Path.cwd(), **asked)
+    request = request_from(folder=repo or Path.cwd(), **asked)
     ledger = Ledger()
     project = ready_project(ledger, repo, trust, has_checks=request.checks is not None)
     after = ledger.last_seq()
@@ -143,7 +154,7 @@ def race_command(
 
 @commands.command("resume")
 @click.argument("run_id", metavar="ID")
-@_budget
+@budget_option
 @click.option("--trust", is_flag=True, help="Trust a set-up command that has changed since.")
 @detach_option
 @json_option
@@ -196,7 +207,7 @@ def demo_in_terminal(as_json: bool) -> NoReturn:
         click.echo(f"\n{hint} FORKYARD_HOME={ledger.path.parent}", err=True)
 
 
-def _request(prompt: str, checks: Sequence[str], **asked: Any) -> Request:
+def request_from(prompt: str, checks: Sequence[str], **asked: Any) -> Request:
     check_prompt(prompt := text_argument(prompt, "prompt"))
     return Request(prompt, checks=checks_from(checks) if checks else None, **asked)
 

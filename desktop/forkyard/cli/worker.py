@@ -7,12 +7,14 @@ from pathlib import Path
 
 import click
 
+from forkyard.forks.create.spares import keep_spares
 from forkyard.forks.sandbox.hosts import filter_host
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import get_project
 from forkyard.runs.merging.driver import drive_unattended
 from forkyard.runs.merging.entries import unattended_merge_queues
 from forkyard.runs.worker.process import work_on
+from forkyard.runs.worker.shared import serve_project
 from forkyard.system.drivers import be_driver
 
 commands = click.Group()
@@ -52,3 +54,15 @@ def sandboxed_filter_command(
     argv = ["sh", "-c", words[0], "sh", *words[1:]]
     with filter_host(fork_id, project_id, source).prepared(argv, os.getcwd()) as (host, command):
         sys.exit(subprocess.call(command, env=host.environment, start_new_session=True))
+
+
+@commands.command("shared-worker", hidden=True)
+@click.argument("project_id")
+def shared_worker_command(project_id: str) -> None:
+    serve_project(Ledger(), project_id)
+
+
+@commands.command("spare-worker", hidden=True)
+@click.argument("project_id")
+def spare_worker_command(project_id: str) -> None:
+    keep_spares(Ledger(), project_id)

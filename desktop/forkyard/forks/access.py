@@ -1,15 +1,19 @@
 """Reaching a fork: its host, its lock, and whether it is still there."""
 
 import os
+from collections.abc import Callable
+from dataclasses import replace
 
-from forkyard.forks.events import ForkWarned, StatusChanged
+from forkyard.forks.events import ForkWarned, RestChanged, StatusChanged
 from forkyard.forks.git import worktrees
 from forkyard.forks.git.relinking import link_again
 from forkyard.forks.locking import ForkInUseError, fork_lock, is_in_use
 from forkyard.forks.providers.registry import provider_named
+from forkyard.forks.providers.remote_check import start_machine
 from forkyard.forks.providers.worktree import not_ours
 from forkyard.forks.records import Fork, ForkStatus, get_fork
 from forkyard.forks.remove.restoring import ASIDE, rebuild, undo_unfinished_removal
+from forkyard.forks.remove.snapshots import restore_sessions
 from forkyard.forks.workspace import Workspace
 from forkyard.hosts.interface import Host
 from forkyard.ledger.store import Ledger
@@ -45,7 +49,7 @@ def end_run_processes(fork: Fork) -> None:
     """What a set-up started stays, unless the set-up was cut off."""
     workspace = Workspace(fork)
     workspace.end_work()
-    if not fork.is_set_up:
+    if not (fork.is_set_up or fork.is_resting):
         workspace.setup_host.end_processes()
 
 
@@ -74,9 +78,28 @@ def require_active(ledger: Ledger, fork: Fork) -> Fork:
     return fork
 
 
-def ensure_present(ledger: Ledger, fork: Fork) -> Fork:
-    """Get a fork ready for more work. The caller holds its lock."""
+def ensure_present(ledger: Ledger, fork: Fork, on_lost: Callable[[], None] = lambda: None) -> Fork:
+    """Get a fork ready for more work. The caller holds its lock.
+
+    `on_lost` is called if it had to go back to its last snapshot.
+    """
     fork = current(ledger, fork)
+    if not (machine := provider_named(fork.provider).own_machine(fork)):
+        return _ensure_folder(ledger, fork, on_lost)
+    is_new = start_machine(machine)
+    workspace = Workspace(replace(fork, is_resting=False))
+    was_lost = not fork.is_resting and (is_new or not workspace.files.exists(fork.path))
+    _ensure_folder(ledger, workspace.fork, None)
+    workspace.provider.send(workspace.fork, fork.base_commit)
+    if is_new or fork.is_resting:
+        restore_sessions(ledger, workspace)
+    ledger.append(RestChanged(is_resting=False), fork.id)
+    if was_lost:
+        on_lost()
+    return current(ledger, fork)
+
+
+def _ensure_folder(ledger: Ledger, fork: Fork, on_lost: Callable[[], None] | None) -> Fork:
     workspace = Workspace(fork)
     workspace.end_work()
     undo_unfinished_removal(workspace)
@@ -90,11 +113,14 @@ def ensure_present(ledger: Ledger, fork: Fork) -> Fork:
             if not Workspace(fork).is_marked():
                 raise not_ours(fork)
         return _with_status(ledger, fork, "active")
-    fork = _with_status(ledger, fork, "missing")
+    fork = replace(_with_status(ledger, fork, "missing"), is_resting=False)
     # A local folder may only be on a disk that is not mounted, so the user decides.
     if workspace.provider.is_durable:
         raise ForkMissingError(fork)
-    return rebuild(ledger, fork)
+    fork = rebuild(ledger, fork, has_lost_work=bool(on_lost))
+    if on_lost:
+        on_lost()
+    return fork
 
 
 def _with_status(ledger: Ledger, fork: Fork, status: ForkStatus) -> Fork:

@@ -71,6 +71,8 @@ def _start_keeper(ledger: Ledger, fork: Fork) -> Fork:
 
 
 def stop(fork: Fork) -> None:
+    if fork.is_resting:
+        return
     host, deadline = _host(fork), time.monotonic() + _PATIENCE_SECONDS
     host.end_processes()
     # Its keeper may have been about to start it.
@@ -106,6 +108,7 @@ def keep(ledger: Ledger, fork: Fork, referee: Referee) -> bool:
 
 def _settings(ledger: Ledger, fork: Fork) -> ForkSettings:
     settings = trusted_settings(ledger, project_of(ledger, require_active(ledger, fork))).fork
+    address(fork)  # Refuses a fork that no browser can reach.
     if not settings.dev:
         raise BadInputError(
             'This project has no dev command. Set "dev" under [fork] in its settings, such as '

@@ -63,6 +63,40 @@ class SandboxChanged(_FieldsChanged):
     is_sandboxed: bool
 
 
+class RestChanged(_FieldsChanged):
+    kind: ClassVar[str] = "fork.rest_changed"
+    is_resting: bool
+
+
+class FilesCopied(_FieldsChanged):
+    """The checkout's uncommitted files became part of the fork's change."""
+
+    kind: ClassVar[str] = "fork.files_copied"
+    dirty_commit: str
+
+
+class SpareTaken(ForkEvent):
+    kind: ClassVar[str] = "fork.spare_taken"
+    name: str
+    owner: str | None
+    run_id: str
+    source_branch: str | None
+
+    def project(self, db: Connection, envelope: Envelope) -> None:
+        now = {"is_scratch": False, "seq": envelope.seq, "created_at": envelope.at}
+        _change(db, envelope, **self.model_dump(), **now)
+
+
+class ForkDeleted(ForkEvent):
+    """A removed fork is forgotten, with its snapshots."""
+
+    kind: ClassVar[str] = "fork.deleted"
+
+    def project(self, db: Connection, envelope: Envelope) -> None:
+        for key in (forks.c.id, snapshots.c.fork_id, byproducts.c.fork_id):
+            db.execute(delete(key.table).where(key == envelope.subject))
+
+
 class SetupReached(ForkEvent):
     """A set-up on the user's own commit used this host. The subject is the project."""
 

@@ -39,6 +39,7 @@ class Fork:
     session_id: str | None = None
     is_scratch: bool = False
     is_sandboxed: bool = False
+    is_resting: bool = False  # Its own machine is stopped, and its snapshot has all of it.
     is_set_up: bool = False
     tree_before_setup: str | None = None
     frozen_tree: str | None = None

@@ -22,7 +22,7 @@ class Summary:
 def summarise(ledger: Ledger, fork: Fork) -> Summary:
     """From the fork's files as they are now."""
     workspace = Workspace(fork)
-    tree, head = peek(ledger, fork), workspace.git.commit_of("HEAD")
+    tree, head = peek(ledger, fork), None if fork.is_resting else workspace.git.commit_of("HEAD")
     if head:
         workspace.provider.bring_home(fork, head)
     return summary_of(fork, tree, head)
@@ -43,10 +43,10 @@ def summary_of(fork: Fork, tree: str, head: str | None = None) -> Summary:
     return Summary(tree, changed, ahead, behind, is_merged)
 
 
-def size_of(fork: Fork) -> int:
+def size_of(fork: Fork) -> int | None:
     """Bytes on disk. Blocks that a clone shares with the source count too."""
     workspace = Workspace(fork)
-    return workspace.files.size(workspace.path)
+    return None if fork.is_resting else workspace.files.size(workspace.path)
 
 
 def _is_merged(git: Git, fork: Fork, tree: str, head: str | None, tip: str) -> bool:

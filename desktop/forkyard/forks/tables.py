@@ -38,6 +38,7 @@ forks = projected_table(
     Column("reviewed_commit", Text),
     Column("made_ignored", JSON, nullable=False, server_default="[]"),
     Column("is_sandboxed", Boolean, nullable=False, server_default="0"),
+    Column("is_resting", Boolean, nullable=False, server_default="0"),
     Index("forks_by_project", "project_id", "seq"),
     Index("forks_by_run", "run_id"),
     Index("forks_by_status", "status", "seq"),

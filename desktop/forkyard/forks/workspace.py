@@ -27,12 +27,14 @@ class Workspace(Checkout):
 
     def end_work(self) -> None:
         """End its agents, checks and git commands. What the set-up started stays."""
-        self.host.end_processes()
-        self.git.host.end_processes()
+        if not self.fork.is_resting:
+            self.host.end_processes()
+            self.git.host.end_processes()
 
     def end_everything(self) -> None:
         self.end_work()
-        self.setup_host.end_processes()
+        if not self.fork.is_resting:
+            self.setup_host.end_processes()
 
     @property
     def source(self) -> Git:

@@ -32,6 +32,10 @@ class HostLostError(ForkyardError):
     """The connection to a remote host failed or dropped. The work there can be resumed."""
 
 
+class HostBusyError(ForkyardError):
+    """The host cannot take another fork just now. It is worth trying again."""
+
+
 @dataclass(frozen=True)
 class Completed:
     exit_code: int
@@ -137,6 +141,11 @@ class Host(Protocol):
         env: Mapping[str, str] | None = None,
         merge_stderr: bool = False,
     ) -> Process: ...
+
+    def interact(
+        self, argv: Sequence[str], *, cwd: str, env: Mapping[str, str], stop: Callable[[], bool]
+    ) -> int:
+        """Run a program on this process's terminal, until it exits or `stop` says so. Blocks."""
 
     def put_file(self, local: Path) -> str:
         """Make a local file readable on the host, outside the fork, and return its path there."""

@@ -6,7 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
@@ -19,6 +19,7 @@ from forkyard.system import processes
 from forkyard.system.environment import FOLDER_VARIABLE, FORK_VARIABLE, command_environment
 from forkyard.system.errors import ForkyardError
 from forkyard.system.launcher import DETACHED
+from forkyard.system.terminal import run_attached
 from forkyard.system.windows import commands
 
 if sys.platform == "win32":
@@ -119,6 +120,11 @@ class LocalHost:
         if self._tag:
             processes.record_child(self._tag, pid)
         return process
+
+    def interact(
+        self, argv: Sequence[str], *, cwd: str, env: Mapping[str, str], stop: Callable[[], bool]
+    ) -> int:
+        return run_attached(self._command(argv, cwd), cwd, {**self.environment, **env}, stop)
 
     def put_file(self, local: Path) -> str:
         return str(local)

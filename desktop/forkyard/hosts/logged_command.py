@@ -3,21 +3,48 @@
 import asyncio
 import time
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from forkyard.hosts.interface import CHUNK, Host
-from forkyard.system.text import printable
+from forkyard.system.text import byte_size, printable
 
 # A child left in the background holds the pipe open, so its end may never come.
 _DRAIN_SECONDS = 0.5
+LOG_LIMIT = 64_000_000
+_TAIL = 1_000_000
 
 
 @dataclass(frozen=True)
 class CommandResult:
     exit_code: int | None  # None when the time limit ended it.
     seconds: float
+
+
+class _LimitedLog:
+    """Keeps the start as it comes. Of what follows, it adds the end when it is closed."""
+
+    def __init__(self, path: Path) -> None:
+        self._file = path.open("wb", buffering=0)
+        self._room, self._beyond, self._tail = LOG_LIMIT - _TAIL, 0, b""
+
+    def write(self, chunk: bytes) -> None:
+        head, rest = chunk[: self._room], chunk[self._room :]
+        self._file.write(head)
+        self._room -= len(head)
+        if rest:
+            self._beyond += len(rest)
+            self._tail = (self._tail + rest)[-_TAIL:]
+
+    def close(self) -> None:
+        with self._file:
+            if lost := self._beyond - len(self._tail):
+                note = (
+                    f"\n[{lost:,} bytes are left out: a log is at most {byte_size(LOG_LIMIT)}.]\n"
+                )
+                self._file.write(note.encode())
+            self._file.write(self._tail)
 
 
 async def run_logged(
@@ -34,7 +61,7 @@ async def run_logged(
     process.stdin.close()
 
     async def copy_output() -> None:
-        with log.open("wb", buffering=0) as file:
+        with closing(_LimitedLog(log)) as file:
             while chunk := await process.stdout.read(CHUNK):
                 file.write(chunk)
 
@@ -56,6 +83,7 @@ async def run_logged(
             await process.end()
         copying.cancel()
         process.release()
+        await asyncio.wait((copying,))
     return CommandResult(exit_code, seconds)
 
 

@@ -13,6 +13,7 @@ from forkyard.presence.tick import tick
 from forkyard.projects.registry import Project, get_project
 from forkyard.projects.settings import project_settings
 from forkyard.runs.commands import actions, table
+from forkyard.runs.queue.dispatch import dispatch
 from forkyard.runs.records import get_run
 from forkyard.runs.start.attachments import check_attachments
 from forkyard.runs.start.request import Request, check_prompt
@@ -67,6 +68,7 @@ def serve_lead(ledger: Ledger, seat: str, idle_seconds: float = IDLE_SECONDS) ->
     if worker.claim():
         asyncio.run(serve())
         tick(ledger)
+        dispatch(ledger)  # A goal that was agreed to in advance has its tasks now.
 
 
 async def _mind(ledger: Ledger, seat: str, after: int) -> None:

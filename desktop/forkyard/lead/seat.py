@@ -42,7 +42,7 @@ def lead_backend(ledger: Ledger, project: Project) -> str:
     """The backend that the next message goes to."""
     with ledger.read() as db:
         known = find_seat(db, lead_seat(project))
-    return (known.swap_backend or known.backend) if known else _first_backend(project)
+    return (known.swap_backend or known.backend) if known else first_backend(project)
 
 
 def send_to_lead(
@@ -60,7 +60,7 @@ def send_to_lead(
         if not has_task(tx.db, seat):
             send(tx, seat, INSTRUCTIONS, origin="task")
         seq = send(tx, seat, text, origin="user", attachments=kept)
-        _call_worker(tx, seat)
+        call_worker(tx, seat)
     return seq
 
 
@@ -72,10 +72,10 @@ def stop_lead(ledger: Ledger, seat: str) -> None:
 def wake_lead(ledger: Ledger, seat: str) -> None:
     """Start a worker unless one has the seat. Of two that start at once, one leaves again."""
     with ledger.write() as tx:
-        _call_worker(tx, seat)
+        call_worker(tx, seat)
 
 
-def _call_worker(tx: Transaction, seat: str) -> None:
+def call_worker(tx: Transaction, seat: str) -> None:
     if not locks.is_alive(get_seat(tx.db, seat).holder):
         # This also clears a dead holder, whose lock a prober could make look held.
         tx.append(WorkerCalled(), seat)
@@ -93,13 +93,15 @@ def lead_state(db: Connection, seat: Seat, now: float) -> LeadState:
     return "starting" if called else "stalled"
 
 
-def _first_backend(project: Project) -> str:
+def first_backend(project: Project, author: str | None = None) -> str:
     settings = project_settings(project)
     if chosen := settings.lead.backend:
         if not backend_named(chosen, settings).capabilities.read_only:
             raise cannot_lead(chosen)
         return chosen
-    for name in sorted(backend_names(settings), key=lambda name: name != settings.author):
+    for name in sorted(
+        backend_names(settings), key=lambda name: name != (author or settings.author)
+    ):
         backend = backend_named(name, settings)
         if backend.capabilities.read_only and backend.probe(LocalHost()).ready:
             return name

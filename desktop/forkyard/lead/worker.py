@@ -16,6 +16,7 @@ from forkyard.hosts.sandbox.host import GitAccess, SandboxHost, Scope
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import Project, get_project
 from forkyard.projects.settings import project_settings
+from forkyard.runs.goals.records import get_goal, is_over_budget
 from forkyard.seats.events import SeatHeld, TurnFinished
 from forkyard.seats.prompts import pending_states
 from forkyard.seats.records import get_seat
@@ -64,21 +65,34 @@ class LeadWorker:
 
     async def _drive(self) -> None:
         with self._ledger.read() as db:
-            project = get_project(db, get_seat(db, self._seat).project_id)
+            seat = get_seat(db, self._seat)
+            project = get_project(db, seat.project_id)
+            goal = get_goal(db, seat.goal_id) if seat.goal_id else None
         git, settings = project.git(), project_settings(project)
-        host = lead_host(project, settings)
+        permissions = goal.task_plan.permissions if goal else settings.permissions
+        host = _host(project, seat.agent, settings, sandboxed=permissions == "sandbox")
+
+        def over_budget() -> bool:
+            with self._ledger.read() as db:
+                return bool(goal and is_over_budget(db, get_goal(db, goal.id), settings))
+
         # An agent outlives a worker that was killed.
         await asyncio.to_thread(host.end_processes)
         workplace = Workplace(host, str(project.path), lambda: _facts(git))
-        async with Driver(self._ledger, self._seat, workplace, settings, read_only=True) as driver:
+        driver = Driver(
+            self._ledger, self._seat, workplace, settings, read_only=True, over_budget=over_budget
+        )
+        async with driver:
             idle_since = time.monotonic()
             while time.monotonic() - idle_since < self._idle_seconds:
                 if await asyncio.to_thread(self._read_work) == _NO_WORK:
                     await asyncio.sleep(POLL_SECONDS)
                     continue
                 result = await driver.take_turn(role="lead", timeout=settings.author_timeout)
-                if result.failure or result.timed_out:
+                if result.failure or result.timed_out or result.over_budget:
                     self._failed_on = await asyncio.to_thread(self._read_work)
+                    return
+                if goal:  # Its next message, if any, is far off.
                     return
                 idle_since = time.monotonic()
 
@@ -99,14 +113,14 @@ class LeadWorker:
         return max(pending_states(db, seat.id), default=0), seat.swap_reason, seat.swap_backend
 
 
-def lead_host(project: Project, settings: Settings) -> Host:
-    local = LocalHost(f"lead-{project.id}", project.path)
-    if settings.permissions != "sandbox":
+def _host(project: Project, agent: str, settings: Settings, *, sandboxed: bool) -> Host:
+    local = LocalHost(agent, project.path)
+    if not sandboxed:
         return local
     # The git folder of a linked worktree is elsewhere.
     common = project.git().text("rev-parse", "--path-format=absolute", "--git-common-dir")
     git = GitAccess(readable=[Path(common)], config=b"[safe]\ndirectory = *\n")
-    private = private_folder(f"lead-{project.id}")
+    private = private_folder(agent)
     scope = Scope(
         project.path,
         project.path,

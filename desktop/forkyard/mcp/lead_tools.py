@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
 from forkyard.hosts.git import PLAIN_DIFF, Git
@@ -17,6 +18,8 @@ from forkyard.projects.registry import get_project
 from forkyard.projects.settings import project_settings
 from forkyard.runs import changes, records, wording
 from forkyard.runs.commands import table
+from forkyard.runs.goals import actions as goals
+from forkyard.runs.goals.task_lists import task_from
 from forkyard.runs.reports.run_json import run_json
 from forkyard.runs.start.request import check_prompt
 from forkyard.seats.events import ProposalSettled, RunProposed
@@ -37,7 +40,26 @@ TEXT_LIMIT = 8_000
 DIFF_PAGE = 40_000
 
 
-def register(server: "MCPServer[Any]", ledger: Ledger, project_id: str, agent: str) -> None:
+class ProposedTask(BaseModel):
+    name: str = Field(description="Short and unique, such as: Add the gift card table")
+    prompt: str = Field(description="All that its author must know to do it.")
+    after: list[str] = Field(default=[], description="The names of tasks whose code it needs.")
+    author: str = Field(default="", description="A backend. Leave it out for the usual one.")
+
+
+def register(
+    server: "MCPServer[Any]", ledger: Ledger, project_id: str, agent: str, goal_id: str | None
+) -> None:
+    async def propose_tasks(tasks: list[ProposedTask]) -> str:
+        """Propose the goal's tasks, all in one call. A later call replaces the list."""
+        assert goal_id
+        specs = [task_from(task.model_dump(), task.name) for task in tasks]
+        await asyncio.to_thread(goals.propose, ledger, goal_id, specs)
+        return "The list is stored, and the user will see it. End your turn."
+
+    if goal_id:
+        server.add_tool(propose_tasks, structured_output=False)
+        return
     tools = LeadTools(ledger, project_id, agent)
     for name in LEAD_TOOLS:
         server.add_tool(getattr(tools, name), structured_output=False)

@@ -87,13 +87,14 @@ class AgentServer(MCPServer[None]):
                 raise ToolError(str(cause)) from None
             raise
 
-    async def serve(self, *, lead: bool) -> None:
+    async def serve(self, *, lead: bool, goal_id: str | None = None) -> None:
         sys.stdin = bounded(sys.stdin.buffer)
         try:
-            if lead and self._project_id:
+            if (lead or goal_id) and self._project_id:
                 from forkyard.mcp.lead_tools import register
 
-                register(self, (await self._opened()).ledger, self._project_id, self._agent)
+                ledger = (await self._opened()).ledger
+                register(self, ledger, self._project_id, self._agent, goal_id)
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(self._keep_ticking)
                 await self.run_stdio_async()

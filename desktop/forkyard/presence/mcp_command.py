@@ -14,13 +14,19 @@ LEAD_TOOLS = ("start_run", "list_runs", "read_run", "read_diff")
 LONGEST_WAIT_SECONDS = 24 * 3600
 
 
-def server_for(agent: str, project_id: str | None, *, lead: bool = False) -> McpServer:
+def server_for(
+    agent: str, project_id: str | None, *, lead: bool = False, goal_id: str | None = None
+) -> McpServer:
     arguments = [f"--agent={agent}"]
     if project_id:
         arguments.append(f"--project={project_id}")
-    if lead:
+    tools: tuple[str, ...] = OWN_TOOLS
+    if goal_id:
+        arguments.append(f"--goal={goal_id}")
+        tools += ("propose_tasks",)
+    elif lead:
         arguments.append("--lead")
-    tools = (*OWN_TOOLS, *LEAD_TOOLS) if lead else OWN_TOOLS
+        tools += LEAD_TOOLS
     # Codex gives its servers only a few variables, and without these they open another database.
     return McpServer(SERVER_NAME, own_command("mcp", *arguments), folders.variables(), tools)
 

@@ -94,6 +94,8 @@ class RunQueued(RunEvent):
     author: str | None = None  # Set when the user switched the backend.
     for_merge: bool = False  # The merge queue sent it back to its author.
     plan: Plan | None = None  # Set when the user mended a set-up that failed.
+    then_merge: bool = False  # If this gate approves it.
+    message: str | None = None  # For that merge's commit.
 
     def project(self, db: Connection, envelope: Envelope) -> None:
         if self.plan:
@@ -367,6 +369,12 @@ class RunWarned(RunEvent):
     text: str
 
 
+class BackendReplaced(RunWarned):
+    """A fallback took over from a backend that had no room."""
+
+    kind: ClassVar[str] = "run.backend_replaced"
+
+
 class Note(Record):
     text: str
     risk: bool = False  # Only a risk keeps a run out of an automatic merge.
@@ -385,6 +393,43 @@ class ChangeNoted(RunEvent):
     base_commit: str
     notes: tuple[Note, ...] = ()
     made_ignored_files: bool = False  # The checks may have passed only thanks to those.
+
+
+class RunRenamed(RunEvent):
+    kind: ClassVar[str] = "run.renamed"
+    title: str
+
+    def project(self, db: Connection, envelope: Envelope) -> None:
+        _set(db, envelope, title=self.title)
+        position = select(runs.c.position).where(runs.c.id == envelope.subject).scalar_subquery()
+        words = run_search.c.words + searched_text("", "", f" {self.title}")
+        db.execute(update(run_search).where(run_search.c.rowid == -position).values(words=words))
+
+
+class RunSeen(RunEvent):
+    """The user has looked at its outcome."""
+
+    kind: ClassVar[str] = "run.seen"
+
+    def project(self, db: Connection, envelope: Envelope) -> None:
+        _set(db, envelope, seen_at=envelope.at)
+
+
+class UserDiscarded(RunEvent):
+    """What the author is to be told. With no `what`, it has been told."""
+
+    kind: ClassVar[str] = "run.user_discarded"
+    what: str | None
+    undone: bool = False
+
+
+class TakenOver(RunEvent):
+    """The user has the author's session in its own terminal program."""
+
+    kind: ClassVar[str] = "run.taken_over"
+
+    def project(self, db: Connection, envelope: Envelope) -> None:
+        _set(db, envelope, step="terminal", updated_at=envelope.at)
 
 
 class RunArchived(RunEvent):
@@ -410,12 +455,19 @@ class CommentAdded(RunEvent):
     tree: str | None
     quote: str = ""  # The line that it is about.
     source: str = "me"  # Or the reviewer whose finding it was.
+    first_line: int | None = None  # Of a range, which ends at `line`.
 
 
 class CommentsClosed(RunEvent):
     kind: ClassVar[str] = "run.comments_closed"
     ids: tuple[int, ...]
     sent: bool  # Else deleted.
+
+
+class CommentResolved(RunEvent):
+    kind: ClassVar[str] = "run.comment_resolved"
+    id: int
+    resolved: bool = True
 
 
 class FileViewed(RunEvent):

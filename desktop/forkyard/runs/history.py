@@ -13,7 +13,7 @@ from forkyard.runs import events
 from forkyard.runs.merging.events import MergeLeft, MergeQueued
 from forkyard.runs.plan import RunJob
 from forkyard.runs.records import Run, run_folder
-from forkyard.runs.status import RunStatus
+from forkyard.runs.status import Reason, RunStatus
 
 SETUP_LOG = "setup.log"
 
@@ -87,9 +87,19 @@ class History:
     job: RunJob | None = None
     budget_usd: float | None = None  # Set when the user raised it.
     repairs: int = 0  # Attempts that the gate sent back since the user last acted.
-    rate_limits: int = 0  # In a row.
+    waits: int = 0  # In a row, and for one reason.
     cut_offs: int = 0  # How often it has ended unfinished, in a row.
+    losses: int = 0  # Of its host, since the user last acted.
     unreadable: int = 0
+    discarded: list[str] = field(default_factory=list)  # What the author has not been told of.
+    resolved: set[int] = field(default_factory=set)
+    then_merge: events.RunQueued | None = None
+    seq: int = 0
+
+    def catch_up(self, db: Connection) -> None:
+        for stored in read_events(db, subjects=[self.run_id], after=self.seq):
+            self._take(stored.decode(), stored.envelope)
+            self.seq = stored.envelope.seq
 
     @property
     def setup_log(self) -> Path:
@@ -133,8 +143,10 @@ class History:
                 self.steps.append(StepTime(event.step, event.attempt, event.backend, envelope.at))
             case events.RunEnded():
                 self._end_step(envelope.at)
+                is_again = bool(self.last_outcome and self.last_outcome.reason == event.reason)
+                self.waits = 1 + self.waits * is_again if event.status == RunStatus.WAITING else 0
+                self.losses += event.reason == Reason.CONNECTION_LOST
                 self.last_outcome = event
-                self.rate_limits = self.rate_limits + 1 if event.status == RunStatus.WAITING else 0
                 self.cut_offs = self.cut_offs + 1 if event.status == RunStatus.UNFINISHED else 0
             case events.RunQueued():
                 self.job = event.job
@@ -144,8 +156,17 @@ class History:
                 if is_fresh and ended and ended.status != RunStatus.UNFINISHED:
                     self.repairs = 0
                 self.left_merge_queue = None
+                if envelope.actor == USER:
+                    self.losses, self.then_merge = 0, event if event.then_merge else None
             case MergeQueued():
-                self.left_merge_queue = None
+                self.left_merge_queue = self.then_merge = None
+            case events.UserDiscarded(what=None):
+                self.discarded = []
+            case events.UserDiscarded(what=str(what)):
+                others = [each for each in self.discarded if each != what]
+                self.discarded = others if event.undone else [*others, what]
+            case events.CommentResolved():
+                (self.resolved.add if event.resolved else self.resolved.discard)(event.id)
             case events.RunMerged():
                 self.merged = event
             case MergeLeft():
@@ -215,15 +236,14 @@ class History:
 
 def history_of(db: Connection, run_id: str) -> History:
     history = History(run_id)
-    for stored in read_events(db, subjects=[run_id]):
-        history._take(stored.decode(), stored.envelope)
+    history.catch_up(db)
     return history
 
 
 def notes_of(db: Connection, run: Run) -> list[events.Note]:
     """For lists, where a whole history for each run would cost too much."""
     history = History(run.id)
-    kinds = (events.RunWarned.kind, events.ChangeNoted.kind)
+    kinds = (events.RunWarned.kind, events.BackendReplaced.kind, events.ChangeNoted.kind)
     for stored in read_events(db, subjects=[run.id], kinds=kinds):
         history._take(stored.decode(), stored.envelope)
     return history.notes(run.tree)

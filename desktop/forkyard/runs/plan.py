@@ -12,6 +12,20 @@ from forkyard.settings.schema import Check, ForkSettings, Permissions
 from forkyard.system.errors import ForkyardError
 
 
+class Series(Record):
+    """Commits that are reviewed as one change, and merged one by one: a goal's."""
+
+    base: str
+    tip: str
+
+
+class Adoption(Record):
+    """A session that the user began in a terminal."""
+
+    session: str  # The id of its copy.
+    dirty_commit: str | None = None  # Has the checkout's uncommitted files.
+
+
 class Plan(Record):
     author: str
     reviewer: str | None = None  # None only in an imported run.
@@ -33,6 +47,8 @@ class Plan(Record):
     start_tree: str | None = None  # The files of a forked conversation.
     merge: bool = False  # Queue it for a merge once it is approved with no risk note.
     target: str | None = None  # The branch to merge into, if not the fork's source branch.
+    series: Series | None = None
+    adoption: Adoption | None = None
 
 
 class RunJob(Record):

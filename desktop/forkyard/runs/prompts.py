@@ -1,6 +1,6 @@
 """What Forkyard itself says to an author."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from forkyard.hosts.logged_command import log_tail
 from forkyard.runs.events import Reviewed
@@ -59,3 +59,31 @@ def about_forked_conversation(recap: str, prompt: str) -> str:
         "You are continuing an earlier conversation. The files are as it left them.\n\n"
         f"{recap}\n\nThe user's new message:\n\n{prompt}"
     )
+
+
+def about_discards(discarded: Sequence[str]) -> str:
+    listed = "".join(f"\n- {each}" for each in discarded)
+    return f"The user discarded these parts of your change. Do not put them back:{listed}"
+
+
+def about_lost_host(when: str, requests: Sequence[str]) -> str:
+    again = "".join(f"\n\n{text}" for text in requests)
+    return (
+        f"Your machine was lost. Your files and your memory are as they were at {when}, so "
+        f"check what is there. You were working on this:{again}"
+    )
+
+
+def about_task(task: str, goal: str, reports: Mapping[str, str]) -> str:
+    parts = [
+        task,
+        "## The goal\nThe task above is one part of this goal. Other tasks do the rest, so do "
+        f"only that one.\n\n{goal}",
+        *(f"## Reported by the earlier task “{name}”\n{text}" for name, text in reports.items()),
+    ]
+    return "\n\n".join(parts)
+
+
+def about_whole_goal(goal: str, skipped: Sequence[str]) -> str:
+    note = f"\n\nThe user chose to skip these parts: {', '.join(skipped)}."
+    return goal + (note if skipped else "")

@@ -67,12 +67,18 @@ class Run:
     limited_backend: str | None
     resume_at: float | None
     goal_id: str | None
+    seen_at: float | None
     fork_owner: str | None  # The run that has its fork now: a later one can take it over.
     merge_state: str | None  # A MergeState, while it is in the merge queue.
 
     @property
     def is_active(self) -> bool:
         return self.status in ACTIVE
+
+    @property
+    def is_unread(self) -> bool:
+        is_over = self.is_active or self.status in (RunStatus.MERGED, RunStatus.CANCELLED)
+        return not (is_over or self.is_imported) and (self.ended_at or 0) > (self.seen_at or 0)
 
     @property
     def is_imported(self) -> bool:

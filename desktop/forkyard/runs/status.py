@@ -41,6 +41,8 @@ class Reason(StrEnum):
     RATE_LIMITED = "rate_limited"
     WORKER_DIED = "worker_died"
     FORK_MISSING = "fork_missing"
+    HOST_BUSY = "host_busy"
+    OUT_OF_MEMORY = "out_of_memory"
     CONNECTION_LOST = "connection_lost"
     UNREADABLE = "unreadable"
     ERROR = "error"

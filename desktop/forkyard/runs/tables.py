@@ -50,6 +50,7 @@ runs = projected_table(
     Column("limited_backend", Text),
     Column("resume_at", Float),
     Column("goal_id", Text),
+    Column("seen_at", Float),
     Index("runs_by_project", "project_id", "archived", "position"),
     Index("runs_by_status", "status"),
     Index("runs_by_race", "race"),

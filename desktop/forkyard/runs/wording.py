@@ -20,6 +20,8 @@ _REASONS = {
     Reason.RATE_LIMITED: "rate limit",
     Reason.WORKER_DIED: "worker stopped",
     Reason.FORK_MISSING: "the fork's folder is gone",
+    Reason.HOST_BUSY: "for its host",
+    Reason.OUT_OF_MEMORY: "out of memory",
     Reason.CONNECTION_LOST: "connection lost",
 }
 
@@ -69,6 +71,8 @@ def _step(run: Run) -> str:
             return f"Checks {min(len(run.checks) + 1, run.check_count)} of {run.check_count}"
         case "checks" | "review":
             return f"Reviewing · {run.reviewer}"
+        case "terminal":
+            return "In your terminal"
         case "setup":
             return "Setting up"
     return "Forking"

@@ -27,6 +27,11 @@ class SeatIdentity:
     run_id: str | None
     task: str
 
+    @property
+    def goal_id(self) -> str | None:
+        """A goal has a lead of its own, whose label is `<goal>/lead`."""
+        return (self.label.rpartition("/")[0] or None) if self.role == "lead" else None
+
 
 @dataclass(frozen=True)
 class Seat(SeatIdentity):

@@ -110,6 +110,8 @@ def _describe(problem: ErrorDetails) -> str:
         return f'unknown key "{key}". The nearest valid one is "{nearest}".'
     if problem["type"] == "missing":
         return f'"{key}" is missing.'
+    if problem["type"] == "missing_key":
+        return f'"{key}.{problem["msg"]}" is missing.'
     wanted = problem["msg"].replace("Input should", "It should").removeprefix("Value error, ")
     context = problem.get("ctx", {})
     if problem["type"] == "literal_error":

@@ -1,9 +1,17 @@
 """Every setting, with its type, default and description."""
 
 import re
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    model_validator,
+)
+from pydantic_core import PydanticCustomError
 
 
 def _absolute(path: str) -> str:
@@ -31,7 +39,7 @@ Permissions = Literal["ask", "auto", "sandbox"]
 # A repository's own file cannot set these: they start programs, spend or loosen permissions.
 USER_ONLY = (
     *("backends", "hosts", "prices", "usage", "window", "lead", "sandbox"),
-    *("max_parallel", "max_parallel_checks", "daily_budget_usd"),
+    *("max_parallel", "max_parallel_checks", "daily_budget_usd", "fallback", "fallback_at_percent"),
 )
 
 
@@ -55,6 +63,7 @@ class ForkSettings(Section):
     setup: Text | None = Field(default=None, description="Runs once in each new fork.")
     setup_timeout: Positive = Field(default=1800, description="Seconds that set-up may take.")
     dev: Text | None = Field(default=None, description="Starts the project, on FORKYARD_PORT.")
+    spares: int = Field(default=0, ge=0, le=16, description="Forks to keep set up and ready.")
     host: Name | None = Field(default=None, description="For remote-runner; else the least loaded.")
 
 
@@ -98,11 +107,37 @@ class BackendSettings(Section):
 
 
 class HostSettings(Section):
-    address: Text = Field(description="What you would give to ssh: an alias, or user@host.")
-    workspace: Text = Field(default="forkyard", description="The folder that holds forks there.")
+    kind: Literal["ssh", "container", "kubernetes"] = Field(
+        default="ssh", description="An SSH host, or a container or a Pod for each fork."
+    )
+    address: Text | None = Field(default=None, description="For ssh: an alias, or user@host.")
+    image: Text | None = Field(default=None, description="Has sh, git and the agents.")
     slots: int = Field(default=2, ge=1, description="Runs at once on this host.")
+    workspace: Text = Field(default="forkyard", description="For ssh: the folder that holds forks.")
     ssh_options: list[Text] = Field(default=[], description="More arguments for ssh.")
     copy_files: bool = Field(default=False, description="Send fork.copy files, such as .env.")
+    context: Text | None = Field(
+        default=None, description="Of kubectl or docker; else the current."
+    )
+    namespace: Text | None = Field(default=None, description="Else the context's.")
+    cpu: Text | Positive | None = Field(default=None, description="Cores, such as 2 or 500m.")
+    memory: Text | None = Field(default=None, description="Its limit, such as 4Gi.")
+    storage: Text | None = Field(default=None, description="A volume for each fork, such as 10Gi.")
+    storage_class: Text | None = Field(default=None, description="Of that volume.")
+    secrets: list[Text] = Field(default=[], description="Variables to pass on, or Secrets' names.")
+    idle_hours: Positive = Field(default=12, description="Without Forkyard, it ends after this.")
+    pod_template: dict[str, Any] = Field(default={}, description="Merged into each Pod.")
+
+    @model_validator(mode="after")
+    def _has_its_key(self) -> Self:
+        key = "image" if self.is_on_demand else "address"
+        if not getattr(self, key):
+            raise PydanticCustomError("missing_key", "{key}", {"key": key})
+        return self
+
+    @property
+    def is_on_demand(self) -> bool:
+        return self.kind != "ssh"
 
 
 class Price(Section):
@@ -146,6 +181,10 @@ class Settings(Section):
     daily_budget_usd: Positive | None = Field(
         default=None, description="Past it, runs stay queued."
     )
+    fallback: list[Name] = Field(default=[], description="Who goes on when a backend is limited.")
+    fallback_at_percent: Percent = Field(
+        default=95, description="Share of a limit at which the fallback takes over."
+    )
     max_parallel: int = Field(default=4, ge=1, le=256, description="Runs at once.")
     max_parallel_checks: int = Field(default=2, ge=1, le=256, description="Checks at once.")
     checks: list[Check] = Field(default=[], description="Commands that a change must pass.")
@@ -160,5 +199,5 @@ class Settings(Section):
         default={},
         description="Your own agents. To change a built-in one, add it here under its name.",
     )
-    hosts: dict[Name, HostSettings] = Field(default={}, description="SSH hosts for remote forks.")
+    hosts: dict[Name, HostSettings] = Field(default={}, description="Hosts for remote forks.")
     prices: dict[str, Price] = Field(default={}, description="Prices by model, over the list's.")

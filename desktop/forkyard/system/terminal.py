@@ -1,22 +1,83 @@
-"""The keyboard of the terminal that a command runs in."""
+"""The terminal that a command runs in: its keyboard, and lending it to another program."""
 
+import os
+import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+
+_LOOK_SECONDS = 0.2
 
 if sys.platform == "win32":
     import msvcrt
+    import time
 
     def discard_typed() -> None:
         while msvcrt.kbhit():
             msvcrt.getwch()
 
+    def run_attached(
+        command: Sequence[str], cwd: str, env: Mapping[str, str], stop: Callable[[], bool]
+    ) -> int:
+        with subprocess.Popen(command, cwd=cwd, env=env) as child:
+            while child.poll() is None and not stop():
+                with suppress(KeyboardInterrupt):  # It is meant for the child.
+                    time.sleep(_LOOK_SECONDS)
+            child.terminate()
+        return child.returncode
+
 else:
+    import fcntl
+    import select
     import termios
+    import tty
 
     def discard_typed() -> None:
         with suppress(termios.error):  # The terminal was closed.
             termios.tcflush(sys.stdin, termios.TCIFLUSH)
+
+    def run_attached(
+        command: Sequence[str], cwd: str, env: Mapping[str, str], stop: Callable[[], bool]
+    ) -> int:
+        """On a terminal of its own, so that it cannot type into the user's shell."""
+        own, its = os.openpty()
+        modes = termios.tcgetattr(0)
+        termios.tcsetwinsize(own, termios.tcgetwinsize(0))
+        child = subprocess.Popen(
+            command,
+            stdin=its,
+            stdout=its,
+            stderr=its,
+            cwd=cwd,
+            env=env,
+            start_new_session=True,
+            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+        )
+        os.close(its)
+        try:
+            tty.setraw(0)
+            with suppress(OSError, termios.error):  # One of the two terminals was closed.
+                _relay(own, lambda: child.poll() is not None, stop)
+        finally:
+            with suppress(termios.error):
+                termios.tcsetattr(0, termios.TCSAFLUSH, modes)
+            os.close(own)  # This hangs up on a program that is still there.
+        with suppress(subprocess.TimeoutExpired):
+            return child.wait(3)
+        child.kill()
+        return child.wait()
+
+    def _relay(own: int, has_ended: Callable[[], bool], stop: Callable[[], bool]) -> None:
+        while not stop():
+            termios.tcsetwinsize(own, termios.tcgetwinsize(0))
+            ready = select.select([0, own], [], [], _LOOK_SECONDS)[0]
+            if not ready and has_ended():
+                return
+            for source in ready:
+                if not (data := os.read(source, 65536)):
+                    return
+                while data:
+                    data = data[os.write(1 if source == own else own, data) :]
 
 
 def typed_lines() -> Iterator[str]:

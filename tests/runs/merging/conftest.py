@@ -5,13 +5,14 @@ from tests.support.scripted import python_backend
 # Runs the first line of its task as a command. Told of a conflict, it keeps both sides.
 AUTHOR = """
 import re, subprocess, sys
-prompt = sys.stdin.read().split("# What to do now")[-1]
+whole = sys.stdin.read()
+prompt = whole.split("# What to do now")[-1]
 if "these conflict" in prompt:
     command = r"git grep -l '^<<<<<<<' | xargs sed -i '/^[<=>]\\{7\\}/d'"
 elif "fails on top of it" in prompt:
     command = "rm -f bad"
 else:
-    command = re.findall("^do: (.*)", prompt, re.M)[-1]
+    command = (re.findall("^do: (.*)", prompt, re.M) or re.findall("^do: (.*)", whole, re.M))[-1]
 subprocess.run(command, shell=True, check=True)
 print("Did what was asked.")
 """

@@ -60,6 +60,7 @@ def create_fork(
     progress: Progress | None = None,
     scratch: bool = False,
     sandboxed: bool = False,
+    key: str | None = None,
     on_draft: Callable[[Fork], None] = lambda draft: None,
 ) -> Fork:
     """A `scratch` fork is Forkyard's own: it is in no list, and is deleted with no snapshot."""
@@ -67,7 +68,7 @@ def create_fork(
     check_provider(provider, include_dirty=include_dirty)
     discard_dead_drafts()
     start = starting_point(project.git(), ref, include_dirty)
-    draft = _draft(ledger, project, name, provider, host, start)
+    draft = _draft(ledger, project, name, provider, host, start, key or run_id)
     draft = replace(draft, owner=owner, run_id=run_id, is_scratch=scratch)
     workspace = Workspace(replace(draft, is_sandboxed=sandboxed and draft.is_on_disk))
     if workspace.files.exists(workspace.path):
@@ -78,13 +79,17 @@ def create_fork(
             warnings = _fill(workspace, progress or no_progress)
             ran_hook = _run_checkout_hook(workspace, warnings)
         with ledger.write() as tx:
-            values = asdict(workspace.fork) | {"warnings": [*start.warnings, *warnings]}
+            left_out = [] if scratch else start.warnings
+            values = asdict(workspace.fork) | {"warnings": [*left_out, *warnings]}
             tx.append(ForkCreated(**values), draft.id, actor=FORKYARD if run_id else USER)
             fork = get_fork(tx.db, draft.id)
     except BaseException:
         with suppress(ForkyardError, OSError):
-            worktrees.discard(workspace)
-            worktrees.delete_branch(workspace, draft.base_commit)
+            if machine := workspace.provider.own_machine(draft):
+                machine.stop(keep_storage=False)
+            else:
+                worktrees.discard(workspace)
+                worktrees.delete_branch(workspace, draft.base_commit)
         raise
     if ran_hook:
         note_effects(ledger, fork, fork.base_commit)
@@ -96,7 +101,13 @@ def assign_fork(tx: Transaction, fork_id: str, owner: str | None, run_id: str | 
 
 
 def _draft(
-    ledger: Ledger, project: Project, name: str, provider: str, host: str | None, start: Start
+    ledger: Ledger,
+    project: Project,
+    name: str,
+    provider: str,
+    host: str | None,
+    start: Start,
+    key: str | None,
 ) -> Fork:
     with ledger.read() as db:
         port = ports.free_port(db)
@@ -105,7 +116,7 @@ def _draft(
             known = db.scalar(select(forks.c.id).where(forks.c.id == fork_id))
             if not known and (branch := _free_branch(project.git(), fork_id)):
                 break
-    place = provider_named(provider).place(ledger, project, fork_id, host)
+    place = provider_named(provider).place(ledger, project, fork_id, host, key or fork_id)
     return Fork(
         id=fork_id,
         name=name,

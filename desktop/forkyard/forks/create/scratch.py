@@ -1,19 +1,28 @@
 """A fork of Forkyard's own, for running checks on one commit after another."""
 
+import asyncio
+import hashlib
+import json
 import logging
 import re
+import secrets
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from forkyard.forks.create.creation import create_fork
-from forkyard.forks.create.setup import require_success, set_up
-from forkyard.forks.events import ForkRemoved
+from forkyard.forks.create.setup import chosen_files, renew_copies, require_success, set_up
+from forkyard.forks.events import ForkAssigned, ForkRemoved
 from forkyard.forks.git import worktrees
 from forkyard.forks.git.checkout import GITLINK, Difference, differences
-from forkyard.forks.git.commits import apply_change
+from forkyard.forks.git.commits import apply_change, delete_refs
 from forkyard.forks.providers.interface import Progress, no_progress
+from forkyard.forks.providers.registry import provider_named
 from forkyard.forks.records import Fork, list_forks
 from forkyard.forks.workspace import Workspace
 from forkyard.hosts.access import Referee
+from forkyard.hosts.interface import HostBusyError
+from forkyard.hosts.on_demand.machine import Machine, machine_id
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import Project
 from forkyard.settings.schema import ForkSettings
@@ -23,6 +32,10 @@ from forkyard.system.threads import blocking
 
 log = logging.getLogger(__name__)
 
+# The owners of those that wait for a run, and for the merge queue's next batch.
+SPARE, KEPT = "spare-", "kept-"
+_STATE = "forkyard-set-up"
+_BUSY_SECONDS = 3.0
 # What a set-up usually reads: manifests, lock files and the versions of tools.
 _MANIFEST = re.compile(
     r"""(^|/)(package(-lock)?\.json|npm-shrinkwrap\.json|pnpm-[^/]+\.yaml|[^/]+\.lock(b|file)?
@@ -45,17 +58,26 @@ class Scratch:
         self._workspace: Workspace | None = None
         self._left_tree: str | None = None  # The tracked files as the set-up left them.
         self._left_files: set[str] = set()
+        self._key: str | None = None
 
     async def at(
         self, commit: str, setup_log: Path, referee: Referee, progress: Progress = no_progress
     ) -> Workspace:
         """With the files of `commit`, and set up for it. Raises CommandFailedError."""
+        if not self._workspace and self._settings.spares:
+            await blocking(self._take_kept)
         if self._workspace:
             is_ready = await blocking(self._reset, self._workspace, commit)
             if is_ready:
                 return self._workspace
         await blocking(self.close)
-        workspace = await blocking(self._create, commit)
+        while True:
+            try:
+                workspace = await blocking(self._create, commit)
+                break
+            except HostBusyError as busy:
+                await blocking(progress, str(busy))
+                await asyncio.sleep(_BUSY_SECONDS)
         await blocking(progress, "Setting up")
         result = await set_up(self._ledger, workspace.fork, self._settings, setup_log, referee)
         require_success("The set-up", result, setup_log)
@@ -65,10 +87,55 @@ class Scratch:
     def close(self) -> None:
         if self._workspace:
             discard(self._ledger, self._workspace.fork)
-        self._workspace = self._left_tree = None
+        elif self._like.host and (machine := self._pending_machine()):
+            with suppress(ForkyardError):
+                machine.stop(keep_storage=False)
+        self._workspace = self._left_tree = self._key = None
         discard_abandoned(self._ledger, self._project.id)
 
+    def pause(self) -> None:
+        """While there is nothing to check, no machine idles for it."""
+        if self._workspace and self._workspace.provider.own_machine(self._workspace.fork):
+            self.close()
+
+    def put_away(self) -> None:
+        """Like `close`, but with fork.spares it is kept for the next batch."""
+        workspace = self._workspace
+        if not (self._settings.spares and workspace and self._left_tree and self._like.is_on_disk):
+            self.close()
+            return
+        workspace.host.end_processes()
+        workspace.keep(self._left_tree)
+        state = json.dumps([self._left_tree, sorted(self._left_files)])
+        Path(workspace.git_folder, _STATE).write_text(state)
+        self._ledger.append(ForkAssigned(owner=self._kept_as, run_id=None), workspace.fork.id)
+        self._workspace = None
+
+    @property
+    def _kept_as(self) -> str:
+        return KEPT + recipe(self._project, self._settings, self._like.is_sandboxed)
+
+    def _take_kept(self) -> None:
+        with self._ledger.write() as tx:
+            found = list_forks(tx.db, self._project.id, statuses=["active"], scratch=True)
+            kept = [fork for fork in found if (fork.owner or "").startswith(KEPT)]
+            for fork in kept:
+                tx.append(ForkAssigned(owner=locks.process_name(), run_id=None), fork.id)
+        for fork in kept:
+            workspace = Workspace(fork)
+            if fork.owner != self._kept_as or self._workspace or not workspace.is_marked():
+                discard(self._ledger, fork)
+                continue
+            self._left_tree, files = json.loads(Path(workspace.git_folder, _STATE).read_bytes())
+            self._workspace, self._left_files = workspace, set(files)
+            renew_copies(self._ledger, fork, self._settings)
+
+    def _pending_machine(self) -> Machine | None:
+        pending = replace(self._like, session_id=machine_id(self._key or ""))
+        return provider_named(pending.provider).own_machine(pending) if self._key else None
+
     def _create(self, commit: str) -> Workspace:
+        self._key = self._key or secrets.token_hex(8)
         fork = create_fork(
             self._ledger,
             self._project,
@@ -78,6 +145,7 @@ class Scratch:
             ref=commit,
             owner=locks.process_name(),
             scratch=True,
+            key=self._key,
             sandboxed=self._like.is_sandboxed,
         )
         self._workspace = Workspace(fork)
@@ -113,23 +181,35 @@ class Scratch:
         return bool(command and (_MANIFEST.search(change.path) or change.path in command))
 
 
+def recipe(project: Project, settings: ForkSettings, sandboxed: bool) -> str:
+    """Equal for forks that were made and set up in the same way."""
+    copied = chosen_files(project.path, settings.copied)
+    made_by = [settings.provider, settings.setup, copied, sandboxed, str(project.path)]
+    return hashlib.sha256(json.dumps(made_by).encode()).hexdigest()[:16]
+
+
 def discard_abandoned(ledger: Ledger, project_id: str | None) -> None:
     """Delete the scratch forks of processes that died."""
     with ledger.read() as db:
         left = list_forks(db, project_id, statuses=("active", "missing"), scratch=True)
     for fork in left:
-        if not locks.is_alive(fork.owner):
+        if not ((fork.owner or "").startswith((KEPT, SPARE)) or locks.is_alive(fork.owner)):
             discard(ledger, fork)
 
 
 def discard(ledger: Ledger, fork: Fork) -> None:
     try:
         workspace = Workspace(fork)
+        if machine := workspace.provider.own_machine(fork):
+            machine.stop(keep_storage=False)
+            ledger.append(ForkRemoved(), fork.id)
+            return
         workspace.provider.check_deletable(fork)
         workspace.end_everything()
         tip = worktrees.recorded_head(workspace)
         worktrees.discard(workspace)
         workspace.provider.clear_away(fork)
+        delete_refs(workspace.source, [f"refs/forkyard/forks/{fork.id}"])
         worktrees.delete_branch(workspace, tip or fork.base_commit)
         ledger.append(ForkRemoved(), fork.id)
     except (ForkyardError, OSError) as error:

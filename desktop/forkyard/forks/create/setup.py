@@ -1,20 +1,23 @@
 """Getting a new fork ready: chosen ignored files, then the set-up command."""
 
 import asyncio
+import filecmp
+from contextlib import ExitStack
 from functools import cache
 from pathlib import Path, PurePath
 
-from forkyard.forks.access import current, fork_lock, require_active
+from forkyard.forks.access import current, require_active
 from forkyard.forks.events import ForkWarned, SetupEnded, SetupStarted
 from forkyard.forks.freeze import byproducts
 from forkyard.forks.freeze.scan import Scan
 from forkyard.forks.git.checkout import differences
 from forkyard.forks.providers.worktree import is_worktree
 from forkyard.forks.records import Fork
+from forkyard.forks.resting import in_use
 from forkyard.forks.sandbox.setup_hosts import SetupReferee
 from forkyard.forks.workspace import Workspace
 from forkyard.hosts.access import Referee
-from forkyard.hosts.files import walk
+from forkyard.hosts.files import is_behind_link, walk
 from forkyard.hosts.logged_command import CommandResult, log_tail, run_logged
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import Project, get_project
@@ -22,6 +25,7 @@ from forkyard.projects.settings import project_settings, trusted_settings
 from forkyard.settings.schema import ForkSettings
 from forkyard.system import folders
 from forkyard.system.errors import BadInputError, ForkyardError
+from forkyard.system.threads import blocking
 
 
 class CommandFailedError(ForkyardError):
@@ -97,6 +101,25 @@ def chosen_files(source: Path, patterns: list[str]) -> list[str]:
     return sorted({path.as_posix() for path in own if ".git" not in path.parts})
 
 
+def renew_copies(ledger: Ledger, fork: Fork, settings: ForkSettings) -> None:
+    """For a fork of this machine that was set up a while ago, and that nobody has worked in."""
+    stale = [
+        path
+        for path in chosen_files(fork.source, settings.copied)
+        if not is_behind_link(fork.path, path) and (fork.source / path).is_file()
+        if Path(fork.path, path).is_file()
+        and not filecmp.cmp(fork.source / path, Path(fork.path, path))
+    ]
+    workspace = Workspace(fork)
+    if stale := sorted(
+        set(stale).difference(workspace.source.fields("ls-files", "-z") if stale else ())
+    ):
+        for path in stale:
+            Path(fork.path, path).unlink()
+        workspace.provider.copy_in(fork, stale)
+        note_effects(ledger, fork, fork.base_commit)
+
+
 def _begin(ledger: Ledger, workspace: Workspace) -> str:
     workspace.setup_host.end_processes()  # What an earlier set-up started.
     # A set-up that was killed has already left some of its files.
@@ -143,6 +166,10 @@ async def set_up_now(ledger: Ledger, fork: Fork) -> Fork:
         return setup_settings(ledger, project_of(ledger, require_active(ledger, fork)))
 
     settings = await asyncio.to_thread(read_settings)
-    with fork_lock(fork):
+    stack = ExitStack()
+    try:
+        fork = await blocking(stack.enter_context, in_use(ledger, fork))
         await require_set_up(ledger, fork, settings)
+    finally:
+        await blocking(stack.close)
     return await asyncio.to_thread(current, ledger, fork)

@@ -59,6 +59,10 @@ def freeze(ledger: Ledger, fork: Fork) -> str:
 def peek(ledger: Ledger, fork: Fork) -> str:
     """The same tree at this instant, with no ref. It disturbs no agent that is at work."""
     workspace = Workspace(fork)
+    if fork.is_resting:
+        return fork.frozen_tree or workspace.source.text(
+            "rev-parse", f"{fork.base_commit}^{{tree}}"
+        )
     try:
         tree = Scan(ledger, workspace, refresh=False).tree()
     except GitError:  # A file changed its kind or size while git was reading it.

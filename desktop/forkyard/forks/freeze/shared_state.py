@@ -7,7 +7,7 @@ from forkyard.forks.providers.registry import provider_named
 from forkyard.forks.records import Fork
 from forkyard.hosts.git import Git
 
-_FORKYARDS = re.compile(r"(forkyard|promoted)/.*|fork[/-].*-[0-9a-f]{4}")
+_FORKYARDS = re.compile(r"(forkyard|promoted)/.*|forkyard-goal-.*|fork[/-].*-[0-9a-f]{4}")
 _CHECKOUT = "checkout"
 
 

@@ -79,3 +79,9 @@ def _commit(
     options = [part for parent in dict.fromkeys(parents) for part in ("-p", parent)]
     text = storable(message).replace("\0", "").strip() + "\n"
     return git.text("commit-tree", signing, *options, tree, stdin=text.encode(), env=env)
+
+
+def delete_refs(git: Git, prefixes: Sequence[str]) -> None:
+    """Those of these names, and all below them."""
+    if listed := git.raw("for-each-ref", "--format=delete %(refname)", *prefixes):
+        git.raw("update-ref", "--stdin", stdin=listed)

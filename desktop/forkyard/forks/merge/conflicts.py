@@ -3,25 +3,20 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import cache, lru_cache
 from itertools import combinations
-from pathlib import Path
-from typing import NamedTuple
 
 from sqlalchemy import Connection, select
 
 from forkyard.forks.events import Conflict, ConflictsFound
 from forkyard.forks.freeze.freeze import peek
-from forkyard.forks.git.commits import merge_trees, stand_in
+from forkyard.forks.merge.answers import Answers
+from forkyard.forks.merge.changes import Change, Changes
 from forkyard.forks.records import Fork, list_forks
-from forkyard.forks.summary import summary_of
 from forkyard.forks.tables import conflicts, forks
-from forkyard.hosts.files import folders_of
-from forkyard.hosts.git import Git, GitError
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import Project
 from forkyard.system.errors import ForkyardError
-from forkyard.system.text import listing, storable
+from forkyard.system.text import listing
 
 # Every pair is compared, so only the newest forks take part.
 COMPARED_AT_MOST = 100
@@ -37,22 +32,24 @@ def refresh_conflicts(ledger: Ledger, project: Project, rivals: Mapping[str, str
         rows = db.execute(select(conflicts).where(conflicts.c.project_id == project.id))
         known = {(row.fork_id, row.other_id): row.paths for row in rows}
     changes = {
-        fork: _Change(fork.source, fork.base_commit, tree)
+        fork: Change(fork.base_commit, tree)
         for fork in (reversed(active) if len(active) > 1 else ())
         if (tree := _tree_of(ledger, fork)) and tree != fork.merged_tree
     }
 
-    @cache
-    def is_merged(fork: Fork) -> bool:
-        return summary_of(fork, changes[fork].tree).is_merged
+    answers = Answers(f"conflicts-{project.id}")
+    asking = Changes(project.git(), answers)
+    unmerged = [
+        (f.id, change) for f, change in changes.items() if not asking.is_merged(f, change.tree)
+    ]
 
     found = {
-        (one.id, other.id): paths
-        for one, other in combinations(changes, 2)
-        if one.id not in rivals or rivals[one.id] != rivals.get(other.id)
-        if (paths := _conflicting(changes[one], changes[other]))
-        if not is_merged(one) and not is_merged(other)
+        (one, other): paths
+        for (one, ours), (other, theirs) in combinations(unmerged, 2)
+        if one not in rivals or rivals[one] != rivals.get(other)
+        if (paths := asking.conflicting(ours, theirs))
     }
+    answers.save()
     if found != known:
         pairs = [Conflict(fork_id=a, other_id=b, paths=paths) for (a, b), paths in found.items()]
         ledger.append(ConflictsFound(pairs=pairs), project.id)
@@ -81,41 +78,6 @@ def _tree_of(ledger: Ledger, fork: Fork) -> str | None:
         with suppress(ForkyardError, OSError):
             return peek(ledger, fork)
     return fork.frozen_tree
-
-
-class _Change(NamedTuple):
-    source: Path
-    base: str
-    tree: str
-
-
-@lru_cache(maxsize=4 * COMPARED_AT_MOST)
-def _paths(change: _Change) -> frozenset[str]:
-    try:
-        return frozenset(map(storable, Git(change.source).changed_paths(change.base, change.tree)))
-    except GitError:  # A tree that was only looked at is under no ref, and may be collected.
-        return frozenset()
-
-
-@lru_cache(maxsize=4 * COMPARED_AT_MOST)
-def _folders(change: _Change) -> frozenset[str]:
-    return frozenset(folder for path in _paths(change) for folder in folders_of(path))
-
-
-@lru_cache(maxsize=COMPARED_AT_MOST**2)
-def _conflicting(one: _Change, other: _Change) -> list[str]:
-    shared = _paths(one) & _paths(other)
-    # A file of one, where the other has a folder.
-    clashing = (_paths(one) & _folders(other) | _paths(other) & _folders(one)) - shared
-    if not shared:
-        return sorted(clashing)
-    git = Git(one.source)
-    try:
-        merged = merge_trees(git, *(stand_in(git, c.tree, c.base) for c in (one, other)))
-    except GitError:  # No common history.
-        return []
-    # With different bases, other files can conflict through what was merged in between.
-    return sorted(shared.intersection(merged.conflicts) | clashing)
 
 
 def _sentence(parts: list[str]) -> str:

@@ -62,7 +62,7 @@ def catch_up(ledger: Ledger, fork: Fork) -> Fork:
     if is_merged and reviewed and git.is_ancestor(base, reviewed):
         base = reviewed
     # The user may have rebased it, or merged into it.
-    if head := worktrees.recorded_head(workspace):
+    if head := None if fork.is_resting else worktrees.recorded_head(workspace):
         workspace.provider.bring_home(fork, head)
         common = git.maybe("merge-base", head, tip)
         older = filter(None, (base, fork.merged_commit if base == reviewed else None))

@@ -13,6 +13,7 @@ from forkyard.forks.records import Fork
 from forkyard.hosts.files import Files
 from forkyard.hosts.git import Git
 from forkyard.hosts.interface import Host
+from forkyard.hosts.on_demand.machine import Machine
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import Project
 
@@ -50,8 +51,10 @@ class Provider(ABC):
     def capabilities(self, source: Path) -> tuple[str, ...]: ...
 
     @abstractmethod
-    def place(self, ledger: Ledger, project: Project, fork_id: str, host: str | None) -> Place:
-        """Choose where a new fork goes, or refuse."""
+    def place(
+        self, ledger: Ledger, project: Project, fork_id: str, host: str | None, key: str
+    ) -> Place:
+        """Choose where a new fork goes, or refuse. A try that had to wait keeps its `key`."""
 
     @abstractmethod
     def host(self, fork: Fork, tag: str) -> Host:
@@ -86,6 +89,10 @@ class Provider(ABC):
 
     def gather(self, fork: Fork, keep: Callable[[str], None]) -> None:  # noqa: B027
         """Fetch commits that its commands made elsewhere than in its worktree's repository."""
+
+    def own_machine(self, fork: Fork) -> Machine | None:
+        """The container or Pod that exists only for this fork, and only while it is used."""
+        return None
 
     def machine(self, fork: Fork) -> str:
         """The name under which a browser reaches the fork's host."""

@@ -8,21 +8,25 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
+from filelock import BaseFileLock
 from ulid import ULID
 
 from forkyard.forks.providers.interface import BASIC_CAPABILITIES, Place, Progress, Provider
 from forkyard.forks.providers.remote_check import (
     host_named,
     host_settings,
+    machine_on,
     prepare_workspace,
-    transport_to,
+    start_machine,
 )
 from forkyard.forks.providers.worktree import not_ours
 from forkyard.forks.records import Fork, list_forks
 from forkyard.hosts.files import Files
 from forkyard.hosts.git import Git
+from forkyard.hosts.on_demand.machine import WORKSPACE, Machine, machine_id
 from forkyard.hosts.remote.files import ShellFiles
 from forkyard.hosts.remote.host import RemoteHost
+from forkyard.hosts.remote.ssh import Ssh
 from forkyard.hosts.remote.transfer import is_complete, transfer
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import Project
@@ -54,17 +58,33 @@ class RemoteProvider(Provider):
     def capabilities(self, source: Path) -> tuple[str, ...]:
         return (*BASIC_CAPABILITIES, "remote_compute")
 
-    def place(self, ledger: Ledger, project: Project, fork_id: str, host: str | None) -> Place:
+    def place(
+        self, ledger: Ledger, project: Project, fork_id: str, host: str | None, key: str
+    ) -> Place:
         settings = user_settings()
         host = host or _least_loaded(ledger, settings)
+        its_settings = host_settings(host, settings)
+        if its_settings.is_on_demand and (
+            machine := machine_on(host, its_settings, machine_id(key))
+        ):
+            start_machine(machine)
+            try:
+                workspace = prepare_workspace(RemoteHost(machine), WORKSPACE)
+            except BadInputError:
+                machine.stop(keep_storage=False)
+                raise
+            return Place(f"{workspace}/forks/{fork_id}", host, machine.id)
         workspace = prepare_workspace(host_named(host, settings), settings.hosts[host].workspace)
         return Place(f"{workspace}/forks/{fork_id}", host, str(ULID()))
 
     def host(self, fork: Fork, tag: str) -> RemoteHost:
-        transport = transport_to(_host_name(fork), _settings(fork))
-        return RemoteHost(
-            transport, tag, fork.path, _inbox(fork), {"FORKYARD_PORT": str(fork.port)}
-        )
+        machine, env = self.own_machine(fork), {"FORKYARD_PORT": str(fork.port)}
+        env |= machine.passed_variables() if machine else {}
+        transport = machine or Ssh.of(_host_name(fork), _settings(fork))
+        return RemoteHost(transport, tag, fork.path, _inbox(fork), env)
+
+    def own_machine(self, fork: Fork) -> Machine | None:
+        return machine_on(_host_name(fork), _settings(fork), fork.session_id or "")
 
     def files(self, fork: Fork) -> Files:
         return ShellFiles(self.host(fork, fork.id))
@@ -74,7 +94,7 @@ class RemoteProvider(Provider):
         git = Git(f"{_workspace(fork)}/repositories/{fork.project_id}.git", host)
         files, ready = ShellFiles(host), f"{git.folder}/{_READY}"
         if not files.exists(ready):
-            with named_lock(f"remote-{fork.host}-{fork.project_id}"):
+            with self._repository_lock(fork):
                 if not files.exists(ready):
                     host.script('umask 077; mkdir -p "$1"', _workspace(fork) or "/")
                     _initialise(git, Git(fork.source))
@@ -82,11 +102,13 @@ class RemoteProvider(Provider):
         return git
 
     def send(self, fork: Fork, object_id: str) -> None:
+        if fork.is_resting:  # It gets its base when it wakes.
+            return
         there, source = self.repository(fork), Git(fork.source)
         if object_id in _refs(there, _SENT):
             return
         # Runs that start together would each send the whole history.
-        with named_lock(f"remote-{fork.host}-{fork.project_id}"):
+        with self._repository_lock(fork):
             held = _refs(there, _SENT)
             if not is_complete(there, object_id, held):
                 self._share_shallowness(fork, source, there)
@@ -137,6 +159,10 @@ class RemoteProvider(Provider):
 
     def clear_away(self, fork: Fork) -> None:
         self.files(fork).delete(_inbox(fork))
+
+    def _repository_lock(self, fork: Fork) -> BaseFileLock:
+        place = machine.id if (machine := self.own_machine(fork)) else fork.host
+        return named_lock(f"remote-{place}-{fork.project_id}")
 
     def _share_shallowness(self, fork: Fork, source: Git, there: Git) -> None:
         """Or git on the host would look for the parents that a shallow clone lacks."""

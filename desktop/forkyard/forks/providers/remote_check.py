@@ -2,15 +2,21 @@
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from ulid import ULID
 
 from forkyard.backends.registry import probe_all
 from forkyard.hosts.git import OLDEST_VERSION, Git
 from forkyard.hosts.interface import HostLostError
+from forkyard.hosts.on_demand.container import Container
+from forkyard.hosts.on_demand.machine import WORKSPACE, Machine, machine_id
+from forkyard.hosts.on_demand.pod import Pod
 from forkyard.hosts.remote.host import RemoteHost
 from forkyard.hosts.remote.scripts import home_path
 from forkyard.hosts.remote.shell import close_idle
 from forkyard.hosts.remote.ssh import Ssh
-from forkyard.hosts.remote.transport import Transport
 from forkyard.settings.schema import HostSettings, Settings
 from forkyard.system.errors import BadInputError, ForkyardError
 from forkyard.system.text import listing
@@ -29,17 +35,45 @@ def host_settings(name: str, settings: Settings) -> HostSettings:
     return settings.hosts[name]
 
 
-def transport_to(name: str, host: HostSettings) -> Transport:
-    return Ssh.of(name, host)
+def machine_on(name: str, host: HostSettings, machine: str) -> Machine | None:
+    """None for a host that is always there."""
+    kind = {"container": Container, "kubernetes": Pod}.get(host.kind)
+    return kind(name, machine, host) if kind else None
+
+
+def start_machine(machine: Machine) -> bool:
+    """Returns whether it is new."""
+    machine.require_variables()
+    if is_new := machine.start():
+        close_idle(machine)
+    return is_new
+
+
+@contextmanager
+def visiting(name: str, host: HostSettings) -> Iterator[RemoteHost]:
+    """The host, for a look at it. If it is made on demand, a machine is started for that."""
+    settings = host.model_copy(update={"storage": None})
+    if not (machine := host.is_on_demand and machine_on(name, settings, machine_id(str(ULID())))):
+        yield RemoteHost(Ssh.of(name, host))
+        return
+    try:
+        start_machine(machine)
+        yield RemoteHost(machine, env=machine.passed_variables())
+    finally:
+        close_idle(machine)
+        with suppress(ForkyardError):  # The first error says why.
+            machine.stop(keep_storage=False)
 
 
 def host_named(name: str, settings: Settings) -> RemoteHost:
-    return RemoteHost(transport_to(name, host_settings(name, settings)))
+    return RemoteHost(Ssh.of(name, host_settings(name, settings)))
 
 
 def prepare_workspace(host: RemoteHost, workspace: str) -> str:
     """Its absolute path, made if need be. Refuses a host that lacks a usable git."""
     name = host.transport.name
+    if not host.which("git"):
+        raise BadInputError(f"The host {name} has no git. Install it there, or in its image.")
     version = Git("/", host).text("version")
     if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_VERSION:
         oldest = ".".join(map(str, OLDEST_VERSION))
@@ -55,10 +89,10 @@ def prepare_workspace(host: RemoteHost, workspace: str) -> str:
 
 def check_connection(name: str, host: HostSettings, settings: Settings) -> str:
     """What works on a host, in a few sentences; or an error that says what does not. Blocks."""
-    remote = RemoteHost(transport_to(name, host))
-    close_idle(remote.transport)  # What is tested is a new login.
-    workspace = prepare_workspace(remote, host.workspace)
-    found = [each for each in probe_all(settings, remote) if each.path]
+    with visiting(name, host) as remote:
+        close_idle(remote.transport)  # What is tested is a new login.
+        workspace = prepare_workspace(remote, WORKSPACE if host.is_on_demand else host.workspace)
+        found = [each for each in probe_all(settings, remote) if each.path]
     ready = [each.backend for each in found if each.ready]
     signed_out = [each.backend for each in found if not each.ready]
     agents = f"Ready there: {listing(ready)}." if ready else "No agent is ready there yet."

@@ -28,7 +28,9 @@ class WorktreeProvider(Provider):
     def capabilities(self, source: Path) -> tuple[str, ...]:
         return BASIC_CAPABILITIES
 
-    def place(self, ledger: Ledger, project: Project, fork_id: str, host: str | None) -> Place:
+    def place(
+        self, ledger: Ledger, project: Project, fork_id: str, host: str | None, key: str
+    ) -> Place:
         root = folders.forks()[0]
         if root.is_relative_to(project.path):
             raise BadInputError(

@@ -1,14 +1,19 @@
 """Removing the forks that are merged, and deleting old snapshots."""
 
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 
 from sqlalchemy import Connection, or_, select
 
 from forkyard.forks.access import current, fork_lock, is_in_use
 from forkyard.forks.create.scratch import discard_abandoned
 from forkyard.forks.events import SnapshotDeleted
+from forkyard.forks.merge.answers import Answers
+from forkyard.forks.merge.changes import Change, Changes
 from forkyard.forks.providers.interface import Progress, no_progress
 from forkyard.forks.records import Fork, get_fork, list_forks
 from forkyard.forks.remove.removal import delete_remains, preview_removal, remove_locked
@@ -17,6 +22,7 @@ from forkyard.forks.remove.snapshots import snapshot_ref
 from forkyard.forks.summary import size_of, summarise
 from forkyard.forks.tables import forks, snapshots
 from forkyard.forks.workspace import Workspace
+from forkyard.hosts.git import Git
 from forkyard.ledger.envelope import USER
 from forkyard.ledger.store import Ledger
 from forkyard.system import folders
@@ -28,7 +34,7 @@ DAY = 86400
 @dataclass(frozen=True)
 class Candidate:
     fork: Fork
-    size: int
+    size: int | None
     not_kept: list[str]
 
 
@@ -47,12 +53,50 @@ def find_candidates(
     with ledger.read() as db:
         active = list_forks(db, project_id, statuses=["active"])
     found = []
+    answers = Answers(f"clean-up-{project_id or 'all'}")
+    changes = cache(lambda source: Changes(Git(source), answers))
     for number, fork in enumerate(active, 1):
         progress(f"Looking at fork {number:,} of {len(active):,}")
         with suppress(ForkyardError, OSError):  # One that cannot be read is not known to be merged.
-            if not is_in_use(fork) and summarise(ledger, fork).is_merged:
-                found.append(Candidate(fork, size_of(fork), preview_removal(ledger, fork).not_kept))
+            if not is_in_use(fork) and (candidate := _look_at(ledger, fork, changes(fork.source))):
+                found.append(candidate)
+    answers.save()
     return found
+
+
+def _look_at(ledger: Ledger, fork: Fork, changes: Changes) -> Candidate | None:
+    """A fork that nobody has touched since its freeze takes one git process, not twenty."""
+    if fork.frozen_tree and fork.is_on_disk and not fork.made_ignored:
+        ignored = _ignored_if_untouched(
+            fork, changes.paths(Change(fork.base_commit, fork.frozen_tree))
+        )
+        if ignored is not None:
+            is_merged = changes.is_merged(fork, fork.frozen_tree)
+            return Candidate(fork, size_of(fork), ignored) if is_merged else None
+    if not summarise(ledger, fork).is_merged:
+        return None
+    return Candidate(fork, size_of(fork), preview_removal(ledger, fork).not_kept)
+
+
+def _ignored_if_untouched(fork: Fork, frozen_paths: frozenset[str]) -> list[str] | None:
+    """None if a file may differ from what was frozen. The removal itself compares them all."""
+    if not Path(fork.path, ".git").is_file() or Path(fork.path, ".gitmodules").exists():
+        return None
+    options = ("--porcelain=v2", "-z", "--branch", "-uall", "--ignored=matching", "--no-renames")
+    lines = Workspace(fork).git.fields("status", *options)
+    changed = {
+        line.split(" ", 8 if line[0] == "1" else 1)[-1] for line in lines if line[0] in "1?u"
+    }
+    if f"# branch.oid {fork.base_commit}" not in lines:  # It has commits.
+        changed |= frozen_paths
+    if not changed >= frozen_paths:
+        return None
+    for path in (Path(fork.path, name) for name in changed):
+        # A file that was deleted shows in the time of its folder.
+        nearest = next(each for each in (path, *path.parents) if os.path.lexists(each))
+        if max(nearest.lstat().st_mtime, nearest.lstat().st_ctime) > fork.saved_at:
+            return None
+    return sorted(line[2:] for line in lines if line[0] == "!")
 
 
 def clean_up(

@@ -21,6 +21,7 @@ from forkyard.forks.records import Fork
 from forkyard.forks.remove.contents import Contents, contents_of, nested_with_work
 from forkyard.forks.remove.restoring import ASIDE, undo_unfinished_removal
 from forkyard.forks.remove.snapshots import save_snapshot
+from forkyard.forks.resting import put_to_rest
 from forkyard.forks.workspace import Workspace
 from forkyard.ledger.envelope import USER
 from forkyard.ledger.store import Ledger
@@ -41,8 +42,11 @@ class Preview:
     unmerged_commits: int
     not_kept: list[str]  # Ignored files, and nested repositories that a remote has.
     strangers: list[str]
+    is_resting: bool = False
 
     def lines(self) -> list[str]:
+        if self.is_resting:
+            return ["Its machine is stopped. Its volume goes, and its snapshot stays, for Restore."]
         commits = plural(self.unmerged_commits, "unmerged commit")
         if self.is_missing:
             return [f"Its folder is already gone. Its branch has {commits}; they stay."]
@@ -65,6 +69,8 @@ def preview_removal(ledger: Ledger, fork: Fork) -> Preview:
         workspace = Workspace(current(ledger, fork))
         if workspace.fork.status == "removed":
             raise ForkyardError(f'The fork "{fork.name}" is already removed.')
+        if put_to_rest(ledger, fork).is_resting:
+            return Preview(False, 0, 0, [], [], is_resting=True)
         undo_unfinished_removal(workspace)
     # Not under the lock: this can take seconds, and a run may be about to start there.
     contents = _removable_contents(workspace)
@@ -93,6 +99,12 @@ def remove_fork(ledger: Ledger, fork: Fork, confirm: str, progress: Progress = n
 def remove_locked(ledger: Ledger, fork: Fork, progress: Progress) -> Fork:
     """For a caller that holds the fork's lock, and has the user's confirmation."""
     workspace = Workspace(current(ledger, fork))
+    machine = workspace.provider.own_machine(fork)
+    if machine and workspace.fork.status != "removed":
+        put_to_rest(ledger, fork)
+        machine.stop(keep_storage=False)
+        ledger.append(ForkRemoved(), fork.id, actor=USER, durable=True)
+        return current(ledger, fork)
     if workspace.fork.status != "removed":
         undo_unfinished_removal(workspace)
         is_there = _removable_contents(workspace) is not None
@@ -106,7 +118,7 @@ def remove_locked(ledger: Ledger, fork: Fork, progress: Progress) -> Fork:
         elif head := worktrees.recorded_head(workspace):
             workspace.keep(head)
         ledger.append(ForkRemoved(), fork.id, actor=USER, durable=True)
-    elif not workspace.files.exists(workspace.beside(ASIDE)):
+    elif machine or not workspace.files.exists(workspace.beside(ASIDE)):
         raise ForkyardError(f'The fork "{fork.name}" is already removed.')
     delete_remains(workspace)
     return current(ledger, fork)

@@ -28,12 +28,17 @@ def restore_fork(ledger: Ledger, fork: Fork, progress: Progress = no_progress) -
     with fork_lock(fork):
         with ledger.read() as db:
             fork = get_fork(db, fork.id)
-        if fork.status == "active" and Workspace(fork).is_marked():
+        if fork.is_resting and fork.status != "active":  # It is rebuilt when it is next used.
+            ledger.append(ForkRestored(), fork.id, actor=USER, durable=True)
+            return replace(fork, status="active", is_set_up=False)
+        if fork.status == "active" and (fork.is_resting or Workspace(fork).is_marked()):
             raise ForkyardError(f'The fork "{fork.name}" was not removed. It is at {fork.path}.')
         return rebuild(ledger, fork, progress)
 
 
-def rebuild(ledger: Ledger, fork: Fork, progress: Progress = no_progress) -> Fork:
+def rebuild(
+    ledger: Ledger, fork: Fork, progress: Progress = no_progress, *, has_lost_work: bool = True
+) -> Fork:
     """For a caller that holds the fork's lock."""
     workspace = Workspace(fork)
     undo_unfinished_removal(workspace)
@@ -45,7 +50,7 @@ def rebuild(ledger: Ledger, fork: Fork, progress: Progress = no_progress) -> For
     elif workspace.files.names_in(workspace.path):
         raise ForkyardError(f"There are other files at {fork.path}. Move them away first.")
     else:
-        warnings = _build(ledger, workspace, progress)
+        warnings = _build(ledger, workspace, progress, has_lost_work)
     with ledger.write(durable=True) as tx:
         tx.append(ForkRestored(), fork.id, actor=USER)
         if warnings:
@@ -66,7 +71,9 @@ def undo_unfinished_removal(workspace: Workspace) -> None:
         workspace.files.rename(aside, workspace.path)
 
 
-def _build(ledger: Ledger, workspace: Workspace, progress: Progress) -> list[str]:
+def _build(
+    ledger: Ledger, workspace: Workspace, progress: Progress, has_lost_work: bool
+) -> list[str]:
     fork = workspace.fork
     progress("Restoring files")
     if last_head := worktrees.recorded_head(workspace):
@@ -80,7 +87,7 @@ def _build(ledger: Ledger, workspace: Workspace, progress: Progress) -> list[str
         newer = bool(is_lost and last_head and _commit_time(workspace, last_head) > fork.saved_at)
         if not newer and (commit := _latest_snapshot(ledger, workspace)):
             warnings = _from_snapshot(incoming, commit)
-            if is_lost:
+            if is_lost and has_lost_work:
                 warnings.append("Rebuilt from its last snapshot: any later edits were not saved.")
         else:
             warnings = _from_commits(incoming, last_head, None if newer else fork.frozen_tree)

@@ -2,13 +2,16 @@
 
 Its tree has `files` (their exact bytes), `git` (the index file, the reflog, a merge or rebase
 that is under way), `staged` (the index's blobs) and `manifest`. Its parents reach every commit.
+That of a fork with a machine of its own also has `sessions`, its agents' session files.
 """
 
 import json
+import os
 import re
 import stat
 from dataclasses import asdict, dataclass
 
+from sqlalchemy import select
 from ulid import ULID
 
 from forkyard.forks.events import SnapshotSaved
@@ -16,10 +19,16 @@ from forkyard.forks.git import raw_files
 from forkyard.forks.git.checkout import Index
 from forkyard.forks.git.commits import OWN_IDENTITY
 from forkyard.forks.remove.contents import Contents, contents_at, contents_of
+from forkyard.forks.tables import snapshots
 from forkyard.forks.workspace import Workspace
 from forkyard.hosts.git import DURABLE, GitError
 from forkyard.ledger.store import Ledger
 
+# In a home folder. None of these has a sign-in.
+_SESSIONS = (
+    *(".claude/projects", ".codex/sessions", ".gemini/tmp/*/chats", ".gemini/tmp/*/.project_root"),
+    *(".gemini/projects.json", ".local/share/opencode/*.db", ".local/share/opencode/*.db-wal"),
+)
 _GIT_STATE = re.compile(
     r"index|sharedindex\.\w+|(?!FETCH_)[A-Z_]+_HEAD|(MERGE|BISECT|SQUASH)_[A-Z_]+|logs/HEAD"
     r"|info/sparse-checkout|config\.worktree|(rebase-merge|rebase-apply|sequencer|refs|reftable)/.*"
@@ -68,6 +77,8 @@ def save_snapshot(ledger: Ledger, workspace: Workspace) -> Snapshot:
     described = json.dumps(asdict(manifest), sort_keys=True).encode()
     blob = git.text("hash-object", "-w", "--stdin", stdin=described, env=durable)
     parts = {"files": files, "git": state, "staged": _staged_tree(workspace)}
+    if workspace.provider.own_machine(fork):
+        parts["sessions"] = _sessions_tree(workspace)
     listed = "".join(f"040000 tree {tree}\t{name}\n" for name, tree in parts.items())
     tree = git.text("mktree", stdin=f"{listed}100644 blob {blob}\tmanifest\n".encode(), env=durable)
     parents = [part for tip in _tips(workspace, manifest, state) for part in ("-p", tip)]
@@ -96,6 +107,27 @@ def unpack_snapshot(workspace: Workspace, commit: str, manifest: Manifest) -> No
     saved = sorted(manifest.modes.items(), reverse=True)
     differing = {p: mode for p, mode in saved if found.get(p) != mode and not stat.S_ISLNK(mode)}
     workspace.files.set_modes(workspace.path, differing)
+
+
+def restore_sessions(ledger: Ledger, workspace: Workspace) -> None:
+    """Give a new machine the agents' sessions from the fork's last snapshot."""
+    with ledger.read() as db:
+        last = snapshots.c.id == workspace.fork.snapshot_id
+        commit = db.scalar(select(snapshots.c.commit_id).where(last))
+    if commit and workspace.source.maybe("rev-parse", "-q", "--verify", f"{commit}:sessions"):
+        workspace.provider.send(workspace.fork, commit)
+        raw_files.unpack(workspace, f"{commit}:sessions", _home(workspace))
+
+
+def _sessions_tree(workspace: Workspace) -> str:
+    home = _home(workspace)
+    script = f"find {' '.join(_SESSIONS)} -type f ! -path '*/.git/*' -print0 2>/dev/null; :"
+    found = workspace.git.host.run(["sh", "-c", script], cwd=home).stdout
+    return raw_files.store(workspace, home, [os.fsdecode(p) for p in found.split(b"\0") if p])
+
+
+def _home(workspace: Workspace) -> str:
+    return os.fsdecode(workspace.git.host.run(["sh", "-c", 'printf %s "$HOME"'], cwd="/").stdout)
 
 
 def _files_tree(workspace: Workspace, folder: str, manifest: Manifest) -> str:

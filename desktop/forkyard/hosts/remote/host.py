@@ -4,17 +4,19 @@ import hashlib
 import io
 import os
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Self
 
 from forkyard.hosts.access import Agent, Referee
 from forkyard.hosts.interface import Completed, HostLostError, Process
+from forkyard.hosts.local import LocalHost
 from forkyard.hosts.remote import process, scripts
 from forkyard.hosts.remote.marked_processes import end_marked
 from forkyard.hosts.remote.shell import close_idle, shell_on
 from forkyard.hosts.remote.transport import Transport
+from forkyard.system import folders
 from forkyard.system.environment import FORK_VARIABLE
 from forkyard.system.errors import ForkyardError
 
@@ -110,6 +112,18 @@ class RemoteHost:
         return await process.start(
             self.transport, command, merge_stderr, lambda: end_marked(self.script, child, cwd)
         )
+
+    def interact(
+        self, argv: Sequence[str], *, cwd: str, env: Mapping[str, str], stop: Callable[[], bool]
+    ) -> int:
+        command, _ = self._command(argv, cwd, env)
+        start = command.preparation('echo "It cannot start there: $1" >&2')
+        # In a file, as stdin is the user's, and a command line would show the variables.
+        text = f'rm -f "$0"\n{scripts.LOGIN}\n{start}\nexec "$@"\n'.encode()
+        path = f"{self._inbox}/terminal-{secrets.token_hex(4)}"
+        self.script(_WRITE, path, str(len(text)), "600", stdin=io.BytesIO(text))
+        here, own = str(folders.data()), self.transport.environment
+        return LocalHost().interact(self.transport.terminal(path), cwd=here, env=own, stop=stop)
 
     def put_file(self, local: Path) -> str:
         assert self._inbox

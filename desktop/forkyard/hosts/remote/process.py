@@ -120,6 +120,8 @@ async def start(
     # The wrapper outlives a signal to its group, to report; the command does not inherit the trap.
     job = '(exec "$@" 2>&1)' if merge_stderr else '(exec "$@")'
     wrapper = f"trap : HUP INT TERM; {mark.say()} >&2; {mark.say()}; {job}; {mark.say('$?')}"
+    if transport.loses_late_output:  # So the shell stays, until the fork's processes are ended.
+        wrapper += "; trap - HUP INT TERM; exec sleep 3600"
     launch = f'{command.preparation(mark.say("$1"))}\nexec sh -c {quote(wrapper)} forkyard "$@"'
     link = await LocalHost().spawn(
         transport.command(), cwd=str(folders.data()), env=dict(transport.environment)

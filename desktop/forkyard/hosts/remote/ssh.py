@@ -46,9 +46,11 @@ class Ssh:
     address: str
     options: tuple[str, ...]
 
+    loses_late_output = False
+
     @classmethod
     def of(cls, name: str, host: HostSettings) -> Self:
-        address = host.address.strip()
+        address = (host.address or "").strip()
         if re.search(r"^-|[\s\0]", address):
             raise BadInputError(
                 f'The address of {name} must be an alias or user@host, not "{printable(address)}". '
@@ -71,6 +73,10 @@ class Ssh:
             raise BadInputError("Remote forks need `ssh`. Install the OpenSSH client.")
         fixed, usual = ([f"-o{option}" for option in group] for group in (_FIXED, _USUAL))
         return [ssh, *flags, *fixed, *self.options, *usual, "--", self.address, "exec sh"]
+
+    def terminal(self, script: str) -> list[str]:
+        *start, _ = self.command("-oRequestTTY=force")
+        return [*start, f"exec sh {shlex.quote(script)}"]
 
     def machine(self) -> str:
         """The name that ssh's config resolves the address to."""

@@ -19,6 +19,13 @@ class Transport(Hashable, Protocol):
     def environment(self) -> Mapping[str, str]:
         """What `command` needs beyond the user's environment."""
 
+    @property
+    def loses_late_output(self) -> bool:
+        """Whether output that is still on its way is dropped when the shell there exits."""
+
+    def terminal(self, script: str) -> list[str]:
+        """A command of this machine that runs a script file there, on a terminal."""
+
     def command(self) -> list[str]:
         """A command of this machine that starts a POSIX shell there, reading from stdin."""
 

@@ -103,6 +103,12 @@ class SandboxHost:
             process.on_release.enter_context(stack.pop_all())
         return process
 
+    def interact(
+        self, argv: Sequence[str], *, cwd: str, env: Mapping[str, str], stop: Callable[[], bool]
+    ) -> int:
+        with self.prepared(argv, cwd, env) as (host, command):
+            return host.interact(command, cwd=cwd, env={}, stop=stop)
+
     def put_file(self, local: Path) -> str:
         # A folder each, as a reviewer is let into the folder of a file that it is handed.
         folder = self._inbox / hashlib.sha256(bytes(local)).hexdigest()[:12]

@@ -15,12 +15,26 @@ from forkyard.presence.queries import present_agents
 from forkyard.projects.settings import project_settings, trusted_settings
 from forkyard.runs import prompts
 from forkyard.runs.commands import rules
-from forkyard.runs.events import CancelAsked, PlanAgreed, RunArchived, RunEnded, RunQueued
+from forkyard.runs.events import (
+    CancelAsked,
+    PlanAgreed,
+    RunArchived,
+    RunEnded,
+    RunQueued,
+    RunRenamed,
+    RunSeen,
+)
 from forkyard.runs.history import history_of
 from forkyard.runs.merging.entries import withdraw_in
 from forkyard.runs.plan import Plan, RunJob, plan_of
-from forkyard.runs.queue.cancellation import cancel_marker, wake_worker
-from forkyard.runs.queue.dispatch import check_room, dispatch, move_in_queue, note_starter
+from forkyard.runs.queue.cancellation import cancel_marker, drop_pending_machine, wake_worker
+from forkyard.runs.queue.dispatch import (
+    check_room,
+    dispatch,
+    dispatch_in,
+    move_in_queue,
+    note_starter,
+)
 from forkyard.runs.queue.recovery import recover
 from forkyard.runs.records import Run, get_run, run_project, runs_with_status
 from forkyard.runs.run_seats import author_seat
@@ -33,6 +47,7 @@ from forkyard.seats.prompts import discard_pending, send
 from forkyard.settings.schema import Settings
 from forkyard.system import locks
 from forkyard.system.errors import BadInputError, ForkyardError, Remedy
+from forkyard.system.text import first_line, printable
 from forkyard.usage.amounts import Cost
 from forkyard.usage.totals import run_cost
 
@@ -68,7 +83,7 @@ def resume(
     ledger: Ledger, run_id: str, budget_usd: float | None = None, *, here: bool = False
 ) -> Run:
     run = _read(ledger, run_id)
-    if run.reason == Reason.OVER_BUDGET:
+    if run.reason == Reason.OVER_BUDGET and not run.goal_id:
         budget_usd = _raised_budget(ledger, run, budget_usd)
     plan = _with_mended_set_up(ledger, run) if run.reason == Reason.SETUP_FAILED else None
     with _request(ledger, run.id, here) as (tx, run):
@@ -101,9 +116,26 @@ def cancel(ledger: Ledger, run_id: str) -> Run:
             tx.append(RunEnded(status=RunStatus.CANCELLED), run.id, actor=USER)
         if now.status != RunStatus.RUNNING:
             cancel_marker(run.id).unlink(missing_ok=True)
+    if now.reason == Reason.HOST_BUSY:
+        drop_pending_machine(now)
     recover(ledger)
     dispatch(ledger)
     return run
+
+
+def cancel_all(ledger: Ledger, runs: Sequence[Run]) -> dict[Run, str]:
+    """Returns why some were not. The queued go first, so that none starts in a freed slot."""
+    with ledger.write(durable=True) as tx:
+        queued = {run.id for run in runs if get_run(tx.db, run.id).status == RunStatus.QUEUED}
+        for run_id in queued:
+            tx.append(RunEnded(status=RunStatus.CANCELLED), run_id, actor=USER)
+    refused = {}
+    for run in (run for run in runs if run.id not in queued):
+        try:
+            cancel(ledger, run.id)
+        except ForkyardError as error:
+            refused[run] = str(error)
+    return refused
 
 
 def hand_off(ledger: Ledger, run_id: str, to_backend: str | None = None) -> None:
@@ -121,6 +153,27 @@ def hand_off(ledger: Ledger, run_id: str, to_backend: str | None = None) -> None
 def include_edits(ledger: Ledger, run_id: str, *, here: bool = False) -> Run:
     """Freeze the fork again, with what the user changed there, and rerun the gate."""
     return _queue_job(ledger, run_id, RunJob(kind="gate"), here)
+
+
+def check_and_merge(ledger: Ledger, run_id: str, message: str | None = None) -> Run:
+    """Rerun the gate on the fork's files as they are, and merge if it passes."""
+    with _request(ledger, run_id) as (tx, run):
+        _require(rules.regate, run)
+        if run.author != ME:
+            discard_pending(tx, author_seat(tx.db, run))
+        _requeue(tx, run, RunQueued(job=RunJob(kind="gate"), then_merge=True, message=message))
+    return run
+
+
+def rename(ledger: Ledger, run_id: str, title: str) -> None:
+    if not (title := first_line(printable(title), 200)):
+        raise BadInputError("A run needs a title that is not blank.")
+    ledger.append(RunRenamed(title=title), _read(ledger, run_id).id, actor=USER)
+
+
+def mark_read(ledger: Ledger, run_id: str) -> None:
+    if (run := _read(ledger, run_id)).is_unread:
+        ledger.append(RunSeen(), run.id, actor=USER)
 
 
 def update_from_target(
@@ -200,6 +253,7 @@ def _request(ledger: Ledger, run_id: str, here: bool = False) -> Iterator[tuple[
         yield tx, run
         if here and not run.is_active:
             note_starter(tx, run.id)
+        dispatch_in(tx, [] if run.is_active else [run.id])
     dispatch(ledger)
 
 

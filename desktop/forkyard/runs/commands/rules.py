@@ -19,6 +19,7 @@ class Situation:
     paused: frozenset[str] = frozenset()  # The running runs whose agent is paused.
     # The approved runs that conflict with their target or failed on it, and the words for that.
     unmergeable: Mapping[str, str] = field(default_factory=dict)
+    edited: frozenset[str] = frozenset()  # The runs whose fork has edits that are not checked.
 
 
 Rule = Callable[[Run, Situation], str | None]
@@ -105,6 +106,17 @@ def merge(run: Run, situation: Situation) -> str | None:
 def fix_and_merge(run: Run, situation: Situation) -> str | None:
     nothing = None if run.id in situation.unmergeable else "Nothing is known to need a fix."
     return merge(run, situation) or reply(run, situation) or nothing
+
+
+def check_and_merge(run: Run, situation: Situation) -> str | None:
+    unedited = None if run.id in situation.edited else "Its fork has no edit that is not checked."
+    return regate(run, situation) or unedited or (None if run.target else "It has no target.")
+
+
+def take_over(run: Run, situation: Situation) -> str | None:
+    if run.step == "terminal" and run.status == RunStatus.RUNNING:
+        return "Its session is open in a terminal already."
+    return reply(run, situation) or (None if run.attempt else "Its author has no session yet.")
 
 
 def withdraw(run: Run, situation: Situation) -> str | None:

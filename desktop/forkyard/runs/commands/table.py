@@ -14,7 +14,7 @@ from forkyard.runs.merging import requests
 from forkyard.runs.publish.branches import promote
 from forkyard.runs.publish.pull_request import open_pull_request
 from forkyard.runs.records import Run
-from forkyard.runs.review import decisions
+from forkyard.runs.review import decisions, editing
 from forkyard.runs.status import COMMITTED, MERGEABLE, RunStatus
 from forkyard.system.text import first_line
 
@@ -114,6 +114,9 @@ INCLUDE_EDITS = Action(
     doing="Including your edits",
     suits=lambda run: not run.planning,
 )
+CHECK_AND_MERGE = Action(
+    "Check and merge", rules.check_and_merge, perform=actions.check_and_merge, doing="Checking"
+)
 COMPARE = Command("Compare race", rules.compare)
 FOLLOW = Command("New run after this…", rules.follow, "run --after {} PROMPT")
 RESUME = Action(
@@ -161,9 +164,12 @@ UNARCHIVE = Action(
     doing="Unarchiving",
     suits=lambda run: run.archived,
 )
+RENAME = Action("Rename…", rules.always, "rename {} TITLE", perform=actions.rename)
+TAKE_OVER = Command("Take over in a terminal", rules.take_over, "take-over {}")
 COPY_ID = Command("Copy run id", rules.always)
 # These belong to one checkpoint or one check, so no menu of the run lists them.
 REVERT = Action("Revert", rules.regate, perform=actions.revert_to)
+DISCARD = Action("Discard", rules.regate, "discard {} PATH", perform=editing.discard_files)
 RERUN = Action("Run again", rules.regate, perform=actions.rerun_check)
 
 # In the order of the menus.
@@ -174,6 +180,7 @@ ALL: tuple[Command, ...] = (
     REJECT,
     ACCEPT,
     MERGE,
+    CHECK_AND_MERGE,
     FIX_AND_MERGE,
     WITHDRAW,
     PULL_REQUEST,
@@ -190,6 +197,8 @@ ALL: tuple[Command, ...] = (
     EARLIER,
     LATER,
     FIRST,
+    TAKE_OVER,
+    RENAME,
     ARCHIVE,
     UNARCHIVE,
     COPY_ID,
@@ -206,6 +215,8 @@ class Offers:
 def offers_for(run: Run, situation: Situation = CALM) -> Offers:
     possible = tuple(command for command in ALL if command.is_offered(run, situation))
     primary, beside = _next(run)
+    if CHECK_AND_MERGE in possible:
+        primary, beside = [CHECK_AND_MERGE], [INCLUDE_EDITS]
     return Offers(
         possible,
         next((command for command in primary if command in possible), None),
@@ -237,7 +248,7 @@ def _next(run: Run) -> tuple[list[Command], list[Command]]:
         case RunStatus.ESCALATED:
             return [APPROVE], [REJECT]
         case RunStatus.APPROVED | RunStatus.ACCEPTED:
-            return [FIX_AND_MERGE, MERGE], [REPLY]
+            return [FIX_AND_MERGE, MERGE], [TAKE_OVER]
         case RunStatus.MERGED:
             return [ARCHIVE], []
         case RunStatus.ANSWERED | RunStatus.REJECTED:

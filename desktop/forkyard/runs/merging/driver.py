@@ -20,7 +20,8 @@ from forkyard.runs.merging.fixing import give_back, take_back_fixed
 from forkyard.runs.merging.landing import land, merge_lock, settle_landing
 from forkyard.runs.merging.stack import Candidate, Stack
 from forkyard.runs.queue.recovery import keep_up
-from forkyard.runs.status import MergeState
+from forkyard.runs.records import runs_with_status
+from forkyard.runs.status import MergeState, RunStatus
 from forkyard.system import locks
 from forkyard.system.errors import ForkyardError
 from forkyard.system.threads import blocking
@@ -41,10 +42,15 @@ def drive_for(
 
 def drive_unattended(ledger: Ledger, project: Project) -> None:
     """Until no entry is left that no process waits for."""
-    driving = Driver(ledger, project).drive(
-        lambda e: not locks.is_alive(e.request.caller), no_progress
-    )
-    asyncio.run(driving)
+
+    def has_goal() -> bool:
+        """Its next task will want the same fork."""
+        with ledger.read() as db:
+            active = runs_with_status(db, [RunStatus.RUNNING])
+        return any(run.goal_id and run.project_id == project.id for run in active)
+
+    driver = Driver(ledger, project)
+    asyncio.run(driver.drive(lambda e: not locks.is_alive(e.request.caller), no_progress, has_goal))
 
 
 class Driver:
@@ -55,15 +61,26 @@ class Driver:
         self._stacked: list[Candidate] = []
         self._moves = 0
 
-    async def drive(self, is_mine: Callable[[QueueEntry], bool], progress: Progress) -> None:
+    async def drive(
+        self,
+        is_mine: Callable[[QueueEntry], bool],
+        progress: Progress,
+        lingers: Callable[[], bool] = bool,
+    ) -> None:
         try:
-            while any(map(is_mine, self._entries())):
-                if not await self._watched(asyncio.create_task(self._step()), is_mine, progress):
-                    await asyncio.sleep(_POLL_SECONDS)
+            while (has_work := any(map(is_mine, self._entries()))) or lingers():
+                if has_work and await self._watched(
+                    asyncio.create_task(self._step()), is_mine, progress
+                ):
+                    continue
+                if self._scratch:
+                    await blocking(self._scratch.pause)
+                await asyncio.sleep(_POLL_SECONDS)
+                if has_work:
                     await blocking(keep_up, self._ledger)
         finally:
             if self._scratch:
-                await blocking(self._scratch.close)
+                await blocking(self._scratch.put_away)
 
     async def _watched(
         self, step: asyncio.Task[bool], is_mine: Callable[[QueueEntry], bool], progress: Progress

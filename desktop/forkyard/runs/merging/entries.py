@@ -1,12 +1,12 @@
 """The queue's entries: reading them, and putting runs in and out within a transaction."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection, select
 
 from forkyard.ledger.envelope import FORKYARD, USER
 from forkyard.ledger.store import Transaction
-from forkyard.runs.history import notes_of
+from forkyard.runs.history import history_of, notes_of
 from forkyard.runs.merging.events import MergeLeft, MergeQueued
 from forkyard.runs.plan import plan_of
 from forkyard.runs.records import Run, get_run
@@ -92,14 +92,20 @@ def queue_in(tx: Transaction, run: Run, options: MergeOptions) -> None:
 
 
 def queue_if_asked(tx: Transaction, run_id: str) -> None:
-    """For a run that has just ended, and was started with --merge."""
+    """For a run that has just ended, if it is a goal's task or a merge was asked for with it."""
     run = get_run(tx.db, run_id)
-    if run.status != RunStatus.APPROVED or run.merge_state or not plan_of(tx.db, run_id).merge:
+    if run.status not in MERGEABLE or run.merge_state:
         return
+    planned, asked = plan_of(tx.db, run_id).merge, history_of(tx.db, run_id).then_merge
+    is_task, is_approved = planned and bool(run.goal_id), run.status == RunStatus.APPROVED
+    if not (is_task or ((planned or asked) and is_approved)):
+        return
+    options = MergeOptions(run.target, fix=is_task, automatic=is_approved)
     try:
-        for each in (*unmerged_predecessors(tx.db, run), run):
+        for each in unmerged_predecessors(tx.db, run):
             if not each.merge_state:
-                queue_in(tx, each, MergeOptions(run.target, automatic=True))
+                queue_in(tx, each, options)
+        queue_in(tx, run, replace(options, message=asked.message if asked else None))
     except ForkyardError as error:
         tx.append(MergeLeft(why="other", detail=str(error)), run.id)
 

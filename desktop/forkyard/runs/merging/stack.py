@@ -14,6 +14,7 @@ from forkyard.runs.history import history_of
 from forkyard.runs.merging.entries import QueueEntry
 from forkyard.runs.plan import plan_of
 from forkyard.runs.publish.commit import is_one_commit, message_of
+from forkyard.runs.publish.series import replay
 from forkyard.runs.records import get_run, run_fork
 from forkyard.system.text import listing
 
@@ -73,13 +74,19 @@ class Stack:
         if candidate.has_users_files:
             onto = self._commit(f"{base}^", base, onto, Repository(git.folder).message(base))
         message = message_of(git, reviewed, request.message)
-        is_reusable = request.message is None and is_one_commit(git, reviewed, base)
+        series = candidate.plan.series
+        is_reusable = not series and request.message is None and is_one_commit(git, reviewed, base)
         if git.is_ancestor(reviewed, onto):
             top, own = onto, reviewed
         else:
             is_in_place = is_reusable and onto == base
             top = own = reviewed if is_in_place else self._commit(base, request.tree, onto, message)
-            if self.merge_commits and top != onto:
+            if series and top != onto:
+                top = own = replay(
+                    git, series, onto, git.text("rev-parse", f"{top}^{{tree}}"), message
+                )
+            is_task = candidate.run.goal_id and not series
+            if self.merge_commits and top != onto and not is_task:
                 # On a base that the target lacks, it would bring that base's history along.
                 own = reviewed if is_reusable and git.is_ancestor(base, onto) else own
                 subject = f'Merge "{message.splitlines()[0]}"'

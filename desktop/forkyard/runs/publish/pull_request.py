@@ -9,9 +9,11 @@ from forkyard.ledger.store import Ledger
 from forkyard.projects.repository import Repository
 from forkyard.runs.events import RunPublished
 from forkyard.runs.history import history_of
+from forkyard.runs.plan import plan_of
 from forkyard.runs.publish.branches import with_message
-from forkyard.runs.publish.commit import split_message
+from forkyard.runs.publish.commit import message_of, split_message
 from forkyard.runs.publish.forges import Forge, compare_page, forge_of
+from forkyard.runs.publish.series import replay
 from forkyard.runs.publish.verifying import require_unedited, verified_commit
 from forkyard.runs.records import Run
 from forkyard.runs.review.decisions import deciding
@@ -53,14 +55,18 @@ def open_pull_request(
         remote = _remote(repository, run, remote)
         if not ignore_edits:
             require_unedited(ledger, git, run)
-        commit = with_message(ledger, git, run, message)
+        assert run.base_commit and run.tree
+        commit = described = with_message(ledger, git, run, message)
+        with ledger.read() as db:
+            if series := plan_of(db, run.id).series:
+                commit = replay(git, series, run.base_commit, run.tree, message_of(git, described))
         below = git.text(
-            "log", "--format=%s", "--no-show-signature", f"{commit}^", "--not", "--remotes", "--"
+            "log", "--format=%s", "--no-show-signature", run.base_commit, "--not", "--remotes", "--"
         )
         _push(ledger, git, run, commit, remote, branch)
         base, head = _forges(repository, run, remote)
         target = _name_on_remote(repository, run.target)
-        created, problem = _create_with_gh(git, commit, branch, target, base, head)
+        created, problem = _create_with_gh(git, described, branch, target, base, head)
         url = created or (compare_page(base, head, target, branch) if base and head else None)
         pushed = RunPublished(commit=commit, branch=branch, remote=remote, url=url)
         ledger.append(pushed, run.id, actor=USER)

@@ -51,6 +51,6 @@ def require_unedited(ledger: Ledger, git: Git, run: Run) -> None:
     with suppress(HostLostError, NotACheckoutError):
         is_there = refresh_status(ledger, fork).status == "active"
         # A remote one is not refreshed.
-        is_there = is_there and Workspace(fork).files.exists(fork.path)
+        is_there = is_there and (fork.is_resting or Workspace(fork).files.exists(fork.path))
         if is_there and run.tree and (edited := git.changed_paths(run.tree, peek(ledger, fork))):
             raise ForkEditedError(edited)

@@ -5,7 +5,12 @@ from pathlib import Path
 
 import psutil
 
+from forkyard.forks.providers.remote_check import machine_on
+from forkyard.hosts.on_demand.machine import machine_id
+from forkyard.runs.records import Run
+from forkyard.settings.files import user_settings
 from forkyard.system import folders, locks
+from forkyard.system.errors import ForkyardError
 
 
 def cancel_marker(run_id: str) -> Path:
@@ -19,3 +24,12 @@ def wake_worker(name: str | None) -> None:
             worker = psutil.Process(int(name.split("-")[1]))
             if worker.status() == psutil.STATUS_STOPPED:
                 worker.resume()
+
+
+def drop_pending_machine(run: Run) -> None:
+    """A run that waited for its host may have a Pod there that never started."""
+    host = user_settings().hosts.get(run.host or "")
+    if run.host and host and host.is_on_demand:
+        with suppress(ForkyardError):  # `doctor` lists it, if it is there.
+            if machine := machine_on(run.host, host, machine_id(run.id)):
+                machine.stop(keep_storage=bool(run.fork_id))

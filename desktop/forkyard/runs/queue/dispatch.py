@@ -1,22 +1,39 @@
 """Starts workers for queued runs, and lets each claim its run."""
 
 import os
+from collections.abc import Collection
 from contextlib import suppress
+from weakref import WeakKeyDictionary
 
 import psutil
-from sqlalchemy import Connection
+from sqlalchemy import Connection, func, select
 
 from forkyard.ledger.envelope import USER
+from forkyard.ledger.schema import events
 from forkyard.ledger.store import Ledger, Transaction
+from forkyard.presence.events import Answered, Asked, AskWithdrawn, Continued, Paused
 from forkyard.presence.pausing import all_paused
 from forkyard.presence.queries import runs_waiting_for_user
-from forkyard.runs.events import RunClaimed, RunReordered, WorkerStarted
+from forkyard.runs.events import (
+    RunClaimed,
+    RunCreated,
+    RunEnded,
+    RunMerged,
+    RunQueued,
+    RunReordered,
+    WorkerStarted,
+)
+from forkyard.runs.goals.events import StateChanged
+from forkyard.runs.goals.progress import agreed_goals, progress_of
+from forkyard.runs.goals.records import list_goals
 from forkyard.runs.merging.entries import unattended_merge_queues
 from forkyard.runs.queue.schedule import Schedule, schedule
-from forkyard.runs.records import Run, count_by_status, get_run, runs_with_status
+from forkyard.runs.records import Run, count_by_status, get_run, runs_where, runs_with_status
 from forkyard.runs.status import ACTIVE, RunStatus
+from forkyard.runs.tables import runs
 from forkyard.settings.files import user_settings
 from forkyard.settings.schema import Settings
+from forkyard.settings.toml_text import user_file
 from forkyard.system import locks
 from forkyard.system.drivers import ensure_driver
 from forkyard.system.errors import BadInputError, ForkyardError
@@ -25,6 +42,14 @@ from forkyard.system.processes import is_running
 from forkyard.usage.totals import cost_today
 
 QUEUE_LIMIT = 1000
+_SCHEDULING = [
+    shape.kind
+    for shape in (
+        *(RunCreated, RunQueued, RunReordered, RunClaimed, RunEnded, RunMerged, StateChanged),
+        *(Asked, Answered, AskWithdrawn, Paused, Continued),
+    )
+]
+_known: WeakKeyDictionary[Ledger, tuple[int, object, Schedule]] = WeakKeyDictionary()
 
 
 def check_room(db: Connection, more: int = 1) -> None:
@@ -35,18 +60,32 @@ def check_room(db: Connection, more: int = 1) -> None:
 
 
 def dispatch(ledger: Ledger) -> None:
-    """Start a worker for each run that may start and has none on its way."""
+    """See that a worker is on its way for each run, goal and merge that can go on."""
     with ledger.read() as db:
         for project_id in unattended_merge_queues(db):
             ensure_driver(f"merge-worker-{project_id}", "merge-worker", project_id)
-        if not _unattended(db, ledger.clock()):
-            return
+        projects = {run.project_id for run in unattended(db, current_schedule(ledger, db))}
+        for goal in agreed_goals(db):
+            is_served = locks.is_held(shared_worker_name(goal.project_id))
+            if not is_served and progress_of(db, goal).has_next_step:
+                projects.add(goal.project_id)
+    for project_id in filter(None, projects):
+        ensure_driver(shared_worker_name(project_id), "shared-worker", project_id)
+
+
+def shared_worker_name(project_id: str) -> str:
+    return f"shared-worker-{project_id}"
+
+
+def dispatch_in(tx: Transaction, run_ids: Collection[str]) -> None:
+    """Give each of these that can start at once a worker with this process's environment."""
+    for run in unattended(tx.db, _schedule(tx.db, tx.now), run_ids) if run_ids else ():
+        note_starter(tx, run.id, start_detached("worker", run.id).pid)
+
+
+def hand_to_worker(ledger: Ledger, run_id: str) -> None:
+    """For a run that this process was about to claim itself."""
     with ledger.write() as tx:
-        dispatch_in(tx)
-
-
-def dispatch_in(tx: Transaction) -> None:
-    for run_id in _unattended(tx.db, tx.now):
         note_starter(tx, run_id, start_detached("worker", run_id).pid)
 
 
@@ -57,23 +96,24 @@ def note_starter(tx: Transaction, run_id: str, pid: int | None = None) -> None:
         tx.append(WorkerStarted(pid=process.pid, started=process.create_time()), run_id)
 
 
-def claim(ledger: Ledger, run_id: str) -> bool:
-    """Take the run for this process, if its turn has come."""
+def claim(ledger: Ledger, run_ids: Collection[str]) -> list[str]:
+    """Take for this process those runs whose turn has come."""
     with ledger.read() as db:
-        if run_id not in _schedule(db, ledger.clock()).start:
-            return False
+        if current_schedule(ledger, db).start.keys().isdisjoint(run_ids):
+            return []
     worker = locks.process_name()
     with ledger.write() as tx:
         start = _schedule(tx.db, tx.now).start
-        if run_id in start:
+        claimed = [run_id for run_id in start if run_id in run_ids]
+        for run_id in claimed:
             tx.append(RunClaimed(worker=worker, host=start[run_id]), run_id)
-        return run_id in start
+        return claimed
 
 
 def holds(ledger: Ledger) -> dict[str, str]:
     """Why each queued or waiting run has not started."""
     with ledger.read() as db:
-        return _schedule(db, ledger.clock()).held
+        return current_schedule(ledger, db).held
 
 
 def move_in_queue(ledger: Ledger, run_id: str, before: str | None) -> None:
@@ -94,8 +134,28 @@ def move_in_queue(ledger: Ledger, run_id: str, before: str | None) -> None:
     dispatch(ledger)
 
 
-def _unattended(db: Connection, now: float) -> list[str]:
-    return [run_id for run_id in _schedule(db, now).start if not _has_starter(get_run(db, run_id))]
+def unattended(db: Connection, found: Schedule, among: Collection[str] | None = None) -> list[Run]:
+    """The runs that may start, and that no other process is about to claim."""
+    ids = [run_id for run_id in found.start if among is None or run_id in among]
+    return (
+        [run for run in runs_where(db, runs.c.id.in_(ids)) if not _has_starter(run)] if ids else []
+    )
+
+
+def current_schedule(ledger: Ledger, db: Connection) -> Schedule:
+    """For those who ask again and again. It is worked out anew only if its inputs have changed."""
+    now = ledger.clock()
+    workers = db.scalars(select(runs.c.worker).where(runs.c.status == RunStatus.RUNNING).distinct())
+    rested = select(func.count()).where(runs.c.status == RunStatus.WAITING, runs.c.resume_at <= now)
+    edited = user_file().stat().st_mtime_ns if user_file().exists() else 0
+    # The minute stands for what has no event of its own, such as the day's budget.
+    inputs = [sorted(filter(locks.is_alive, workers)), db.scalar(rested), edited, now // 60]
+    seq, known_inputs, known = _known.get(ledger, (0, None, Schedule()))
+    news = select(events.c.seq).where(events.c.seq > seq, (events.c.kind + "").in_(_SCHEDULING))
+    if inputs != known_inputs or db.scalar(news.limit(1)):
+        known = _schedule(db, now)
+    _known[ledger] = db.scalar(select(func.max(events.c.seq))) or 0, inputs, known
+    return known
 
 
 def _schedule(db: Connection, now: float) -> Schedule:
@@ -117,6 +177,7 @@ def _schedule(db: Connection, now: float) -> Schedule:
         needing_user=runs_waiting_for_user(db),
         predecessors={run.after_run: get_run(db, run.after_run) for run in active if run.after_run},
         spent_today=_spent_today(db, settings, now),
+        paused_goals={goal.id for goal in list_goals(db, states=["paused"])},
     )
 
 

@@ -9,6 +9,7 @@ from forkyard.forks.create.drafts import discard_dead_drafts
 from forkyard.forks.records import get_fork
 from forkyard.ledger.store import Ledger
 from forkyard.runs.events import RunEnded
+from forkyard.runs.goals.progress import agreed_goals
 from forkyard.runs.merging.entries import queue_entries
 from forkyard.runs.merging.landing import has_landings, settle_landings
 from forkyard.runs.queue.cancellation import cancel_marker
@@ -67,7 +68,8 @@ def _clear_up(ledger: Ledger, run: Run) -> RunEnded:
 
 def keep_up(ledger: Ledger) -> None:
     with ledger.read() as db:
-        if not (any(count_by_status(db).values()) or queue_entries(db) or has_landings(db)):
+        is_merging = queue_entries(db) or has_landings(db)
+        if not (any(count_by_status(db).values()) or is_merging or agreed_goals(db)):
             return
     recover(ledger)
     dispatch(ledger)

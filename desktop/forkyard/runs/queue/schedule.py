@@ -24,36 +24,48 @@ def schedule(
     needing_user: Collection[str] = (),
     predecessors: Mapping[str, Run] = {},
     spent_today: float = 0,
+    paused_goals: Collection[str] = (),
 ) -> Schedule:
     """`active` is in queue order, and its running runs have live workers."""
     running = [run for run in active if run.status == RunStatus.RUNNING]
-    free = settings.max_parallel - sum(run.id not in needing_user for run in running)
+    own = [run for run in running if not _is_elsewhere(run.host, settings)]
+    free = settings.max_parallel - sum(run.id not in needing_user for run in own)
     load = Counter(run.host for run in running)
     limited = {run.limited_backend for run in active if _is_resting(run, now)}
+    has_fallback = not limited.issuperset(settings.fallback)
     result = Schedule()
     for run in active:
         if run.status == RunStatus.RUNNING:
             continue
         before = predecessors.get(run.after_run) if run.after_run else None
         host = _free_host(run, settings, load) if run.remote else None
-        if _is_resting(run, now):
-            result.held[run.id] = f"{run.limited_backend} is rate limited"
-        elif run.author in limited:
+        is_elsewhere = _is_elsewhere(host or run.host, settings)
+        if run.goal_id in paused_goals:
+            result.held[run.id] = "its goal is paused"
+        elif _is_resting(run, now):
+            is_limited = f"{run.limited_backend} is rate limited"
+            result.held[run.id] = is_limited if run.limited_backend else run.detail
+        elif run.author in limited and not has_fallback:
             result.held[run.id] = f"{run.author} is rate limited"
         elif before and not run.fork_id and before.status not in COMMITTED:
             result.held[run.id] = f"waits for “{before.title}” to be approved"
         elif settings.daily_budget_usd and spent_today >= settings.daily_budget_usd:
             budget = Cost(settings.daily_budget_usd).label()
             result.held[run.id] = f"today's budget of {budget} is spent"
-        elif free <= 0:
+        elif free <= 0 and not is_elsewhere:
             result.held[run.id] = f"max_parallel is {settings.max_parallel}"
         elif run.remote and not host:
             result.held[run.id] = f"no slot is free on {run.host or 'any host'}"
         else:
             result.start[run.id] = host
-            free -= 1
+            free -= not is_elsewhere
             load[host] += 1
     return result
+
+
+def _is_elsewhere(host: str | None, settings: Settings) -> bool:
+    """Such a host has a scheduler of its own, and its runs count only against its slots."""
+    return host in settings.hosts and settings.hosts[host].is_on_demand
 
 
 def _is_resting(run: Run, now: float) -> bool:

@@ -3,7 +3,14 @@
 from forkyard.ledger.envelope import USER
 from forkyard.ledger.store import Ledger
 from forkyard.runs.commands import actions
-from forkyard.runs.events import CommentAdded, CommentsClosed, FileViewed, Reviewed, TreeSeen
+from forkyard.runs.events import (
+    CommentAdded,
+    CommentResolved,
+    CommentsClosed,
+    FileViewed,
+    Reviewed,
+    TreeSeen,
+)
 from forkyard.runs.history import history_of
 from forkyard.runs.queue.dispatch import dispatch
 from forkyard.runs.start.request import check_prompt
@@ -40,6 +47,10 @@ def delete_comment(ledger: Ledger, run_id: str, comment_id: int) -> None:
     ledger.append(CommentsClosed(ids=(comment_id,), sent=False), run_id, actor=USER)
 
 
+def resolve_comment(ledger: Ledger, run_id: str, comment_id: int, resolved: bool = True) -> None:
+    ledger.append(CommentResolved(id=comment_id, resolved=resolved), run_id, actor=USER)
+
+
 def send_comments(ledger: Ledger, run_id: str, note: str = "") -> None:
     """Give the author every unsent comment as one reply."""
     with ledger.write(durable=True) as tx:
@@ -66,8 +77,9 @@ def mark_seen(ledger: Ledger, run_id: str, tree: str) -> None:
 
 
 def _spelled_out(comment: CommentAdded) -> str:
-    place = ":".join(str(part) for part in (comment.path, comment.line) if part)
+    lines = f"{comment.first_line}-{comment.line}" if comment.first_line else comment.line
+    place = ":".join(str(part) for part in (comment.path, lines) if part)
     if comment.side == "old":
         place += " (before your change)"
-    quote = f"> {comment.quote.strip()[:500]}" if comment.quote.strip() else ""
+    quote = "\n".join(f"> {line}" for line in comment.quote.strip()[:2000].splitlines())
     return "\n".join(part for part in (place, quote, comment.text) if part)

@@ -13,12 +13,13 @@ from forkyard.runs.commands import rules
 from forkyard.runs.commands.actions import decision_lock
 from forkyard.runs.events import Reviewed, RunEnded
 from forkyard.runs.history import history_of
-from forkyard.runs.merging.entries import queue_if_asked, withdraw_in
+from forkyard.runs.merging.entries import MergeOptions, queue_if_asked, queue_in, withdraw_in
+from forkyard.runs.plan import plan_of
 from forkyard.runs.publish.commit import commit_run, identity
 from forkyard.runs.queue.dispatch import dispatch
 from forkyard.runs.queue.recovery import recover
 from forkyard.runs.records import Run, get_run, run_project
-from forkyard.runs.status import COMMITTED, ME, Reason, RunStatus
+from forkyard.runs.status import COMMITTED, ME, MERGEABLE, Reason, RunStatus
 from forkyard.system import locks
 from forkyard.system.errors import BadInputError, ForkyardError
 
@@ -54,6 +55,11 @@ def accept(ledger: Ledger, run_id: str, tree: str | None = None) -> Run:
         frozen = [c.frozen for c in history.checkpoints if c.frozen.base_commit == run.base_commit]
         chosen = [f for f in frozen if f.files and f.tree.startswith(tree or run.tree or "?")]
         rules.require(rules.accept, run)
+        if run.status in MERGEABLE and run.goal_id and not (tree or run.merge_state):
+            with ledger.write(durable=True) as tx:
+                if plan_of(tx.db, run.id).merge:  # A task that a risk note held back.
+                    queue_in(tx, run, MergeOptions(fix=True))
+                    return run
         if run.status in COMMITTED and not tree:
             raise ForkyardError(f"The run is already {run.status}.")
         if tree and len({f.tree for f in chosen}) != 1:

@@ -8,7 +8,9 @@ from pathlib import Path
 from forkyard.backends.interface import Backend
 from forkyard.runs.records import run_folder
 from forkyard.system.errors import BadInputError
+from forkyard.system.text import byte_size
 
+ATTACHMENT_LIMIT = 50_000_000
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 
 
@@ -16,6 +18,11 @@ def check_attachments(backend: Backend, attachments: Sequence[Path]) -> None:
     for path in attachments:
         if not path.is_file():
             raise BadInputError(f"Cannot attach {path}: it is not a file.")
+        if (size := path.stat().st_size) > ATTACHMENT_LIMIT:
+            raise BadInputError(
+                f"Cannot attach {path}: it has {byte_size(size)}, and the limit is "
+                f"{byte_size(ATTACHMENT_LIMIT)}. Name its path in the prompt instead."
+            )
         is_image = path.suffix.lower() in IMAGE_SUFFIXES
         if not (backend.capabilities.images if is_image else backend.capabilities.files):
             raise BadInputError(

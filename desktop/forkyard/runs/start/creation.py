@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
 from forkyard.backends.registry import backend_named
 from forkyard.forks.create.creation import assign_fork
@@ -19,7 +19,7 @@ from forkyard.runs import prompts
 from forkyard.runs.events import RunCreated, RunWarned
 from forkyard.runs.history import history_of
 from forkyard.runs.plan import plan_of
-from forkyard.runs.queue.dispatch import check_room, dispatch, note_starter
+from forkyard.runs.queue.dispatch import check_room, dispatch, dispatch_in, note_starter
 from forkyard.runs.records import Run, get_run, runs_where
 from forkyard.runs.run_seats import author_seat, open_seats
 from forkyard.runs.start.attachments import check_attachments, keep_attachments
@@ -46,7 +46,9 @@ def start_race(
         raise BadInputError("A race needs at least two authors.")
     if request.fork_id:
         raise BadInputError("Each author in a race needs a new fork of its own.")
-    entries = [replace(request, author=author) for author in authors]
+    # An entry may name a model too, as claude:opus does.
+    named = (author.partition(":") for author in authors)
+    entries = [replace(request, author=name, model=model or None) for name, _, model in named]
     return _start(ledger, project, entries, race=secrets.token_hex(4))
 
 
@@ -67,13 +69,14 @@ def fork_conversation(ledger: Ledger, run_id: str, seq: int, prompt: str) -> Run
             "include_dirty": False,
             "plan_first": old.planning,
             "merge": False,
+            "adoption": None,
         }
         plan = plan_of(db, old.id).model_copy(update=start | fresh)
-    new_id = _new_id(prompt, ledger.clock())
     with ledger.write(durable=True) as tx:
         check_room(tx.db)
         created = RunCreated(project_id=old.project_id, prompt=opening, plan=plan, title=prompt)
-        run = _record(tx, new_id, created, (), ())
+        run = record_run(tx, new_run_id(tx.db, prompt, tx.now), created)
+        dispatch_in(tx, [run.id])
     dispatch(ledger)
     return run
 
@@ -94,28 +97,32 @@ def _start(
             check_attachments(backend_named(plan.author, settings), request.attachments)
         with ledger.read() as db:
             after = _predecessor(db, project, request.after)
+            run_id = new_run_id(db, request.prompt, ledger.clock())
         created = RunCreated(
             project_id=project.id, prompt=request.prompt, plan=plan, after_run=after, race=race
         )
-        run_id = _new_id(request.prompt, ledger.clock())
         kept = keep_attachments(run_id, request.attachments)
         prepared.append((run_id, created, kept, notes_on(ledger, project, request, plan)))
     with ledger.write(durable=True) as tx:
         check_room(tx.db, len(prepared))
-        started = [_record(tx, *entry) for entry in prepared]
+        started = [record_run(tx, *entry) for entry in prepared]
         if here:
             note_starter(tx, started[0].id)
+        dispatch_in(tx, [run.id for run in started])
     dispatch(ledger)
     return started
 
 
-def _record(
+def record_run(
     tx: Transaction,
     run_id: str,
     created: RunCreated,
-    attachments: Sequence[Path],
-    notes: Sequence[str],
+    attachments: Sequence[Path] = (),
+    notes: Sequence[str] = (),
+    *,
+    has_task: bool = True,
 ) -> Run:
+    """Without `has_task`, the author is not given the prompt."""
     plan = created.plan
     fork = _free_fork(tx.db, created.project_id, plan.fork_id) if plan.fork_id else None
     remote = fork.host is not None if fork else plan.fork.provider == REMOTE
@@ -124,7 +131,7 @@ def _record(
     run = get_run(tx.db, run_id)
     open_seats(tx, run, plan, created.prompt)
     seat = None if plan.author == ME else author_seat(tx.db, run)
-    if seat:
+    if seat and has_task:
         text = f"{created.prompt}\n\n{prompts.PLAN_FIRST}" if plan.plan_first else created.prompt
         send(tx, seat, text, origin="task", attachments=attachments)
     if fork:
@@ -156,6 +163,10 @@ def _predecessor(db: Connection, project: Project, after: str | None) -> str | N
     return run.id
 
 
-def _new_id(prompt: str, now: float) -> str:
-    letters = "".join(secrets.choice(_ID_LETTERS) for _ in range(4))
-    return f"{slug(prompt)}-{letters}-{datetime.fromtimestamp(now, UTC):%Y%m%dT%H%M%SZ}"
+def new_run_id(db: Connection, prompt: str, now: float) -> str:
+    while True:
+        letters = "".join(secrets.choice(_ID_LETTERS) for _ in range(4))
+        name = f"{slug(prompt)}-{letters}"
+        # The name is its agent's too, so no other run may have it.
+        if not db.scalar(select(runs.c.id).where(runs.c.id.between(f"{name}-", f"{name}."))):
+            return f"{name}-{datetime.fromtimestamp(now, UTC):%Y%m%dT%H%M%SZ}"

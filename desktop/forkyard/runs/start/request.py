@@ -1,7 +1,9 @@
 """Turns what the user asked for, and the settings, into a run's plan."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from forkyard.backends.registry import backend_named, backend_names, require_model
@@ -9,7 +11,7 @@ from forkyard.forks.create.creation import check_provider
 from forkyard.forks.git.commits import require_identity
 from forkyard.forks.git.signing import locked_signing_key
 from forkyard.forks.providers.registry import provider_names
-from forkyard.forks.providers.remote_check import host_named
+from forkyard.forks.providers.remote_check import host_settings, visiting
 from forkyard.forks.records import get_fork
 from forkyard.hosts.interface import Host
 from forkyard.hosts.local import LocalHost
@@ -28,6 +30,7 @@ from forkyard.settings.files import require_one_of
 from forkyard.settings.schema import Check, ForkSettings, Permissions, Settings
 from forkyard.system.errors import BadInputError
 from forkyard.system.text import first_line, listing
+from forkyard.usage.quota import without_room
 
 PROMPT_LIMIT = 1024 * 1024
 REMOTE = "remote-runner"
@@ -86,23 +89,28 @@ def make_plan(ledger: Ledger, project: Project, request: Request) -> tuple[Plan,
             "Uncommitted files can be included only in a run that starts from HEAD."
         )
     fork = _fork_settings(request, settings)
-    host = _agents_host(fork, settings)
-    author = request.author or settings.author or _default_author(settings, host)
-    reviewer = (
-        request.reviewer or settings.reviewer or _first_ready(settings, host, author) or author
-    )
-    for name in {author, reviewer} - {ME}:
-        backend_named(name, settings)
+    with ledger.read() as db:
+        full = without_room(db, settings.fallback_at_percent, ledger.clock())
+    with ExitStack() as stack:
+        host = cache(lambda: stack.enter_context(_agents_host(fork, settings)))
+        author = request.author or settings.author or _default_author(settings, host(), full)
+        reviewer = request.reviewer or settings.reviewer
+        reviewer = reviewer or _first_ready(settings, host(), full, author) or author
+        # The settings' model belongs to the settings' author.
+        is_usual_author = settings.author in (None, author)
+        model = request.model or (settings.model if is_usual_author else None)
+        folder = "/" if fork.provider == REMOTE else str(project.path)
+        for name, chosen, at in ((author, model, folder), (reviewer, request.reviewer_model, "/")):
+            if name != ME and backend_named(name, settings).capabilities.needs_model and not chosen:
+                require_model(name, settings, host(), at)
     if author == ME and not request.fork_id:
         raise BadInputError('The author must be a backend; only the reviewer can be "me".')
-    # The settings' model belongs to the settings' author.
-    is_usual_author = settings.author in (None, author)
     # Pinned now, so that switching branches while the run is queued does not move it.
     current = None if request.include_dirty else git.current_branch() or git.commit_of("HEAD")
     plan = Plan(
         author=author,
         reviewer=reviewer,
-        model=request.model or (settings.model if is_usual_author else None),
+        model=model,
         effort=request.effort or (settings.effort if is_usual_author else None),
         reviewer_model=request.reviewer_model,
         attempts=request.attempts or settings.attempts,
@@ -121,10 +129,6 @@ def make_plan(ledger: Ledger, project: Project, request: Request) -> tuple[Plan,
     )
     if plan.permissions == "sandbox":
         _require_confinement(ledger, plan, settings)
-    folder = str(project.path) if host.shares_files else "/"
-    for name, model, at in ((author, plan.model, folder), (reviewer, plan.reviewer_model, "/")):
-        if name != ME and not model and backend_named(name, settings).capabilities.needs_model:
-            require_model(name, settings, host, at)
     return plan, settings
 
 
@@ -155,7 +159,7 @@ def _require_confinement(ledger: Ledger, plan: Plan, settings: Settings) -> None
             hosts = [*filter(None, [get_fork(db, plan.fork_id).host])]
     if not hosts:
         require_sandbox()
-    for name in hosts:
+    for name in (name for name in hosts if not host_settings(name, settings).is_on_demand):
         raise BadInputError(
             f"There is no sandbox on the SSH host {name}. Choose the permissions ask or auto for "
             "this run, or a container host."
@@ -171,6 +175,9 @@ def _check_names(project: Project, request: Request, settings: Settings) -> None
     ):
         if not overridden:
             require_one_of(settings_files(project), key, choices)
+    for name in settings.fallback:
+        if name not in backends:
+            raise BadInputError(f'fallback names "{name}". Known backends: {", ".join(backends)}.')
 
 
 def _fork_settings(request: Request, settings: Settings) -> ForkSettings:
@@ -197,23 +204,26 @@ def _named_apart(checks: Sequence[Check]) -> tuple[Check, ...]:
     return tuple(named.values())
 
 
-def _agents_host(fork: ForkSettings, settings: Settings) -> Host:
+def _agents_host(fork: ForkSettings, settings: Settings) -> AbstractContextManager[Host]:
     """Where to look for ready agents. Until the queue chooses a host, the first stands for all."""
     if fork.provider != REMOTE:
-        return LocalHost()
-    return host_named(fork.host or next(iter(settings.hosts)), settings)
+        return nullcontext(LocalHost())
+    name = fork.host or next(iter(settings.hosts))
+    return visiting(name, settings.hosts[name])
 
 
-def _first_ready(settings: Settings, host: Host, but: str | None = None) -> str | None:
+def _first_ready(
+    settings: Settings, host: Host, full: Collection[str], but: str | None = None
+) -> str | None:
     # One at a time, since each probe starts a program and the first usually answers.
-    names = sorted(backend_names(settings), key=lambda name: name not in ("claude", "codex"))
+    names = sorted(backend_names(settings), key=lambda n: (n in full, n not in ("claude", "codex")))
     others = (name for name in names if name != but)
     probes = (backend_named(name, settings).probe(host) for name in others)
     return next((found.backend for found in probes if found.ready and found.automatic), None)
 
 
-def _default_author(settings: Settings, host: Host) -> str:
-    if not (author := _first_ready(settings, host)):
+def _default_author(settings: Settings, host: Host, full: Collection[str]) -> str:
+    if not (author := _first_ready(settings, host, full)):
         if not host.shares_files:
             raise BadInputError("No agent is installed and signed in on the remote host.")
         raise BadInputError(

@@ -1,5 +1,7 @@
 """What the steps of one run share."""
 
+import threading
+from dataclasses import replace
 from functools import cached_property
 
 from forkyard.backends.events import FailureKind
@@ -12,7 +14,8 @@ from forkyard.ledger.events import Event
 from forkyard.ledger.store import Ledger
 from forkyard.projects.settings import project_settings
 from forkyard.runs.events import RunWarned
-from forkyard.runs.history import History, history_of
+from forkyard.runs.goals.records import get_goal, is_over_budget
+from forkyard.runs.history import History
 from forkyard.runs.plan import plan_of
 from forkyard.runs.records import Run, get_run, prompt_of, run_fork, run_project
 from forkyard.runs.run_seats import referee_for
@@ -20,6 +23,7 @@ from forkyard.runs.status import EndedError, Outcome, Reason, RunStatus, failed
 from forkyard.seats.turns.turn import TurnResult
 from forkyard.settings.schema import Settings
 from forkyard.usage.amounts import Cost
+from forkyard.usage.quota import refusal, without_room
 from forkyard.usage.totals import run_cost
 
 _FIRST_WAIT_SECONDS = 60
@@ -30,11 +34,12 @@ class RunContext:
     """`run` and `history` are as of the last event that this worker recorded."""
 
     run: Run
-    history: History
     draft: Fork | None = None  # Its fork, from before that is recorded.
 
     def __init__(self, ledger: Ledger, run_id: str) -> None:
         self.ledger, self.id = ledger, run_id
+        self.history, self._reloading = History(run_id), threading.Lock()
+        self.tried: set[str] = set()  # The fallbacks that this worker has handed off to.
         self.reload()
         with ledger.read() as db:
             self.project = run_project(db, self.run)
@@ -69,8 +74,9 @@ class RunContext:
         return self.run.base_commit
 
     def reload(self) -> None:
-        with self.ledger.read() as db:
-            self.run, self.history = get_run(db, self.id), history_of(db, self.id)
+        with self._reloading, self.ledger.read() as db:
+            self.run = get_run(db, self.id)
+            self.history.catch_up(db)
 
     def record(self, *events: Event, durable: bool = False) -> None:
         with self.ledger.write(durable=durable) as tx:
@@ -79,14 +85,23 @@ class RunContext:
         self.reload()
 
     def is_over_budget(self) -> bool:
-        if not (budget := self.history.budget_usd or self.plan.budget_usd):
-            return False
-        with self.ledger.read() as db:
-            return (run_cost(db, self.id, self.settings).usd or 0) > budget
+        return bool(self._passed_budget())
 
     def over_budget(self) -> EndedError:
-        budget = Cost(self.history.budget_usd or self.plan.budget_usd).label()
-        return failed(Reason.OVER_BUDGET, f"It passed its budget of {budget}. Its work is kept.")
+        passed = self._passed_budget() or "It passed its budget"
+        return failed(Reason.OVER_BUDGET, f"{passed}. Its work is kept.")
+
+    def _passed_budget(self) -> str | None:
+        budget = self.history.budget_usd or self.plan.budget_usd
+        if not (budget or self.run.goal_id):
+            return None
+        with self.ledger.read() as db:
+            if budget and (run_cost(db, self.id, self.settings).usd or 0) > budget:
+                return f"It passed its budget of {Cost(budget).label()}"
+            goal = get_goal(db, self.run.goal_id) if self.run.goal_id else None
+            if goal and is_over_budget(db, goal, self.settings):
+                return f"Its goal passed its budget of {Cost(goal.budget_usd).label()}"
+        return None
 
     def require_finished(self, turn: TurnResult, role: str, backend: str) -> None:
         """End the attempt unless the turn of the "author" or "reviewer" came to its end."""
@@ -102,21 +117,22 @@ class RunContext:
             )
         if turn.failure and turn.failure.kind == FailureKind.RATE_LIMITED:
             now = self.ledger.clock()
-            wait = min(
-                _FIRST_WAIT_SECONDS * 2 ** min(self.history.rate_limits, 9), _LONGEST_WAIT_SECONDS
-            )
+            wait = min(_FIRST_WAIT_SECONDS * 2 ** min(self.history.waits, 9), _LONGEST_WAIT_SECONDS)
             resets_at = turn.failure.resets_at
             # A reset time that has passed would retry in a tight loop.
-            is_believable = resets_at and (resets_at > now or not self.history.rate_limits)
-            raise EndedError(
-                Outcome(
-                    RunStatus.WAITING,
-                    Reason.RATE_LIMITED,
-                    turn.failure.message,
-                    limited_backend=backend,
-                    resume_at=resets_at if is_believable else now + wait,
-                )
-            )
+            is_believable = resets_at and (resets_at > now or not self.history.waits)
+            until = resets_at if resets_at and is_believable else now + wait
+            self.ledger.append(refusal(backend, until), self.id)
+            waits = Outcome(RunStatus.WAITING, Reason.RATE_LIMITED, turn.failure.message)
+            resume_at = self._first_with_room(until)
+            raise EndedError(replace(waits, limited_backend=backend, resume_at=resume_at))
         if turn.failure:
             reason = Reason.AUTHOR_FAILED if role == "author" else Reason.REVIEWER_FAILED
             raise failed(reason, turn.failure.message)
+
+    def _first_with_room(self, until: float) -> float:
+        """A fallback's limit may end before the backend's own."""
+        with self.ledger.read() as db:
+            full = without_room(db, self.settings.fallback_at_percent, self.ledger.clock())
+        resets = (full[name].resets_at for name in self.settings.fallback if name in full)
+        return min([until, *filter(None, resets)])

@@ -95,8 +95,7 @@ def _without_a_gate(context: RunContext, turn: TurnResult | None) -> Outcome | N
 
 def _commit(context: RunContext) -> None:
     assert context.run.tree
-    assert context.plan.reviewer
-    run, by = context.run, context.plan.reviewer
+    run, by = context.run, context.history.reviews[-1].reviewer
     committed = commit_run(
         context.source, run, context.history, context.run.tree, by, approved=True
     )

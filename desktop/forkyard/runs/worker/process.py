@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from itertools import chain, repeat
 
 from forkyard.forks.access import current, end_run_processes
-from forkyard.hosts.interface import HostLostError
+from forkyard.hosts.interface import HostBusyError, HostLostError
 from forkyard.ledger.backups import back_up_if_due
 from forkyard.ledger.database import StorageError
 from forkyard.ledger.store import Ledger
@@ -17,13 +17,14 @@ from forkyard.presence.tick import tick
 from forkyard.runs.events import RunEnded, RunQueued
 from forkyard.runs.merging.entries import queue_if_asked
 from forkyard.runs.queue.cancellation import cancel_marker
-from forkyard.runs.queue.dispatch import claim, dispatch, dispatch_in, note_starter
+from forkyard.runs.queue.dispatch import claim, dispatch, note_starter
 from forkyard.runs.queue.recovery import keep_up
 from forkyard.runs.records import get_run
 from forkyard.runs.run_seats import author_seat
 from forkyard.runs.status import ME, RESUMABLE, EndedError, Outcome, Reason, RunStatus
 from forkyard.runs.worker.context import RunContext
 from forkyard.runs.worker.pipeline import drive
+from forkyard.runs.worker.remote_hosts import in_light_of_host, keep_host, release_host
 from forkyard.runs.worker.steps.checks import settle_checks
 from forkyard.runs.worker.steps.freeze import freeze_change
 from forkyard.seats.prompts import has_pending
@@ -46,9 +47,9 @@ def work_on(ledger: Ledger, run_id: str, *, foreground: bool = False) -> None:
     """
     stays = foreground
     while True:
-        if claim(ledger, run_id):
+        if claim(ledger, [run_id]):
             stays = True
-            if not asyncio.run(_drive_to_outcome(ledger, run_id)):
+            if not asyncio.run(_drive_alone(ledger, run_id)):
                 break
         with ledger.read() as db:
             run = get_run(db, run_id)
@@ -59,29 +60,48 @@ def work_on(ledger: Ledger, run_id: str, *, foreground: bool = False) -> None:
     dispatch(ledger)
 
 
-async def _drive_to_outcome(ledger: Ledger, run_id: str) -> bool:
-    """Returns whether the run is still this worker's to go on with."""
-    context = await blocking(RunContext, ledger, run_id)
-    driving = asyncio.create_task(drive(context))
-    with _stopping_on_signals(driving, run_id):
-        minders = list(map(asyncio.create_task, (_watch_cancel(context, driving), _mind(ledger))))
-        await asyncio.wait([driving])
-        for minder in minders:
-            minder.cancel()
-        # If one is still ending the fork's processes, it would end the git that keeps the work.
-        await asyncio.wait(minders)
-        outcome = await blocking(_outcome_of, context, driving)
-        # A remote workspace may not last until a rate limit ends.
-        rests_remotely = outcome.status == RunStatus.WAITING and context.run.remote
-        if rests_remotely or (outcome.status in RESUMABLE and outcome.reason not in _OUT_OF_REACH):
-            await blocking(_keep_work, context)
-        goes_on = await blocking(_end, context, outcome)
-    await blocking(tick, ledger)
-    await blocking(_tidy_up, ledger)
+async def _drive_alone(ledger: Ledger, run_id: str) -> bool:
+    stop = asyncio.Event()
+    with stopping_on_signals(stop, run_id):
+        minding = asyncio.create_task(mind(ledger))
+        try:
+            goes_on = await drive_to_outcome(ledger, run_id, stop)
+        finally:
+            minding.cancel()
+    await blocking(tidy_up, ledger)
     return goes_on
 
 
-def _tidy_up(ledger: Ledger) -> None:
+async def drive_to_outcome(
+    ledger: Ledger, run_id: str, stop: asyncio.Event, *, stays: bool = True
+) -> bool:
+    """Returns whether the run goes on later. With `stays`, it is this process's to go on with."""
+    context = await blocking(RunContext, ledger, run_id)
+    driving = asyncio.create_task(drive(context))
+    watchers = [_watch_cancel(context, driving), _watch_stop(stop, driving), keep_host(context)]
+    minders = list(map(asyncio.create_task, watchers))
+    await asyncio.wait([driving])
+    for minder in minders:
+        minder.cancel()
+    # If one is still ending the fork's processes, it would end the git that keeps the work.
+    await asyncio.wait(minders)
+    outcome = await blocking(_outcome_of, context, driving)
+    outcome = await blocking(in_light_of_host, context, outcome)
+    # A remote workspace may not last until a rate limit ends.
+    rests_remotely = outcome.reason == Reason.RATE_LIMITED and context.run.remote
+    if rests_remotely or (outcome.status in RESUMABLE and outcome.reason not in _OUT_OF_REACH):
+        await blocking(_keep_work, context)
+    await blocking(release_host, context, outcome)
+    return await blocking(_end, context, outcome, stays)
+
+
+async def _watch_stop(stop: asyncio.Event, driving: asyncio.Task[Outcome]) -> None:
+    await stop.wait()
+    driving.cancel()
+
+
+def tidy_up(ledger: Ledger) -> None:
+    tick(ledger)
     locks.sweep_dead_processes(older_than=time.time() - 3600)
     try:
         back_up_if_due(ledger.path)  # Here too, as some users never open the window.
@@ -102,7 +122,7 @@ async def _watch_cancel(context: RunContext, driving: asyncio.Task[Outcome]) -> 
             await blocking(_end_processes, context)
 
 
-async def _mind(ledger: Ledger) -> None:
+async def mind(ledger: Ledger) -> None:
     """Upkeep looks at every run, so one worker does it for all, until it ends."""
     duty, is_on_duty = locks.QuickLock(folders.data("locks") / "upkeep.lock"), False
     try:
@@ -119,18 +139,18 @@ async def _mind(ledger: Ledger) -> None:
 
 
 @contextmanager
-def _stopping_on_signals(driving: asyncio.Task[Outcome], run_id: str) -> Iterator[None]:
+def stopping_on_signals(stop: asyncio.Event, run_id: str | None = None) -> Iterator[None]:
     """Ctrl+C cancels the run. Being told to end leaves it unfinished."""
     loop = asyncio.get_running_loop()
 
-    def stop(number: int, _frame: object) -> None:
-        if number == signal.SIGINT:
+    def handle(number: int, _frame: object) -> None:
+        if number == signal.SIGINT and run_id:
             cancel_marker(run_id).touch()
         else:
-            loop.call_soon_threadsafe(driving.cancel)
+            loop.call_soon_threadsafe(stop.set)
 
     known = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
-    before = {n: signal.signal(n, stop) for n in known if signal.getsignal(n) != signal.SIG_IGN}
+    before = {n: signal.signal(n, handle) for n in known if signal.getsignal(n) != signal.SIG_IGN}
     try:
         yield
     finally:
@@ -149,6 +169,8 @@ def _outcome_of(context: RunContext, driving: asyncio.Task[Outcome]) -> Outcome:
         return Outcome(RunStatus.UNFINISHED, Reason.WORKER_DIED, "Its worker was told to stop.")
     if isinstance(error, EndedError):
         return error.outcome
+    if isinstance(error, HostBusyError):
+        return Outcome(RunStatus.WAITING, Reason.HOST_BUSY, str(error))
     if isinstance(error, HostLostError):
         return Outcome(RunStatus.UNFINISHED, Reason.CONNECTION_LOST, str(error))
     try:
@@ -180,7 +202,7 @@ def _keep_work(context: RunContext) -> None:
         log.warning("The files of %s were not frozen: %s", context.id, error)
 
 
-def _end(context: RunContext, outcome: Outcome) -> bool:
+def _end(context: RunContext, outcome: Outcome, stays: bool) -> bool:
     ended = RunEnded(
         status=outcome.status,
         reason=outcome.reason,
@@ -204,8 +226,8 @@ def _end(context: RunContext, outcome: Outcome) -> bool:
         if replied:
             tx.append(RunQueued(), context.id)
         queue_if_asked(tx, context.id)
-        if waits or replied:
+        if stays and (waits or replied):
             note_starter(tx, context.id)
-        with suppress(OSError):  # The outcome matters more; upkeep starts the next run.
-            dispatch_in(tx)
+    with suppress(OSError):  # The outcome matters more; upkeep starts the next run.
+        dispatch(context.ledger)
     return waits or replied

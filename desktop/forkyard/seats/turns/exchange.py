@@ -191,7 +191,7 @@ class Exchange:
             request=figures.pop("request_id"),
             backend=self.live.backend.id,
             session=self.live.id,
-            run=seat.run_id,
+            run=seat.run_id or seat.goal_id,
             project=seat.project_id,
             role=self.turn.role,
             **figures,
@@ -200,7 +200,7 @@ class Exchange:
     async def _watch(self) -> None:
         while True:
             await asyncio.sleep(POLL_SECONDS if self.context.requests.open else 2 * POLL_SECONDS)
-            state = await self.poller.poll(self.context.requests.open)
+            state = await self.poller.watch(self.context.requests.open)
             self.turn.limit.step(working=not state.blocked)
             await self.context.requests.pass_on(state.answers, self.turn)
             if self.turn.limit.reached:

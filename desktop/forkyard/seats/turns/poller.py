@@ -1,6 +1,8 @@
 """Reads what other processes can change about a seat: prompts, pauses, answers and handoffs."""
 
 import asyncio
+import time
+import weakref
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import TypeVar
@@ -10,6 +12,7 @@ from sqlalchemy import Connection
 from forkyard.ledger.store import Ledger, driver_of
 from forkyard.presence import asks
 from forkyard.presence.pausing import is_paused
+from forkyard.presence.tables import EVERYONE
 from forkyard.seats.prompts import Prompt, pending_states, read_prompts
 from forkyard.seats.records import Seat, get_seat
 from forkyard.seats.tables import PENDING
@@ -26,6 +29,11 @@ _SINCE = """
             'seat.filled', 'seat.occupied', 'seat.prompts_delivered', 'usage.recorded'
         ))
     )
+"""
+_CHANGES = """
+    SELECT subject, seq,
+        kind NOT IN ('seat.said', 'seat.tool_started', 'seat.tool_finished', 'agent.status')
+    FROM events WHERE seq > ? ORDER BY seq
 """
 
 
@@ -48,6 +56,34 @@ class SeatState:
     answers: dict[str, asks.Answer]
 
 
+class _Pulse:
+    """One look at the ledger, for all the seats that this process drives."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger, self._looked_at = weakref.proxy(ledger), 0.0
+        self._first = self._seq = ledger.last_seq()
+        self._changes: dict[str, int] = {}
+
+    def last_change(self, subjects: Collection[str]) -> int:
+        if time.monotonic() - self._looked_at >= POLL_SECONDS / 2:
+            self._looked_at = time.monotonic()
+            with self._ledger.read() as db:
+                for subject, seq, matters in driver_of(db).execute(_CHANGES, [self._seq]):
+                    self._seq = seq
+                    if matters:
+                        self._changes[subject] = seq
+        return max(self._changes.get(subject, self._first) for subject in subjects)
+
+
+_pulses: weakref.WeakKeyDictionary[Ledger, _Pulse] = weakref.WeakKeyDictionary()
+
+
+def _pulse(ledger: Ledger) -> _Pulse:
+    if ledger not in _pulses:
+        _pulses[ledger] = _Pulse(ledger)
+    return _pulses[ledger]
+
+
 class Poller:
     """Only reads, so it works while the ledger is locked for writing."""
 
@@ -65,6 +101,14 @@ class Poller:
         state = await asyncio.to_thread(self._read, list(awaited))
         self._seat = state.seat
         return state
+
+    async def watch(self, awaited: Collection[str] = ()) -> SeatState:
+        """Like `poll`, but it may be a moment behind, and costs nothing while nothing happens."""
+        seq, state = self._last_read
+        subjects = (self._seat.id, self._seat.agent, EVERYONE)
+        if state and not awaited and _pulse(self._ledger).last_change(subjects) <= (seq or 0):
+            return state
+        return await self.poll(awaited)
 
     async def pending(self) -> list[Prompt]:
         return await query(self._ledger, lambda db: read_prompts(db, self._seat.id, PENDING))

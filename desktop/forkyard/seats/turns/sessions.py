@@ -153,7 +153,9 @@ class Sessions:
         if name == seat.backend:
             spec = replace(spec, model=seat.model, effort=seat.effort)
         if backend.capabilities.mcp and seat.role != "reviewer":
-            server = server_for(seat.agent, seat.project_id, lead=seat.role == "lead")
+            server = server_for(
+                seat.agent, seat.project_id, lead=seat.role == "lead", goal_id=seat.goal_id
+            )
             spec = replace(spec, mcp_servers=[server])
         at_percent = self._settings.handoff.threshold(name)
         self._live = LiveSession(

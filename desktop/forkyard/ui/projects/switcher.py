@@ -13,7 +13,7 @@ from forkyard.projects.opening import open_project
 from forkyard.projects.registry import Project, list_projects
 from forkyard.projects.repository import Repository
 from forkyard.projects.settings import project_settings
-from forkyard.runs.relocation import move_project
+from forkyard.runs.upkeep.relocation import move_project
 from forkyard.settings.files import user_settings
 from forkyard.system.errors import ForkyardError
 from forkyard.ui.context import Context

@@ -58,3 +58,37 @@ ALTER TABLE permission_rules ADD COLUMN run_id TEXT;
 DROP INDEX rules_by_request;
 
 CREATE INDEX rules_by_tool ON permission_rules (project_id, tool);
+
+ALTER TABLE runs ADD COLUMN seen_at FLOAT;
+
+ALTER TABLE forks ADD COLUMN is_resting BOOLEAN DEFAULT '0' NOT NULL;
+
+CREATE TABLE goals (
+	id TEXT NOT NULL,
+	project_id TEXT NOT NULL,
+	text TEXT NOT NULL,
+	state TEXT NOT NULL,
+	branch TEXT NOT NULL,
+	target TEXT,
+	base_commit TEXT NOT NULL,
+	"plan" TEXT NOT NULL,
+	budget_usd FLOAT,
+	agreed_in_advance BOOLEAN NOT NULL,
+	created_at FLOAT NOT NULL,
+	review_run TEXT,
+	reviews INTEGER NOT NULL,
+	seen_seq INTEGER NOT NULL,
+	PRIMARY KEY (id)
+);
+
+CREATE TABLE goal_tasks (
+	goal_id TEXT NOT NULL,
+	name TEXT NOT NULL,
+	position INTEGER NOT NULL,
+	prompt TEXT NOT NULL,
+	"after" JSON NOT NULL,
+	author TEXT,
+	run_id TEXT,
+	is_skipped BOOLEAN NOT NULL,
+	PRIMARY KEY (goal_id, name)
+);

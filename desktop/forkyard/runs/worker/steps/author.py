@@ -1,26 +1,37 @@
 """The author's turns."""
 
+import asyncio
+import logging
+import time
 from contextlib import AsyncExitStack, suppress
 
 from forkyard.forks.freeze.freeze import peek, shared_changes, shared_state
 from forkyard.forks.freeze.ignored import note_before_turn
 from forkyard.forks.git.relinking import link_again
+from forkyard.forks.providers.registry import provider_named
+from forkyard.forks.remove.snapshots import save_snapshot
 from forkyard.forks.workspace import Workspace
-from forkyard.runs.events import AuthorReported, RunWarned, StepStarted
-from forkyard.runs.prompts import result_of
+from forkyard.runs.events import AuthorReported, RunWarned, StepStarted, UserDiscarded
+from forkyard.runs.prompts import about_discards, result_of
 from forkyard.runs.run_seats import author_seat
-from forkyard.runs.status import ME, EndedError
+from forkyard.runs.status import ME, EndedError, Reason
 from forkyard.runs.worker.context import RunContext
+from forkyard.runs.worker.fallback import replace_limited_author
 from forkyard.runs.worker.steps.freeze import freeze_change
-from forkyard.seats.prompts import has_pending
+from forkyard.seats.prompts import has_pending, send
 from forkyard.seats.records import Seat, get_seat
 from forkyard.seats.turns.driver import Driver
 from forkyard.seats.turns.turn import TurnResult
 from forkyard.seats.turns.workplace import Workplace
+from forkyard.system.errors import ForkyardError
 from forkyard.system.text import listing
 from forkyard.system.threads import blocking
 
+log = logging.getLogger(__name__)
+
 REPORT_LIMIT = 4000
+SNAPSHOT_SECONDS = 300.0
+_LOOK_SECONDS = 2.0
 
 
 class Author:
@@ -32,6 +43,15 @@ class Author:
 
     async def take_turn(self) -> TurnResult | None:
         """Deliver what is pending, if anything is, and freeze the files."""
+        while True:
+            try:
+                return await self._take_turn()
+            except EndedError as ended:
+                is_limited = ended.outcome.reason == Reason.RATE_LIMITED
+                if not (is_limited and await blocking(replace_limited_author, self._context)):
+                    raise
+
+    async def _take_turn(self) -> TurnResult | None:
         context = self._context
         if not (seat := await blocking(_pending_seat, context)):
             return None
@@ -46,7 +66,14 @@ class Author:
         await blocking(note_before_turn, context.fork)
         driver = self._driver = self._driver or await self._sit(seat)
         role = "repair" if context.history.repairs else "author"
-        turn = await driver.take_turn(role=role, timeout=context.plan.author_timeout)
+        await blocking(_tell_of_discards, context, seat.id)
+        await blocking(replace_limited_author, context)
+        minding = asyncio.create_task(_mind_turn(context))
+        try:
+            turn = await driver.take_turn(role=role, timeout=context.plan.author_timeout)
+        finally:
+            minding.cancel()
+            await asyncio.wait([minding])
         # So that nothing writes behind the freeze.
         await driver.rest()
         await blocking(context.host.end_processes)
@@ -72,6 +99,29 @@ class Author:
             between_turns=lambda: _checkpoint(context),
         )
         return await self._stack.enter_async_context(driver)
+
+
+async def _mind_turn(context: RunContext) -> None:
+    """Hand off before a limit is reached, and save the work on a host that may vanish."""
+    saves = not provider_named(context.fork.provider).is_durable
+    saved_at = time.monotonic()
+    while saves or context.settings.fallback:
+        await asyncio.sleep(min(_LOOK_SECONDS, SNAPSHOT_SECONDS))
+        try:
+            await blocking(replace_limited_author, context)
+            if saves and time.monotonic() - saved_at >= SNAPSHOT_SECONDS:
+                saved_at = time.monotonic()
+                await blocking(save_snapshot, context.ledger, Workspace(context.fork))
+        except (ForkyardError, OSError) as error:
+            log.warning("Upkeep of the turn of %s failed: %s", context.id, error)
+
+
+def _tell_of_discards(context: RunContext, seat: str) -> None:
+    if discarded := context.history.discarded:
+        with context.ledger.write() as tx:
+            send(tx, seat, about_discards(discarded), origin="gate")
+            tx.append(UserDiscarded(what=None), context.id)
+        context.reload()
 
 
 def _pending_seat(context: RunContext) -> Seat | None:

@@ -9,6 +9,7 @@ from forkyard.runs.review.verdict import new_marker, read_verdict
 from forkyard.runs.run_seats import reviewer_seat
 from forkyard.runs.status import ME, EndedError, Outcome, Reason, RunStatus, failed, rejected
 from forkyard.runs.worker.context import RunContext
+from forkyard.runs.worker.fallback import choose_reviewer
 from forkyard.seats.prompts import discard_pending, send
 from forkyard.seats.turns.driver import Driver
 from forkyard.seats.turns.workplace import Workplace
@@ -17,7 +18,20 @@ from forkyard.system.threads import blocking
 
 
 async def win_approval(context: RunContext) -> None:
-    reviewer = context.plan.reviewer or ME
+    limited: set[str] = set()
+    reviewer = await blocking(choose_reviewer, context)
+    while True:
+        try:
+            return await _ask_for_approval(context, reviewer)
+        except EndedError as ended:
+            if ended.outcome.reason != Reason.RATE_LIMITED:
+                raise
+            limited.add(reviewer)
+            if (reviewer := await blocking(choose_reviewer, context)) in limited:
+                raise
+
+
+async def _ask_for_approval(context: RunContext, reviewer: str) -> None:
     started = StepStarted(step="review", attempt=context.run.attempt, backend=reviewer)
     await blocking(context.record, started)
     if reviewer == ME:

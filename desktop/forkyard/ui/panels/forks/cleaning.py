@@ -61,9 +61,9 @@ class CleanUpDialog(_ListDialog):
         self.follow(None)
         self._found, lines = found, []
         for each in found:
-            lines.append(f"{each.fork.path}  ({byte_size(each.size)})")
+            lines.append(f"{each.fork.path}  ({byte_size(each.size or 0)})")
             lines += [f"  not kept: {listing(each.not_kept, 6)}"] if each.not_kept else []
-        gain = byte_size(sum(each.size for each in found))
+        gain = byte_size(sum(each.size or 0 for each in found))
         total = f"{plural(len(found), 'fork')}, with up to {gain} to gain:"
         self._list(total if found else "There is no such fork.", lines)
 

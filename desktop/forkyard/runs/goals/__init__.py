@@ -1,0 +1,1 @@
+"""A goal: tasks that run in order on a branch of their own, then one review. Start at rules.py."""

@@ -1,0 +1,111 @@
+"""Takes the steps that the rules find due. Each is one transaction, so none happens twice."""
+
+import itertools
+
+from sqlalchemy import Connection
+
+from forkyard.hosts.git import Git
+from forkyard.ledger.store import Ledger, Transaction
+from forkyard.projects.registry import get_project
+from forkyard.runs import prompts
+from forkyard.runs.events import RunArchived, RunCreated, RunQueued
+from forkyard.runs.goals.events import (
+    StateChanged,
+    TaskChanged,
+    TasksListed,
+    TaskSpec,
+    WholeSubmitted,
+)
+from forkyard.runs.goals.progress import agreed_goals, progress_of
+from forkyard.runs.goals.records import Goal, Task, get_goal
+from forkyard.runs.goals.rules import GoalStatus, Progress, is_merged
+from forkyard.runs.history import history_of
+from forkyard.runs.plan import Plan, Series
+from forkyard.runs.records import Run
+from forkyard.runs.start.creation import new_run_id, record_run
+from forkyard.runs.status import Reason
+
+_REPORTS_LIMIT = 100_000
+
+
+def advance(ledger: Ledger, project_id: str) -> bool:
+    """Returns whether any goal of the project is running."""
+    with ledger.read() as db:
+        found = [progress_of(db, goal) for goal in agreed_goals(db, project_id)]
+    for goal in (progress.goal for progress in found if progress.has_next_step):
+        with ledger.write(durable=True) as tx:
+            _take_steps(tx, progress_of(tx.db, get_goal(tx.db, goal.id)))
+    return any(progress.status == GoalStatus.RUNNING for progress in found)
+
+
+def _take_steps(tx: Transaction, progress: Progress) -> None:
+    goal = progress.goal
+    for task in progress.to_start:
+        run = _record(tx, goal, task.name, _prompt(tx.db, progress, task), _plan(goal, task))
+        tx.append(TaskChanged(name=task.name, run_id=run.id), goal.id)
+    for run in progress.to_resume:
+        tx.append(RunQueued(job=history_of(tx.db, run.id).job), run.id)
+    if progress.is_due_for_review:
+        _submit_whole(tx, progress)
+    if progress.needs_another_task and progress.whole:
+        _add_mending_task(tx, progress, progress.whole)
+    if is_merged(progress.whole):
+        tx.append(StateChanged(state="merged"), goal.id)
+
+
+def _record(tx: Transaction, goal: Goal, title: str, prompt: str, plan: Plan) -> Run:
+    created = RunCreated(
+        project_id=goal.project_id, prompt=prompt, plan=plan, title=title, goal_id=goal.id
+    )
+    return record_run(tx, new_run_id(tx.db, title, tx.now), created, has_task=not plan.series)
+
+
+def _plan(goal: Goal, task: Task) -> Plan:
+    usual = goal.task_plan
+    changes: dict[str, object] = {"ref": goal.branch, "target": goal.branch, "merge": True}
+    if task.author and task.author != usual.author:
+        changes |= {"author": task.author, "model": None, "effort": None}
+        if task.author == usual.reviewer:
+            changes |= {"reviewer": usual.author, "reviewer_model": None}
+    return usual.model_copy(update=changes)
+
+
+def _prompt(db: Connection, progress: Progress, task: Task) -> str:
+    before = [each for each in progress.tasks if each.name in task.after]
+    room = _REPORTS_LIMIT // max(len(before), 1)
+    reports = {
+        each.name: history_of(db, each.run.id).report[:room] or "It is merged."
+        if each.run and is_merged(each.run)
+        else "It was skipped, so its work is not there."
+        for each in before
+    }
+    return prompts.about_task(task.prompt, progress.goal.text, reports)
+
+
+def _submit_whole(tx: Transaction, progress: Progress) -> None:
+    goal = progress.goal
+    # If the branch is gone, the run fails and says so.
+    tip = Git(get_project(tx.db, goal.project_id).path).commit_of(f"refs/heads/{goal.branch}")
+    series = Series(base=goal.base_commit, tip=tip or goal.branch)
+    changes = {"ref": series.tip, "series": series, "target": goal.target, "attempts": 1}
+    skipped = [task.name for task in progress.tasks if progress.status_of(task) == "skipped"]
+    prompt = prompts.about_whole_goal(goal.text, skipped)
+    run = _record(tx, goal, goal.title, prompt, goal.task_plan.model_copy(update=changes))
+    tx.append(WholeSubmitted(run_id=run.id), goal.id)
+
+
+def _add_mending_task(tx: Transaction, progress: Progress, whole: Run) -> None:
+    history, names = history_of(tx.db, whole.id), [task.name for task in progress.tasks]
+    if whole.reason == Reason.REVIEW_REJECTED:
+        prompt = prompts.about_rejection(history.reviews[-1])
+    else:
+        failed = [check for check in history.latest_checks(whole.tree) if not check.passed]
+        prompt = prompts.about_failed_checks(failed)
+    free = ("Address the review" + (f" ({n})" if n > 1 else "") for n in itertools.count(1))
+    task = TaskSpec(
+        name=next(name for name in free if name not in names),
+        prompt=f"The goal's tasks are all merged, and are your change so far. {prompt}",
+        after=tuple(names),
+    )
+    tx.append(TasksListed(tasks=(task,), kept=tuple(names)), progress.goal.id)
+    tx.append(RunArchived(archived=True), whole.id)

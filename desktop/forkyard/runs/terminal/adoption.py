@@ -1,0 +1,122 @@
+"""Makes a run of a session that the user began in a terminal, in their own checkout."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from forkyard.backends import terminal
+from forkyard.backends.registry import backend_names, terminal_program
+from forkyard.backends.terminal import Spoken, StoredSession
+from forkyard.forks.access import current
+from forkyard.forks.create.starting_point import starting_point
+from forkyard.forks.events import FilesCopied
+from forkyard.forks.freeze.freeze import reset_files
+from forkyard.hosts.access import Agent, AgentNeeds
+from forkyard.hosts.sandbox.home import Home
+from forkyard.ledger.store import Ledger
+from forkyard.projects.registry import Project
+from forkyard.projects.settings import project_settings
+from forkyard.runs.events import RunCreated
+from forkyard.runs.plan import Adoption
+from forkyard.runs.queue.dispatch import check_room, dispatch, dispatch_in, note_starter
+from forkyard.runs.records import Run, run_folder
+from forkyard.runs.run_seats import author_seat
+from forkyard.runs.start.creation import new_run_id, record_run
+from forkyard.runs.start.request import REMOTE, Request, check_prompt, make_plan, notes_on
+from forkyard.runs.terminal.joining import join
+from forkyard.runs.worker.context import RunContext
+from forkyard.seats.events import Occupied
+from forkyard.seats.prompts import send
+from forkyard.seats.records import get_seat
+from forkyard.system.errors import BadInputError
+from forkyard.system.files import write_atomically
+
+GO_ON = "Go on with the work, and finish it."
+_MOVED = (
+    "This session has moved to a copy of the project, with the same files, which is now your "
+    "working folder. Work only there: earlier paths lead to the user's own checkout."
+)
+_COPY = "adopted.jsonl"
+_TASK_LIMIT = 50_000
+
+
+def adoptable(project: Project, backend: str | None = None) -> list[tuple[str, StoredSession]]:
+    """Each with its backend, the newest first."""
+    settings, found = project_settings(project), {}
+    for name in [backend] if backend else backend_names(settings):
+        if its := terminal_program(name, settings):
+            for session in terminal.sessions_in(*its, project.path):
+                if session.id not in found or name == session.kind:
+                    found[session.id] = name, session
+        elif backend:
+            raise BadInputError("Only a session of Claude Code or Codex can be adopted.")
+    return sorted(found.values(), key=lambda each: -each[1].modified)
+
+
+def adopt(
+    ledger: Ledger, project: Project, request: Request, wanted: str = "", *, here: bool = False
+) -> Run:
+    """`wanted` starts the session's id. By default it is the project's latest."""
+    check_prompt(request.prompt)
+    found = [each for each in adoptable(project, request.author) if each[1].id.startswith(wanted)]
+    if not found or (wanted and len(found) > 1):
+        which = f' whose id starts with "{wanted}"' if wanted else ""
+        amount = "More than one" if found else "No"
+        raise BadInputError(
+            f"{amount} Claude Code or Codex session{which} began in {project.path}."
+        )
+    backend, session = found[0]
+    request = replace(request, author=backend)
+    plan, _ = make_plan(ledger, project, request)
+    if plan.fork.provider == REMOTE or request.ref:
+        raise BadInputError("An adopted session goes on from HEAD, in a fork on this machine.")
+    start = starting_point(project.git(), None, include_dirty=True)
+    new_id, content = terminal.copied(session)
+    said = [
+        each for each in terminal.read_transcript(session.kind, content) if isinstance(each, Spoken)
+    ]
+    task = next((each.text[:_TASK_LIMIT] for each in said if each.by_user), request.prompt)
+    adoption = Adoption(session=new_id, dirty_commit=start.dirty_commit)
+    pinned = {"adoption": adoption, "ref": start.commit, "target": start.branch}
+    created = RunCreated(project_id=project.id, prompt=task, plan=plan.model_copy(update=pinned))
+    notes = notes_on(ledger, project, request, plan)
+    notes += [warning for warning in start.warnings if "nested" in warning]
+    with ledger.write(durable=True) as tx:
+        check_room(tx.db)
+        run_id = new_run_id(tx.db, task, tx.now)
+        write_atomically(run_folder(run_id) / _COPY, content)
+        if start.dirty_commit:
+            kept = f"refs/forkyard/commits/{run_id}/{start.dirty_commit}"
+            project.git().raw("update-ref", kept, start.dirty_commit)
+        run = record_run(tx, run_id, created, notes=notes, has_task=False)
+        seat = get_seat(tx.db, author_seat(tx.db, run))
+        join(tx, seat, new_id, said)
+        send(tx, seat.id, _MOVED, origin="system")
+        send(tx, seat.id, request.prompt, origin="user")
+        if here:
+            note_starter(tx, run.id)
+        dispatch_in(tx, [run.id])
+    dispatch(ledger)
+    return run
+
+
+def move_in(context: RunContext, adoption: Adoption) -> None:
+    """Give the run's new fork the copied files, and its author the copied session."""
+    ledger, fork, author = context.ledger, context.fork, context.run.author
+    if adoption.dirty_commit and not fork.dirty_commit:
+        reset_files(
+            ledger, fork, context.source.text("rev-parse", f"{adoption.dirty_commit}^{{tree}}")
+        )
+        ledger.append(FilesCopied(dirty_commit=adoption.dirty_commit), fork.id)
+        context.fork = current(ledger, fork)
+    if not (its := terminal_program(author, context.settings)):
+        return
+    kind, content = its[0], (run_folder(context.id) / _COPY).read_bytes()
+    name = terminal.place_for(kind, adoption.session, Path(fork.path), context.run.created_at)
+    if home := context.host.for_agent(Agent(f"author-{author}", True, AgentNeeds)).private_home:
+        Home(home).write(f".{kind}/{name}", content)
+        path = home / f".{kind}" / name
+    else:
+        write_atomically(path := terminal.state_folder(*its) / name, content)
+    with ledger.write(durable=True) as tx:
+        occupied = Occupied(backend=author, transcript_path=str(path))
+        tx.append(occupied, author_seat(tx.db, context.run), session=adoption.session)

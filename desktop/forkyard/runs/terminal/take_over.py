@@ -1,0 +1,124 @@
+"""Lends a run's author session to the user, in the agent's own terminal program."""
+
+import time
+from functools import partial
+from pathlib import Path
+
+from forkyard.backends.program import Program
+from forkyard.backends.registry import needs_of, terminal_program
+from forkyard.backends.terminal import read_transcript, resuming
+from forkyard.forks.access import ensure_present, fork_lock, host_for
+from forkyard.hosts.access import Agent
+from forkyard.hosts.interface import Host
+from forkyard.ledger.envelope import USER
+from forkyard.ledger.store import Ledger
+from forkyard.projects.settings import project_settings
+from forkyard.runs.commands import actions, rules
+from forkyard.runs.events import RunClaimed, RunEnded, RunQueued, TakenOver
+from forkyard.runs.merging.entries import withdraw_in
+from forkyard.runs.plan import RunJob
+from forkyard.runs.queue.cancellation import cancel_marker
+from forkyard.runs.queue.dispatch import note_starter
+from forkyard.runs.queue.recovery import recover
+from forkyard.runs.records import Run, get_run, run_fork, run_project
+from forkyard.runs.run_seats import author_seat, referee_for
+from forkyard.runs.status import Reason, RunStatus
+from forkyard.runs.terminal.joining import join
+from forkyard.seats.events import PromptsDiscarded
+from forkyard.seats.prompts import read_prompts, send
+from forkyard.seats.records import Seat, get_seat
+from forkyard.seats.tables import PromptState
+from forkyard.settings.schema import Settings
+from forkyard.system import locks
+from forkyard.system.errors import BadInputError, ForkyardError, explain
+
+_STOP_SECONDS = 60
+
+
+def require_session(ledger: Ledger, run_id: str) -> tuple[Run, Seat, Settings]:
+    with ledger.read() as db:
+        rules.require(rules.take_over, run := get_run(db, run_id))
+        seat, project = get_seat(db, author_seat(db, run)), run_project(db, run)
+    settings = project_settings(project)
+    _program(seat, settings)
+    if not (seat.occupant and seat.transcript_path):
+        raise ForkyardError("Its author has no session yet.")
+    return run, seat, settings
+
+
+def take_over(ledger: Ledger, run_id: str) -> Run:
+    """Returns once the program has exited. The run is then queued for this process."""
+    recover(ledger)
+    run, _, _ = require_session(ledger, run_id)
+    _stop_worker(ledger, run)
+    run, seat, settings = require_session(ledger, run.id)
+    # As its worker, so that nothing else can write to the session meanwhile.
+    with ledger.write(durable=True) as tx:
+        if get_run(tx.db, run.id).is_active:
+            raise ForkyardError("The run has just gone on. Try again.")
+        withdraw_in(tx, run.id, "You took it over.")
+        tx.append(RunQueued(job=RunJob(kind="gate")), run.id, actor=USER)
+        tx.append(RunClaimed(worker=locks.process_name(), host=run.host), run.id)
+        tx.append(TakenOver(), run.id, actor=USER)
+    try:
+        _lend(ledger, run, seat, settings)
+    except (ForkyardError, OSError) as error:
+        ended = RunEnded(status=RunStatus.UNFINISHED, reason=Reason.ERROR, detail=explain(error))
+        ledger.append(ended, run.id, durable=True)
+        raise
+    return run
+
+
+def _program(seat: Seat, settings: Settings) -> tuple[str, Program]:
+    if not (found := terminal_program(seat.backend, settings)):
+        raise BadInputError(
+            f"Only a session of Claude Code or Codex can be taken over, not one of {seat.backend}."
+        )
+    return found
+
+
+def _stop_worker(ledger: Ledger, run: Run) -> None:
+    if run.is_active:
+        actions.cancel(ledger, run.id)
+    deadline = time.monotonic() + _STOP_SECONDS
+    while run.is_active:
+        if time.monotonic() > deadline:
+            raise ForkyardError("The author has not stopped yet. Try again.")
+        time.sleep(0.1)
+        recover(ledger)
+        with ledger.read() as db:
+            run = get_run(db, run.id)
+
+
+def _lend(ledger: Ledger, run: Run, seat: Seat, settings: Settings) -> None:
+    assert seat.occupant and seat.transcript_path
+    kind, program = _program(seat, settings)
+    with ledger.read() as db:
+        fork = run_fork(db, run)
+    with fork_lock(fork):
+        fork = ensure_present(ledger, fork)
+        agent = Agent(f"author-{seat.backend}", True, partial(needs_of, seat.backend, settings))
+        host = host_for(fork).for_agent(agent).with_referee(referee_for(ledger, run))
+        known = len(_read(host, seat.transcript_path))
+        command = resuming(kind, program, seat.occupant, confined=fork.is_sandboxed)
+        host.interact(command, cwd=fork.path, env=program.env, stop=cancel_marker(run.id).exists)
+        host.end_processes()
+        read = read_transcript(kind, _read(host, seat.transcript_path)[known:])
+    with ledger.write(durable=True) as tx:
+        # The turn that was stopped is over. A reply that it never read still waits.
+        unread = read_prompts(tx.db, seat.id, [PromptState.WAITING])
+        tx.append(PromptsDiscarded(), seat.id)
+        join(tx, seat, seat.occupant, read)
+        for prompt in (prompt for prompt in unread if prompt.origin == "user"):
+            send(tx, seat.id, prompt.text, origin="user", attachments=prompt.attachments)
+        tx.append(RunEnded(status=RunStatus.CANCELLED), run.id)
+        if not cancel_marker(run.id).exists():
+            tx.append(RunQueued(job=RunJob(kind="gate")), run.id, actor=USER)
+            note_starter(tx, run.id)
+        cancel_marker(run.id).unlink(missing_ok=True)
+
+
+def _read(host: Host, path: str) -> bytes:
+    if host.runs_forkyard:
+        return Path(path).read_bytes()
+    return host.run(["cat", path], cwd="/").stdout

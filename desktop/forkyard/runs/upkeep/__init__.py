@@ -1,0 +1,1 @@
+"""Getting space back, and following a project that moved. Start at pruning.py."""
