@@ -19,9 +19,9 @@ def run_all(python: Path, arguments: list[str]) -> int:
         raise SetupError("The cluster tests need Debian, root, cgroup v1 and micromamba.")
     cache, environment = ROOT / ".cache" / "cluster", os.environ | {"AGENT": str(_AGENT.resolve())}
     with tempfile.TemporaryDirectory(prefix="forkyard-") as state:
+        pytest = (python, "-m", "pytest", *arguments)
         commands = (
-            ["bash", _TESTS / "tools" / tool, cache, state, "--", python, "-m", "pytest"]
-            + [_TESTS / suite, *arguments]
+            ["bash", _TESTS / "tools" / tool, cache, state, "--", *pytest, _TESTS / suite]
             for tool, suite in _SUITES.items()
         )
         return max(subprocess.call(command, cwd=ROOT, env=environment) for command in commands)

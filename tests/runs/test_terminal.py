@@ -39,7 +39,7 @@ def server(model, yard, home):
 
 
 def counted_once(server, name):
-    [row] = [row for row in forkyard_json("usage") if row["backend"] == name]
+    [row] = [row for row in forkyard_json("usage", "--by", "backend") if name in row.values()]
     return row["input"] == USAGE["input"] * sum(bool(r["tools"]) for r in server.requests)
 
 

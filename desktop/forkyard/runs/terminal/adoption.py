@@ -1,5 +1,7 @@
 """Makes a run of a session that the user began in a terminal, in their own checkout."""
 
+import json
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -33,7 +35,7 @@ from forkyard.system.files import write_atomically
 GO_ON = "Go on with the work, and finish it."
 _MOVED = (
     "This session has moved to a copy of the project, with the same files, which is now your "
-    "working folder. Work only there: earlier paths lead to the user's own checkout."
+    "working folder. Work only there."
 )
 _COPY = "adopted.jsonl"
 _TASK_LIMIT = 50_000
@@ -111,6 +113,11 @@ def move_in(context: RunContext, adoption: Adoption) -> None:
     if not (its := terminal_program(author, context.settings)):
         return
     kind, content = its[0], (run_folder(context.id) / _COPY).read_bytes()
+    # Or the agent would go on using the paths that it remembers, in the user's own checkout.
+    old, new = (
+        json.dumps(str(p), ensure_ascii=False)[1:-1].encode() for p in (fork.source, fork.path)
+    )
+    content = re.sub(re.escape(old) + rb"(?![\w.-])", lambda _: new, content)
     name = terminal.place_for(kind, adoption.session, Path(fork.path), context.run.created_at)
     if home := context.host.for_agent(Agent(f"author-{author}", True, AgentNeeds)).private_home:
         Home(home).write(f".{kind}/{name}", content)

@@ -18,7 +18,7 @@ from forkyard.system.errors import ForkyardError, explain
 MOST_RESUMES = 3
 _FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 2, 15
 _HEARTBEAT_SECONDS = 60.0
-_SUSPECT = (RunStatus.FAILED, RunStatus.UNFINISHED, RunStatus.REJECTED)
+_SUSPECT = (RunStatus.FAILED, RunStatus.UNFINISHED, RunStatus.REJECTED, RunStatus.ANSWERED)
 
 
 async def keep_host(context: RunContext) -> None:
