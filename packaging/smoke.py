@@ -31,6 +31,11 @@ else:
     with open("environment.json", "w") as file:
         json.dump(dict(os.environ), file)
 """
+TASK = f"""
+import os, sys
+with open(sys.stdin.buffer.read().split()[0], "w") as file:
+    file.write("there" if os.path.exists({str(PROJECT / "click.py")!a}) else "hidden")
+"""
 
 
 def call(*argv, stdin="", **options):
@@ -88,6 +93,23 @@ def run():
     given = json.loads(call("git", "show", f"{done['commit']}:environment.json", cwd=PROJECT))
     assert given["FORKYARD_FORK"] == done["fork"]["id"]
     assert not {name: value for name, value in given.items() if sys.prefix in value}
+
+
+def goal():
+    """A goal's two tasks pass the merge queue, on Linux in the sandbox, and the goal is merged."""
+    script = FOLDER / "task.py"
+    script.write_text(TASK)
+    agent = json.dumps([sys.executable, "-I", "-B", str(script)])
+    with user_file().open("a") as settings:
+        settings.write(f'[backends.tasks]\nkind = "command"\ncommand = {agent}\n')
+    tasks = FOLDER / "tasks.toml"
+    tasks.write_text("".join(f'[[tasks]]\nname = "{n}"\nprompt = "{n}"\n' for n in ("one", "two")))
+    permissions = "sandbox" if sys.platform == "linux" else "auto"
+    options = ("--author=tasks", "--reviewer=own", f"--permissions={permissions}")
+    done = ask("goals", "create", "Both", f"--tasks={tasks}", *options, cwd=PROJECT)
+    assert ask("goals", "merge", done["id"])["status"] == "merged"
+    seen = {(PROJECT / name).read_text() for name in ("one", "two")}
+    assert seen == {"hidden" if permissions == "sandbox" else "there"}, seen
 
 
 def kept():
@@ -163,7 +185,7 @@ def window():
     def look():
         assert process.poll() is None, f"The window ended with {process.returncode}."
         started = any(home.glob("demo/forks/*"))
-        return started and ask("runs", env=of_demo)[0]
+        return started and next(iter(ask("runs", "--search=webhooks", env=of_demo)), None)
 
     try:
         await_approval(look)

@@ -14,7 +14,10 @@ from bundle import icons, notices, payload, runtime
 from bundle.outputs import APP_ID, DEB, TARBALL, VERSION, empty_folder, publish, size_of
 
 _HERE = Path(__file__).parent
-_DEPENDS = ("git", "libc6 (>= 2.34)", "libgcc-s1", "libstdc++6", "zlib1g", *QT_LIBRARIES.values())
+_DEPENDS = (
+    *("bubblewrap", "git", "libc6 (>= 2.34)", "libgcc-s1", "libstdc++6", "zlib1g"),
+    *QT_LIBRARIES.values(),
+)
 _CONTROL = """\
 Package: forkyard
 Version: {version}

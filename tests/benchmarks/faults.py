@@ -1,4 +1,4 @@
-"""Kills workers, agents, windows and commands 500 times, and checks every invariant after each.
+"""Kills workers, agents, windows and commands 2,000 times, and checks every invariant after each.
 
 `python -m tests.benchmarks.faults SEED...` repeats single seeds.
 """
@@ -15,10 +15,11 @@ from pathlib import Path
 from forkyard.ledger.store import Ledger
 from forkyard.system.processes import end_trees, working_in
 from tests.benchmarks.figures import limit, note, private_home
+from tests.faults.goal_storm import GoalStorm
 from tests.faults.storm import Storm
 from tests.faults.victims import Victims
 
-KILLS = 500
+KILLS = 2000
 KILLS_PER_SEED = 15
 MOST_FAILURES = 5
 
@@ -41,10 +42,13 @@ def main(seeds=()):
 
 def _storm(victims, seed):
     with private_home(QT_QPA_PLATFORM="offscreen") as scratch, closing(Ledger()) as ledger:
-        storm = Storm(ledger, scratch, victims, seed)
+        has_goals = seed % 5 == 4
+        storm = (
+            GoalStorm(ledger, scratch, seed) if has_goals else Storm(ledger, scratch, victims, seed)
+        )
         try:
             while storm.kills.total() < KILLS_PER_SEED:
-                storm.live_one_run()
+                storm.live_one_goal(KILLS_PER_SEED) if has_goals else storm.live_one_run()
         except Exception:
             kept = shutil.copytree(scratch, f"{scratch}-failed", symlinks=True)
             print(f"Seed {seed} failed; see {kept}\n{traceback.format_exc()}", flush=True)

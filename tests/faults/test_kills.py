@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.faults.full_disk import in_own_namespace
+from tests.faults.goal_storm import GoalStorm
 from tests.faults.storm import Storm
 from tests.faults.victims import Victims
 from tests.support.commands import wait_for
@@ -20,6 +21,12 @@ def test_every_invariant_holds_after_each_kind_of_kill(ledger, tmp_path):
             storm.live_one_run(victim)
     killed = {word for kind in storm.kills for word in kind}
     assert killed >= {"worker", "agent", "window", "handoff", "merge", "removal", "restore"}
+
+
+def test_a_sandboxed_goal_loses_doubles_and_reorders_no_task_when_its_workers_die(ledger, tmp_path):
+    storm = GoalStorm(ledger, tmp_path, seed=0)
+    storm.live_one_goal(most_kills=6)
+    assert storm.kills.total() >= 3
 
 
 def test_a_fork_that_a_killed_worker_left_half_made_is_deleted(yard):

@@ -1,1 +1,4 @@
-"""Agent programs, one module per protocol, all giving the same typed events."""
+"""Agent programs, one module per protocol, all giving the same typed events.
+
+Start at interface.py.
+"""

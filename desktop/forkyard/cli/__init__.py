@@ -1,1 +1,1 @@
-"""The entry point and the commands."""
+"""The entry point and the commands. Start at main.py."""

@@ -213,7 +213,7 @@ def _read(ledger: Ledger, goal_id: str) -> Progress:
 
 def _follow_and_exit(ledger: Ledger, goal_id: str, detach: bool, as_json: bool) -> NoReturn:
     try:
-        while not detach and _wait(ledger, goal_id).status == GoalStatus.PROPOSED:
+        while not detach and wait_for_goal(ledger, goal_id).status == GoalStatus.PROPOSED:
             if not (is_interactive() and _agrees(ledger, goal_id)):
                 break
     except (KeyboardInterrupt, click.Abort):
@@ -222,9 +222,9 @@ def _follow_and_exit(ledger: Ledger, goal_id: str, detach: bool, as_json: bool) 
     sys.exit(0 if detach or status in (GoalStatus.APPROVED, GoalStatus.MERGED) else 1)
 
 
-def _wait(ledger: Ledger, goal_id: str) -> Progress:
+def wait_for_goal(ledger: Ledger, goal_id: str, after: int | None = None) -> Progress:
     """Until the goal needs the user, or is done."""
-    seq, goal = ledger.last_seq(), _read(ledger, goal_id).goal
+    seq, goal = ledger.last_seq() if after is None else after, _read(ledger, goal_id).goal
     run_ids: list[str] = []
     asker = Asker(ledger, run_ids, f"lead-{goal.id}")
     while True:

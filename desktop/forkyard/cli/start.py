@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NoReturn, get_args
+from typing import Any, get_args
 
 import click
 
@@ -21,7 +21,6 @@ from forkyard.runs.commands import actions, table
 from forkyard.runs.queue.recovery import keep_up
 from forkyard.runs.records import Run, get_run
 from forkyard.runs.reports.run_json import run_json
-from forkyard.runs.start import demo
 from forkyard.runs.start.request import PROMPT_LIMIT, Request, check_prompt, checks_from
 from forkyard.runs.wording import checks_summary, size
 from forkyard.settings.files import user_settings
@@ -193,18 +192,6 @@ def reply_command(
     else:
         run = table.REPLY.perform(ledger, run_id, text, attachments, here=not detach)
     wait_and_exit(ledger, run, after, detach, as_json)
-
-
-def demo_in_terminal(as_json: bool) -> NoReturn:
-    project = demo.prepare()
-    ledger = Ledger()
-    after = ledger.last_seq()
-    run = demo.start(ledger, project, here=True)
-    try:
-        wait_and_exit(ledger, run, after, False, as_json)
-    finally:
-        hint = "The demo keeps its data apart. To use those commands on it, set"
-        click.echo(f"\n{hint} FORKYARD_HOME={ledger.path.parent}", err=True)
 
 
 def request_from(prompt: str, checks: Sequence[str], **asked: Any) -> Request:

@@ -25,9 +25,9 @@ def window_command(repo: Path | None) -> None:
 @click.option("--terminal", is_flag=True, help="Run it here, even if there is a display.")
 @json_option
 def demo_command(terminal: bool, as_json: bool) -> None:
-    """Watch a run on a sample project, with scripted agents. Your own data is not touched."""
+    """Watch a run and a goal on a sample project, with scripted agents and data of its own."""
     if terminal or as_json or not has_display():
-        from forkyard.cli.start import demo_in_terminal
+        from forkyard.cli.demo import demo_in_terminal
 
         demo_in_terminal(as_json)
     else:

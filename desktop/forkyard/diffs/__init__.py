@@ -1,1 +1,1 @@
-"""Reading, parsing and colouring diffs."""
+"""Reading, parsing and colouring diffs. Start at document.py."""

@@ -1,1 +1,1 @@
-"""Isolated copies of a project: providers, freeze, removal and merging."""
+"""Isolated copies of a project: providers, freeze, removal and merging. Start at workspace.py."""

@@ -1,1 +1,1 @@
-"""The append-only table of events, its store and its migrations."""
+"""The append-only table of events, its store and its migrations. Start at store.py."""

@@ -1,1 +1,1 @@
-"""The tools that agents call."""
+"""The tools that agents call. Start at server.py."""

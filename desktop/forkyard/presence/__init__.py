@@ -1,1 +1,1 @@
-"""Which agents are working, and which wait for the user."""
+"""Which agents are working, and which wait for the user. Start at state.py."""

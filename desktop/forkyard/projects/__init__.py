@@ -1,1 +1,1 @@
-"""The repositories that the user opened, their settings and their trust."""
+"""The repositories that the user opened, their settings and their trust. Start at opening.py."""

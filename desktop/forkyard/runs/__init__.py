@@ -1,1 +1,4 @@
-"""A task from prompt to outcome: pipeline, gate, queue, worker and merge."""
+"""A task from prompt to outcome: pipeline, gate, queue, worker and merge.
+
+Start at worker/pipeline.py.
+"""

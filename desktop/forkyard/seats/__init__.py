@@ -1,1 +1,1 @@
-"""An agent's lasting place: conversation, handoffs and briefs."""
+"""An agent's lasting place: conversation, handoffs and briefs. Start at turns/driver.py."""

@@ -1,1 +1,1 @@
-"""What each backend spent: transcripts, prices and totals."""
+"""What each backend spent: transcripts, prices and totals. Start at report.py."""

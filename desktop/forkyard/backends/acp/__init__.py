@@ -1,1 +1,1 @@
-"""Agents that speak the Agent Client Protocol."""
+"""Agents that speak the Agent Client Protocol. Start at session.py."""

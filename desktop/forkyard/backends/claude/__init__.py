@@ -1,1 +1,1 @@
-"""Claude Code, over stream-json in both directions."""
+"""Claude Code, over stream-json in both directions. Start at session.py."""

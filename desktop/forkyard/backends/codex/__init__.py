@@ -1,1 +1,1 @@
-"""Codex, over its app server."""
+"""Codex, over its app server. Start at session.py."""

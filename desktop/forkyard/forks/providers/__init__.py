@@ -1,1 +1,1 @@
-"""The ways to make a fork."""
+"""The ways to make a fork. Start at interface.py."""

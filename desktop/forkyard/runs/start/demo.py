@@ -12,6 +12,8 @@ from forkyard.hosts.git import Git
 from forkyard.ledger.store import Ledger
 from forkyard.projects.opening import open_project
 from forkyard.projects.settings import private_file
+from forkyard.runs.goals.actions import create_goal
+from forkyard.runs.goals.events import TaskSpec
 from forkyard.runs.records import Run
 from forkyard.runs.start.creation import start_run
 from forkyard.runs.start.request import Request
@@ -21,6 +23,16 @@ from forkyard.system import folders
 from forkyard.system.launcher import console_python
 
 PROMPT = "Retry failed webhooks with backoff"
+_TASKS = (
+    TaskSpec(name="The card", prompt="Add a GiftCard with a code and a balance."),
+    TaskSpec(name="Redeem at checkout", prompt="Let a gift card pay.", after=("The card",)),
+    TaskSpec(name="Email the code", prompt="Write the email with a card.", after=("The card",)),
+    TaskSpec(
+        name="Test it all",
+        prompt="Test a gift card from its email to the checkout.",
+        after=("Redeem at checkout", "Email the code"),
+    ),
+)
 _MARKER = "this-is-the-demo"
 # The demo works whatever the user's git config says, and with none.
 _GIT_CONFIG = {
@@ -56,6 +68,7 @@ def start(ledger: Ledger, path: Path, *, here: bool = False) -> Run:
     project = open_project(ledger, path)
     private_file(project).parent.mkdir(exist_ok=True)
     private_file(project).touch()  # Its check is set, so there is nothing to detect.
+    create_goal(ledger, project, Request("Gift cards", permissions="auto"), _TASKS, agreed=True)
     return start_run(ledger, project, Request(PROMPT), here=here)
 
 

@@ -1,1 +1,1 @@
-"""A seat's conversation: its history, and the box in which the user writes."""
+"""A seat's conversation: its history, and the box in which the user writes. Start at chat.py."""

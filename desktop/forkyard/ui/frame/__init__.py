@@ -1,1 +1,1 @@
-"""What surrounds the panels: bars, docks, menus and the command palette."""
+"""What surrounds the panels: bars, docks, menus and the command palette. Start at docks.py."""

@@ -1,1 +1,1 @@
-"""The Checks and Review tabs, and the log view."""
+"""The Checks and Review tabs, and the log view. Start at gate_tab.py."""

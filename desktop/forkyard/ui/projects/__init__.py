@@ -1,1 +1,1 @@
-"""Opening projects, and moving between them."""
+"""Opening projects, and moving between them. Start at switcher.py."""

@@ -1,1 +1,1 @@
-"""The selected run, in the centre of the window."""
+"""The selected run, in the centre of the window. Start at view.py."""

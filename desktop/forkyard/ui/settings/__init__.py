@@ -1,1 +1,1 @@
-"""The settings dialog, built from the types of the settings."""
+"""The settings dialog, built from the types of the settings. Start at dialog.py."""

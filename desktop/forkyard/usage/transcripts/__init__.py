@@ -1,1 +1,4 @@
-"""Reads the usage in the transcripts that agents keep. Counts are stored, never text."""
+"""Reads the usage in the transcripts that agents keep. Counts are stored, never text.
+
+Start at reading.py.
+"""

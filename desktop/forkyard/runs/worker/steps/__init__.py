@@ -1,1 +1,1 @@
-"""The steps of the pipeline, one to a module."""
+"""The steps of the pipeline, one to a module. Start at author.py."""

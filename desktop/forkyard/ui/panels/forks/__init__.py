@@ -1,1 +1,1 @@
-"""The Forks dock, and the dialogs of a fork."""
+"""The Forks dock, and the dialogs of a fork. Start at panel.py."""

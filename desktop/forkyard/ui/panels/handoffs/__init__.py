@@ -1,1 +1,1 @@
-"""The Handoffs dock."""
+"""The Handoffs dock. Start at panel.py."""

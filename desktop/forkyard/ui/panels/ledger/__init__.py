@@ -1,1 +1,1 @@
-"""The Ledger dock: every event, as it happens."""
+"""The Ledger dock: every event, as it happens. Start at panel.py."""

@@ -1,1 +1,1 @@
-"""The Runs dock."""
+"""The Runs dock. Start at panel.py."""

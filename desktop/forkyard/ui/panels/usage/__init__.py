@@ -1,1 +1,1 @@
-"""The Usage dock."""
+"""The Usage dock. Start at panel.py."""
