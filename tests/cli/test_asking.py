@@ -31,7 +31,7 @@ def test_an_answer_counts_from_the_moment_its_prompt_shows(ledger, type_line, mo
     decisions = []
 
     def answer_at_once(text, err):
-        if text.startswith("Allow?"):
+        if "Allow?" in text:
             type_line("n" if decisions else "y")
             decisions.append(decision(ledger, waiting.pop(0)))
 

@@ -52,9 +52,9 @@ def test_a_rate_limit_of_a_month_is_waited_for_but_not_a_clock_set_back(ledger, 
     run_id, now = add_run(ledger, project, "Wait"), time.time()
     limited = {"reason": "rate_limited", "limited_backend": "claude", "resume_at": now + YEAR / 12}
     ledger.append(RunEnded(status="waiting", **limited), run_id)
-    assert not dispatch.claim(ledger, run_id)
+    assert not dispatch.claim(ledger, [run_id])
     ledger.clock = lambda: now - 3600
-    assert dispatch.claim(ledger, run_id)
+    assert dispatch.claim(ledger, [run_id])
 
 
 def test_a_moved_project_says_what_to_do_and_its_runs_follow_it(yard, tmp_path):

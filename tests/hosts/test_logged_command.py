@@ -55,14 +55,14 @@ def test_every_line_of_a_command_runs(fork):
     assert (fork / "log").read_text().split() == ["one", "two"]
 
 
-def test_200_mb_of_output_is_whole_on_disk_and_not_in_memory(fork):
+def test_200_mb_of_output_keeps_its_start_and_end_on_disk_and_is_not_in_memory(fork):
     exit_code, growth = json.loads(
         subprocess.check_output(python(MEASURE, typed(fork, FLOOD)), cwd=fork)
     )
     assert exit_code == 0
     assert growth < 100_000_000
-    assert (fork / "log").stat().st_size == 200_000_007
-    assert log_tail(fork / "log", 8) == "[the first 199,999,999 bytes are left out]\nxthe end"
+    assert (fork / "log").stat().st_size == pytest.approx(64_000_000, abs=100)
+    assert log_tail(fork / "log", 8).endswith("\nxthe end")
 
 
 def test_the_time_limit_ends_the_command(fork):

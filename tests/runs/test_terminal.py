@@ -40,7 +40,9 @@ def server(model, yard, home):
 
 def counted_once(server, name):
     [row] = [row for row in forkyard_json("usage", "--by", "backend") if name in row.values()]
-    return row["input"] == USAGE["input"] * sum(bool(r["tools"]) for r in server.requests)
+    # Codex's terminal program asks for a title too, and keeps no record of that request.
+    turns = [r for r in server.requests if r["tools"] and "task title" not in r["prompt"]]
+    return row["input"] == USAGE["input"] * len(turns)
 
 
 @pytest.mark.parametrize("permissions", ["auto", "sandbox"])
@@ -49,6 +51,9 @@ def test_taking_over_stops_the_author_and_joins_what_was_said(name, permissions,
     run = yard.start("Wait", author=name, permissions=permissions)
     wait_for(lambda: sleepers(yard.repo.parent))
     terminal = Terminal([*FORKYARD, "take-over", run.id], yard.repo)
+    if permissions == "sandbox":  # Its settings there are private, so it asks about the folder.
+        terminal.wait_for("Trust this folder?")
+        terminal.enter("\x1b[B" if name == "claude" else "")
     terminal.wait_for("Waiting.")
     assert not sleepers(yard.repo.parent) and yard.now(run).step == "terminal"
     assert "in a terminal already" in forkyard("take-over", run.id, status=1).stderr

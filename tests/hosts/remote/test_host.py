@@ -165,7 +165,7 @@ def test_a_host_that_is_down_stuck_or_without_git_says_so(sshd, box, monkeypatch
     for name in ("sh", "head", "cat"):
         (sshd.home / "bin" / name).symlink_to(box.which(name))
     (sshd.home / ".profile").write_text('PATH="$HOME/bin"')
-    with pytest.raises(ForkyardError, match='"git" is not installed on box'):
+    with pytest.raises(ForkyardError, match="The host box has no git"):
         check()
     (sshd.home / "bin/git").write_text("#!/bin/sh\necho git version 2.25.1")
     (sshd.home / "bin/git").chmod(0o755)

@@ -79,12 +79,8 @@ def test_a_connection_cut_mid_turn_is_resumed_with_one_agent(sshd, yard):
         sshd.stop()
         run = yard.ended(run)
         assert (run.status, run.reason) == ("unfinished", "connection_lost")
-        assert "connection to box dropped" in run.detail
+        assert "box cannot be reached" in run.detail and yard.history(run).losses > 1
         assert is_running(sleeper)
-
-        run = yard.resume(run)
-        assert (run.status, run.reason) == ("unfinished", "connection_lost")
-        assert "box cannot be reached" in run.detail
 
         sshd.start()
         model.requests.clear()
@@ -103,7 +99,7 @@ def test_a_deleted_workspace_is_rebuilt_from_the_last_turn_and_set_up_again(sshd
     yard.settings(fork={"setup": "touch deps", "copy": [".env"]})
     work = "git commit -qam Mine; echo new > staged; git add staged; echo x > loose; chmod +x loose"
     look = "git status --short > seen; git log -1 --format=%s >> seen"
-    yard.author(rule("Change a", EDIT, {"shell": work}, {"http": 500}), rule("", {"shell": look}))
+    yard.author(rule("^Change a", EDIT, {"shell": work}, {"http": 500}), rule("", {"shell": look}))
     run = yard.run(host="box", checks=["test -e deps && test ! -e .env"])
     assert run.reason == "author_failed", run.detail
     assert "hosts.box.copy_files = true" in fork_of(yard, run).warnings[0]
