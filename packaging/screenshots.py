@@ -42,9 +42,9 @@ STILL_SECONDS = 1.5
 class Studio:
     def __init__(self, scene: screenshot_scene.Scene, root: Path) -> None:
         self.scene, self._root = scene, root
-        self.context = make_context(scene.ledger)
-        self.context.set_project(scene.project)
         self.shell = Shell()
+        self.context = make_context(scene.ledger, self.shell.saved)
+        self.context.set_project(scene.project)
         self.shell.resize(FIRST_SIZE)
         self.shell.show()
         self.window = Window(self.shell, self.context)

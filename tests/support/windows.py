@@ -7,16 +7,18 @@ import pytest
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtWidgets import QApplication, QListView
 
+from forkyard.runs.reports.inbox import Section
 from forkyard.settings.files import usable_settings, user_settings
 from forkyard.ui.context import Context
-from tests.support.clicks import cells, click, find, settle, shown, texts, type_into, until
+from forkyard.ui.saved_state import SavedState
+from tests.support.clicks import cells, click, find, settle, texts, type_into, until
 
 
-def make_context(ledger):
-    context = Context(ledger, usable_settings(), ledger.last_seq())
+def make_context(ledger, saved=None):
+    context = Context(ledger, usable_settings(), ledger.last_seq(), saved or SavedState())
     context.set_settings(user_settings())
     context.errors, context.notices = [], []
-    context.error_shown.connect(context.errors.append)
+    context.error_shown.connect(lambda text, _: context.errors.append(text))
     context.notified.connect(context.notices.append)
     return context
 
@@ -39,6 +41,7 @@ def context(qtbot, ledger, project):
     context.set_project(project)
     yield context
     context.close()
+    context.saved.flush()
     delete_windows()
     gc.collect(0)
     gc.enable()
@@ -111,10 +114,10 @@ def launch(qtbot, monkeypatch):
 
 def new_run(window, prompt=None):
     """Open New run with the mouse, wait until it is filled, and type the task."""
-    from forkyard.ui.new_run.dialog import NewRunDialog
+    from forkyard.ui.new_run.form import NewRunForm
 
     click(window, "New run")
-    dialog = shown(NewRunDialog)
+    dialog = inline(window, NewRunForm)
     until(dialog.submit_button.isEnabled)
     if prompt is not None:
         type_into(find(dialog, "Prompt"), prompt)
@@ -126,8 +129,24 @@ def run_list(window):
 
 
 def listed(window):
-    """The Runs dock's rows, each as "title: state"."""
+    """The Runs dock's rows, each as "title: state", without the headings."""
+    return [row for row in inbox(window) if row.partition(":")[0] not in tuple(Section)]
+
+
+def inbox(window):
     return [row[0] for row in cells(run_list(window))]
+
+
+def row_of(window, title):
+    rows = until(lambda: [n for n, row in enumerate(inbox(window)) if row.startswith(f"{title}:")])
+    return rows[0]
+
+
+def inline(window, kind):
+    """Wait for a widget of this class to show in the window, and return it."""
+    return until(
+        lambda: next((each for each in window.findChildren(kind) if each.isVisible()), None)
+    )
 
 
 def titles(window):

@@ -13,11 +13,11 @@ from forkyard.runs.records import list_runs, run_folder
 from forkyard.runs.start.request import Request
 from forkyard.runs.status import RunStatus
 from forkyard.ui.frame.palette import Palette
-from forkyard.ui.new_run.dialog import NewRunDialog
+from forkyard.ui.new_run.form import NewRunForm
 from forkyard.ui.projects.detected import DetectedDialog
-from forkyard.ui.run.publishing import MergeDialog
-from forkyard.ui.run.race import RaceView
-from forkyard.ui.run.race_cleanup import RaceCleanupDialog
+from forkyard.ui.race.cleanup import RaceCleanupDialog
+from forkyard.ui.race.view import RaceView
+from forkyard.ui.run.publishing import MergeForm
 from forkyard.ui.run.snapshot import read_snapshot
 from tests.support.clicks import (
     cells,
@@ -37,7 +37,7 @@ from tests.support.clicks import (
 from tests.support.repos import git, make_repo
 from tests.support.runs import DONE, EDIT, Yard
 from tests.support.scripted import rule, scripted_backend
-from tests.support.windows import listed, new_run, run_list, says, titles
+from tests.support.windows import inline, listed, new_run, run_list, says, titles
 
 
 @pytest.fixture(params=["mouse", "keyboard"])
@@ -90,7 +90,7 @@ def test_a_race_is_compared_then_one_is_merged_and_the_rest_cleaned_up(yard, win
     assert not find(race, "Merge the run of rival")
 
     use(race, "Merge the run of writer")
-    use(shown(MergeDialog), "Merge")
+    use(inline(window, MergeForm), "Merge")
     use(race, "Clean up the rest…")
     cleaning, loser = (
         shown(RaceCleanupDialog),
@@ -154,7 +154,7 @@ def test_a_run_starts_after_another_is_approved_on_top_of_its_commit(yard, windo
     first = yard.run("First", reviewer="me")
     until(lambda: listed(window))
     choose(right_click(run_list(window), 0), "New run after this…")
-    dialog = shown(NewRunDialog)
+    dialog = inline(window, NewRunForm)
     until(lambda: (after := find(dialog, "After another run")) and after.currentText() == "First")
     type_into(find(dialog, "Prompt"), "Second")
     press(find(dialog, "Prompt"), "Ctrl+Return")
@@ -272,7 +272,7 @@ def test_the_palette_runs_a_command_by_mouse_and_offers_only_what_applies(window
     says(palette, "Nothing matches")
     type_into(field, "run new")
     click_row(results, 0)
-    shown(NewRunDialog)
+    inline(window, NewRunForm)
 
 
 def test_a_draft_survives_a_restart_until_its_run_starts(held, launch, tmp_path):
@@ -286,7 +286,7 @@ def test_a_draft_survives_a_restart_until_its_run_starts(held, launch, tmp_path)
     until(lambda: window.saved.get(f"draft-{held.project.id}", {}).get("plan_first"))
 
     press(window := launch(), "Ctrl+N")
-    dialog = shown(NewRunDialog)
+    dialog = inline(window, NewRunForm)
     assert (dialog.composer.text(), dialog.composer.attachments()) == (prompt, [notes])
     click(dialog, "Remove notes.txt")
     click(dialog, "Start run")

@@ -18,13 +18,13 @@ from forkyard.runs.tables import runs
 from forkyard.settings.files import edit_file
 from forkyard.settings.toml_text import user_file
 from forkyard.system import folders
-from forkyard.ui.new_run.dialog import NewRunDialog
+from forkyard.ui.new_run.form import NewRunForm
 from forkyard.ui.projects.detected import DetectedDialog
 from forkyard.ui.projects.trust import TrustDialog
 from tests.support.clicks import click, closed, find, pick, press, shown, texts, type_into, until
 from tests.support.repos import commit_files, git
 from tests.support.scripted import register
-from tests.support.windows import listed, new_run, says
+from tests.support.windows import inline, listed, new_run, says
 
 
 def runs_in(ledger):
@@ -143,7 +143,7 @@ def test_broken_settings_are_named_until_they_are_mended(launch, project):
     user_file().write_text("attempts = 0")
     says(window := launch(), 'bad value 0 for "attempts"')
     press(window, "Ctrl+N")
-    says(dialog := shown(NewRunDialog), 'bad value 0 for "attempts"')
+    says(dialog := inline(window, NewRunForm), 'bad value 0 for "attempts"')
     user_file().write_text("attempts = 1")
     click(dialog, "Try again")
     until(lambda: find(dialog, "Start run"))

@@ -9,9 +9,9 @@ Point = tuple[int, int]
 
 def text_between(sheet: Sheet, start: Point, end: Point, only: Side | None) -> str:
     """Lines without numbers or signs. A split view gives `only` the side that was selected."""
-    height = sheet.view.heights.line
     pieces = []
     for file, y, block in sheet.blocks_between(start[0], end[0] + 1):
+        height = block.row_height(sheet.view.heights)
         side = (Side.NEW if block.new_count else Side.OLD) if only is None else only
         first = max((start[0] - y) // height, 0)
         numbers = block.numbers(side)[first : (end[0] - y) // height + 1]

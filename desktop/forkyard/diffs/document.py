@@ -30,6 +30,7 @@ class Document:
 def _list_files(comparison: Comparison) -> list[FileChange]:
     """The changed files in the order of the file tree, without their counts."""
     files = parse_files(_diff_tree(comparison, "--raw", "-z"))
+    files = [file for file in files if comparison.only in (None, file.path)]
     return sorted(files, key=lambda file: _folders_first(file.path))
 
 

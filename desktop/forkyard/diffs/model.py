@@ -7,7 +7,8 @@ from typing import NamedTuple
 # Rows are fetched in tiles of this many pixels, and long lines in bands of this many columns.
 TILE_PIXELS = 512
 BAND_COLUMNS = 200
-SUBMODULE_MODE = "160000"
+LONGEST_WRAPPED = 5000  # In characters. A longer line still scrolls.
+SUBMODULE_MODE, LINK_MODE = "160000", "120000"
 _IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp", ".ico")
 
 
@@ -21,6 +22,7 @@ class Comparison(NamedTuple):
     old: str
     new: str
     ignore_whitespace: bool = False
+    only: str | None = None  # One file's path.
 
 
 class Version(NamedTuple):
@@ -97,6 +99,7 @@ class View:
     folded: frozenset[str] = frozenset()
     reveals: tuple[Reveal, ...] = ()
     cards: tuple[Card, ...] = ()
+    wrap: int = 0  # At so many columns; 0 leaves long lines whole.
 
 
 class Line(NamedTuple):

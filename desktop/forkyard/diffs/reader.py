@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from forkyard.diffs.copying import Point, text_between
+from forkyard.diffs.discarding import Discard, hunk_at, lines_between
 from forkyard.diffs.document import read_document
 from forkyard.diffs.layout.sheet import Sheet
 from forkyard.diffs.model import TILE_PIXELS, Comparison, FileChange, Place, Row, Side, Spot, View
@@ -111,6 +112,13 @@ def find(view: View, query: str, number: int | None, y: int) -> Found:
 
 def copy(view: View, start: Point, end: Point, only: Side | None) -> str:
     return text_between(_sheet(view), start, end, only)
+
+
+def to_discard(view: View, top: int, bottom: int | None) -> Discard | None:
+    """The lines from `top` to `bottom`, or with no `bottom` the hunk or file at `top`."""
+    return (
+        hunk_at(_sheet(view), top) if bottom is None else lines_between(_sheet(view), top, bottom)
+    )
 
 
 def _sheet(view: View) -> Sheet:

@@ -42,7 +42,7 @@ class Search:
         index = sum(stretch.matches for stretch in self._stretches if stretch.file < file)
         start = sheet.tops[file] if file >= 0 else y
         for _, top, block in sheet.blocks_between(start, y):
-            above = (y - top) // sheet.view.heights.line if block.has_lines else 0
+            above = (y - top) // block.row_height(sheet.view.heights) if block.has_lines else 0
             for side in Side if block.kind is Kind.CHANGED else [Side.NEW]:
                 index += self._count(file, side, block.numbers(side)[:above])
         return index

@@ -7,7 +7,8 @@ from forkyard.forks.freeze.freeze import peek
 from forkyard.forks.records import Fork
 from forkyard.hosts.git import PLAIN_DIFF, Git
 from forkyard.ledger.store import Ledger
-from forkyard.projects.registry import get_project
+from forkyard.projects.registry import Project, get_project
+from forkyard.runs.commands import rules
 from forkyard.runs.history import History, history_of
 from forkyard.runs.records import Run, get_run, run_fork
 from forkyard.runs.status import COMMITTED, RunStatus
@@ -78,3 +79,30 @@ def _live_tree(ledger: Ledger, run: Run) -> str:
     with ledger.read() as db:
         fork = run_fork(db, run)
     return peek(ledger, fork)
+
+
+def unchecked_tree(ledger: Ledger, run: Run) -> str | None:
+    """The fork's files, if anyone has edited them since the gate saw them."""
+    if rules.regate(run, rules.CALM) or not run.tree:
+        return None
+    with ledger.read() as db:
+        fork = run_fork(db, run)
+    if fork.status != "active" or (fork.is_on_disk and not Path(fork.path).is_dir()):
+        return None
+    tree = peek(ledger, fork) if fork.is_on_disk else fork.frozen_tree
+    return None if tree == run.tree else tree
+
+
+def file_names(ledger: Ledger, project: Project | None, run_id: str | None) -> list[str]:
+    """As the run last left them, or else as the project has them."""
+    tree = None
+    if run_id:
+        with ledger.read() as db:
+            run = get_run(db, run_id)
+            project = get_project(db, run.project_id) if run.project_id else None
+        tree = run.tree or run.base_commit
+    return (
+        project.git().fields("ls-tree", "-r", "-z", "--name-only", tree or "HEAD")
+        if project
+        else []
+    )

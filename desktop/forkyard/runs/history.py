@@ -1,6 +1,7 @@
 """A run's attempts, checks, reviews and comments, folded from its events."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -110,6 +111,9 @@ class History:
         on_tree = self.noted[tree].notes if tree in self.noted else ()
         lasting = (events.Note(text=text) for text in self.warnings)
         return sorted((*on_tree, *lasting), key=lambda note: not note.risk)
+
+    def findings(self, tree: str | None) -> Sequence[events.Finding]:
+        return next((each.findings for each in self.reviews[::-1] if each.tree == tree), ())
 
     def risks(self, tree: str | None) -> list[events.Note]:
         return [note for note in self.notes(tree) if note.risk]
@@ -240,13 +244,17 @@ def history_of(db: Connection, run_id: str) -> History:
     return history
 
 
-def notes_of(db: Connection, run: Run) -> list[events.Note]:
-    """For lists, where a whole history for each run would cost too much."""
-    history = History(run.id)
-    kinds = (events.RunWarned.kind, events.BackendReplaced.kind, events.ChangeNoted.kind)
-    for stored in read_events(db, subjects=[run.id], kinds=kinds):
+def remarks_of(db: Connection, run_id: str) -> History:
+    """Only its notes and reviews: for lists, a whole history of each run would cost too much."""
+    history = History(run_id)
+    shapes = (events.RunWarned, events.BackendReplaced, events.ChangeNoted, events.Reviewed)
+    for stored in read_events(db, subjects=[run_id], kinds=[shape.kind for shape in shapes]):
         history._take(stored.decode(), stored.envelope)
-    return history.notes(run.tree)
+    return history
+
+
+def notes_of(db: Connection, run: Run) -> list[events.Note]:
+    return remarks_of(db, run.id).notes(run.tree)
 
 
 def why_it_left(db: Connection, run_id: str) -> MergeLeft | None:

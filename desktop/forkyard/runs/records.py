@@ -1,7 +1,7 @@
 """Reading runs: one by its id, or a page of them."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, fields
 from functools import lru_cache
@@ -214,3 +214,8 @@ def _mistyped(found: tuple[type, ...]) -> list[tuple[str, type]]:
     """The columns that hold another type than their own, which SQLite allows."""
     pairs = zip(_TYPES, found, strict=True)
     return [(name, kind) for (name, kind), held in pairs if held not in (kind, NoneType)]
+
+
+def titles_of(db: Connection, run_ids: Iterable[str | None]) -> dict[str | None, str]:
+    query = select(runs.c.id, runs.c.title).where(runs.c.id.in_({*filter(None, run_ids)}))
+    return {row.id: row.title for row in db.execute(query)}

@@ -1,7 +1,7 @@
 """What every widget is given: the ledger, the settings, background work and signals."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
@@ -16,38 +16,48 @@ from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import Project
 from forkyard.settings.files import user_settings
 from forkyard.settings.schema import Settings
-from forkyard.system.errors import ForkyardError, explain
+from forkyard.system.errors import ForkyardError, Remedy, explain, remedies_of
 from forkyard.ui.background.activity import Activity, Report, StoppedError
 from forkyard.ui.background.follower import follow
 from forkyard.ui.background.jobs import BackgroundJob, Jobs
 from forkyard.ui.background.loop import EmbeddedLoop
 from forkyard.ui.background.watchers import Watcher, Watchers
-from forkyard.ui.theme import apply_theme
+from forkyard.ui.saved_state import SavedState
+from forkyard.ui.theme import apply_theme, set_zoom, zoom_steps
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
+Buttons = Mapping[str, Callable[[], object]]
 OnError = Callable[[Exception], object]
 
 
 class Context(QObject):
     project_changed = Signal()
     settings_changed = Signal()
+    settings_saved = Signal()  # A project's too.
     theme_changed = Signal()
     ticked = Signal()
     run_selected = Signal(str)
     agent_selected = Signal(str)
+    edits_seen = Signal(str, bool)  # Whether this run's fork has edits that are not checked.
     # What widgets ask of the window.
     run_requested = Signal(str, str)
+    goal_requested = Signal(str)
     new_run_requested = Signal(object)
+    request_wanted = Signal(str)  # The keyboard is to go to this agent's request.
     dock_requested = Signal(str)
     notified = Signal(str)
-    error_shown = Signal(str)
+    error_shown = Signal(str, object)  # With its Buttons.
+    banner_changed = Signal(bool)
     activities_changed = Signal()
 
-    def __init__(self, ledger: Ledger, settings: Settings, after_seq: int) -> None:
+    def __init__(
+        self, ledger: Ledger, settings: Settings, after_seq: int, saved: SavedState
+    ) -> None:
         """Watchers are told of the events past `after_seq`."""
         super().__init__()
-        self.ledger, self.settings = ledger, settings
+        self.ledger, self.settings, self.saved = ledger, settings, saved
+        set_zoom(saved.get("zoom", 0))
         self.project: Project | None = None
         self.selected_run = ""  # For panels that are made after the selection.
         self.run_selected.connect(lambda run_id: setattr(self, "selected_run", run_id))
@@ -159,8 +169,16 @@ class Context(QObject):
         self.load(self, "settings", user_settings, self.set_settings, on_error)
 
     def open_run(self, run_id: str, tab: str = "") -> None:
-        """`tab` is "diff", "conversation", "checks" or "review"."""
+        """`tab` is a tab's name, or race, reply, request, merge, pull request or rename."""
         self.run_requested.emit(run_id, tab)
+
+    def open_goal(self, goal_id: str) -> None:
+        self.goal_requested.emit(goal_id)
+
+    def zoom(self, steps: int) -> None:
+        set_zoom(steps)
+        self.saved.set("zoom", zoom_steps())
+        self.theme_changed.emit()
 
     def new_run(self, fork_id: str | None = None) -> None:
         self.new_run_requested.emit(fork_id)
@@ -171,8 +189,17 @@ class Context(QObject):
     def notify(self, text: str) -> None:
         self.notified.emit(text)
 
-    def show_error(self, text: str) -> None:
-        self.error_shown.emit(text)
+    def show_error(self, text: str, buttons: Buttons | None = None) -> None:
+        self.error_shown.emit(text, buttons or {})
+
+    def offering(self, remedies: Mapping[Remedy, Callable[[], object]]) -> OnError:
+        """An `on_error` that gives each of these remedies a button, if the error has it."""
+
+        def show(error: Exception) -> None:
+            buttons = {r.button: remedies[r] for r in remedies_of(error) if r in remedies}
+            self.show_error(explain(error, buttons=list(Remedy)), buttons)
+
+        return show
 
     def report(self, error: Exception) -> None:
         """Show any error, and log an unexpected one. Safe on any thread."""
@@ -227,7 +254,7 @@ class Context(QObject):
             elif isinstance(error, StoppedError):
                 self.notify(str(error))
             else:
-                self.show_error(explain(error))
+                self.offering({})(error)
 
         return handle
 

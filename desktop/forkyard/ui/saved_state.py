@@ -1,5 +1,6 @@
 """What the window remembers between starts: its layout, its project, a draft prompt."""
 
+import hashlib
 import json
 import logging
 from concurrent.futures import ThreadPoolExecutor
@@ -37,12 +38,26 @@ class SavedState:
             self._writer.submit(_write, self._folder / f"{key}.json", value)
         self._values[key] = value
 
+    def text(self, *about: object) -> str:
+        """What was typed about these things, and is not sent yet."""
+        return self.get(_text_key(about), "")
+
+    def keep_text(self, text: str, *about: object) -> None:
+        self.set(_text_key(about), text or None)
+
     def flush(self) -> None:
         self._writer.submit(lambda: None).result()
 
 
+def _text_key(about: tuple[object, ...]) -> str:
+    return f"text-{hashlib.sha256(ascii(about).encode()).hexdigest()[:20]}"
+
+
 def _write(file: Path, value: object) -> None:
     try:
-        write_atomically(file, json.dumps(value).encode())
+        if value is None:
+            file.unlink(missing_ok=True)
+        else:
+            write_atomically(file, json.dumps(value).encode())
     except OSError as error:
         log.warning("Cannot save %s: %s", file, error)

@@ -52,6 +52,7 @@ class Colours:
 
 
 _applied: str | None = None
+_zoom = 0
 
 
 def colours() -> Colours:
@@ -91,6 +92,21 @@ def code_font(size: int = 12, *, bold: bool = False) -> QFont:
     font.setStyleHint(QFont.StyleHint.Monospace)
     # A reviewer must see the characters that are there, not ligatures.
     font.setFeature(QFont.Tag("calt"), 0)
+    return font
+
+
+def set_zoom(steps: int) -> None:
+    global _zoom
+    _zoom = max(-3, min(steps, 12))
+
+
+def zoom_steps() -> int:
+    return _zoom
+
+
+def zoomed(font: QFont) -> QFont:
+    """For what the user reads at length: the diff and the conversation."""
+    font.setPixelSize(font.pixelSize() + _zoom)
     return font
 
 

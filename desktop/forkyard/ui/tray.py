@@ -13,20 +13,26 @@ from PySide6.QtGui import QColor, QIcon, QPainter, QPixmap
 from PySide6.QtWidgets import QApplication, QMenu, QSystemTrayIcon, QWidget
 from sqlalchemy import Connection
 
-from forkyard.ledger.envelope import Envelope
+from forkyard.ledger.envelope import USER, Envelope
 from forkyard.ledger.events import is_one_of
 from forkyard.presence.asks import open_asks
 from forkyard.presence.events import Asked
 from forkyard.presence.texts import revealed
 from forkyard.runs import wording
 from forkyard.runs.events import RunEnded
-from forkyard.runs.records import get_run
+from forkyard.runs.goals.events import StateChanged
+from forkyard.runs.goals.progress import goal_summary, progress_of, why_blocked
+from forkyard.runs.goals.records import get_goal
+from forkyard.runs.goals.rules import GoalStatus
+from forkyard.runs.history import why_it_left
+from forkyard.runs.merging.events import MergeLeft
+from forkyard.runs.records import Run, get_run
 from forkyard.runs.status import RunStatus
 from forkyard.system import folders
 from forkyard.system.environment import caller_environment
 from forkyard.system.text import first_line
 from forkyard.ui.context import Context
-from forkyard.ui.overview import Overview
+from forkyard.ui.overview import Need, Overview
 from forkyard.ui.panels.agents.menus import set_paused
 from forkyard.ui.theme import ui_font
 from forkyard.ui.widgets import action
@@ -40,6 +46,7 @@ class Notification:
     title: str
     text: str
     run_id: str | None
+    goal_id: str | None = None
 
 
 def notifications_for(db: Connection, batch: list[Envelope]) -> list[Notification]:
@@ -50,14 +57,35 @@ def notifications_for(db: Connection, batch: list[Envelope]) -> list[Notificatio
         for ask in open_asks(db)
         if (ask.agent, ask.at) in askers
     ]
-    for run_id in dict.fromkeys(event.subject for event in batch if is_one_of(event, RunEnded)):
-        run = get_run(db, run_id)
-        if not run.is_active and run.status != RunStatus.CANCELLED:
-            found.append(Notification(first_line(run.title, 80), wording.summary(run), run.id))
+    ended = (event.subject for event in batch if is_one_of(event, RunEnded, MergeLeft))
+    for run in (get_run(db, run_id) for run_id in dict.fromkeys(ended)):
+        if run.is_active or run.status == RunStatus.CANCELLED:
+            continue
+        if run.goal_id:
+            found += _about_goal(db, run.goal_id, run)
+        elif not ((left := why_it_left(db, run.id)) and left.why == "withdrawn"):
+            words = first_line(left.detail, 200) if left else wording.summary(run)
+            found.append(Notification(first_line(run.title, 80), words, run.id))
+    for event in batch:
+        if is_one_of(event, StateChanged) and event.actor != USER:
+            found += _about_goal(db, event.subject, None)
+    found = list(dict.fromkeys(found))
     if len(found) > MOST_AT_ONCE:
         more = f"And {len(found) - MOST_AT_ONCE + 1} more. Open Forkyard to see them."
         return [*found[: MOST_AT_ONCE - 1], Notification("Forkyard", more, None)]
     return found
+
+
+def _about_goal(db: Connection, goal_id: str, ended: Run | None) -> list[Notification]:
+    """Only if it needs the user, or is done."""
+    progress = progress_of(db, get_goal(db, goal_id))
+    if ended and ended in [task.run for task in progress.stuck]:
+        words = f"“{ended.title}” needs you: {wording.summary(ended)}"
+    elif progress.status in (GoalStatus.PROPOSED, GoalStatus.BLOCKED, GoalStatus.APPROVED):
+        words = why_blocked(progress) or goal_summary(progress).capitalize()
+    else:
+        return []
+    return [Notification(first_line(progress.goal.title, 80), words, None, goal_id)]
 
 
 class Tray(QObject):
@@ -83,12 +111,12 @@ class Tray(QObject):
         self.icon.setContextMenu(menu)
         self.icon.activated.connect(self._activated)
         # Qt does not say which message was clicked.
-        self.icon.messageClicked.connect(lambda: self._open(self._latest and self._latest.run_id))
+        self.icon.messageClicked.connect(lambda: self._open(self._latest))
         self._clicked.connect(self._open)
         self._undelivered.connect(self._show_by_tray)
         self._overview.changed.connect(self._show_count)
         context.run_selected.connect(self._note_run)
-        context.watch(self, (Asked, RunEnded), self._on_events)
+        context.watch(self, (Asked, RunEnded, MergeLeft, StateChanged), self._on_events)
         self._show_count()
         self._overview.refresh()
         self.icon.setVisible(QSystemTrayIcon.isSystemTrayAvailable())
@@ -111,7 +139,9 @@ class Tray(QObject):
 
     def _notify(self, notifications: list[Notification]) -> None:
         for each in notifications:
-            if not (self._window.isActiveWindow() and each.run_id == self._open_run):
+            if not (
+                self._window.isActiveWindow() and (each.run_id or each.goal_id) == self._open_run
+            ):
                 QApplication.alert(self._window)
                 self._context.loop.submit(self._deliver(each))
 
@@ -120,7 +150,7 @@ class Tray(QObject):
         if pressed is None:
             self._undelivered.emit(notification)
         elif pressed:
-            self._clicked.emit(notification.run_id)
+            self._clicked.emit(notification)
 
     def _show_by_tray(self, notification: Notification) -> None:
         self._latest = notification
@@ -133,12 +163,14 @@ class Tray(QObject):
             self._raise_window()
 
     def _open_first_need(self) -> None:
-        self._open(next((need.run_id for need in self._overview.facts.needs), None))
+        self._open(next(iter(self._overview.facts.needs), None))
 
-    def _open(self, run_id: str | None) -> None:
+    def _open(self, about: Notification | Need | None) -> None:
         self._raise_window()
-        if run_id:
-            self._context.open_run(run_id)
+        if about and about.run_id:
+            self._context.open_run(about.run_id)
+        elif about and about.goal_id:
+            self._context.open_goal(about.goal_id)
         else:
             self._context.show_dock("Agents")
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, QTimer
 from PySide6.QtGui import QGuiApplication
+from PySide6.QtWidgets import QApplication
 from shiboken6 import isValid
 
 from forkyard.runs.commands.table import FOLLOW, Command
@@ -19,9 +20,8 @@ from forkyard.ui.frame.closing import QUIET, ClosingDialog
 from forkyard.ui.frame.docks import Docks
 from forkyard.ui.frame.menus import Menus
 from forkyard.ui.frame.palette import Palette, PaletteItem
-from forkyard.ui.frame.status_bar import StatusBar
+from forkyard.ui.frame.strip import BottomStrip
 from forkyard.ui.frame.top_bar import TopBar
-from forkyard.ui.new_run.dialog import NewRunDialog
 from forkyard.ui.overview import Overview
 from forkyard.ui.panels.forks.conflict_watch import ConflictWatch
 from forkyard.ui.projects.switcher import Projects
@@ -35,16 +35,16 @@ class Window(QObject):
         super().__init__(shell)
         self.shell, self.context = shell, context
         self._is_waking = self._told_of_work = False
-        self._banner = Banner()
+        self._banner = Banner(context)
         self.overview = Overview(context, self)
         self.projects = Projects(shell, context, self._banner)
         self.centre = Centre(context, self.overview, self.projects, self._banner)
         self._top = TopBar(context, self.projects, self.overview)
-        self._status = StatusBar(context, self.overview)
         shell.addToolBar(self._top)
         shell.setCentralWidget(self.centre)
-        shell.setStatusBar(self._status)
         self.docks = Docks(shell, context, self.overview)
+        self._strip = BottomStrip(context, self.overview, self.docks)
+        shell.setStatusBar(self._strip)
         self._runs = self.docks.runs.use()
         self._menus = Menus(self, self._top.menus)
         self._connect()
@@ -63,14 +63,14 @@ class Window(QObject):
             self.projects.choose_folder()
 
     def open_settings(self) -> None:
-        dialog = SettingsDialog(self.shell, self.context)
-        dialog.accepted.connect(self.projects.refresh)
-        dialog.open()
+        SettingsDialog(self.shell, self.context).open()
 
     def open_palette(self) -> None:
         context, projects = self.context, self.projects
         actions = [*self._menus.commands(), *filter(isValid, context.commands)]
-        entries = [PaletteItem.of(each) for each in actions if each.isEnabled()]
+        # The first page and a dock can both hold a panel.
+        once = {each.text(): each for each in actions if each.isEnabled()}
+        entries = [PaletteItem.of(each) for each in once.values()]
         entries += [
             PaletteItem(
                 f"Switch to {projects.label(each)}", "project", partial(context.set_project, each)
@@ -88,17 +88,26 @@ class Window(QObject):
         self._runs.step(by)
 
     def show_next_need(self) -> None:
-        if not (needs := self.overview.facts.needs):
+        """An open request comes first, unless the keyboard is on it already."""
+        facts, centre = self.overview.facts, self.centre
+        if not (needs := [*facts.needs, *facts.ready]):
             self.context.notify("Nothing needs you.")
             return
-        runs, current = [need.run_id for need in needs], self.centre.run
-        place = runs.index(current.id) + 1 if current and current.id in runs else 0
+        places = [need.run_id or need.goal_id for need in needs]
+        current = centre.run.id if centre.run else centre.goal_id
+        place = places.index(current) + 1 if current and current in places else 0
+        focus = QApplication.focusWidget()
+        if needs[0].agent and not (focus and focus.property("request")):
+            place = place - 1 if current in facts.blocked else 0
         need = needs[place % len(needs)]
         if need.run_id:
-            self.context.open_run(need.run_id)
+            self.context.open_run(need.run_id, "request" if need.agent else "")
+        elif need.goal_id:
+            self.context.open_goal(need.goal_id)
         else:
             self.docks.focus("Agents")
             self.context.agent_selected.emit(need.agent)
+            self.context.request_wanted.emit(need.agent)
 
     def start_demo(self, folder: Path) -> None:
         def start() -> Run:
@@ -109,7 +118,6 @@ class Window(QObject):
 
     def _connect(self) -> None:
         context = self.context
-        context.error_shown.connect(self._banner.show_error)
         context.new_run_requested.connect(self._new_run)
         context.project_changed.connect(self._show_project)
         self._top.lead_requested.connect(self.ask_lead)
@@ -132,20 +140,20 @@ class Window(QObject):
             self._wake()
 
     def _wake(self) -> None:
-        if self.centre.run is None:
+        if self.centre.is_blank:
             self.centre.show_project(self.shell.saved.get("run", ""))
         self.projects.refresh()
         self.overview.refresh()
-        self._status.load_cost()
+        self._strip.load_cost()
         self.docks.wake()
-        ConflictWatch(self.context, self)
+        ConflictWatch(self.context, self.overview)
         Tray(self.context, self.shell)
         start_upkeep(self.context)
         self.shell.activated.connect(self.projects.refresh)
 
     def _new_run(self, fork_id: str | None, after: str | None = None) -> None:
-        if project := self.context.project:
-            NewRunDialog(self.shell, self.context, project, fork_id, after).open()
+        if self.context.project:
+            self.centre.show_home(fork_id, after)
         else:
             self.projects.choose_folder()
 

@@ -35,7 +35,12 @@ def test_window_and_terminal_name_the_same_next_step(status, primary, typed):
 @pytest.mark.parametrize("status", [status for status in RunStatus if status != "running"])
 def test_an_imported_run_can_only_be_put_away(status):
     run = a_run("a-1", status, origin="ostraka", tree="t", commit="c", files=1)
-    assert set(table.offers_for(run).all) <= {table.ARCHIVE, table.RENAME, table.COPY_ID, table.CANCEL}
+    assert set(table.offers_for(run).all) <= {
+        table.ARCHIVE,
+        table.RENAME,
+        table.COPY_ID,
+        table.CANCEL,
+    }
     assert table.next_in_terminal(run) == []
 
 

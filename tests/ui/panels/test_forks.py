@@ -22,7 +22,7 @@ from forkyard.ui.panels.forks import gauge
 from forkyard.ui.panels.forks.columns import STATE
 from forkyard.ui.panels.forks.panel import ForksPanel
 from forkyard.ui.projects.trust import TrustDialog
-from forkyard.ui.run.publishing import MergeDialog, PullRequestDialog
+from forkyard.ui.run.publishing import MergeForm, PullRequestForm
 from tests.forks.helpers import add_program, add_remote, collect_garbage, merge, state_of
 from tests.support.clicks import (
     cells,
@@ -40,6 +40,7 @@ from tests.support.clicks import (
     until,
 )
 from tests.support.repos import commit_files, git, write_files
+from tests.support.windows import inline
 
 
 @pytest.fixture
@@ -291,7 +292,7 @@ def test_merge_back_a_run_here_and_their_conflict(yard, ledger, project, repo, r
     until(lambda: runs.index(0, 0).data().startswith("Own: Approved"))
     until_state(panel, "not merged")
     choose(right_click(panel.table, 0), "Merge back")
-    dialog = shown(MergeDialog)
+    dialog = inline(window, MergeForm)
     until(dialog.submit_button.isEnabled)
     type_into(find(dialog, "Commit message"), "My own words")
     click(dialog, "Merge")
@@ -305,7 +306,7 @@ def test_a_refused_merge_offers_the_way_on(yard, context, show, repo):
     run, parent = yard.run(), show(QWidget())
     commit_files(repo, {"a.txt": "mine\n"})
     write_files(yard.folder(run), {"b.txt": "later\n"})
-    (dialog := MergeDialog(parent, context, run)).open()
+    (dialog := MergeForm(parent, context, run)).open()
     click(dialog, "Merge")
     until(lambda: "edited after the gate: b.txt" in texts(dialog))
     assert find(dialog, "Include my edits") and not find(dialog, "Update from target")
@@ -318,7 +319,7 @@ def test_a_refused_merge_offers_the_way_on(yard, context, show, repo):
 def test_a_pull_request_is_pushed_under_the_typed_name(yard, context, show, home, opened_urls):
     add_program(home, "gh", "exit 1")
     run, bare = yard.run(), add_remote(yard.repo)
-    (dialog := PullRequestDialog(show(QWidget()), context, run)).open()
+    (dialog := PullRequestForm(show(QWidget()), context, run)).open()
     type_into(find(dialog, "Branch"), "fix/a")
     click(dialog, "Push and open")
     assert until(lambda: opened_urls) == [

@@ -40,6 +40,15 @@ def lexer_for(path: str) -> Lexer | None:
     return _lexer(pattern) if pattern else None
 
 
+@lru_cache(maxsize=256)
+def lexer_named(alias: str) -> Lexer | None:
+    """By the word after a code fence."""
+    names = (
+        name for name, aliases, _, _ in get_all_lexers(plugins=False) if alias.lower() in aliases
+    )
+    return kind() if (name := next(names, None)) and (kind := find_lexer_class(name)) else None
+
+
 @cache
 def _lexer(pattern: str) -> Lexer | None:
     kinds = [kind for name in _languages()[pattern] if (kind := find_lexer_class(name))]

@@ -1,6 +1,6 @@
 """What the window asks of the lexer's process. Only that process imports Pygments."""
 
-from forkyard.diffs.colour.syntax import Colouring, Passage
+from forkyard.diffs.colour.syntax import Colouring, Passage, Spans
 from forkyard.diffs.model import Comparison
 
 
@@ -15,3 +15,10 @@ def colour(repo: str, passages: list[Passage], seconds: float | None) -> list[Co
     from forkyard.diffs.colour import lexing
 
     return lexing.guess(passages) if seconds is None else lexing.settle(repo, passages, seconds)
+
+
+def colour_snippets(snippets: list[tuple[str, str]]) -> list[list[Spans]]:
+    """For each line of each text. A text comes with its language, or with its file's name."""
+    from forkyard.diffs.colour import lexing
+
+    return [lexing.snippet(name, text) for name, text in snippets]

@@ -19,7 +19,7 @@ from pygments.lexers.special import TextLexer
 
 from forkyard.diffs.blobs import Blobs
 from forkyard.diffs.characters import decode
-from forkyard.diffs.colour.languages import lexer_for
+from forkyard.diffs.colour.languages import lexer_for, lexer_named
 from forkyard.diffs.colour.syntax import Colouring, Passage, Spans, Syntax
 from forkyard.diffs.document import first_path
 from forkyard.diffs.model import Comparison, Version
@@ -115,6 +115,15 @@ def guess(passages: list[Passage]) -> list[Colouring | None]:
         spans = [lexed.spans(at + 1, 0, len(text)) for at, (_, _, text) in enumerate(lines)]
         results.append(Colouring(spans, exact=False))
     return results
+
+
+def snippet(name: str, text: str) -> list[Spans]:
+    lines = text.split("\n")
+    if not (lexer := lexer_named(name) or lexer_for(name)):
+        return []
+    lexed = Lexed(text, lexer)
+    lexed.advance(len(lines), len(lines[-1]), deadline=float("inf"))
+    return [lexed.spans(at, 0, len(line)) for at, line in enumerate(lines, 1)]
 
 
 def settle(repo: str, passages: list[Passage], seconds: float) -> list[Colouring | None]:

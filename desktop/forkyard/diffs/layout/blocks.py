@@ -1,6 +1,8 @@
 """Lays out one file as blocks: runs of rows of one kind. A million added lines are one block."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import groupby
 from typing import NamedTuple
 
 from forkyard.diffs.layout.aligning import Alignment
@@ -21,6 +23,7 @@ class Block(NamedTuple):
     gap: Gap | None = None
     card: Card | None = None
     is_stray: bool = False
+    folds: int = 1  # The lines on screen that each of its rows wraps to.
 
     @property
     def has_lines(self) -> bool:
@@ -36,7 +39,7 @@ class Block(NamedTuple):
 
     def row_height(self, heights: Heights) -> int:
         if self.has_lines:
-            return heights.line
+            return heights.line * self.folds
         if self.card:
             return self.card.height
         others = {Kind.HEADER: heights.header, Kind.GAP: heights.gap, Kind.IMAGE: heights.image}
@@ -90,6 +93,21 @@ def with_cards(blocks: list[Block], cards: Sequence[Card]) -> list[Block]:
     placed = {block.card for block in result if block.card}
     strays = [Block(Kind.CARD, card=card, is_stray=True) for card in cards if card not in placed]
     return [*strays, *result]
+
+
+def wrapped(blocks: list[Block], folds_of: Callable[[Side, int], int]) -> Iterator[Block]:
+    """Cut the blocks wherever the height of their rows changes."""
+
+    def folds(block: Block, row: int) -> int:
+        return max(folds_of(side, n) for side in Side for n in block.numbers(side)[row : row + 1])
+
+    for block in blocks:
+        if not block.has_lines:
+            yield block
+            continue
+        for count, group in groupby(range(block.rows), partial(folds, block)):
+            rows = list(group)
+            yield block.part(rows[0], rows[-1] + 1)._replace(folds=count)
 
 
 def _side_by_side(rest: Block, pairs: Sequence[tuple[int, int]]) -> Iterator[Block]:

@@ -7,7 +7,7 @@ from itertools import accumulate
 from forkyard.diffs.blobs import Text
 from forkyard.diffs.characters import TAB_COLUMNS, columns_of, visible
 from forkyard.diffs.layout.words import Marks, changed_words, pair_lines
-from forkyard.diffs.model import BAND_COLUMNS, Line, Side
+from forkyard.diffs.model import BAND_COLUMNS, LONGEST_WRAPPED, Line, Side
 from forkyard.diffs.patches import Edit
 
 # A longer line is sent a slice at a time. A slice covers its band and a wide screen after it.
@@ -17,9 +17,15 @@ PAIRED_CELLS = 1600
 
 
 def plain_line(text: Text, number: int, band: int) -> Line:
+    """Where lines wrap, `band` is inverted, and only the very longest are cut."""
     content = text.lines(number)
     if len(content) <= _SLICE:
         return Line(number, visible(content), 0, 0, column_at(content, len(content)))
+    if band < 0 and len(content) <= LONGEST_WRAPPED:
+        return Line(
+            number, visible(content).replace("\t", " "), 0, 0, column_at(content, len(content))
+        )
+    band = ~band if band < 0 else band
     start = column = min(band * BAND_COLUMNS, len(content))
     if not content.isascii():
         columns = _piece_columns(text, number)
@@ -28,6 +34,14 @@ def plain_line(text: Text, number: int, band: int) -> Line:
     shown = visible(content[start : start + _SLICE]).replace("\t", " ")
     width = len(content) if content.isascii() else _piece_columns(text, number)[-1]
     return Line(number, shown, start, column, width)
+
+
+def folds_of(content: str, columns: int) -> int:
+    if len(content) > LONGEST_WRAPPED or (
+        len(content) <= columns and content.isascii() and "\t" not in content
+    ):
+        return 1
+    return max(-(-column_at(content, len(content)) // columns), 1)
 
 
 def changed_line(texts: tuple[Text, Text], edit: Edit, side: Side, number: int, band: int) -> Line:

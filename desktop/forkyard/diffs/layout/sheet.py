@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from forkyard.diffs.document import Document
 from forkyard.diffs.layout.aligning import Alignment, align
-from forkyard.diffs.layout.blocks import Block, line_blocks, with_cards
-from forkyard.diffs.layout.lines import changed_line, column_at, plain_line
+from forkyard.diffs.layout.blocks import Block, line_blocks, with_cards, wrapped
+from forkyard.diffs.layout.lines import changed_line, column_at, folds_of, plain_line
 from forkyard.diffs.model import Card, Heights, Kind, Line, Place, Reveal, Row, Side, Spot, View
 
 _AROUND_A_CARD = 2
@@ -25,6 +25,7 @@ class Recipe(NamedTuple):
     folded: bool
     reveals: tuple[Reveal, ...]
     cards: tuple[Card, ...]
+    wrap: int
 
 
 class Section:
@@ -32,6 +33,11 @@ class Section:
         self.blocks = [Block(Kind.HEADER)] if recipe.file >= 0 else []
         if not recipe.folded:
             self.blocks += with_cards(_body(document, recipe, split), recipe.cards)
+        if recipe.wrap and any(block.has_lines for block in self.blocks):
+            texts = [document.text(recipe.file, side) for side in Side]
+            self.blocks = list(
+                wrapped(self.blocks, lambda side, n: folds_of(texts[side].lines(n), recipe.wrap))
+            )
         heights = (block.rows * block.row_height(recipe.heights) for block in self.blocks)
         self.tops = array("q", accumulate(heights, initial=0))
 
@@ -65,16 +71,21 @@ class Sheet:
                 file >= 0 and document.files[file].path in view.folded,
                 tuple(reveals.get(file, ())),
                 tuple(cards.get(file, ())),
+                view.wrap,
             )
             for file in range(-1, len(document.files))
         ]
+        if view.wrap:
+            unread = (r.file for r in self._recipes[1:] if not (r.folded or r in self._known))
+            files = (document.files[file] for file in unread if document.edits[file])
+            document.blobs.fetch(version for file in files for version in (file.old, file.new))
         self._sections = [self._section(recipe) for recipe in self._recipes]
         self._known = dict(zip(self._recipes, self._sections, strict=True))
         # One top for each file, then the end of the last.
         self.tops = array("q", accumulate(section.tops[-1] for section in self._sections))
 
     def unfolded_blocks(self, file: int) -> list[Block]:
-        return self._section(self._recipes[file + 1]._replace(folded=False)).blocks
+        return self._section(self._recipes[file + 1]._replace(folded=False, wrap=0)).blocks
 
     def blocks_between(self, top: int, bottom: int) -> Iterator[Placed]:
         for file in range(bisect_right(self.tops, top) - 1, len(self.document.files)):
@@ -90,7 +101,7 @@ class Sheet:
         placed = list(self.blocks_between(top, bottom))
         files = [self.document.files[file] for file, _, block in placed if block.has_lines]
         self.document.blobs.fetch(version for file in files for version in (file.old, file.new))
-        rows = []
+        rows, band = [], ~band if self.view.wrap else band
         for file, y, block in placed:
             height = block.row_height(self.view.heights)
             extras = block.gap, block.card.key if block.card else "", block.is_stray
@@ -109,7 +120,7 @@ class Sheet:
         for block, top in zip(section.blocks, section.tops, strict=False):
             if spot.line in (numbers := block.numbers(spot.side)):
                 row = spot.line - numbers.start if block.has_lines else 0
-                return self.tops[file] + top + row * self.view.heights.line
+                return self.tops[file] + top + row * block.row_height(self.view.heights)
         return self.tops[file]
 
     def next_change(self, y: int, backward: bool) -> Place | None:

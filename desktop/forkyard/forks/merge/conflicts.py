@@ -1,7 +1,7 @@
 """Warnings that two unmerged forks would conflict."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from itertools import combinations
 
@@ -55,8 +55,10 @@ def refresh_conflicts(ledger: Ledger, project: Project, rivals: Mapping[str, str
         ledger.append(ConflictsFound(pairs=pairs), project.id)
 
 
-def known_conflicts(db: Connection) -> dict[str, str]:
-    """A sentence for each fork that has a conflict, as last worked out."""
+def known_conflicts(
+    db: Connection, title_of: Callable[[str], str | None] = lambda _: None
+) -> dict[str, str]:
+    """A sentence for each fork that has a conflict, as last worked out. `title_of` names a fork."""
     one, other = forks.alias(), forks.alias()
     query = (
         select(one.c.id, one.c.name, other.c.id, other.c.name, conflicts.c.paths)
@@ -67,8 +69,8 @@ def known_conflicts(db: Connection) -> dict[str, str]:
     )
     found = defaultdict(list)
     for one_id, one_name, other_id, other_name, paths in db.execute(query):
-        found[one_id].append(f'"{other_name}" in {listing(paths, 5)}')
-        found[other_id].append(f'"{one_name}" in {listing(paths, 5)}')
+        found[one_id].append(f'"{title_of(other_id) or other_name}" in {listing(paths, 5)}')
+        found[other_id].append(f'"{title_of(one_id) or one_name}" in {listing(paths, 5)}')
     return {fork_id: _sentence(parts) for fork_id, parts in found.items()}
 
 

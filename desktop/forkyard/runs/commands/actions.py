@@ -59,12 +59,18 @@ def reply(
 ) -> Run:
     check_prompt(text, "reply")
     run = _read(ledger, run_id)
-    if attachments and run.author != ME:
-        check_attachments(backend_named(run.author, _settings(ledger, run)), attachments)
-    kept = keep_attachments(run.id, attachments)
+    kept = attach_to_reply(ledger, run.id, attachments)
     with _request(ledger, run.id, here) as (tx, _):
         send_reply(tx, run.id, text, kept)
     return run
+
+
+def attach_to_reply(ledger: Ledger, run_id: str, attachments: Sequence[Path]) -> Sequence[Path]:
+    """Returns where their copies are."""
+    run = _read(ledger, run_id)
+    if attachments and run.author != ME:
+        check_attachments(backend_named(run.author, _settings(ledger, run)), attachments)
+    return keep_attachments(run.id, attachments)
 
 
 def send_reply(tx: Transaction, run_id: str, text: str, attachments: Sequence[Path] = ()) -> None:

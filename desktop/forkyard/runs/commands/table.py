@@ -74,6 +74,7 @@ ACCEPT = Action(
     suits=lambda run: run.files and run.status not in (*COMMITTED, RunStatus.ESCALATED),
 )
 MERGE = Action("Merge…", rules.merge, "merge {}", perform=requests.merge)
+MERGE_AS = Command("Edit the message or target…", rules.merge, suits=lambda run: run.target)
 FIX_AND_MERGE = Action(
     "Fix and merge",
     rules.fix_and_merge,
@@ -165,7 +166,7 @@ UNARCHIVE = Action(
     suits=lambda run: run.archived,
 )
 RENAME = Action("Rename…", rules.always, "rename {} TITLE", perform=actions.rename)
-TAKE_OVER = Command("Take over in a terminal", rules.take_over, "take-over {}")
+TAKE_OVER = Command("Take over", rules.take_over, "take-over {}")
 COPY_ID = Command("Copy run id", rules.always)
 # These belong to one checkpoint or one check, so no menu of the run lists them.
 REVERT = Action("Revert", rules.regate, perform=actions.revert_to)
@@ -180,6 +181,7 @@ ALL: tuple[Command, ...] = (
     REJECT,
     ACCEPT,
     MERGE,
+    MERGE_AS,
     CHECK_AND_MERGE,
     FIX_AND_MERGE,
     WITHDRAW,

@@ -81,3 +81,13 @@ def goal_json(db: Connection, goal: Goal) -> dict[str, Any]:
             for task in progress.tasks
         ],
     }
+
+
+def goal_summary(progress: Progress) -> str:
+    if not progress.tasks:
+        return "no tasks yet"
+    if progress.status == GoalStatus.PROPOSED:
+        return f"{plural(len(progress.tasks), 'task')} proposed"
+    merged = f"{len(progress.merged)} of {len(progress.tasks)} merged"
+    is_building = progress.status in (GoalStatus.RUNNING, GoalStatus.BLOCKED)
+    return merged if is_building else progress.status.value

@@ -1,5 +1,8 @@
 """The user's notes while reading a diff: line comments and viewed marks."""
 
+from collections.abc import Sequence
+from pathlib import Path
+
 from forkyard.ledger.envelope import USER
 from forkyard.ledger.store import Ledger
 from forkyard.runs.commands import actions
@@ -51,15 +54,18 @@ def resolve_comment(ledger: Ledger, run_id: str, comment_id: int, resolved: bool
     ledger.append(CommentResolved(id=comment_id, resolved=resolved), run_id, actor=USER)
 
 
-def send_comments(ledger: Ledger, run_id: str, note: str = "") -> None:
+def send_comments(
+    ledger: Ledger, run_id: str, note: str = "", attachments: Sequence[Path] = ()
+) -> None:
     """Give the author every unsent comment as one reply."""
+    kept = actions.attach_to_reply(ledger, run_id, attachments)
     with ledger.write(durable=True) as tx:
         if not (comments := history_of(tx.db, run_id).comments):
             raise BadInputError("There are no comments to send.")
         opening = note.strip() or "Please address these comments on your change."
         text = "\n\n".join([opening, *map(_spelled_out, comments.values())])
         check_prompt(text, "reply")
-        actions.send_reply(tx, run_id, text)
+        actions.send_reply(tx, run_id, text, kept)
         tx.append(CommentsClosed(ids=tuple(comments), sent=True), run_id, actor=USER)
     dispatch(ledger)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Literal
 
 from forkyard.ledger.envelope import Envelope
@@ -12,8 +13,11 @@ from forkyard.seats.conversation.pages import BLOCKED, Happened
 from forkyard.seats.conversation.progress import VERBS, remark
 from forkyard.seats.handoffs.events import HandedOff, HandoffFailed
 from forkyard.seats.output import turn_of_call
+from forkyard.system.text import first_line, plural
 
-Kind = Literal["prompt", "said", "call", "remark", "failure", "handoff", "turn", "activity"]
+Kind = Literal[
+    "prompt", "said", "call", "remark", "failure", "handoff", "turn", "activity", "todos"
+]
 Key = tuple[int, int]
 
 CUT_SHORT, WAITS = "cut short", "waits for you"
@@ -42,6 +46,9 @@ class Entry:
     run_id: str | None = None
     attachments: tuple[str, ...] = ()
     by_user: bool = False
+    patch: str = ""
+    todos: tuple[tuple[str, str], ...] = ()  # Each with its state.
+    seconds: float | None = None  # That a call took.
 
 
 def fold(
@@ -52,6 +59,8 @@ def fold(
     running: dict[str, int] = {}
     messages: dict[str, int] = {}
     pieces: dict[int, list[str]] = {}
+
+    checklist: int | None = None  # One for each turn, which its later lists replace.
 
     def cut_short(place: int) -> None:
         entries[place] = replace(entries[place], state=CUT_SHORT)
@@ -74,11 +83,22 @@ def fold(
             if (started := running.pop(event.call, None)) is not None:
                 state = "denied" if event.denied else "failed" if event.failed else ""
                 done = replace(entries[started], detail=event.output, log=event.log, state=state)
-                entries[started] = done
+                entries[started] = replace(done, seconds=envelope.at - done.at)
+        elif isinstance(event, events.TodosChanged):
+            if checklist is None:
+                checklist = len(entries)
+                entries.append(Entry((envelope.seq, 0), envelope.at, "todos"))
+            lines = (
+                f"- [{'x' if state == 'completed' else ' '}] {text}" for text, state in event.todos
+            )
+            entries[checklist] = replace(
+                entries[checklist], text="\n".join(lines), todos=tuple(event.todos)
+            )
         else:
             if isinstance(event, events.CallStarted):
                 running[event.call] = len(entries)
             elif isinstance(event, events.TurnFinished):
+                checklist = None
                 while running:
                     cut_short(running.popitem()[1])
             if entry := _entry(envelope, event, undelivered):
@@ -96,6 +116,31 @@ def with_activity(entries: list[Entry], activity: str | None) -> list[Entry]:
     for place in running[-1:] if activity == BLOCKED else () if activity else running:
         entries[place] = replace(entries[place], state=WAITS if activity else CUT_SHORT)
     return [*entries, Entry(_AFTER_ALL, 0, "activity", text=activity)] if activity else entries
+
+
+def with_reads_joined(entries: list[Entry]) -> list[Entry]:
+    """A stretch of reads and searches that went well becomes one entry, which lists them."""
+    joined = []
+    for (is_look, _), group in groupby(
+        entries, lambda e: (e.tool_kind in ("read", "search") and not e.state, e.subagent)
+    ):
+        stretch = list(group)
+        if not is_look or len(stretch) == 1:
+            joined += stretch
+            continue
+        files = {entry.text for entry in stretch if entry.tool_kind == "read"}
+        searches = sum(entry.tool_kind == "search" for entry in stretch)
+        times = {1: "once", 2: "twice"}.get(searches, f"{searches} times")
+        words = [f"read {plural(len(files), 'file')}"] * bool(files) + [f"searched {times}"] * bool(
+            searches
+        )
+        listed = "\n".join(f"{entry.title} {first_line(entry.text, 300)}" for entry in stretch)
+        joined.append(
+            replace(
+                stretch[0], title=", ".join(words).capitalize(), text="", detail=listed, log=None
+            )
+        )
+    return joined
 
 
 def _turn_of(event: Event | None) -> str:
@@ -129,7 +174,9 @@ def _entry(envelope: Envelope, event: Event | None, undelivered: Mapping[int, st
         case events.CallStarted():
             title = VERBS.get(event.tool_kind, event.name)
             call = Entry(*where, "call", title, event.summary, state="running")
-            return replace(call, tool_kind=event.tool_kind, subagent=event.subagent)
+            return replace(
+                call, tool_kind=event.tool_kind, subagent=event.subagent, patch=event.patch
+            )
         case events.AgentAsked():
             options = "".join(f"\n- {option}" for option in event.options)
             return Entry(*where, "said", text=f"{event.question[: 2 * PART_SIZE]}\n{options}")

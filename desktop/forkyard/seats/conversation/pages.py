@@ -21,11 +21,11 @@ BLOCKED = "Waiting for your answer"
 PAGE = 300
 MOST_EVENTS = 1500
 # "new" takes what came since, but gives up nothing that the user may be reading.
-Move = Literal["start", "end", "earlier", "later", "new"]
+Move = Literal["start", "end", "earlier", "later", "new"] | int  # Or to the event with this number.
 _SHOWN: tuple[type[Event], ...] = (
     *(events.PromptQueued, events.AgentSaid, events.CallStarted, events.CallFinished),
     *(events.AgentAsked, events.UserAnswered, events.Noticed, events.TurnFinished),
-    *(events.ContextCompacted, events.BackendChanged, events.ProposalSettled),
+    *(events.ContextCompacted, events.BackendChanged, events.ProposalSettled, events.TodosChanged),
     *(HandedOff, HandoffFailed),
 )
 KINDS = tuple(shape.kind for shape in _SHOWN)
@@ -40,6 +40,9 @@ class Stretch:
 
 
 def moved(db: Connection, seat: str, old: Stretch, move: Move) -> Stretch:
+    if isinstance(move, int):
+        before, after = _page(db, seat, before=move, backward=True), _page(db, seat, after=move - 1)
+        return Stretch(before + after, len(before) < PAGE, len(after) < PAGE)
     if move == "start":
         page = _page(db, seat)
         return Stretch(page, at_end=len(page) < PAGE)

@@ -56,7 +56,7 @@ class Startup(QObject):
         from forkyard.ui.window import Window
 
         self._shell.setPalette(QPalette())
-        self.context = Context(opened.ledger, opened.settings, opened.last_seq)
+        self.context = Context(opened.ledger, opened.settings, opened.last_seq, self._shell.saved)
         self.context.set_project(opened.project)
         window = Window(self._shell, self.context)
         if self._demo and self._folder:

@@ -2,36 +2,27 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime
-from pathlib import PurePath
+from functools import partial
 
-from PySide6.QtCore import QPointF, QRect, QRectF, Qt
+from PySide6.QtCore import QPointF, QRect, QRectF, QSizeF, Qt
 from PySide6.QtGui import (
     QAbstractTextDocumentLayout,
     QColor,
-    QFont,
     QFontMetrics,
+    QGuiApplication,
     QImage,
     QPainter,
     QPalette,
     QTextCursor,
-    QTextDocument,
 )
 
-from forkyard.seats.conversation.entries import WAITS, Entry
-from forkyard.system.text import first_line, printable
+from forkyard.seats.conversation.entries import Entry
+from forkyard.ui.conversation.documents import PREVIEW_CHARACTERS, Surroundings, document_of
 from forkyard.ui.conversation.markdown import (
-    as_code,
-    markdown_document,
-    new_document,
     panels_of,
-    text_format,
 )
-from forkyard.ui.theme import Tone, code_font, colours, icon, ui_font
+from forkyard.ui.theme import colours, icon, ui_font
 
-PREVIEW_CHARACTERS = 1_500
-PREVIEW_LINES = 12
-CALL_CHARACTERS = 4_000
 LINK_HEIGHT = 20
 _TOOL_ICONS = {
     "read": "file-text",
@@ -41,13 +32,6 @@ _TOOL_ICONS = {
     "subagent": "users",
 }
 _MARGINS = {"call": 3, "remark": 4, "handoff": 14, "turn": 4, "said": 8}
-_CALL_TONES: dict[str, Tone] = {
-    "failed": "bad",
-    "denied": "bad",
-    "running": "accent",
-    WAITS: "warn",
-}
-_STATES = {"waiting": "waiting to be delivered", "discarded": "not delivered"}
 
 
 @dataclass(frozen=True)
@@ -55,18 +39,6 @@ class Link:
     text: str
     follow: Callable[[], object]
     picture: QImage | None = None  # Shown in place of the text.
-
-
-def preview(text: str) -> str:
-    head = "\n".join(text[:PREVIEW_CHARACTERS].split("\n")[:PREVIEW_LINES])
-    return text if head == text else f"{head.rstrip()} …"
-
-
-def clock_time(at: float) -> str:
-    moment = datetime.fromtimestamp(at)
-    return (
-        f"{moment:%H:%M}" if moment.date() == date.today() else f"{moment.day} {moment:%b, %H:%M}"
-    )
 
 
 def estimated_height(entry: Entry) -> int:
@@ -79,7 +51,9 @@ def estimated_height(entry: Entry) -> int:
 class Block:
     """An entry, laid out for one width. Its coordinates start at its own top left."""
 
-    def __init__(self, entry: Entry, links: Sequence[Link], width: int, is_open: bool) -> None:
+    def __init__(
+        self, entry: Entry, links: Sequence[Link], width: int, is_open: bool, around: Surroundings
+    ) -> None:
         self.entry, self.width = entry, width
         self._card = _card_colour(entry)
         self._icon = _icon_name(entry)
@@ -89,12 +63,17 @@ class Block:
         self._margin = margin
         self.origin = QPointF(self._indent + inset + 24 * bool(self._icon), margin + inset * 3 // 4)
         room = max(int(width - self.origin.x() - inset), 40)
-        self.document = _document(entry, room, is_open)
+        self.document = document_of(entry, room, is_open, around)
         self.document.setTextWidth(room)
         self._panels = panels_of(self.document)
         self.links: list[tuple[QRectF, Link]] = []
         bottom = self._place([link for link in links if link.picture is None], room)
         bottom = self._place_pictures(links, room, bottom)
+        for panel in self._panels if entry.kind == "said" else ():
+            if panel.is_code:
+                corner = panel.area.topRight() + self.origin + QPointF(-38, 2)
+                copy = Link("Copy", partial(QGuiApplication.clipboard().setText, panel.text))
+                self.links.append((QRectF(corner, QSizeF(34, LINK_HEIGHT)), copy))
         self.height = int(bottom + self.origin.y())
 
     def position_at(self, point: QPointF) -> int:
@@ -216,6 +195,8 @@ class Block:
 def _card_colour(entry: Entry) -> QColor | None:
     if entry.kind == "prompt":
         return colours().selected if entry.by_user else colours().raised
+    if entry.kind == "todos":
+        return colours().raised
     return colours().bad_fill if entry.kind == "failure" else None
 
 
@@ -230,52 +211,3 @@ def _icon_name(entry: Entry) -> str | None:
         "activity": "loader",
     }
     return names.get(entry.kind)
-
-
-def _document(entry: Entry, room: int, is_open: bool) -> QTextDocument:
-    if entry.kind == "said":
-        return markdown_document(entry.text)
-    theme, document = colours(), new_document()
-    cursor = QTextCursor(document)
-
-    def write(text: str, font: QFont, colour: QColor) -> None:
-        cursor.insertText(printable(text), text_format(font, colour))
-
-    def new_line() -> None:
-        style = cursor.blockFormat()
-        style.setTopMargin(4)
-        cursor.insertBlock(style)
-
-    def paragraph(text: str, font: QFont, colour: QColor) -> None:
-        new_line()
-        write(text.strip("\n").replace("\n", "\u2028"), font, colour)
-
-    small = ui_font(12)
-    if entry.kind in ("prompt", "failure"):
-        write(entry.title, ui_font(12, bold=True), theme.text)
-        write(f"  {clock_time(entry.at)}", small, theme.muted)
-        if entry.kind == "prompt" and entry.state:
-            write(f" · {_STATES[entry.state]}", small, theme.warn)
-        # Forkyard's own prompts carry check output and diffs.
-        is_output = entry.kind == "prompt" and not entry.by_user
-        paragraph(preview(entry.text), code_font() if is_output else ui_font(), theme.text)
-        if names := ", ".join(PurePath(path).name for path in entry.attachments):
-            paragraph(f"Attached: {first_line(names, 300)}", small, theme.muted)
-    elif entry.kind == "call":
-        title, state = f"{first_line(entry.title, 60)}  ", f"  {entry.state}" * bool(entry.state)
-        summary = entry.text[:CALL_CHARACTERS]
-        if not is_open:
-            left = room - QFontMetrics(small).horizontalAdvance(title + state) - 8
-            line = " ".join(summary[:600].split())
-            summary = QFontMetrics(code_font()).elidedText(line, Qt.TextElideMode.ElideRight, left)
-        write(title, small, theme.muted)
-        write(summary.replace("\n", "\u2028"), code_font(), theme.text if is_open else theme.muted)
-        write(state, small, theme.of(_CALL_TONES.get(entry.state, "muted")))
-        if is_open and entry.state not in ("running", WAITS):
-            paragraph(entry.detail or "No output", code_font(), theme.text)
-            cursor.setBlockFormat(as_code(cursor.blockFormat(), is_first=True))
-    elif entry.kind == "turn":
-        write(f"Turn finished at {clock_time(entry.at)}", small, theme.muted)
-    else:
-        write(preview(entry.text), small, theme.text if entry.kind == "handoff" else theme.muted)
-    return document

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from PySide6.QtCore import QTimer
+from PySide6.QtGui import QHideEvent
 from PySide6.QtWidgets import QWidget
 
 from forkyard.seats.handoffs.threshold import fill_percent
@@ -29,7 +31,6 @@ class Chat(QWidget):
         self._context = context
         self._address: str | None = None
         self._send: Send | None = None
-        self._drafts: dict[str, Draft] = {}
         self._sending = False
         self.history = History(context, empty)
         self.composer = Composer(context, chat=True)
@@ -41,17 +42,33 @@ class Chat(QWidget):
         layout.setStretch(0, 1)
         self.setLayout(layout)
         self.composer.submitted.connect(self._submit)
+        self._keeping = QTimer(self, singleShot=True, interval=400)
+        self._keeping.timeout.connect(self._keep_draft)
+        self.composer.changed.connect(self._keeping.start)
+        self.addActions(self.history.actions())  # Ctrl+F works in the prompt box too.
         self.history.loaded.connect(self._show_note)
 
     def write_to(self, address: str | None, send: Send | None) -> None:
         """`send` blocks. A draft is kept for each address."""
         self._send = send
         if address != self._address:
-            if self._address:
-                self._drafts[self._address] = self.composer.text(), self.composer.attachments()
-            self._address = address
-            self._set_draft(self._drafts.pop(address or "", ("", [])))
+            self._keep_draft()
+            self._address, saved = address, self._context.saved
+            files = saved.text("attached", address).split("\0")
+            self._set_draft((saved.text("reply", address), [Path(each) for each in files if each]))
             self._note.hide()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self._keep_draft()
+
+    def _keep_draft(self) -> None:
+        self._keeping.stop()
+        if self._address:
+            self._keep(self._address, (self.composer.text(), self.composer.attachments()))
+
+    def _keep(self, address: str, draft: Draft) -> None:
+        self._context.saved.keep_text(draft[0], "reply", address)
+        self._context.saved.keep_text("\0".join(map(str, draft[1])), "attached", address)
 
     def _set_draft(self, draft: Draft) -> None:
         self.composer.set_text(draft[0])
@@ -60,17 +77,18 @@ class Chat(QWidget):
     def _submit(self) -> None:
         send, address = self._send, self._address or ""
         text, files = self.composer.text(), self.composer.attachments()
-        if not send or not (text.strip() or files) or self._sending:
+        if not send or not (text.strip() or files or self.composer.has_comments) or self._sending:
             return
 
         def sent(_: object) -> None:
             # Only now, so that a refused message stays, and so does what was typed since.
             self._sending = False
             if address != self._address:
-                self._drafts.pop(address, None)
+                self._keep(address, ("", []))
                 return
             added = [path for path in self.composer.attachments() if path not in files]
             self._set_draft((self.composer.text().removeprefix(text), added))
+            self._keep_draft()
             self.history.go_to_end()
 
         def refused(error: Exception) -> None:
@@ -78,11 +96,12 @@ class Chat(QWidget):
             self._context.report(error)
 
         self._sending = True
-        words = text if text.strip() else "See what is attached."
+        words = text if text.strip() or not files else "See what is attached."
         self._context.act("Sending", lambda: send(words, files), sent, refused)
 
     def _show_note(self) -> None:
         seat, waiting = self.history.seat, self.history.waiting
+        self.composer.completion.backends = [seat.backend] if seat else []
         notes = []
         if seat and seat.swap_reason:
             notes.append(f"A fresh {seat.swap_backend or seat.backend} session is to take over.")

@@ -13,8 +13,9 @@ from PySide6.QtWidgets import QFileDialog, QMenu, QPlainTextEdit, QPushButton, Q
 
 from forkyard.system import folders
 from forkyard.system.errors import ForkyardError
-from forkyard.system.text import first_line
+from forkyard.system.text import first_line, plural
 from forkyard.ui.context import Context
+from forkyard.ui.conversation.completion import Completion
 from forkyard.ui.conversation.pictures import picture
 from forkyard.ui.theme import icon
 from forkyard.ui.widgets import (
@@ -27,6 +28,7 @@ from forkyard.ui.widgets import (
     row,
     set_tooltip,
 )
+from forkyard.ui.widgets.labels import badge
 
 CHIPS_SHOWN = 3
 CHAT_LINES = 8
@@ -85,6 +87,8 @@ class Composer(QWidget):
         self._saving = 0
         self._submit_when_saved = False
         self.editor = _Editor(enter_submits=chat)
+        self.completion = Completion(context, self.editor)
+        self._comments = badge("")
         self.editor.setAccessibleName("Message" if chat else "Prompt")
         self.editor.submitted.connect(self._submit)
         self.editor.textChanged.connect(self.changed)
@@ -108,6 +112,16 @@ class Composer(QWidget):
         self.editor.prepare_for(text)
         self.editor.setPlainText(text)
         self.editor.moveCursor(self.editor.textCursor().MoveOperation.End)
+
+    @property
+    def has_comments(self) -> bool:
+        return bool(self._comments.text())
+
+    def show_comments(self, count: int) -> None:
+        """Those that go with the next message."""
+        self._comments.setText(plural(count, "comment") if count else "")
+        self._comments.setVisible(bool(count))
+        self._fit_to_text()
 
     def set_placeholder(self, text: str) -> None:
         self.editor.setPlaceholderText(text)
@@ -139,10 +153,9 @@ class Composer(QWidget):
     def _lay_out_chat(self) -> None:
         self._send = button("Send", self._submit)
         attach = icon_button("paperclip", "Attach images or files", self._choose_files)
-        controls = row(attach, self._send, spacing=6, margins=(0, 0, 0, 3))
-        line = row(self.editor, controls, spacing=6)
-        line.setAlignment(controls, Qt.AlignmentFlag.AlignBottom)
-        self.setLayout(column(row(self._chips, None), line, spacing=4))
+        controls = row(attach, self._comments, None, self._send, spacing=6)
+        self.setLayout(column(row(self._chips, None), self.editor, controls, spacing=4))
+        self._comments.hide()
         self.editor.document().documentLayout().documentSizeChanged.connect(self._fit_to_text)
         self.changed.connect(self._fit_to_text)
         self._fit_to_text()
@@ -154,7 +167,9 @@ class Composer(QWidget):
         frame = editor.contentsMargins()
         edges = frame.top() + frame.bottom() + 2 * int(editor.document().documentMargin()) + 2
         editor.setFixedHeight(lines * editor.fontMetrics().lineSpacing() + edges)
-        self._send.setEnabled(bool(self._attachments) or not editor.document().isEmpty())
+        self._send.setEnabled(
+            bool(self._attachments) or self.has_comments or not editor.document().isEmpty()
+        )
 
     def _detach(self, path: Path) -> None:
         self.set_attachments([each for each in self._attachments if each != path])

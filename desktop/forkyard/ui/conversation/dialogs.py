@@ -11,10 +11,12 @@ from forkyard.runs.commands import actions
 from forkyard.seats.conversation.markdown_chunks import short_lines
 from forkyard.system.text import first_line, printable
 from forkyard.ui.context import Context
+from forkyard.ui.conversation.completion import Completion
 from forkyard.ui.conversation.pictures import picture
 from forkyard.ui.gate.log_view import LogView
 from forkyard.ui.theme import code_font
 from forkyard.ui.widgets import Dialog, button, label
+from forkyard.ui.widgets.fields import keep_typed
 
 LINES_AT_ONCE = 1_000
 
@@ -41,10 +43,10 @@ def show_text(parent: QWidget, title: str, text: str) -> None:
     _viewer(parent, title, box).footer.insertWidget(0, copy)
 
 
-def show_log(context: Context, parent: QWidget, path: str) -> None:
+def show_log(context: Context, parent: QWidget, path: str, *, live: bool = False) -> None:
     view = LogView(context)
     _viewer(parent, "The whole output", view)
-    view.show_file(Path(path))
+    view.show_file(Path(path), live=live)
 
 
 def show_picture(context: Context, parent: QWidget, path: str) -> None:
@@ -83,6 +85,8 @@ class ForkConversationDialog(Dialog):
         self.body.addWidget(label(about, "muted", wrap=True))
         self.body.addWidget(self._prompt)
         self._prompt.setFocus()
+        keep_typed(context.saved, self._prompt, "fork", run_id, seq)
+        Completion(context, self._prompt).run_id = run_id
 
     def submit(self) -> None:
         context, run_id, seq = self._context, self._run_id, self._seq

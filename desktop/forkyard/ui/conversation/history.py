@@ -14,7 +14,7 @@ from forkyard.backends.events import FailureKind
 from forkyard.lead.seat import INSTRUCTIONS
 from forkyard.ledger.envelope import Envelope
 from forkyard.presence.events import PresenceChanged
-from forkyard.seats.conversation.entries import Entry, fold, with_activity
+from forkyard.seats.conversation.entries import Entry, Key, fold, with_activity, with_reads_joined
 from forkyard.seats.conversation.pages import (
     MOST_EVENTS,
     Move,
@@ -23,21 +23,26 @@ from forkyard.seats.conversation.pages import (
     moved,
     undelivered,
 )
+from forkyard.seats.conversation.searching import entries_with
 from forkyard.seats.events import SeatEvent
 from forkyard.seats.handoffs.events import HandoffEvent
 from forkyard.seats.records import Seat, find_seat
 from forkyard.seats.tables import PromptState
 from forkyard.ui.context import Context
-from forkyard.ui.conversation.blocks import Link, preview
+from forkyard.ui.conversation.blocks import Link
+from forkyard.ui.conversation.code_colours import CodeColours
 from forkyard.ui.conversation.dialogs import (
     ForkConversationDialog,
     show_log,
     show_picture,
     show_text,
 )
+from forkyard.ui.conversation.documents import preview
 from forkyard.ui.conversation.handoff_menu import switch_menu
 from forkyard.ui.conversation.pictures import picture
 from forkyard.ui.conversation.view import ConversationView
+from forkyard.ui.diff.find_bar import FindBar
+from forkyard.ui.diff.jumps import open_file
 from forkyard.ui.theme import colours, icon
 from forkyard.ui.widgets import EmptyState, button, column, row
 
@@ -69,7 +74,15 @@ class History(QWidget):
         self._latest.setIcon(icon("arrow-down", colours().on_primary))
         self._latest.hide()
         self.view.viewport().setLayout(column(None, row(None, self._latest), margins=10))
-        self._pages = QStackedLayout(self)
+        self._match: Key | None = None  # To show once its stretch is loaded.
+        self.view.around.colours = code_colours = CodeColours(context, self)
+        code_colours.arrived.connect(self.view.lay_out_again)
+        self.view.file_wanted.connect(self._open_file)
+        self.find_bar = FindBar(self, "Find in the conversation")
+        self.find_bar.wanted.connect(self._find)
+        self.find_bar.closed.connect(self.view.setFocus)
+        self._pages = QStackedLayout()
+        self.setLayout(column(self.find_bar, self._pages, spacing=0))
         for page in (self.view, empty):
             self._pages.addWidget(page)
         self.view.moved.connect(self._load_what_is_near)
@@ -93,8 +106,13 @@ class History(QWidget):
             self._context.drop(self, "page")
             self._seat_id, self._shown, self._moves = seat_id, _Loaded(), []
             self.view.reset()
+            self.find_bar.forget()
             self._pages.setCurrentIndex(0 if seat_id else 1)
             self._load("end")
+
+    def set_files(self, folder: str, files: Sequence[str]) -> None:
+        self.view.around.folder, self.view.around.files = folder, frozenset(files)
+        self.view.lay_out_again()
 
     def go_to_end(self) -> None:
         self.view.follows = True
@@ -102,6 +120,25 @@ class History(QWidget):
 
     def showEvent(self, event: QShowEvent) -> None:
         self._catch_up()
+
+    def _find(self, query: str, number: int | None) -> None:
+        def show(keys: list[Key]) -> None:
+            at = (-1 if number is None else number) % len(keys) if keys else 0
+            self.find_bar.show_result(at, len(keys))
+            if keys:
+                self._match, self.view.follows = keys[at], False
+                self._load(keys[at][0])
+
+        if query and self._seat_id:
+            self._context.query(
+                self, "find", partial(entries_with, seat=self._seat_id, query=query), show
+            )
+
+    def _open_file(self, place: str) -> None:
+        path, _, line = place.partition(":")
+        # An agent can write any link.
+        if self.seat and self.seat.run_id and path in self.view.around.files:
+            open_file(self._context, self.seat.run_id, path, int(line) if line.isdecimal() else 0)
 
     def _on_events(self, envelopes: list[Envelope]) -> None:
         subjects = (self._seat_id, self.seat.agent if self.seat else None)
@@ -141,6 +178,9 @@ class History(QWidget):
         self.view.set_entries(loaded.entries, has_end=loaded.stretch.at_end)
         if to_start and loaded.entries:
             self.view.reveal(0)
+        if self._match and any(isinstance(move, int) for move in self._moves):
+            self.view.show_match(self._match, self.find_bar.query)
+            self._match = None
         self._moves = []
         self._load_what_is_near()
         self._catch_up()
@@ -188,7 +228,7 @@ def _read(db: Connection, *, seat: str, before: _Loaded, moves: list[Move]) -> _
         stretch = moved(db, seat, stretch, move)
     held = undelivered(db, seat)
     entries = [entry for entry in fold(stretch.events, held) if entry.text != INSTRUCTIONS]
-    found = find_seat(db, seat)
+    entries, found = with_reads_joined(entries), find_seat(db, seat)
     if found and stretch.at_end:
         entries = with_activity(entries, activity(db, found))
     waiting = sum(state == PromptState.WAITING for state in held.values())

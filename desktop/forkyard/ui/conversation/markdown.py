@@ -1,7 +1,7 @@
 """Markdown from an agent, with HTML and images off."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -22,7 +22,8 @@ from PySide6.QtGui import (
 )
 
 from forkyard.system.text import printable
-from forkyard.ui.theme import code_font, colours, ui_font
+from forkyard.ui.conversation.code_colours import CodeColours
+from forkyard.ui.theme import code_font, colours, ui_font, zoomed
 
 Property = QTextFormat.Property
 _FEATURES = (
@@ -30,6 +31,9 @@ _FEATURES = (
     | QTextDocument.MarkdownFeature.MarkdownNoHTML
 )
 PADDING = 8
+FILE_LINK = "in-fork:"
+DONE, TO_DO = "✓  ", "○  "
+_BOXES = {QTextBlockFormat.MarkerType.Checked: DONE, QTextBlockFormat.MarkerType.Unchecked: TO_DO}
 # Qt turns a line break into a new paragraph. This mark tells the two apart until they are styled.
 _BROKEN = " \uf8fe"  # From the private use area.
 _LINE_BREAK = re.compile(r"(?<=[^\s|=-])(?<!-:)  \n(?=[\w`]|\*\*\w)")
@@ -43,6 +47,7 @@ class Panel:
 
     area: QRectF
     is_code: bool
+    text: str = ""
 
     def paint(self, painter: QPainter) -> None:
         radius = 6 if self.is_code else 1.5
@@ -56,7 +61,7 @@ def new_document() -> QTextDocument:
     document.setUndoRedoEnabled(False)
     document.setDocumentMargin(0)
     document.setIndentWidth(20)
-    document.setDefaultFont(ui_font())
+    document.setDefaultFont(zoomed(ui_font()))
     option = QTextOption()
     option.setWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
     option.setTabStopDistance(28)
@@ -66,20 +71,26 @@ def new_document() -> QTextDocument:
 
 def text_format(font: QFont, colour: QColor) -> QTextCharFormat:
     made = QTextCharFormat()
-    made.setFont(font)
+    made.setFont(zoomed(QFont(font)))
     made.setForeground(colour)
     return made
 
 
-def markdown_document(text: str) -> QTextDocument:
+def markdown_document(
+    text: str, colour: CodeColours | None = None, files: Container[str] = ()
+) -> QTextDocument:
+    """The name of one of `files`, in code type, becomes a link."""
     document = new_document()
     document.setMarkdown(_LINE_BREAK.sub(rf"{_BROKEN}\g<0>", printable(text)), _FEATURES)
     cursor = QTextCursor(document)
     # Nothing is laid out until the edit ends, so no image is ever looked for.
     cursor.beginEditBlock()
     for block in reversed(list(_blocks(document))):
-        _style_fragments(cursor, block)
+        _style_fragments(cursor, block, files)
         _style_block(cursor, block)
+    for language, lines in groupby(_blocks(document), _language) if colour else ():
+        if colour and language:
+            colour.apply(language, list(lines))
     while not (mark := document.find(_BROKEN)).isNull():
         mark.removeSelectedText()
     for frame in document.rootFrame().childFrames():
@@ -89,12 +100,30 @@ def markdown_document(text: str) -> QTextDocument:
     return document
 
 
+def link_to_file(style: QTextCharFormat, place: str) -> QTextCharFormat:
+    style.setAnchor(True)
+    style.setAnchorHref(f"{FILE_LINK}{place}")
+    style.setForeground(colours().accent)
+    return style
+
+
+def file_links(document: QTextDocument) -> list[str]:
+    addresses = (
+        span.format.anchorHref() for block in _blocks(document) for span in block.textFormats()
+    )
+    return [
+        each.removeprefix(FILE_LINK)
+        for each in dict.fromkeys(addresses)
+        if each.startswith(FILE_LINK)
+    ]
+
+
 def as_code(style: QTextBlockFormat, *, is_first: bool) -> QTextBlockFormat:
     """Leave room for the panel that is painted behind the block."""
-    style.setProperty(Property.BlockCodeLanguage, "")
+    style.setProperty(Property.BlockCodeLanguage, style.stringProperty(Property.BlockCodeLanguage))
     style.setTopMargin(6 + PADDING if is_first else 0)
     style.setLeftMargin(PADDING + 2)
-    style.setRightMargin(PADDING)
+    style.setRightMargin(PADDING + 32 * is_first)  # For Copy.
     style.setLineHeight(2, _LINE_HEIGHT)
     return style
 
@@ -111,7 +140,8 @@ def panels_of(document: QTextDocument) -> list[Panel]:
             bottom = layout.blockBoundingRect(blocks[-1]).bottom()
             bar = QRectF(0, top, 3, bottom - top)
             padded = bar.adjusted(0, -PADDING, width - bar.width(), PADDING - 2)
-            panels.append(Panel(padded if is_code else bar, is_code))
+            text = "\n".join(block.text() for block in blocks)
+            panels.append(Panel(padded if is_code else bar, is_code, text))
     return panels
 
 
@@ -124,6 +154,10 @@ def _blocks(document: QTextDocument) -> Iterator[QTextBlock]:
 
 def _is_code(block: QTextBlock) -> bool:
     return block.isValid() and block.blockFormat().hasProperty(Property.BlockCodeLanguage)
+
+
+def _language(block: QTextBlock) -> str:
+    return block.blockFormat().stringProperty(Property.BlockCodeLanguage)
 
 
 def _is_quote(block: QTextBlock) -> bool:
@@ -143,12 +177,18 @@ def _style_block(cursor: QTextCursor, block: QTextBlock) -> None:
     style.setLineHeight(3, _LINE_HEIGHT)
     if _is_quote(block):
         style.setLeftMargin(12)
+    if mark := _BOXES.get(style.marker()):  # Qt's own shows no tick under a style sheet.
+        style.setMarker(QTextBlockFormat.MarkerType.NoMarker)
+        style.setObjectIndex(-1)
+        cursor.insertText(
+            mark, text_format(ui_font(), colours().good if mark == DONE else colours().muted)
+        )
     if _is_code(block):
         as_code(style, is_first=not _is_code(before))
     cursor.setBlockFormat(style)
 
 
-def _style_fragments(cursor: QTextCursor, block: QTextBlock) -> None:
+def _style_fragments(cursor: QTextCursor, block: QTextBlock, files: Container[str]) -> None:
     theme, level, is_code = colours(), block.blockFormat().headingLevel(), _is_code(block)
     spans = [
         (span.start, span.length, QTextCharFormat(span.format)) for span in block.textFormats()
@@ -170,6 +210,8 @@ def _style_fragments(cursor: QTextCursor, block: QTextBlock) -> None:
             code = text_format(code_font(), theme.text)
             if not is_code:
                 code.setBackground(theme.raised)
+                if cursor.selectedText().partition(":")[0] in files:
+                    link_to_file(code, cursor.selectedText())
             cursor.setCharFormat(code)
 
 

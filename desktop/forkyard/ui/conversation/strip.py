@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QAbstractScrollArea
 
 from forkyard.seats.conversation.entries import Entry, Key
 from forkyard.ui.conversation.blocks import Block, Link, estimated_height
+from forkyard.ui.conversation.documents import Surroundings
 
 SIDE = 16
 PADDING = 8
@@ -27,6 +28,7 @@ class Strip(QAbstractScrollArea):
         self.entries: Sequence[Entry] = ()
         self.in_sight: list[tuple[int, Block]] = []  # Each with its top.
         self.opened: set[Key] = set()
+        self.around = Surroundings()
         self.follows = True
         self._links_of = links_of
         self._has_end = True
@@ -61,7 +63,7 @@ class Strip(QAbstractScrollArea):
         if not block or block.width != width or block.entry != entry:
             is_open = entry.key in self.opened
             links = self._links_of(entry) if is_open or entry.kind != "call" else ()
-            block = Block(entry, links, width, is_open)
+            block = Block(entry, links, width, is_open, self.around)
         self._blocks[entry.key], self._heights[entry.key] = block, block.height
         if len(self._blocks) > BLOCKS_KEPT:
             del self._blocks[next(iter(self._blocks))]

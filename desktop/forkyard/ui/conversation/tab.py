@@ -3,13 +3,17 @@
 from dataclasses import dataclass
 from functools import partial
 
-from PySide6.QtWidgets import QButtonGroup, QMenu, QWidget
+from PySide6.QtWidgets import QMenu, QWidget
 from sqlalchemy import Connection
 
+from forkyard.forks.records import list_forks
 from forkyard.ledger.envelope import Envelope
+from forkyard.runs.changes import file_names
 from forkyard.runs.commands import table
 from forkyard.runs.events import RunEvent
+from forkyard.runs.history import history_of
 from forkyard.runs.records import Run, get_run
+from forkyard.runs.review.comments import send_comments
 from forkyard.seats.records import Seat, seats_of_run
 from forkyard.ui.context import Context
 from forkyard.ui.conversation.chat import Chat, occupant_words
@@ -26,6 +30,8 @@ _NOTHING_YET = {
 class _Shown:
     run: Run
     seats: dict[str, Seat]
+    comments: int
+    folder: str
 
 
 class ConversationTab(QWidget):
@@ -39,20 +45,14 @@ class ConversationTab(QWidget):
         self._empty = EmptyState(*_NOTHING_YET["author"])
         self.chat = Chat(context, self._empty)
         self.setLayout(column(self.chat))
-        self._roles = {
-            role: button(role.capitalize(), partial(self._show_role, role), flat=True)
-            for role in _NOTHING_YET
-        }
-        group = QButtonGroup(self)
-        for each in self._roles.values():
-            each.setCheckable(True)
-            group.addButton(each)
+        self._reviewer = button("Reviewer", self._toggle_role, flat=True)
+        self._reviewer.setCheckable(True)
         self._menu = QMenu()
         self._menu.aboutToShow.connect(self._fill_menu)
         self._agent = menu_button("", self._menu, flat=True)
         self._agent.setAccessibleName("Agent")
         self.corner = QWidget()
-        self.corner.setLayout(row(self._agent, *self._roles.values(), spacing=2))
+        self.corner.setLayout(row(self._agent, self._reviewer, spacing=2))
         self.chat.history.loaded.connect(self._show_occupant)
         context.watch(self, (RunEvent,), self._on_events)
         self._update()
@@ -78,8 +78,15 @@ class ConversationTab(QWidget):
             self._context.query(self, "run", partial(_read, run_id=run_id), self._show)
 
     def _show(self, shown: _Shown) -> None:
-        self._shown = shown
+        before, self._shown = self._shown, shown
+        if not before or (before.run.tree, before.folder) != (shown.run.tree, shown.folder):
+            listing = partial(file_names, self._context.ledger, None, shown.run.id)
+            show = partial(self.chat.history.set_files, shown.folder)
+            self._context.load(self, "files", listing, show, lambda _: show([]))
         self._update()
+
+    def _toggle_role(self) -> None:
+        self._show_role("reviewer" if self._role == "author" else "author")
 
     def _show_role(self, role: str) -> None:
         self._role = role
@@ -88,9 +95,8 @@ class ConversationTab(QWidget):
     def _update(self) -> None:
         run, seats = (self._shown.run, self._shown.seats) if self._shown else (None, {})
         seat, chat = seats.get(self._role), self.chat
-        self._roles[self._role].setChecked(True)
-        for each in self._roles.values():
-            each.setVisible("reviewer" in seats)
+        self._reviewer.setChecked(self._role == "reviewer")
+        self._reviewer.setVisible("reviewer" in seats)
         self._empty.set_text(*_NOTHING_YET[self._role])
         chat.history.can_continue = bool(run and not run.is_imported)
         chat.history.show_seat(seat.id if seat else None)
@@ -98,14 +104,18 @@ class ConversationTab(QWidget):
         can_write &= bool(seat and seat.role == "author")
         chat.footer.setVisible(can_write)
         self._agent.setVisible(can_write)
-        send = partial(table.REPLY.perform, self._context.ledger, run.id) if run else None
-        chat.write_to(self._run_id, send)
+        comments = self._shown.comments if self._shown else 0
+        reply = send_comments if comments else table.REPLY.perform
+        chat.write_to(self._run_id, partial(reply, self._context.ledger, run.id) if run else None)
+        chat.composer.show_comments(comments)
+        chat.composer.completion.run_id = self._run_id
         if run and can_write:
             verb = "Write to the author" if run.is_active else "Reply, and the run goes on"
-            chat.composer.set_placeholder(f"{verb}. Shift+Enter starts a new line.")
+            chat.composer.set_placeholder(verb)
             self._show_occupant()
             if self._wants_focus:
                 self._wants_focus = False
+                chat.composer.activateWindow()
                 chat.composer.setFocus()
 
     def _show_occupant(self) -> None:
@@ -118,4 +128,7 @@ class ConversationTab(QWidget):
 
 
 def _read(db: Connection, *, run_id: str) -> _Shown:
-    return _Shown(get_run(db, run_id), {seat.role: seat for seat in seats_of_run(db, run_id)})
+    run = get_run(db, run_id)
+    seats: dict[str, Seat] = {seat.role: seat for seat in seats_of_run(db, run_id)}
+    fork = next(iter(list_forks(db, ids=[run.fork_id])), None) if run.fork_id else None
+    return _Shown(run, seats, len(history_of(db, run_id).comments), fork.path if fork else "")

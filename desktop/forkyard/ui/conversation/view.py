@@ -1,6 +1,8 @@
 """Paints a conversation, and lets the mouse and the keyboard select, copy and open."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from PySide6.QtCore import QPointF, Qt, QUrl, Signal
 from PySide6.QtGui import (
@@ -18,6 +20,7 @@ from PySide6.QtWidgets import QMenu
 
 from forkyard.seats.conversation.entries import Entry, Key
 from forkyard.ui.conversation.blocks import Block, Link
+from forkyard.ui.conversation.markdown import FILE_LINK, file_links
 from forkyard.ui.conversation.strip import SIDE, Strip
 from forkyard.ui.theme import colours
 from forkyard.ui.widgets import action, set_tooltip
@@ -30,6 +33,7 @@ _FAR = 2**30
 class ConversationView(Strip):
     start_wanted = Signal()
     end_wanted = Signal()
+    file_wanted = Signal(str)  # A path, perhaps with a colon and a line.
 
     def __init__(self, links_of: Callable[[Entry], Sequence[Link]]) -> None:
         super().__init__(links_of)
@@ -44,6 +48,18 @@ class ConversationView(Strip):
         self._selection = self._current = None
         self.follows = True
         self.set_entries((), has_end=True)
+
+    def show_match(self, key: Key, query: str) -> None:
+        if not self.entries:
+            return
+        # It may be inside a stretch of reads, which has the key of the first.
+        index = max(bisect_right(self.entries, key, key=lambda entry: entry.key) - 1, 0)
+        key = self._current = self.entries[index].key
+        if self.block(index).document.find(query).isNull() and key not in self.opened:
+            self.toggle(key)
+        found = self.block(index).document.find(query)
+        self._select((key, max(found.selectionStart(), 0)), (key, max(found.selectionEnd(), 0)))
+        self.reveal(index)
 
     def selected_text(self) -> str:
         if not (self._selection and self.entries):
@@ -81,7 +97,7 @@ class ConversationView(Strip):
             shapes = Qt.CursorShape
             shape = shapes.PointingHandCursor if self._target(*found) else shapes.IBeamCursor
             self.viewport().setCursor(shape)
-            set_tooltip(self.viewport(), found[0].address_at(found[1]))
+            set_tooltip(self.viewport(), found[0].address_at(found[1]).removeprefix(FILE_LINK))
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         is_click = self._selection and self._selection[0] == self._selection[1]
@@ -138,7 +154,15 @@ class ConversationView(Strip):
             return []
         verb = "Hide output" if entry.key in self.opened else "Show output"
         toggle = [Link(verb, lambda: self.toggle(entry.key))] if entry.kind == "call" else []
-        return [*toggle, *self._links_of(entry)]
+        block = self.block(self.index_of(entry.key))
+        code = [
+            Link("Copy the code", link.follow) for _, link in block.links if link.text == "Copy"
+        ]
+        files = [
+            Link(f"Open {place}", partial(self.file_wanted.emit, place))
+            for place in file_links(block.document)
+        ]
+        return [*toggle, *self._links_of(entry), *code, *files]
 
     def _step(self, step: int) -> None:
         in_sight = [block.entry.key for _, block in self.in_sight]
@@ -163,6 +187,8 @@ class ConversationView(Strip):
         """What a click there would do."""
         if link := block.link_at(point):
             return link.follow
+        if (address := block.address_at(point)).startswith(FILE_LINK):
+            return partial(self.file_wanted.emit, address.removeprefix(FILE_LINK))
         # An agent's link must not start a program or open a file.
         if (url := QUrl(block.address_at(point))).scheme() in ("http", "https"):
             return lambda: QDesktopServices.openUrl(url)

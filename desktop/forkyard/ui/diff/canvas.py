@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QAbstractScrollArea, QFrame
 
 from forkyard.diffs.model import (
     BAND_COLUMNS,
+    LONGEST_WRAPPED,
     Comparison,
     Kind,
     Place,
@@ -24,9 +25,9 @@ from forkyard.ui.diff.comments.cards import Cards
 from forkyard.ui.diff.feed import NOTHING, Feed
 from forkyard.ui.diff.painting import frame_painter
 from forkyard.ui.diff.painting.code_painter import CodePainter, Highlights
-from forkyard.ui.diff.painting.geometry import Caret, Pane, Selection, panes
+from forkyard.ui.diff.painting.geometry import GAP_EDGE, Caret, Pane, Selection, panes
 from forkyard.ui.diff.painting.images import Images
-from forkyard.ui.diff.painting.style import HEIGHTS, column_width
+from forkyard.ui.diff.painting.style import HEADER_HEIGHT, column_width, heights, line_height
 from forkyard.ui.theme import colours
 
 _LARGEST_RANGE = 2**31 - 1
@@ -44,14 +45,14 @@ class Canvas(QAbstractScrollArea):
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.viewport().setMouseTracking(True)
         self.viewport().setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
-        self.verticalScrollBar().setSingleStep(HEIGHTS.line)
+        self.verticalScrollBar().setSingleStep(line_height())
         self.horizontalScrollBar().setSingleStep(round(4 * column_width()))
         self.feed, self.images = Feed(context, self), Images(context, self)
         self.cards = Cards(self.viewport())
         self.selection = Selection()
         self.highlights = Highlights(self.selection)
         self.code = CodePainter(self.feed, self.highlights)
-        self.split = False
+        self.split = self.wraps = self.is_editable = False
         self.viewed: dict[str, str] = {}
         self.mouse: QPoint | None = None
         self._comparison: Comparison | None = None
@@ -64,6 +65,7 @@ class Canvas(QAbstractScrollArea):
         self.cards.changed.connect(self.arrange)
         for signal in (self.feed.colourer.changed, self.images.arrived, context.theme_changed):
             signal.connect(self.viewport().update)
+        context.theme_changed.connect(self._follow_zoom)
 
     @property
     def top(self) -> int:
@@ -125,7 +127,7 @@ class Canvas(QAbstractScrollArea):
         if place.spot.line:
             self._folds[place.spot.path] = False
         if offset is None:
-            inside = self.feed.rows(self.top + 3 * HEIGHTS.line, self.bottom - 3 * HEIGHTS.line)
+            inside = self.feed.rows(self.top + 3 * line_height(), self.bottom - 3 * line_height())
             here = [r for r in inside if self.feed.spot_of(r, place.spot.side) == place.spot]
             offset = here[0].y - self.top if here else self.viewport().height() // 3
         self._destination = place, offset
@@ -139,7 +141,7 @@ class Canvas(QAbstractScrollArea):
             for r in self.feed.rows(self.top, self.bottom)
             if self.feed.spot_of(r, spot.side) == spot
         ]
-        lowest = max(self.viewport().height() - _DRAFT_ROOM, HEIGHTS.header)
+        lowest = max(self.viewport().height() - _DRAFT_ROOM, HEADER_HEIGHT)
         self._destination = Place(spot), min(rows[0].y - self.top, lowest) if rows else 0
         self.arrange()
 
@@ -151,7 +153,15 @@ class Canvas(QAbstractScrollArea):
         by_rule = self._contents.generated - {card.spot.path for card in cards}
         by_rule |= self.viewed_paths(self._contents)
         folded = by_rule.difference(self._folds).union(compress(self._folds, self._folds.values()))
-        view = View(self._comparison, HEIGHTS, self.split, folded, self._reveals, cards)
+        view = View(
+            self._comparison,
+            heights(),
+            self.split,
+            folded,
+            self._reveals,
+            cards,
+            self._wrap_columns(),
+        )
         destination, top = self._destination, self.top
         carets = [c for c in (self.selection.anchor, self.selection.head) if c and c.spot]
         if destination:
@@ -169,16 +179,18 @@ class Canvas(QAbstractScrollArea):
         """The file whose header is held at the top, and that header's y on screen."""
         if (file := self.feed.file_at(self.top)) < 0:
             return None
-        return file, min(self.feed.tops[file + 1] - self.top - HEIGHTS.header, 0)
+        return file, min(self.feed.tops[file + 1] - self.top - HEADER_HEIGHT, 0)
 
     def follow_scroll(self) -> None:
         self.feed.need(self.top, self.bottom, self._band())
         rows = self.feed.rows(self.top, self.bottom)
-        for line in (line for row in rows for line in (row.old, row.new) if line):
+        wrap = self.feed.view.wrap if self.feed.view else 0
+        lines = (line for row in rows for line in (row.old, row.new) if line)
+        for line in (each for each in lines if not wrap or each.columns > LONGEST_WRAPPED):
             width = round((line.columns + 3) * column_width()) + _NOTE_ROOM * bool(line.note)
             self._widest = max(self._widest, width)
         self._fit_bars()
-        covered = sticky[1] + HEIGHTS.header if (sticky := self.sticky_file()) else 0
+        covered = sticky[1] + HEADER_HEIGHT if (sticky := self.sticky_file()) else 0
         self.cards.place(rows, self.top, self.panes(), covered)
         self.viewport().update()
         self.moved.emit()
@@ -188,7 +200,13 @@ class Canvas(QAbstractScrollArea):
         self.follow_scroll()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
+        if self.feed.view and self.feed.view.wrap != self._wrap_columns():
+            self.arrange()
         self.follow_scroll()
+
+    def set_wrapping(self, wraps: bool) -> None:
+        self.wraps, self._widest = wraps, 0
+        self.arrange()
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         if (pixels := event.pixelDelta()).isNull() or event.phase() == Qt.ScrollPhase.NoScrollPhase:
@@ -212,17 +230,19 @@ class Canvas(QAbstractScrollArea):
                 else:
                     self._paint_frame(painter, row, QRect(0, row.y - top, width, row.height))
             if sticky := self.sticky_file():
-                header = Row(Kind.HEADER, sticky[0], self.feed.tops[sticky[0]], HEIGHTS.header)
+                header = Row(Kind.HEADER, sticky[0], self.feed.tops[sticky[0]], HEADER_HEIGHT)
                 self._paint_frame(painter, header, QRect(0, sticky[1], width, header.height))
 
     def _paint_frame(self, painter: QPainter, row: Row, area: QRect) -> None:
         files = self.feed.contents.files
         if row.kind is Kind.HEADER:
             state = self.is_folded(row.file), self.is_viewed(row.file)
-            frame_painter.paint_header(painter, area, files[row.file], *state)
+            frame_painter.paint_header(painter, area, files[row.file], *state, self.is_editable)
         elif row.gap:
             hover = self.mouse.x() if self.mouse and area.contains(self.mouse) else None
             frame_painter.paint_gap(painter, area, row.gap, self.panes()[0].text_left, hover)
+            if self.is_editable and not row.gap.at_end:
+                frame_painter.paint_edit_buttons(painter, area, GAP_EDGE)
         elif row.kind is Kind.NOTE:
             frame_painter.paint_note(painter, area, files[row.file])
         elif row.kind is Kind.IMAGE and self.feed.view:
@@ -234,6 +254,14 @@ class Canvas(QAbstractScrollArea):
                 frame_painter.paint_picture(painter, half, version, bool(side), picture)
         if self.selection.is_at(row):
             painter.fillRect(0, area.top(), 2, area.height(), colours().accent)
+
+    def _follow_zoom(self) -> None:
+        self.code.follow_zoom()
+        self.arrange()
+
+    def _wrap_columns(self) -> int:
+        pane = panes(self.viewport().width(), self.split, self._contents.most_lines)[0]
+        return max(int((pane.right - pane.text_left - 8) / column_width()), 20) if self.wraps else 0
 
     def _anchor(self) -> tuple[Spot | None, int]:
         if self.top:
@@ -264,6 +292,7 @@ class Canvas(QAbstractScrollArea):
         self.laid_out.emit()
 
     def _show_column(self, column: int) -> None:
+        column = 0 if self.wraps and column < LONGEST_WRAPPED else column
         bar, x = self.horizontalScrollBar(), round(column * column_width())
         if not bar.value() <= x <= bar.value() + bar.pageStep() - 60:
             self._widest = max(self._widest, x)

@@ -4,18 +4,23 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QGuiApplication
 
 from forkyard.diffs import reader
-from forkyard.diffs.model import Kind, Place, Row, Side, Spot
+from forkyard.diffs.discarding import Discard
+from forkyard.diffs.model import TILE_PIXELS, Kind, Place, Row, Side, Spot
 from forkyard.ui.diff import wording
 from forkyard.ui.diff.canvas import Canvas
 from forkyard.ui.diff.painting.geometry import GAP_STEP, Caret
-from forkyard.ui.diff.painting.style import HEIGHTS
+from forkyard.ui.diff.painting.style import HEADER_HEIGHT, line_height
 
 LINE_END = 2**40
 
 
 class Controls(QObject):
     viewed_changed = Signal(str, object)
-    comment_wanted = Signal(object, str)
+    comment_wanted = Signal(object, str, object)  # The spot, the quote, and a range's first line.
+    discard_wanted = Signal(object)
+    edit_wanted = Signal(object, int)  # A file, and its line.
+    editor_wanted = Signal(str, int)
+    undo_wanted = Signal()
     send_wanted = Signal()
 
     def __init__(self, canvas: Canvas) -> None:
@@ -52,11 +57,11 @@ class Controls(QObject):
             row = self._feed.row_at(row.y + row.height if down else row.y - 1) or row
         self.put_cursor(row, extend=extend)
         bar, page = self._canvas.verticalScrollBar(), self._canvas.viewport().height()
-        above = 0 if row.kind is Kind.HEADER else HEIGHTS.header
+        above = 0 if row.kind is Kind.HEADER else HEADER_HEIGHT
         bar.setValue(min(max(bar.value(), row.y + row.height - page), row.y - above))
 
     def page(self, down: bool, extend: bool) -> None:
-        distance = (self._canvas.viewport().height() - HEIGHTS.header - HEIGHTS.line) * (down or -1)
+        distance = (self._canvas.viewport().height() - HEADER_HEIGHT - line_height()) * (down or -1)
         row = self.current_row()
         self._canvas.verticalScrollBar().setValue(self._canvas.top + distance)
         y = max(min((row.y if row else self._canvas.top) + distance, self._feed.height - 1), 0)
@@ -155,11 +160,62 @@ class Controls(QObject):
             self.comment()
 
     def comment(self) -> None:
-        """On the current line, or on the whole file from any other row."""
+        """On the selected lines or the current one, or on the whole file from any other row."""
         row = self.current_row()
-        if self.takes_comments and row and (spot := self._feed.spot_of(row, self._selection.side)):
-            line = row.line(spot.side)
-            self.comment_wanted.emit(spot if line else Spot(spot.path), line.text if line else "")
+        if not (
+            self.takes_comments and row and (spot := self._feed.spot_of(row, self._selection.side))
+        ):
+            return
+        if not (line := row.line(spot.side)):
+            self.comment_wanted.emit(Spot(spot.path), "", None)
+            return
+        numbers, lines = {line.number}, [line]
+        if ends := self._selection.ends():
+            rows = (
+                each
+                for each in self._feed.rows(ends[0][0], ends[1][0] + 1)
+                if each.file == row.file
+            )
+            lines = [found for each in rows if (found := each.line(spot.side))] or lines
+            numbers |= {each.number for each in lines}
+            anchor = self._selection.anchor.spot if self._selection.anchor else None
+            numbers |= {anchor.line} if anchor and anchor.line and anchor[:2] == spot[:2] else set()
+        quote, first = (
+            "\n".join(each.text for each in lines),
+            min(numbers) if len(numbers) > 1 else None,
+        )
+        self.comment_wanted.emit(spot._replace(line=max(numbers)), quote, first)
+
+    def discard(self) -> None:
+        """The selected lines, or else the hunk, or on its header the file."""
+        view, row, ends = self._feed.view, self.current_row(), self._selection.ends()
+        if self._canvas.is_editable and view and row:
+            rows = (ends[0][0], ends[1][0]) if ends else (row.y, None)
+            self._feed.lane.ask(
+                "discard",
+                lambda helper: helper.call(reader.to_discard, view, *rows),
+                self.discard_wanted.emit,
+            )
+
+    def discard_file(self) -> None:
+        if self._canvas.is_editable and (file := self.current_file()) >= 0:
+            self.discard_wanted.emit(Discard(self._feed.contents.files[file]))
+
+    def edit(self) -> None:
+        if self._canvas.is_editable and (file := self.current_file()) >= 0:
+            self.edit_wanted.emit(self._feed.contents.files[file], self._new_line())
+
+    def open_editor(self) -> None:
+        if (file := self.current_file()) >= 0:
+            self.editor_wanted.emit(self._feed.contents.files[file].path, self._new_line())
+
+    def _new_line(self) -> int:
+        """The first line from here on that the file still has."""
+        row = self.current_row()
+        below = self._feed.rows(row.y, row.y + TILE_PIXELS) if row else []
+        return next(
+            (each.new.number for each in below if each.new and row and each.file == row.file), 1
+        )
 
     def select_all(self) -> None:
         self._selection.move(Caret(self._feed.height, LINE_END))
@@ -194,4 +250,4 @@ class Controls(QObject):
     def _first_y(self) -> int:
         top = self._canvas.top
         file = self._feed.file_at(top)
-        return top if file < 0 or self._feed.tops[file] == top else top + HEIGHTS.header
+        return top if file < 0 or self._feed.tops[file] == top else top + HEADER_HEIGHT

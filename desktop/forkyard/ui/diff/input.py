@@ -7,8 +7,14 @@ from forkyard.diffs.model import Kind, Row
 from forkyard.ui.diff.canvas import Canvas
 from forkyard.ui.diff.controls import LINE_END, Controls
 from forkyard.ui.diff.painting.frame_painter import gap_part
-from forkyard.ui.diff.painting.geometry import SIGN_WIDTH, VIEWED_WIDTH, Pane
-from forkyard.ui.diff.painting.style import HEIGHTS, column_width
+from forkyard.ui.diff.painting.geometry import (
+    GAP_EDGE,
+    SIGN_WIDTH,
+    VIEWED_WIDTH,
+    Pane,
+    edit_buttons,
+)
+from forkyard.ui.diff.painting.style import HEADER_HEIGHT, column_width, line_height
 from forkyard.ui.diff.painting.text import word_around
 
 Key = Qt.Key
@@ -71,13 +77,21 @@ class Input(QObject):
         if event.button() != Qt.MouseButton.LeftButton and canvas.selection.ends():
             return
         extend = bool(event.modifiers() & Qt.KeyboardModifier.ShiftModifier)
+        if pane.line_of(row) and canvas.selection.ends() and self._is_on_plus(pane, at):
+            controls.comment()
+            return
         if not extend:
             canvas.selection.side = pane.side_of(row)
-        character = self._character_at(row, pane, at.x())
+        character = self._character_at(row, pane, at)
         controls.put_cursor(row, character, extend)
         if event.button() != Qt.MouseButton.LeftButton:
             return
-        if row.kind is Kind.HEADER:
+        if pressed := self._edit_button_at(row, at):
+            if not double:  # The second click would land on the next hunk, unread.
+                whole = row.kind is Kind.HEADER
+                discard = controls.discard_file if whole else controls.discard
+                (controls.edit if pressed == "Edit" else discard)()
+        elif row.kind is Kind.HEADER:
             on_box = at.x() > canvas.viewport().width() - VIEWED_WIDTH
             (controls.toggle_viewed if on_box else controls.toggle_fold)(row.file)
         elif row.gap:
@@ -129,28 +143,39 @@ class Input(QObject):
         canvas.horizontalScrollBar().setValue(canvas.horizontalScrollBar().value() + at.x() - x)
         if row := canvas.feed.row_at(min(canvas.top + y, canvas.feed.height - 1)):
             below = canvas.top + y >= canvas.feed.height
-            character = LINE_END if below else self._character_at(row, pane, x)
+            character = LINE_END if below else self._character_at(row, pane, QPoint(x, y))
             self._controls.put_cursor(row, character, extend=True)
 
     def _row_at(self, at: QPoint) -> Row | None:
         canvas = self._canvas
-        if (sticky := canvas.sticky_file()) and at.y() < sticky[1] + HEIGHTS.header:
-            return Row(Kind.HEADER, sticky[0], canvas.feed.tops[sticky[0]], HEIGHTS.header)
+        if (sticky := canvas.sticky_file()) and at.y() < sticky[1] + HEADER_HEIGHT:
+            return Row(Kind.HEADER, sticky[0], canvas.feed.tops[sticky[0]], HEADER_HEIGHT)
         return canvas.feed.row_at(canvas.top + at.y())
 
     def _pane_at(self, at: QPoint) -> Pane:
         panes = self._canvas.panes()
         return panes[0] if at.x() < panes[0].right else panes[-1]
 
+    def _edit_button_at(self, row: Row, at: QPoint) -> str | None:
+        if not (
+            self._canvas.is_editable
+            and (row.kind is Kind.HEADER or (row.gap and not row.gap.at_end))
+        ):
+            return None
+        right = self._canvas.viewport().width() - (GAP_EDGE if row.gap else VIEWED_WIDTH)
+        return next((name for name, place in edit_buttons(right).items() if at.x() in place), None)
+
     def _is_on_plus(self, pane: Pane, at: QPoint) -> bool:
         # The last pixels before the text start a selection.
         on_it = pane.text_left - SIGN_WIDTH <= at.x() < pane.text_left - 3
         return on_it and self._controls.takes_comments
 
-    def _character_at(self, row: Row, pane: Pane, x: int) -> int:
+    def _character_at(self, row: Row, pane: Pane, at: QPoint) -> int:
         if not (line := pane.line_of(row)):
             return 0
         canvas = self._canvas
         version = canvas.feed.contents.files[row.file].version(pane.side_of(row))
         left = pane.text_left + line.column * column_width() - canvas.horizontalScrollBar().value()
-        return line.start + canvas.code.shaped(version, line).character_at(x - left)
+        wrap = canvas.feed.view.wrap if canvas.feed.view else 0
+        left -= max(canvas.top + at.y() - row.y, 0) // line_height() * wrap * column_width()
+        return line.start + canvas.code.shaped(version, line).character_at(at.x() - left)

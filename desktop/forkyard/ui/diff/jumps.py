@@ -4,8 +4,11 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QObject, Signal
 
-from forkyard.diffs.model import Spot
+from forkyard.diffs.model import Side, Spot
+from forkyard.hosts.git import Git
+from forkyard.runs.changes import change_of
 from forkyard.ui.context import Context
+from forkyard.ui.frame.desktop import open_in_editor
 
 
 class Jump(NamedTuple):
@@ -28,3 +31,19 @@ def jump_to(context: Context, jump: Jump) -> None:
     jumps.waiting = jump
     context.open_run(jump.run_id, "diff")
     jumps.posted.emit()
+
+
+def open_file(context: Context, run_id: str, path: str, line: int) -> None:
+    """In the diff, if the run changed it, and else in the user's editor."""
+
+    def is_changed() -> bool:
+        change = change_of(context.ledger, run_id, live=True)
+        return bool(change and path in Git(change.repository).changed_paths(change.old, change.new))
+
+    def show(in_diff: bool) -> None:
+        if in_diff:
+            jump_to(context, Jump(run_id, None, Spot(path, Side.NEW, line)))
+        else:
+            open_in_editor(context, run_id, path, line or 1)
+
+    context.act("Opening the file", is_changed, show)

@@ -90,6 +90,7 @@ class Strip(QWidget):
     picked = Signal(object)
     revert_wanted = Signal()
     send_wanted = Signal()
+    undo_wanted = Signal()
 
     def __init__(self) -> None:
         super().__init__()
@@ -106,19 +107,23 @@ class Strip(QWidget):
         self._revert = button("Revert to here", self.revert_wanted.emit, link=True)
         self._send = button("", self.send_wanted.emit, link=True)
         self._send.setAccessibleName("Send comments")
-        parts = self._mark, self._label, self._ends, self._detail, None
+        self._undo = button("Undo", self.undo_wanted.emit, link=True)
+        parts = self._mark, self._label, self._ends, self._detail, self._undo, None
         line = row(*parts, self._since, self._revert, self._send, spacing=6, margins=(12, 0, 10, 0))
         line.addStrut(30)
         self.setLayout(column(line, divider(), spacing=0))
         self.hide()
 
-    def show_state(self, state: State | None, looked: str | None) -> None:
+    def show_state(self, state: State | None, looked: str | None, done: str) -> None:
+        """`done` is the user's last edit, which they can undo."""
         if not (state and state.change):
             self.hide()
             return
         run, picked = state.run, state.range
         waiting = len(state.history.comments) if state.can_reply else 0
-        is_earlier = picked.new is not None and (picked.new != run.tree or state.is_live)
+        is_earlier = picked.new is not None and (
+            picked.new != run.tree or state.is_live or bool(state.unchecked)
+        )
         approved = {commit.tree for commit in state.history.commits if commit.approved}
         words = state.change.label or ""
         if is_earlier:
@@ -132,7 +137,8 @@ class Strip(QWidget):
         for part in (self._mark, self._label):
             part.setVisible(bool(words))
         offers_new = looked is not None and picked == ALL
-        detail = state.trouble or (f"{run.author} is still working." if is_live else "")
+        detail = state.trouble or (f"{run.author} is still working." if is_live else done)
+        self._undo.setVisible(bool(done))
         if not detail and picked == ALL and (offers_new or waiting):
             detail = _HAS_CHANGED if offers_new else _WAITING
         self._detail.setText(detail)

@@ -1,13 +1,15 @@
 """Reads what the Diff tab shows of a run: its two trees, and the cards between their lines."""
 
 import time
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from forkyard.diffs.following import follow_line
 from forkyard.diffs.model import Comparison, Side, Spot
 from forkyard.ledger.store import Ledger
-from forkyard.runs.changes import Change, change_of
+from forkyard.runs.changes import Change, change_of, unchecked_tree
+from forkyard.runs.commands import table
 from forkyard.runs.events import CommentAdded
 from forkyard.runs.history import History, history_of
 from forkyard.runs.records import Run, get_run
@@ -19,6 +21,7 @@ from forkyard.ui.diff.comments.cards import Note
 from forkyard.ui.theme import Tone
 
 SEND, ADD, EDIT, REMOVE = "Send to author", "Add to reply", "Edit", "Remove"
+RESOLVE, REOPEN = "Resolve", "Reopen"
 _SERIOUS = ("blocker", "major")
 
 
@@ -41,6 +44,7 @@ class State:
     change: Change | None = None  # The part of `whole` that `range` picks.
     tree: str | None = None  # The tree of `change.new`, which can be a commit.
     is_live: bool = False
+    unchecked: str | None = None  # The fork's tree, if it was edited after the gate.
     trouble: str = ""
     seconds: float = 0
     notes: list[Note] = field(default_factory=list)
@@ -50,6 +54,10 @@ class State:
     @property
     def can_reply(self) -> bool:
         return takes_replies(self.run)
+
+    @property
+    def can_edit(self) -> bool:
+        return self.range == ALL and not table.DISCARD.why_not(self.run)
 
 
 def takes_replies(run: Run) -> bool:
@@ -74,11 +82,17 @@ def read_state(ledger: Ledger, run_id: str, picked: Range) -> State:
     except ForkyardError as error:
         state.is_live, state.trouble = False, f"The author's files cannot be read. {error}"
         state.whole = change_of(ledger, run_id)
+    with suppress(ForkyardError, OSError):  # What was checked can still be read.
+        state.unchecked = unchecked_tree(ledger, state.run)
+    if state.whole and state.unchecked:
+        state.whole = replace(state.whole, new=state.unchecked, label="Not checked yet")
     if whole := state.whole:
         bases = {c.frozen.tree: c.frozen.base_commit for c in state.history.checkpoints}
         old = picked.old or bases.get(picked.new or "", whole.old)
         state.change = Change(whole.repository, old, picked.new or whole.new, whole.label)
-        state.tree = picked.new or (whole.new if state.is_live else state.run.tree)
+        state.tree = picked.new or (
+            whole.new if state.is_live or state.unchecked else state.run.tree
+        )
         _add_findings(state)
         _add_comments(state, state.change)
     state.seconds = time.monotonic() - started
@@ -86,7 +100,8 @@ def read_state(ledger: Ledger, run_id: str, picked: Range) -> State:
 
 
 def _add_findings(state: State) -> None:
-    reviews = [r for r in state.history.reviews if r.tree == state.tree and r.findings]
+    reviewed = state.run.tree if state.unchecked and not state.range.new else state.tree
+    reviews = [r for r in state.history.reviews if r.tree == reviewed and r.findings]
     if not reviews:
         return
     comments = as_comments(reviews[-1])
@@ -96,8 +111,12 @@ def _add_findings(state: State) -> None:
         if waiting is not None:
             details, actions = [*details, "in your reply"], [REMOVE]
         elif comment in state.history.sent_comments.values():
-            details, actions = [*details, "sent"], []
-        spot = Spot(finding.path or "", Side.NEW, finding.line or 0)
+            continue  # It is a comment now, which can be resolved.
+        line = finding.line
+        if finding.path and line and reviewed and state.change and reviewed != state.tree:
+            moved = Comparison(str(state.change.repository), reviewed, state.change.new)
+            line = follow_line(moved, finding.path, line)
+        spot = Spot(finding.path or "", Side.NEW, line or 0)
         note = Note(
             f"finding {at}",
             spot,
@@ -114,9 +133,7 @@ def _add_findings(state: State) -> None:
 
 def _add_comments(state: State, change: Change) -> None:
     as_findings = [comment for comment, _ in state.comments.values()]
-    sent = {
-        n: c for n, c in state.history.sent_comments.items() if c.tree in (state.tree, change.old)
-    }
+    sent = state.history.sent_comments
     for number, comment in (sent | state.history.comments).items():
         if comment in as_findings:
             continue
@@ -126,7 +143,13 @@ def _add_comments(state: State, change: Change) -> None:
             target = (state.tree or change.new) if side else change.old
             moved = Comparison(str(change.repository), comment.tree, target)
             line = follow_line(moved, comment.path, comment.line)
-        details = ["sent" if number in sent else "in your reply"]
+        is_resolved = number in state.history.resolved
+        details = ["resolved" if is_resolved else "sent" if number in sent else "in your reply"]
+        details += (
+            [f"{comment.line - comment.first_line + 1} lines"]
+            if comment.line and comment.first_line
+            else []
+        )
         details += ["its line has changed"] if comment.line and not line else []
         actions = (EDIT, REMOVE) if comment.source == ME else (REMOVE,)
         note = Note(
@@ -134,8 +157,8 @@ def _add_comments(state: State, change: Change) -> None:
             Spot(comment.path or "", side, line or 0),
             "You" if comment.source == ME else comment.source,
             " · ".join(details),
-            comment.text,
-            () if number in sent else actions,
+            "" if is_resolved else comment.text,
+            (REOPEN if is_resolved else RESOLVE,) if number in sent else actions,
             place=place_of(comment),
         )
         state.notes.append(note)

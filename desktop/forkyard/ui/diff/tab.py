@@ -1,18 +1,21 @@
 """A run's Diff tab."""
 
 import time
+from functools import partial
 
 from PySide6.QtCore import QEvent, QTimer
 from PySide6.QtGui import QHideEvent, QShowEvent
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QStackedLayout, QWidget
 
 from forkyard.ledger.envelope import Envelope
+from forkyard.runs.changes import unchecked_tree
 from forkyard.runs.commands import table
 from forkyard.runs.events import RunEvent
 from forkyard.runs.review.comments import mark_seen, mark_viewed
 from forkyard.system.errors import explain
 from forkyard.ui.context import Context
 from forkyard.ui.diff.comments.commenting import Commenting
+from forkyard.ui.diff.editing import Editing
 from forkyard.ui.diff.jumps import jumps_of
 from forkyard.ui.diff.ranges import RangeButton, Strip, checkpoint_names
 from forkyard.ui.diff.state import ALL, Range, State, is_authoring, read_state
@@ -21,7 +24,7 @@ from forkyard.ui.widgets import column, confirm
 
 _WARM_UP_MS = 1500
 _LIVE_SECONDS = 1.5
-_LIVE_SHARE = 0.1  # Of the time may go to reading a working author's files.
+_LIVE_SHARE = 0.1  # Of the time may go to reading the fork's files.
 
 
 class DiffTab(QWidget):
@@ -40,13 +43,18 @@ class DiffTab(QWidget):
         self._ranges, self._strip = RangeButton(), Strip()
         self.corner = self.viewer.toolbar
         self.corner.add_first(self._ranges)
-        self.setLayout(column(self._strip, self.viewer, spacing=0))
+        pages = QStackedLayout()
+        pages.addWidget(self.viewer)
+        self._editing = Editing(context, self.viewer, pages)
+        self._editing.changed.connect(self._reload)
+        self._strip.undo_wanted.connect(self._editing.undo)
+        self.setLayout(column(self._strip, pages, spacing=0))
         self.setFocusProxy(self.viewer)
 
         self._ranges.picked.connect(self._pick)
         self._strip.picked.connect(self._pick)
         self._strip.revert_wanted.connect(self._confirm_revert)
-        self._strip.send_wanted.connect(self._commenting.offer_to_send)
+        self._strip.send_wanted.connect(self._commenting.send)
         self.viewer.controls.viewed_changed.connect(self._mark_viewed)
         self.viewer.shown.connect(self._mark_seen)
         self._jumps = jumps_of(context)
@@ -79,6 +87,7 @@ class DiffTab(QWidget):
         self._state, self._range = None, ALL
         self._context.drop(self, "state")
         self._commenting.show_state(None)
+        self._editing.show_state(None)
         self._show_bars()
         self.viewer.show_message("" if self._run_id else "No run is selected")
         self._reload()
@@ -88,8 +97,33 @@ class DiffTab(QWidget):
             self._reload()
 
     def _look_again(self) -> None:
-        if time.monotonic() >= self._next_look and not self._commenting.is_drafting:
+        if (
+            time.monotonic() < self._next_look
+            or self._commenting.is_drafting
+            or not (state := self._state)
+        ):
+            return
+        if is_authoring(state.run):
             self._reload()
+        elif self.isVisible() and not self.window().isMinimized():
+            self._look_for_edits(state)
+
+    def _look_for_edits(self, state: State) -> None:
+        began, self._next_look = time.monotonic(), float("inf")
+
+        def compare(found: object) -> None:
+            if self._state is state:
+                self._next_look = began + (time.monotonic() - began) / _LIVE_SHARE
+                if not isinstance(found, Exception) and found != state.unchecked:
+                    self._reload()
+
+        self._context.load(
+            self,
+            "edits",
+            partial(unchecked_tree, self._context.ledger, state.run),
+            compare,
+            compare,
+        )
 
     def _pick(self, picked: Range) -> None:
         self._commenting.keep_draft()
@@ -120,11 +154,15 @@ class DiffTab(QWidget):
             self._looked[state.run.id] = seen
         if is_authoring(state.run):
             self._next_look = time.monotonic() + max(_LIVE_SECONDS, state.seconds / _LIVE_SHARE)
+        elif state.run.tree and not table.DISCARD.why_not(state.run):
+            self._next_look = 0
         canvas = self.viewer.canvas
         if not self._marks_under_way and canvas.viewed != state.history.viewed:
             canvas.viewed = dict(state.history.viewed)
             canvas.arrange()
         self._commenting.show_state(state)
+        self._editing.show_state(state)
+        self._context.edits_seen.emit(state.run.id, bool(state.unchecked))
         self._show_bars()
         if not (change := state.change):
             self._commenting.keep_draft()
@@ -148,7 +186,7 @@ class DiffTab(QWidget):
         if state and state.range == Range(looked):
             self._caught_up.add((state.run.id, looked))
         is_news = state and (state.run.id, looked) not in self._caught_up
-        self._strip.show_state(state, looked if is_news else None)
+        self._strip.show_state(state, looked if is_news else None, self._editing.last_done)
 
     def _mark_seen(self) -> None:
         state, view = self._state, self.viewer.canvas.feed.view
@@ -207,4 +245,6 @@ def _without_a_change(state: State) -> tuple[str, str]:
 def _when_empty(state: State) -> tuple[str, str]:
     if state.range != ALL:
         return "No difference", "These two checkpoints have the same files."
+    if state.unchecked:
+        return "No changes", "Nothing of the change is left."
     return _without_a_change(state)

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from forkyard.ui.diff.viewer import DiffViewer
 
 
-_ROOM_FOR_THE_TABS = 360
+_ROOM_FOR_THE_TABS = 300
 
 
 class Toolbar(QWidget):
@@ -67,13 +67,24 @@ class Toolbar(QWidget):
         self._unified.setChecked(not viewer.canvas.split)
         self._split.setChecked(viewer.canvas.split)
         self._whitespace.setChecked(viewer.ignores_whitespace)
+        self._wrap.setChecked(viewer.canvas.wraps)
+        for command in self._editing:
+            command.setVisible(viewer.canvas.is_editable)
         for command in (self._comment, self._send):
             command.setVisible(viewer.controls.takes_comments)
 
     def _fill_menu(self) -> None:
         viewer, controls, keys = self._viewer, self._viewer.controls, QKeySequence.StandardKey
-        self._comment = self._add("Comment on this line", controls.comment, "C")
-        self._send = self._add("Send the comments…", controls.send_wanted.emit, "R")
+        self._comment = self._add("Comment here", controls.comment, "C")
+        self._send = self._add("Reply with the comments", controls.send_wanted.emit, "R")
+        self._editing = [
+            self._add("Edit here", controls.edit, "E"),
+            self._add("Open in your editor", controls.open_editor, "Shift+E"),
+            self._add("Discard the lines or the hunk", controls.discard, "D"),
+            self._add("Discard the file", controls.discard_file, "Shift+D"),
+            self._add("Undo", controls.undo_wanted.emit, keys.Undo),
+        ]
+        self.menu.addSeparator()
         self._add("Copy", controls.copy, keys.Copy)
         self._add("Copy the file's path", controls.copy_path, "Y")
         self._add("Select all", controls.select_all, keys.SelectAll)
@@ -95,6 +106,10 @@ class Toolbar(QWidget):
         self.menu.addAction(viewer.find_bar.open_action)
         self._add("Unified or split", lambda: viewer.set_split(not viewer.canvas.split), "S")
         self._add("Show or hide the file tree", viewer.toggle_tree, "T")
+        self._wrap = self._add(
+            "Wrap long lines", lambda: viewer.set_wrapping(not viewer.canvas.wraps), "L"
+        )
+        self._wrap.setCheckable(True)
         self._whitespace = self._add("Ignore whitespace", viewer.toggle_whitespace, "W")
         self._whitespace.setCheckable(True)
 

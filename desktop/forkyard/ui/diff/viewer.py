@@ -9,7 +9,6 @@ from PySide6.QtWidgets import QSplitter, QStackedLayout, QWidget
 from forkyard.diffs import reader
 from forkyard.diffs.model import Comparison, Place, Spot
 from forkyard.diffs.reader import Contents, Found
-from forkyard.ui.boot.shell import Shell
 from forkyard.ui.context import Context
 from forkyard.ui.diff.canvas import Canvas
 from forkyard.ui.diff.controls import Controls
@@ -30,6 +29,7 @@ class DiffViewer(QWidget):
 
     def __init__(self, context: Context, *, own_toolbar: bool = True) -> None:
         super().__init__()
+        self._saved = context.saved
         self.ignores_whitespace = False
         self.when_empty = "No changes", "These two versions have the same files."
         self._comparison: Comparison | None = None
@@ -75,9 +75,11 @@ class DiffViewer(QWidget):
         """Start the helper processes before they are needed."""
         self._feed.warm_up()
 
-    def show_trees(self, repo: Path, old: str, new: str, *, keep_place: bool = False) -> None:
+    def show_trees(
+        self, repo: Path, old: str, new: str, *, keep_place: bool = False, only: str | None = None
+    ) -> None:
         """With `keep_place`, the diff on screen stays until this one can take its place."""
-        comparison = Comparison(str(repo), old, new, self.ignores_whitespace)
+        comparison = Comparison(str(repo), old, new, self.ignores_whitespace, only)
         if comparison != self._comparison:
             self._comparison = comparison
             self._open(keep_place and self._feed.view is not None)
@@ -99,8 +101,12 @@ class DiffViewer(QWidget):
         self.canvas.split = split
         self.canvas.arrange()
         self.toolbar.refresh()
-        if isinstance(shell := self.window(), Shell):
-            shell.saved.set("split_diff", split)
+        self._saved.set("split_diff", split)
+
+    def set_wrapping(self, wraps: bool) -> None:
+        self.canvas.set_wrapping(wraps)
+        self.toolbar.refresh()
+        self._saved.set("wrap_diff", wraps)
 
     def toggle_tree(self) -> None:
         self._wants_tree = self.tree.isHidden()
@@ -110,11 +116,17 @@ class DiffViewer(QWidget):
         self.ignores_whitespace = not self.ignores_whitespace
         self.toolbar.refresh()
         if comparison := self._comparison:
-            self.show_trees(Path(comparison.repo), comparison.old, comparison.new, keep_place=True)
+            self.show_trees(
+                Path(comparison.repo),
+                comparison.old,
+                comparison.new,
+                keep_place=True,
+                only=comparison.only,
+            )
 
     def showEvent(self, event: QShowEvent) -> None:
-        if isinstance(shell := self.window(), Shell):
-            self.set_split(shell.saved.get("split_diff", False))
+        self.canvas.wraps = self._saved.get("wrap_diff", False)
+        self.set_split(self._saved.get("split_diff", False))
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._fit_tree()

@@ -1,4 +1,4 @@
-"""The middle of the window: the selected run, a race, the lead, or the welcome page."""
+"""The middle of the window: the selected run or goal, a race, the lead, or a page to begin on."""
 
 from functools import partial
 
@@ -8,14 +8,15 @@ from sqlalchemy import Connection
 
 from forkyard.projects.registry import Project, get_project
 from forkyard.runs.events import RunEvent
+from forkyard.runs.goals.records import get_goal
 from forkyard.runs.records import Run, get_run, list_runs
 from forkyard.ui.context import Context
 from forkyard.ui.frame import loaders
 from forkyard.ui.frame.banner import Banner
+from forkyard.ui.frame.home import Home
 from forkyard.ui.lazy import Lazy
 from forkyard.ui.overview import Overview
 from forkyard.ui.projects.switcher import Projects
-from forkyard.ui.run.race import RaceView
 from forkyard.ui.welcome import Welcome
 from forkyard.ui.widgets import column
 
@@ -28,37 +29,62 @@ class Centre(QFrame):
     ) -> None:
         super().__init__()
         self.run: Run | None = None
+        self.goal_id: str | None = None
         self._context = context
         self._run_view = Lazy(lambda: loaders.run_view(context, overview))
-        self._race = Lazy(lambda: RaceView(context, overview))
+        self._race = Lazy(lambda: loaders.race_view(context, overview))
+        self._goal = Lazy(lambda: loaders.goal_view(context, overview))
+        self._home = Lazy(lambda: Home(context))
         self._lead = Lazy(lambda: loaders.lead_view(context))
         self._welcome = Lazy(lambda: Welcome(context, projects))
         self._stack = QStackedWidget()
-        for page in (QWidget(), self._run_view, self._race, self._lead, self._welcome):
+        for page in (
+            QWidget(),
+            self._run_view,
+            self._race,
+            self._goal,
+            self._lead,
+            self._home,
+            self._welcome,
+        ):
             self._stack.addWidget(page)
         self._stack.setMinimumSize(480, 200)
         self._run_view.made.connect(
             lambda view: view.command_requested.connect(self.command_requested)
         )
+        self._goal.made.connect(lambda view: view.command_requested.connect(self.command_requested))
         self.setProperty("surface", "canvas")
         self.setLayout(column(banner, self._stack, spacing=0))
         context.run_requested.connect(self._open)
+        context.goal_requested.connect(self._open_goal)
         context.project_changed.connect(self.show_project)
         context.watch(self, (RunEvent,), lambda events: self._keep_up({e.subject for e in events}))
 
+    @property
+    def is_blank(self) -> bool:
+        return self._stack.currentIndex() == 0
+
     def show_project(self, preferred: str = "") -> None:
-        """Show the project's `preferred` run, else its newest, else the welcome page."""
+        """Show the project's `preferred` run, else its newest, else the New run box."""
         project = self._context.project
         if self.run and project and self.run.project_id == project.id:
             return
+        self.goal_id = None
 
         def read(db: Connection) -> Run | None:
             recent = list_runs(db, project.id, archived=False, limit=50) if project else []
             return next((run for run in recent if run.id == preferred), next(iter(recent), None))
 
         self._context.query(
-            self, "run", read, lambda run: self._show(run) if run else self.show_welcome()
+            self, "run", read, lambda run: self._show(run) if run else self.show_home()
         )
+
+    def show_home(self, fork_id: str | None = None, after: str | None = None) -> None:
+        if project := self._context.project:
+            self._leave_run(self._home)
+            self._home.use().ask_for_a_task(project, fork_id, after)
+        else:
+            self.show_welcome()
 
     def show_welcome(self) -> None:
         self._leave_run(self._welcome)
@@ -78,8 +104,19 @@ class Centre(QFrame):
 
         self._context.query(self, "run", read, show)
 
+    def _open_goal(self, goal_id: str) -> None:
+        def read(db: Connection) -> Project:
+            return get_project(db, get_goal(db, goal_id).project_id)
+
+        def show(project: Project) -> None:
+            self._context.set_project(project)
+            self._leave_run(self._goal, goal_id)
+            self._goal.use().show_goal(goal_id)
+
+        self._context.query(self, "run", read, show)
+
     def _show(self, run: Run, tab: str = "") -> None:
-        self.run = run
+        self.run, self.goal_id = run, None
         self._context.run_selected.emit(run.id)
         if tab == "race" and run.race:
             self._stack.setCurrentWidget(self._race)
@@ -88,14 +125,15 @@ class Centre(QFrame):
             self._stack.setCurrentWidget(self._run_view)
             self._run_view.use().show_run(run, tab)
 
-    def _leave_run(self, page: Lazy[QWidget]) -> None:
+    def _leave_run(self, page: Lazy[QWidget], goal_id: str | None = None) -> None:
         self._context.drop(self, "run")
-        self.run = None
-        self._context.run_selected.emit("")
+        self.run, self.goal_id = None, goal_id
+        self._context.run_selected.emit(goal_id or "")
         if self._run_view.widget is not None:
             self._run_view.widget.show_run(None)
         self._stack.setCurrentWidget(page)
-        page.use().setFocus()
+        if not goal_id:  # Or the arrow keys could not go on through the list.
+            page.use().setFocus()
 
     def _keep_up(self, changed: set[str]) -> None:
         if self.run and self.run.id in changed:

@@ -1,12 +1,12 @@
 """A dock whose title is a row of tabs: its own, and those of the docks stacked with it."""
 
-from PySide6.QtCore import QEvent, QPoint, QSize, Qt, Signal
-from PySide6.QtGui import QEnterEvent, QMouseEvent, QPainter, QPaintEvent
+from PySide6.QtCore import QPoint, QSize, Qt, Signal
+from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QDockWidget, QMenu, QTabBar, QWidget
 
 from forkyard.ui.lazy import Lazy
 from forkyard.ui.theme import colours, ui_font
-from forkyard.ui.widgets import action, icon_button, row
+from forkyard.ui.widgets import action, column, icon_button, row
 
 TITLE_HEIGHT = 35
 
@@ -50,7 +50,7 @@ class Dock(QDockWidget):
 
     def _adopt(self, panel: QWidget) -> None:
         if corner := getattr(panel, "corner", None):
-            self._title.line.insertWidget(3, corner, alignment=Qt.AlignmentFlag.AlignVCenter)
+            self._title.add_controls(corner)
 
     def _choose(self, index: int) -> None:
         self.tab_chosen.emit(self.tabs.tabText(index))
@@ -69,20 +69,36 @@ class _Title(QWidget):
         super().__init__()
         self._close = icon_button("x", f"Close {dock.objectName()}", dock.close)
         self._close.setIconSize(QSize(12, 12))
-        self._close.hide()
-        self.line = row(dock.tabs, None, self._close, spacing=2, margins=(0, 0, 6, 0))
-        self.line.setAlignment(dock.tabs, Qt.AlignmentFlag.AlignBottom)
-        self.line.addStrut(TITLE_HEIGHT)
-        self.setLayout(self.line)
+        self._close.setVisible(dock.objectName() != "Runs")
+        self._tabs = dock.tabs
+        self._controls: QWidget | None = None
+        self._line = row(dock.tabs, None, self._close, spacing=2, margins=(0, 0, 6, 0))
+        self._line.setAlignment(dock.tabs, Qt.AlignmentFlag.AlignBottom)
+        self._line.addStrut(TITLE_HEIGHT)
+        self._below = row(None, margins=(4, 0, 4, 0))
+        self.setLayout(column(self._line, self._below, spacing=0))
+
+    def add_controls(self, controls: QWidget) -> None:
+        self._controls = controls
+        self._line.insertWidget(2, controls, alignment=Qt.AlignmentFlag.AlignVCenter)
+        self._place_controls()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._place_controls()
+
+    def _place_controls(self) -> None:
+        """Beside the tabs, or where they would be cut, on a line of their own."""
+        if controls := self._controls:
+            fits = self._tabs.sizeHint().width() + controls.sizeHint().width() + 36 <= self.width()
+            if fits and self._line.indexOf(controls) < 0:
+                self._below.removeWidget(controls)
+                self._line.insertWidget(2, controls, alignment=Qt.AlignmentFlag.AlignVCenter)
+            elif not fits and self._below.indexOf(controls) < 0:
+                self._line.removeWidget(controls)
+                self._below.insertWidget(0, controls, 100)
 
     def minimumSizeHint(self) -> QSize:
         return QSize(120, TITLE_HEIGHT)
-
-    def enterEvent(self, event: QEnterEvent) -> None:
-        self._close.show()
-
-    def leaveEvent(self, event: QEvent) -> None:
-        self._close.hide()
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:

@@ -1,8 +1,8 @@
-"""The six docks, their first layout, and the layout that the user made."""
+"""The docks, their first layout, and the layout that the user made."""
 
 from functools import partial
 
-from PySide6.QtCore import QByteArray, QObject, Qt, QTimer
+from PySide6.QtCore import QByteArray, QObject, Qt, QTimer, Signal
 from PySide6.QtWidgets import QMainWindow, QTabBar, QTabWidget
 
 from forkyard.ui.boot.shell import Shell
@@ -22,10 +22,13 @@ _PANELS = {
     "Handoffs": loaders.handoffs_panel,
     "Ledger": loaders.ledger_panel,
     "Usage": loaders.usage_panel,
+    "Merge queue": loaders.merge_queue_panel,
 }
 
 
 class Docks(QObject):
+    changed = Signal()
+
     def __init__(self, shell: Shell, context: Context, overview: Overview) -> None:
         super().__init__(shell)
         self._shell, self._awake = shell, False
@@ -67,9 +70,18 @@ class Docks(QObject):
     def bring_up(self, name: str) -> None:
         if self._put_away is not None:
             self.toggle_all()
+        was_alone = not any(dock.isVisible() for dock in list(self.named.values())[1:])
         self.named[name].show()
         self.named[name].raise_()
+        if was_alone and name != "Runs":
+            self._share_out_room()
         self._sync_soon()
+
+    def toggle(self, name: str) -> None:
+        if self.named[name].is_in_front():
+            self.named[name].close()
+        else:
+            self.bring_up(name)
 
     def focus(self, name: str) -> None:
         """Put the keyboard in the dock: in its panel's main view, if that names one."""
@@ -81,9 +93,10 @@ class Docks(QObject):
     def save(self) -> None:
         self._shell.remember("layout", self._put_away or self._shell.saveState(LAYOUT_VERSION))
 
-    def reset(self) -> None:
+    def reset(self, *, overview: bool = False) -> None:
+        """The runs alone, or with `overview` every dock."""
         shell, self._put_away = self._shell, None
-        runs, agents, forks, handoffs, ledger, usage = self.named.values()
+        runs, agents, forks, handoffs, ledger, usage, queue = self.named.values()
         for dock in self.named.values():
             dock.setFloating(False)
             shell.removeDockWidget(dock)
@@ -91,21 +104,25 @@ class Docks(QObject):
         shell.addDockWidget(Area.RightDockWidgetArea, agents)
         shell.addDockWidget(Area.BottomDockWidgetArea, forks)
         shell.addDockWidget(Area.BottomDockWidgetArea, usage, Qt.Orientation.Horizontal)
-        for dock in (handoffs, ledger):
+        for dock in (handoffs, ledger, queue):
             shell.tabifyDockWidget(forks, dock)
         for dock in self.named.values():
-            dock.show()
+            dock.setVisible(overview or dock is runs)
         forks.raise_()
+        self._share_out_room()
+        shell.resizeDocks([runs], [min(shell.width() // 5, 320)], Qt.Orientation.Horizontal)
+
+    def _share_out_room(self) -> None:
+        shell, agents = self._shell, self.named["Agents"]
         # Sizes are shared out among what is laid out, which a new centre is not yet.
         if (centre := shell.centralWidget()) and (layout := shell.layout()):
             centre.show()
             layout.activate()
-        width, across = shell.width(), Qt.Orientation.Horizontal
-        shell.resizeDocks(
-            [runs, agents], [min(width * 22 // 100, 340), min(width // 5, 320)], across
-        )
-        shell.resizeDocks([forks, usage], [width * 45 // 100, width * 55 // 100], across)
-        shell.resizeDocks([forks, usage], [shell.height() // 4] * 2, Qt.Orientation.Vertical)
+        docks = self.named.values()
+        below = [each for each in docks if shell.dockWidgetArea(each) == Area.BottomDockWidgetArea]
+        shell.resizeDocks([agents], [min(shell.width() // 5, 320)], Qt.Orientation.Horizontal)
+        shell.resizeDocks(below, [shell.width() // 2] * len(below), Qt.Orientation.Horizontal)
+        shell.resizeDocks(below, [shell.height() * 2 // 7] * len(below), Qt.Orientation.Vertical)
 
     def _choose_tab(self, name: str) -> None:
         by_keyboard = any(dock.tabs.hasFocus() for dock in self.named.values())
@@ -130,3 +147,4 @@ class Docks(QObject):
             dock.sync(
                 [name for name, each in self.named.items() if each is dock or each in stacked]
             )
+        self.changed.emit()

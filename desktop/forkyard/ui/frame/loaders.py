@@ -8,6 +8,8 @@ from forkyard.ui.context import Context
 from forkyard.ui.overview import Overview
 
 if TYPE_CHECKING:
+    from forkyard.ui.goal.view import GoalView
+    from forkyard.ui.race.view import RaceView
     from forkyard.ui.run.view import RunView
 
 
@@ -51,3 +53,21 @@ def usage_panel(context: Context) -> QWidget:
     from forkyard.ui.panels.usage.panel import UsagePanel
 
     return UsagePanel(context)
+
+
+def merge_queue_panel(context: Context) -> QWidget:
+    from forkyard.ui.panels.merge_queue import MergeQueuePanel
+
+    return MergeQueuePanel(context)
+
+
+def goal_view(context: Context, overview: Overview) -> "GoalView":
+    from forkyard.ui.goal.view import GoalView
+
+    return GoalView(context, overview)
+
+
+def race_view(context: Context, overview: Overview) -> "RaceView":
+    from forkyard.ui.race.view import RaceView
+
+    return RaceView(context, overview)

@@ -16,8 +16,10 @@ from forkyard.settings.toml_text import user_file
 from forkyard.system import folders
 from forkyard.ui.frame.desktop import open_path
 from forkyard.ui.frame.top_bar import PALETTE_KEYS
+from forkyard.ui.panels.runs.several import merge_all
 from forkyard.ui.panels.usage.ostraka import import_ostraka
 from forkyard.ui.run.tabs import TABS
+from forkyard.ui.theme import zoom_steps
 from forkyard.ui.widgets import action
 from forkyard.ui.widgets.dialog import tell
 
@@ -27,10 +29,12 @@ if TYPE_CHECKING:
 Key = QKeySequence.StandardKey
 # macOS types characters with Alt and a digit; Windows does with Ctrl+Alt.
 _DOCK_KEY = "Ctrl+Alt" if sys.platform == "darwin" else "Alt"
-_SMALL_WORDS = ("a", "from", "in", "of", "to")
+_SMALL_WORDS = ("a", "and", "from", "in", "of", "to")
 _RUN_KEYS: dict[Command, str] = {
     table.REPLY: "Ctrl+R",
     table.MERGE: "Ctrl+Shift+M",
+    table.CHECK_AND_MERGE: "Ctrl+Shift+K",
+    table.RENAME: "F2",
     table.CANCEL: "Ctrl+.",
     table.EARLIER: "Alt+Up",
     table.LATER: "Alt+Down",
@@ -84,6 +88,7 @@ class Menus:
                 menu, _as_title(command.label), handler, _RUN_KEYS.get(command)
             )
         menu.addSeparator()
+        self._add(menu, "Merge All Ready Runs", partial(merge_all, self._context))
         self._add(menu, "Go to What Needs You", self._window.show_next_need, "Ctrl+Shift+N")
         self._add(menu, "Next Run", partial(self._window.step_through_runs, 1), "Ctrl+PgDown")
         self._add(menu, "Previous Run", partial(self._window.step_through_runs, -1), "Ctrl+PgUp")
@@ -107,6 +112,13 @@ class Menus:
         shown.addActions([dock.toggleViewAction() for dock in docks.named.values()])
         self._add(menu, "Hide or Show All Docks", docks.toggle_all, "Ctrl+B")
         self._add(menu, "Reset Layout", docks.reset)
+        self._add(menu, "Overview", partial(docks.reset, overview=True))
+        menu.addSeparator()
+        zoom = self._context.zoom
+        larger = self._add(menu, "Zoom In", lambda: zoom(zoom_steps() + 1), "Ctrl+=")
+        larger.setShortcuts([larger.shortcut(), QKeySequence("Ctrl++")])
+        self._add(menu, "Zoom Out", lambda: zoom(zoom_steps() - 1), "Ctrl+-")
+        self._add(menu, "Actual Size", lambda: zoom(0), "Ctrl+0")
         themes = menu.addMenu("Theme")
         for name in ("system", "light", "dark"):
             self._add(themes, f"{name.capitalize()} Theme", partial(self._set_theme, name))

@@ -5,7 +5,7 @@ from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QMenu, QMenuBar, QSizePolicy, QToolBar, QWidget
 
 from forkyard.ui.context import Context
-from forkyard.ui.overview import Overview
+from forkyard.ui.overview import MOST_NEEDS, Overview
 from forkyard.ui.projects.switcher import Projects
 from forkyard.ui.theme import colours, icon
 from forkyard.ui.widgets import (
@@ -81,5 +81,7 @@ class TopBar(QToolBar):
 
     def _show_needs(self) -> None:
         count = len(self._overview.facts.needs)
-        self._needs.setText(f"{count} need{'s' if count == 1 else ''} you")
+        self._needs.setText(
+            f"{count if count < MOST_NEEDS else '99+'} need{'s' * (count == 1)} you"
+        )
         self._needs.setVisible(count > 0)

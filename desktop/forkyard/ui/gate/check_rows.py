@@ -27,6 +27,9 @@ class CheckRow(NamedTuple):
 
 def check_rows(gate: Gate) -> list[CheckRow]:
     history, rows = gate.history, []
+    if history.merge_checks:
+        rows.append(CheckRow("Merge queue"))
+        rows += [_check_row(gate, check, ()) for check in history.merge_checks[::-1]]
     attempts = groupby(history.checks, lambda check: check.started.attempt)
     for attempt, checks in reversed([(attempt, list(group)) for attempt, group in attempts]):
         rows.append(CheckRow(f"Attempt {attempt}"))
@@ -58,6 +61,8 @@ def _check_row(gate: Gate, check: CheckRun, labels: tuple[str, ...]) -> CheckRow
     if not started.required:
         labels += ("optional",)
     row = CheckRow(check.name, labels=labels, command=started.cmd, log=check.log)
+    if not check.finished and started.on_merge:
+        return _unfinished(row, bool(run.merge_state) and check is history.merge_checks[-1])
     if not check.finished:
         is_last = started.on_base or check is history.checks[-1]
         return _unfinished(row, is_last and _is_checking(gate))

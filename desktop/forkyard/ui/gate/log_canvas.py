@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QAbstractScrollArea, QFrame
 
 from forkyard.diffs.logs.ansi import LogLine
 from forkyard.diffs.logs.reader import PAGE_ROWS, Point
-from forkyard.ui.diff.painting.style import column_width, selection_fill
+from forkyard.ui.diff.painting.style import column_width_at, selection_fill
 from forkyard.ui.diff.painting.text import ShapedLine, word_around
 from forkyard.ui.gate.log_style import shape
 from forkyard.ui.theme import code_font, colours
@@ -24,7 +24,7 @@ class LogCanvas(QAbstractScrollArea):
         self.setAccessibleName("Log")
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.viewport().setCursor(Qt.CursorShape.IBeamCursor)
-        self.horizontalScrollBar().setSingleStep(round(4 * column_width()))
+        self.horizontalScrollBar().setSingleStep(round(4 * column_width_at(0)))
         self.rows = 0
         self.pages: dict[int, list[LogLine]] = {}
         self.query = ""
@@ -59,7 +59,7 @@ class LogCanvas(QAbstractScrollArea):
         self.match = row, character = match
         if row not in self.visible_rows()[:-1]:
             self.verticalScrollBar().setValue(row - self.verticalScrollBar().pageStep() // 2)
-        x, width = round(character * column_width()), self.viewport().width()
+        x, width = round(character * column_width_at(0)), self.viewport().width()
         self._widest = max(self._widest, x + width // 2 if x > width - 80 else 0)
         self.refresh()
         self.horizontalScrollBar().setValue(x - width // 2 if x > width - 80 else 0)

@@ -9,7 +9,7 @@ from forkyard.runs.review.comments import as_comments
 from forkyard.runs.status import ME, Reason, RunStatus
 from forkyard.system.text import plural
 from forkyard.ui.context import Context
-from forkyard.ui.diff.comments.sending import offer_findings
+from forkyard.ui.diff.comments.commenting import send_findings
 from forkyard.ui.diff.jumps import Jump, jump_to
 from forkyard.ui.diff.state import severity_tone, takes_replies
 from forkyard.ui.gate.answer import SHOWN_CHARACTERS, Answer, without_marker_lines
@@ -103,7 +103,7 @@ class ReviewTab(GateTab):
             return
         send = button("Send to author", link=True)
         unsent, run_id = _unsent(gate, review), gate.run.id
-        send.clicked.connect(lambda: offer_findings(self.context, self, run_id, unsent))
+        send.clicked.connect(lambda: send_findings(self.context, run_id, unsent))
         self._add_heading(plural(len(review.findings), "finding"), *[send] * bool(unsent))
         for finding in review.findings[: self._findings_shown]:
             heading = self._finding_heading(gate, review, finding)

@@ -1,1 +1,1 @@
-"""The New run dialog."""
+"""The New run box. Start at form.py."""

@@ -3,7 +3,7 @@
 from typing import Any
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QCheckBox, QComboBox, QWidget
+from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QWidget
 
 from forkyard.backends.interface import Capabilities, Readiness
 from forkyard.runs.status import ME
@@ -30,7 +30,12 @@ class AgentFields(QWidget):
         self._effort.setEditText(self._remembered["effort"] or "")
         self._racers: dict[str, QCheckBox] = {}
         self._racer_grid = grid(24, 8)
-        self._race_box = surface("card", row(self._racer_grid, None, margins=(12, 8, 12, 8)))
+        self._models = QLineEdit(placeholderText="claude:opus claude:sonnet")
+        racers = row(
+            self._racer_grid, field("Or models, as backend:model", self._models), spacing=24
+        )
+        racers.setContentsMargins(12, 8, 12, 8)
+        self._race_box = surface("card", racers)
         self._race_box.hide()
         self._advice = label("", "warn", wrap=True, selectable=True)
         self._advice.hide()
@@ -77,6 +82,9 @@ class AgentFields(QWidget):
         for box in (self._author, self._model, self._effort):
             box.setEnabled(not racing)
         self._follow_choice()
+
+    def entrants(self) -> list[str]:
+        return [*self.authors(), *self._models.text().replace(",", " ").split()]
 
     def authors(self) -> list[str]:
         """Those that race, or the one author. None, while the choice is left to Forkyard."""

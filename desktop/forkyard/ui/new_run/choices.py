@@ -1,4 +1,4 @@
-"""What the New run dialog offers for a project, read off the UI thread."""
+"""What the New run box offers for a project, read off the UI thread."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from forkyard.projects.registry import Project
 from forkyard.projects.repository import Repository
 from forkyard.projects.settings import project_settings
 from forkyard.runs.commands import table
-from forkyard.runs.records import Run, get_run, list_runs
+from forkyard.runs.records import Run, get_run, list_runs, titles_of
 from forkyard.runs.start.attachments import check_attachments
 from forkyard.settings.schema import Settings
 from forkyard.system.errors import BadInputError
@@ -37,7 +37,8 @@ def read_choices(
         recent = list_runs(db, project.id, archived=False, limit=200)
         earlier = [run for run in recent if table.FOLLOW.is_offered(run) and run.id != after]
         earlier = [get_run(db, after), *earlier] if after else earlier
-        fork_name = get_fork(db, fork_id).name if fork_id else None
+        fork = get_fork(db, fork_id) if fork_id else None
+        fork_name = titles_of(db, [fork.run_id]).get(fork.run_id, fork.name) if fork else None
     return Choices(
         settings,
         {name: _capabilities(name, settings) for name in backend_names(settings)},

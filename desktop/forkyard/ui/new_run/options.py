@@ -5,6 +5,7 @@ from typing import Any
 from PySide6.QtWidgets import QSpinBox, QWidget
 
 from forkyard.runs.start.request import REMOTE
+from forkyard.settings.schema import Settings
 from forkyard.system.text import first_line
 from forkyard.ui.new_run.choices import Choices
 from forkyard.ui.widgets import grid
@@ -17,8 +18,9 @@ class OptionFields(QWidget):
         self._provider, self._host, self._permissions, self._after = (choice() for _ in range(4))
         self._ref = choice(placeholder="The current branch")
         self._attempts = padded(QSpinBox(minimum=1, maximum=100))
+        self._permissions.addItem("Sandbox: never ask", "sandbox")
         self._permissions.addItem("Ask me beyond edits", "ask")
-        self._permissions.addItem("Auto: never ask", "auto")
+        self._permissions.addItem("Auto: no limits", "auto")
         places = grid(8, 10)
         self.setLayout(places)
         fields = (
@@ -49,6 +51,9 @@ class OptionFields(QWidget):
             self._after.addItem(first_line(run.title, 60), run.id)
         self._after.setCurrentIndex(max(self._after.findData(after), 0))
         suggest(self._ref, choices.refs)
+        self.show_settings(settings)
+
+    def show_settings(self, settings: Settings) -> None:
         self._provider.setCurrentText(settings.fork.provider)
         self._permissions.setCurrentIndex(self._permissions.findData(settings.permissions))
         self._attempts.setValue(settings.attempts)

@@ -1,19 +1,31 @@
 """A project's checks and set-up: those it has, or those detected, for the user to accept."""
 
+from typing import NamedTuple
+
 from PySide6.QtWidgets import QCheckBox, QLineEdit, QWidget
 
-from forkyard.projects.detection import Detected, accept_detected, detect
+from forkyard.hosts.sandbox.probe import sandbox_problem
+from forkyard.projects.detection import Detected, accept_detected, detect, is_configured
 from forkyard.projects.registry import Project
 from forkyard.projects.settings import private_file, repository_file
-from forkyard.settings.files import layered, read_values
+from forkyard.settings.files import edit_file, layered, read_values
 from forkyard.settings.schema import Check, Settings
-from forkyard.system.text import first_line
+from forkyard.system.text import first_line, printable
 from forkyard.ui.context import Context
 from forkyard.ui.theme import code_font, ui_font
 from forkyard.ui.widgets import Dialog, button, column, label, named, row
 from forkyard.ui.widgets.fields import field, text_box
+from forkyard.ui.widgets.wording import for_the_window
 
 _NEW_CHECK = Check(name="check", cmd="check")
+
+
+class _Read(NamedTuple):
+    own: Settings
+    found: Detected
+    has_shared: bool
+    is_new: bool
+    no_sandbox: str | None
 
 
 class DetectedDialog(Dialog):
@@ -35,6 +47,12 @@ class DetectedDialog(Dialog):
             field("Ignored files to copy into each fork, one per line", self._copied)
         )
         self.body.addLayout(field("Dev command, to start the project in a fork", self._dev))
+        self._sandbox = QCheckBox("Run agents and checks in the sandbox, so that they need not ask")
+        self._no_sandbox = label("", "muted", font=ui_font(12), wrap=True)
+        self._spare = QCheckBox("Keep a spare fork set up, so that a run starts at once")
+        self._own = Settings()
+        self.body.addLayout(column(self._sandbox, self._no_sandbox, self._spare))
+        self._no_sandbox.hide()
         self.cancel_button.setText("Not now")
         self.submit_button.setEnabled(False)
         context.load(self, "detect", lambda: _read(project), self._show, self.show_error)
@@ -52,12 +70,27 @@ class DetectedDialog(Dialog):
             for check, wanted, name, cmd in self._rows
             if wanted.isChecked() and cmd.text().strip()
         ]
-        self._context.act(
-            "Saving", lambda: accept_detected(project, checks, setup, copied, dev), **self.working()
-        )
+        changes: dict[tuple[str, ...], object] = {}
+        if self._sandbox.isChecked() != (self._own.permissions == "sandbox"):
+            changes["permissions",] = "sandbox" if self._sandbox.isChecked() else None
+        if self._spare.isChecked() != bool(self._own.fork.spares):
+            changes["fork", "spares"] = 1 if self._spare.isChecked() else None
 
-    def _show(self, read: tuple[Settings, Detected, bool]) -> None:
-        own, found, has_shared = read
+        def save() -> None:
+            accept_detected(project, checks, setup, copied, dev)
+            edit_file(private_file(project), changes)
+
+        saved = self._context.settings_saved
+        self._context.act("Saving", save, **self.working(lambda _: saved.emit()))
+
+    def _show(self, read: _Read) -> None:
+        own, found, has_shared, is_new, no_sandbox = read
+        self._own = own
+        self._sandbox.setChecked(own.permissions == "sandbox" or (is_new and not no_sandbox))
+        self._sandbox.setEnabled(self._sandbox.isChecked() or not no_sandbox)
+        self._no_sandbox.setText(for_the_window(printable(no_sandbox or "")))
+        self._no_sandbox.setVisible(bool(no_sandbox))
+        self._spare.setChecked(bool(own.fork.spares))
         opening = "These were detected. " if found.checks else "None were detected: add your own. "
         self._intro.setText(
             f"{'' if own.checks else opening}Checks run in the fork after each attempt, and a "
@@ -92,10 +125,16 @@ class DetectedDialog(Dialog):
         self._checks.addLayout(row(box, title, command))
 
 
-def _read(project: Project) -> tuple[Settings, Detected, bool]:
+def _read(project: Project) -> _Read:
     """Only the user's own file: copying the repository's commands there would skip their trust."""
     own = layered(read_values(private_file(project)))
-    return own, detect(project), repository_file(project).exists()
+    return _Read(
+        own,
+        detect(project),
+        repository_file(project).exists(),
+        not is_configured(project),
+        sandbox_problem(),
+    )
 
 
 def _command() -> QLineEdit:

@@ -7,6 +7,10 @@ from pathlib import Path
 from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtWidgets import QFileDialog, QMenu, QWidget
 
+from forkyard.forks.create.spares import want_spares
+from forkyard.forks.events import SetupReached
+from forkyard.forks.sandbox.setup_hosts import list_hosts, unlisted_hosts
+from forkyard.ledger.store import Ledger
 from forkyard.projects.detection import is_configured
 from forkyard.projects.events import ProjectEvent
 from forkyard.projects.opening import open_project
@@ -16,10 +20,11 @@ from forkyard.projects.settings import project_settings
 from forkyard.runs.upkeep.relocation import move_project
 from forkyard.settings.files import user_settings
 from forkyard.system.errors import ForkyardError
+from forkyard.system.text import listing
 from forkyard.ui.context import Context
 from forkyard.ui.frame.banner import Banner
 from forkyard.ui.projects.detected import DetectedDialog
-from forkyard.ui.widgets import action, button
+from forkyard.ui.widgets import action
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,7 @@ class Health:
     branch: str = ""
     is_gone: bool = False
     problem: str = ""
+    hosts: tuple[str, ...] = ()  # That its sandboxed set-ups have used, and that are not listed.
 
 
 class Projects(QObject):
@@ -37,15 +43,19 @@ class Projects(QObject):
         super().__init__(window)
         self.known: list[Project] = []
         self.branch = ""
+        self._offered_hosts: tuple[str, ...] = ()
         self._window, self._context, self._banner = window, context, banner
         context.project_changed.connect(self._switched)
-        context.watch(self, (ProjectEvent,), lambda _: self.refresh())
+        context.settings_saved.connect(self.refresh)
+        context.watch(self, (ProjectEvent, SetupReached), lambda _: self.refresh())
 
     def refresh(self) -> None:
         """Look again at what the user can change outside: branch, folder and settings files."""
         context = self._context
         context.query(self, "known", list_projects, self._show_known)
-        context.load(self, "health", partial(_health, context.project), self._show_health)
+        context.load(
+            self, "health", partial(_health, context.ledger, context.project), self._show_health
+        )
         context.reload_settings(on_error=lambda _: None)  # The health names what is wrong.
 
     def choose_folder(self) -> None:
@@ -96,12 +106,23 @@ class Projects(QObject):
         self.branch = health.branch
         self.changed.emit()
         if health.is_gone:
-            self._banner.put("project", "warn", health.problem, button("Locate…", self._locate))
+            self._banner.put("project", "warn", health.problem, {"Locate…": self._locate})
         elif health.problem:
-            mend = button("Settings…", self.settings_requested.emit)
+            mend = {"Settings…": self.settings_requested.emit}
             self._banner.put("project", "bad", health.problem, mend)
         else:
             self._banner.take("project")
+        if (
+            health.hosts
+            and health.hosts != self._offered_hosts
+            and (project := self._context.project)
+        ):
+            self._offered_hosts = health.hosts
+            words = f"The set-up used {listing(health.hosts)}. Agents must ask for them."
+            allow = partial(
+                self._context.act, "Saving", partial(list_hosts, project, list(health.hosts))
+            )
+            self._banner.put(words, "info", words, {"Allow them for this project": allow})
 
     def _locate(self) -> None:
         context, project = self._context, self._context.project
@@ -125,7 +146,7 @@ class Projects(QObject):
         return dialog
 
 
-def _health(project: Project | None) -> Health:
+def _health(ledger: Ledger, project: Project | None) -> Health:
     if project and not (project.path / ".git").exists():
         gone = f"{project.name} is no longer at {project.path}."
         return Health(is_gone=True, problem=f"{gone} Its runs are kept. If it moved, locate it.")
@@ -133,9 +154,10 @@ def _health(project: Project | None) -> Health:
     try:
         if project:
             branch = Repository(project.path).current_branch() or "detached"
-            project_settings(project)
+            if project_settings(project).fork.spares:
+                want_spares(project)
         else:
             user_settings()
     except ForkyardError as error:
         return Health(branch, problem=str(error))
-    return Health(branch)
+    return Health(branch, hosts=tuple(unlisted_hosts(ledger, project) if project else ()))

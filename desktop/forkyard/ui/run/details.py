@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QFormLayout, QGridLayout, QLayout, QWidget
 from sqlalchemy import Connection
 
 from forkyard.runs.events import RunEvent
+from forkyard.runs.plan import plan_of
 from forkyard.runs.records import prompt_of
 from forkyard.runs.wording import checks_summary, size
 from forkyard.settings.schema import Settings
@@ -104,7 +105,7 @@ def _read(db: Connection, run_id: str, settings: Settings) -> Details:
     texts = {
         "Prompt": prompt_of(db, run.id),
         run.status.capitalize(): run.detail,
-        "Warnings": "\n".join(warnings_of(snapshot)),
+        "Notes": "\n".join(warnings_of(snapshot)),
     }
     facts = {
         "Id": run.id,
@@ -112,6 +113,7 @@ def _read(db: Connection, run_id: str, settings: Settings) -> Details:
         "Time worked": duration(run.work_seconds) if run.work_seconds else "",
         "Cost": "\n".join([snapshot.cost.label(), *cost_notes(snapshot.cost)]),
         "Model": run.model,
+        "Permissions": plan_of(db, run.id).permissions if not run.is_imported else "",
         "Checks": checks_summary(run),
         "Change": f"{plural(run.files, 'file')}, {size(run)}" if run.files else "",
         "Base commit": run.base_commit,

@@ -2,11 +2,16 @@
 
 from dataclasses import dataclass
 
+from forkyard.runs.goals.progress import goal_summary
+from forkyard.runs.goals.records import Goal
+from forkyard.runs.goals.rules import Progress
 from forkyard.runs.records import Run
-from forkyard.runs.status import RunStatus
+from forkyard.runs.reports.inbox import Section, section_of
+from forkyard.runs.status import MERGEABLE, RunStatus
 from forkyard.runs.wording import summary
 from forkyard.ui.overview import Facts
 from forkyard.ui.theme import Tone
+from forkyard.usage.amounts import Cost
 
 NEEDS_YOU: tuple[str, Tone] = ("circle-alert", "warn")
 MARKS: dict[RunStatus, tuple[str, Tone]] = {
@@ -37,8 +42,15 @@ def look_of(run: Run, facts: Facts) -> Look:
         return Look(*NEEDS_YOU, f"Needs you · {facts.blocked[run.id]}")
     if run.is_active and run.id in facts.paused:
         return Look("pause", "warn", f"Paused · {run.author}")
-    if awaits_agreement(run):
+    if run.awaits_agreement:
         return Look(*NEEDS_YOU, summary(run))
+    if run.id in facts.edited and not run.is_active:
+        return Look("pencil", "warn", "Edited, not checked yet")
+    if run.merge_state and not run.is_active:
+        return Look("git-merge", "accent", summary(run))
+    if run.id in facts.unmergeable and run.status in MERGEABLE:
+        why = facts.unmergeable[run.id].removeprefix("It ").removesuffix(".")
+        return Look("triangle-alert", "warn", why[:1].upper() + why[1:])
     words = summary(run)
     if run.status == RunStatus.QUEUED and run.id in facts.queue:
         words = f"Queued · no. {facts.queue.index(run.id) + 1} · {run.author}"
@@ -47,8 +59,22 @@ def look_of(run: Run, facts: Facts) -> Look:
     return Look(*MARKS[run.status], words)
 
 
-def awaits_agreement(run: Run) -> bool:
-    return run.status == RunStatus.ANSWERED and run.planning
+def goal_look(progress: Progress, cost: Cost | None) -> Look:
+    tones: dict[Section, Tone] = {
+        Section.NEEDS_YOU: "warn",
+        Section.WORKING: "accent",
+        Section.READY: "good",
+    }
+    words = ("Goal", goal_summary(progress), spent_of_budget(progress.goal, cost))
+    return Look(
+        "flag", tones.get(section_of(progress, ()), "muted"), " · ".join(filter(None, words))
+    )
+
+
+def spent_of_budget(goal: Goal, cost: Cost | None) -> str:
+    if not cost or cost.usd is None:
+        return ""
+    return cost.label() + (f" of {Cost(goal.budget_usd).label()}" if goal.budget_usd else "")
 
 
 def conflict_of(run: Run, facts: Facts) -> str:

@@ -8,6 +8,7 @@ from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 
 from forkyard.forks.freeze.shared_state import is_own_branch
+from forkyard.ledger.store import Ledger
 from forkyard.projects.repository import Repository
 from forkyard.runs.commands import table
 from forkyard.runs.merging.entries import MergeOptions
@@ -19,15 +20,25 @@ from forkyard.runs.records import Run, run_project
 from forkyard.system.errors import Remedy
 from forkyard.system.text import listing
 from forkyard.ui.context import Context
-from forkyard.ui.widgets import Dialog, label, row
+from forkyard.ui.widgets import label, row
+from forkyard.ui.widgets.dialog import InlineForm
 from forkyard.ui.widgets.fields import choice, field, suggest, text_box
 
 
-class _CommitDialog(Dialog):
+def typed_message(context: Context, run: Run) -> str | None:
+    return context.saved.text("message", run.id) or None
+
+
+def queue_merge(ledger: Ledger, run_id: str, options: MergeOptions) -> None:
+    enqueue(ledger, run_id, options)
+    dispatch(ledger)
+
+
+class _CommitForm(InlineForm):
     def __init__(self, parent: QWidget, context: Context, run: Run, title: str, verb: str) -> None:
-        super().__init__(parent, title, verb, width=600)
+        super().__init__(parent, title, verb)
         self._context, self._run = context, run
-        self._message = text_box(7, code=True)
+        self._message = text_box(5, code=True)
         self._original = ""
         self.body.addLayout(field("Commit message", self._message))
         trailers = "The trailers that name the run, its author and its reviewer are added."
@@ -54,10 +65,16 @@ class _CommitDialog(Dialog):
         def show(found: tuple[str, list[str]]) -> None:
             self._message.setPlainText(found[0])
             self._original = self._message.toPlainText()
+            if typed := typed_message(self._context, run):
+                self._message.setPlainText(typed)
+            self._message.textChanged.connect(self._keep_message)
             suggest(into, [name for name in found[1] if not is_own_branch(name)])
             self.submit_button.setEnabled(True)
 
         self._context.load(self, "message", read, show, self.show_error)
+
+    def _keep_message(self) -> None:
+        self._context.saved.keep_text(self._edited_message() or "", "message", self._run.id)
 
     def _edited_message(self) -> str | None:
         text = self._message.toPlainText()
@@ -68,31 +85,32 @@ class _CommitDialog(Dialog):
         self._context.act("Including your edits", including, **self.working())
 
 
-class MergeDialog(_CommitDialog):
+class MergeForm(_CommitForm):
     def __init__(self, parent: QWidget, context: Context, run: Run) -> None:
         super().__init__(parent, context, run, "Merge this run", "Merge")
         self._target = choice(placeholder="A branch")
         self._target.setEditText(run.target or "")
-        self.body.insertLayout(0, field("Into", self._target))
+        self._target.setMinimumWidth(220)
+        self.body.insertLayout(0, row(field("Into", self._target), None))
         self.offer(Remedy.NAME_TARGET, self._target.showPopup)
-        self._message.setFocus()
+        self.first_field = self._message
         self._load(lambda repository: repository.refs("heads"), self._target)
 
     def _go(self, *, ignore_edits: bool) -> None:
         ledger = self._context.ledger
         options = MergeOptions(self._chosen_target(), self._edited_message(), ignore_edits)
 
-        def queue() -> None:
-            enqueue(ledger, self._run.id, options)
-            dispatch(ledger)
-
-        self._context.act("Queueing the merge", queue, **self.working())
+        self._context.act(
+            "Queueing the merge",
+            partial(queue_merge, ledger, self._run.id, options),
+            **self.working(),
+        )
 
     def _chosen_target(self) -> str | None:
         return self._target.currentText().strip() or None
 
 
-class PullRequestDialog(_CommitDialog):
+class PullRequestForm(_CommitForm):
     def __init__(self, parent: QWidget, context: Context, run: Run) -> None:
         super().__init__(parent, context, run, "Open a pull request", "Push and open")
         self._branch = QLineEdit(default_branch_name(run))
@@ -101,7 +119,7 @@ class PullRequestDialog(_CommitDialog):
         where.setStretch(0, 3)
         where.setStretch(1, 1)
         self.body.insertLayout(0, where)
-        self._branch.setFocus()
+        self.first_field = self._branch
         self._load(Repository.remotes, self._remote)
 
     def _go(self, *, ignore_edits: bool) -> None:

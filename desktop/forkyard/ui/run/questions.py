@@ -3,15 +3,17 @@
 import math
 from functools import partial
 
-from PySide6.QtWidgets import QComboBox, QDoubleSpinBox, QWidget
+from PySide6.QtWidgets import QCheckBox, QComboBox, QDoubleSpinBox, QWidget
 
 from forkyard.backends.registry import backend_names
 from forkyard.runs.commands import actions, table
 from forkyard.runs.records import Run
+from forkyard.settings.files import edit_file
+from forkyard.settings.toml_text import user_file
 from forkyard.system.errors import Remedy
 from forkyard.ui.context import Context
 from forkyard.ui.widgets import Dialog, label
-from forkyard.ui.widgets.fields import field, padded, text_box
+from forkyard.ui.widgets.fields import field, keep_typed, padded, text_box
 from forkyard.usage.amounts import Cost
 
 
@@ -22,6 +24,7 @@ class RejectDialog(Dialog):
         self._reason = text_box(4)
         self.body.addLayout(field("Reason", self._reason))
         self._reason.setFocus()
+        keep_typed(context.saved, self._reason, "rejection", run.id, run.tree)
 
     def submit(self) -> None:
         ledger, run, reason = self._context.ledger, self._run, self._reason.toPlainText()
@@ -43,12 +46,20 @@ class SwitchDialog(Dialog):
         )
         self.body.addWidget(label(words, "muted", wrap=True))
         self.body.addLayout(field("Backend", self._backend))
+        self._as_fallback = QCheckBox("From now on, do this by itself whenever a limit is reached")
+        self.body.addWidget(self._as_fallback)
+        self._as_fallback.setVisible(bool(run.limited_backend) and not context.settings.fallback)
 
     def submit(self) -> None:
         ledger, run, backend = self._context.ledger, self._run, self._backend.currentText()
-        self._context.act(
-            "Switching", lambda: table.SWITCH.perform(ledger, run.id, backend), **self.working()
-        )
+        as_fallback, context = self._as_fallback.isChecked(), self._context
+
+        def switch() -> None:
+            table.SWITCH.perform(ledger, run.id, backend)
+            if as_fallback:
+                edit_file(user_file(), {("fallback",): [backend]})
+
+        context.act("Switching", switch, **self.working(lambda _: context.reload_settings()))
 
 
 class BudgetDialog(Dialog):

@@ -1,22 +1,37 @@
 """What the run view says under the stepper: why a run stopped or waits, and its warnings."""
 
+import re
 from datetime import datetime
+from typing import NamedTuple
 
-from forkyard.runs.status import ME, RunStatus
+from forkyard.runs.commands import table
+from forkyard.runs.status import ME, Reason, RunStatus
 from forkyard.ui.overview import Facts
-from forkyard.ui.run.looks import awaits_agreement, conflict_of
+from forkyard.ui.run.looks import conflict_of
 from forkyard.ui.run.snapshot import Snapshot
 from forkyard.ui.widgets.note import Kind
 
-Remark = tuple[Kind, str]
+_ERROR = re.compile(r"error|fatal|not found|no such|denied|cannot|failed", re.IGNORECASE)
+
+
+class Remark(NamedTuple):
+    kind: Kind
+    text: str
+    remedy: tuple[str, table.Command | str] | None = None  # A button, and its command or tab.
 
 
 def remarks_on(snapshot: Snapshot, facts: Facts) -> list[Remark]:
-    state, conflict = _state(snapshot, facts), conflict_of(snapshot.run, facts)
-    remarks = [state] if state and state[1] else []
-    warnings = [*([f"{conflict}."] if conflict else []), *warnings_of(snapshot)]
-    if warnings and snapshot.run.status != RunStatus.MERGED:
-        remarks.append(("warn", "  ".join(warnings)))
+    """The most pressing first."""
+    run = snapshot.run
+    state, conflict = _state(snapshot, facts), conflict_of(run, facts)
+    remarks = [state] if state and state.text else []
+    if run.status != RunStatus.MERGED:
+        risks = [note.shown for note in snapshot.history.risks(run.tree)]
+        others = [text for text in warnings_of(snapshot) if text not in risks]
+        if texts := [*risks, *others]:
+            kind: Kind = "warn" if risks else "info"
+            remarks.append(Remark(kind, "  ".join(texts), ("Details", "details")))
+        remarks += [Remark("info", f"{conflict}.")] if conflict else []
     return remarks
 
 
@@ -32,22 +47,40 @@ def warnings_of(snapshot: Snapshot) -> list[str]:
 
 
 def _state(snapshot: Snapshot, facts: Facts) -> Remark | None:
-    run = snapshot.run
+    run, left = snapshot.run, snapshot.history.left_merge_queue
     match run.status:
         case RunStatus.QUEUED if run.id in facts.holds:
-            return "info", f"Not started yet: {facts.holds[run.id]}."
-        case RunStatus.WAITING:
+            return Remark("info", f"Not started yet: {facts.holds[run.id]}.")
+        case RunStatus.WAITING if run.limited_backend:
             when = f" at {datetime.fromtimestamp(run.resume_at):%a %H:%M}" if run.resume_at else ""
             limited = f"{run.limited_backend} is rate limited. The run goes on by itself{when}."
-            return "warn", f"{limited} {run.detail}"
+            return Remark("warn", f"{limited} {run.detail}", ("Choose a fallback…", table.SWITCH))
+        case RunStatus.WAITING | RunStatus.UNFINISHED:
+            return Remark("warn", run.detail)
         case RunStatus.ESCALATED if run.reviewer == ME:
-            return "info", "You are the reviewer. Read the diff, then approve or reject it."
+            return Remark("info", "You are the reviewer. Read the diff, then approve or reject it.")
         case RunStatus.ESCALATED:
-            return "warn", f"{run.reviewer} asks: {run.detail}"
-        case RunStatus.ANSWERED if awaits_agreement(run):
-            return "info", "Nothing has been edited yet. Agree to the plan, or reply to change it."
+            return Remark("warn", f"{run.reviewer} asks: {run.detail}", ("Reply", "reply"))
+        case RunStatus.ANSWERED if run.awaits_agreement:
+            return Remark(
+                "info", "Nothing has been edited yet. Agree to the plan, or reply to change it."
+            )
+        case RunStatus.FAILED if run.reason == Reason.SETUP_FAILED:
+            return Remark("bad", _with_its_error(run.detail), ("Show the log", "checks"))
+        case RunStatus.REJECTED if run.reason == Reason.CHECKS_FAILED:
+            return Remark("bad", run.detail, ("Show the log", "checks"))
         case RunStatus.REJECTED | RunStatus.FAILED:
-            return "bad", run.detail
-        case RunStatus.UNFINISHED:
-            return "warn", run.detail
+            return Remark("bad", run.detail)
+        case RunStatus.APPROVED | RunStatus.ACCEPTED if left and left.why != "withdrawn":
+            has_log = left.why in ("checks_failed", "target_fails")
+            again = ("Merge again", table.MERGE) if left.why == "uncommitted" else None
+            return Remark("bad", left.detail, ("Show the log", "checks") if has_log else again)
+        case RunStatus.APPROVED | RunStatus.ACCEPTED if run.id in facts.unmergeable:
+            return Remark("warn", facts.unmergeable[run.id])
     return None
+
+
+def _with_its_error(detail: str) -> str:
+    """A log opens with progress. What went wrong is near its end."""
+    what, *log = (line.strip() for line in detail.split("\n") if line.strip())
+    return "\n".join([what, *([line for line in log if _ERROR.search(line)] or log)[-1:]])

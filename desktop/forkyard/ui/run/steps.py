@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from forkyard.runs.history import StepTime
 from forkyard.runs.status import COMMITTED, Reason, RunStatus
 from forkyard.system.text import duration
-from forkyard.ui.run.looks import MARKS, NEEDS_YOU, awaits_agreement
+from forkyard.ui.run.looks import MARKS, NEEDS_YOU
 from forkyard.ui.run.snapshot import Snapshot
 from forkyard.ui.theme import Tone
 
@@ -72,7 +72,7 @@ def _outcome(snapshot: Snapshot) -> Step:
     cost = snapshot.cost.label() if snapshot.cost.usd is not None else ""
     if run.status == RunStatus.RUNNING:
         return Step("Outcome", AHEAD, cost)
-    if run.status == RunStatus.ESCALATED or awaits_agreement(run):
+    if run.status == RunStatus.ESCALATED or run.awaits_agreement:
         return Step("Needs you", NEEDS_YOU, cost)
     return Step(run.status.capitalize(), MARKS[run.status], cost)
 
@@ -84,7 +84,7 @@ def _progress(snapshot: Snapshot, place: int) -> Mark:
     reached = _PLACES.get(run.step or "", _FORK if run.status == RunStatus.RUNNING else -1)
     if place != reached:
         is_over = run.status in (*COMMITTED, RunStatus.ANSWERED, RunStatus.REJECTED)
-        ahead = SKIPPED if is_over and not awaits_agreement(run) else AHEAD
+        ahead = SKIPPED if is_over and not run.awaits_agreement else AHEAD
         return DONE if place < reached else ahead
     if run.status in (RunStatus.FAILED, RunStatus.REJECTED):
         return FAILED

@@ -1,10 +1,11 @@
-"""A run's tabs. Only the one in front is made, and only it follows the run."""
+"""A run's pages, in two panes if there is room. Only those in front are made, and follow it."""
 
 from collections.abc import Callable
 from functools import partial
 
-from PySide6.QtCore import QEvent, Qt
-from PySide6.QtWidgets import QBoxLayout, QStackedWidget, QTabBar, QWidget
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import QSplitter, QWidget
 
 from forkyard.runs.records import Run
 from forkyard.runs.status import Reason, RunStatus
@@ -14,8 +15,10 @@ from forkyard.ui.diff.tab import DiffTab
 from forkyard.ui.gate.checks import ChecksTab
 from forkyard.ui.gate.review import ReviewTab
 from forkyard.ui.lazy import Lazy
+from forkyard.ui.panels.agents.asks import RunAsks
 from forkyard.ui.run.details import DetailsTab
-from forkyard.ui.widgets import column, divider, named, row, surface
+from forkyard.ui.run.pane import Pane
+from forkyard.ui.widgets import row, surface
 
 RunTab = DiffTab | ConversationTab | ChecksTab | ReviewTab | DetailsTab
 TABS: dict[str, Callable[[Context], RunTab]] = {
@@ -25,6 +28,9 @@ TABS: dict[str, Callable[[Context], RunTab]] = {
     "review": ReviewTab,
     "details": DetailsTab,
 }
+
+
+ROOM_FOR_BOTH = 980
 
 
 def best_tab(run: Run) -> str:
@@ -40,60 +46,87 @@ def best_tab(run: Run) -> str:
     )
 
 
-class Tabs(QWidget):
+class Tabs(QSplitter):
     def __init__(self, context: Context) -> None:
-        super().__init__()
+        super().__init__(childrenCollapsible=False, handleWidth=1)
         self.pages = {name: Lazy(partial(make, context)) for name, make in TABS.items()}
-        self.bar = named(QTabBar(expanding=False, usesScrollButtons=False), "Run tabs")
+        self.asks = RunAsks(context)
+        self.asks.setContentsMargins(12, 8, 12, 0)
+        self.talk, self.work = Pane("Conversation"), Pane("Run")
         self._run_id: str | None = None
+        self._wanted: str | None = None
         self._showing: dict[str, str | None] = {}
-        self._holders: dict[QWidget, QWidget] = {}  # Each page's controls, beside the tabs.
-        self._stack = QStackedWidget()
-        for name, page in self.pages.items():
-            self.bar.addTab(name.capitalize())
-            self._stack.addWidget(page)
-            page.made.connect(self._adopt)
-        self.bar.currentChanged.connect(self._sync)
-        self._corners = row(margins=(0, 0, 10, 0))
-        self._top = row(row(self.bar, None), self._corners, spacing=0)
-        self._corners.setAlignment(Qt.AlignmentFlag.AlignRight)
-        self.setLayout(column(self._top, divider(), self._stack, spacing=0))
+        self._holders: dict[str, QWidget] = {}  # Each page's controls, beside the tabs.
+        for page in self.pages.values():
+            page.made.connect(self._sync)
+        for pane in (self.talk, self.work):
+            self.addWidget(pane)
+            pane.changed.connect(self._sync)
+            pane.float_toggled.connect(partial(self._toggle_floating, pane))
+        self.setMinimumWidth(340)
+        self._share_out()
 
     @property
-    def current(self) -> str:
-        return list(TABS)[self.bar.currentIndex()]
+    def current(self) -> str | None:
+        return self.work.current
 
     def show_run(self, run_id: str | None, tab: str | None = None) -> None:
-        self._run_id = run_id
-        if tab:
-            self.bar.setCurrentIndex(list(TABS).index(tab))
+        self._run_id, self._wanted = run_id, tab or self._wanted
+        self.asks.show_run(run_id)
+        self.work.show_page(tab)
         self._sync()
 
-    def event(self, event: QEvent) -> bool:
-        if event.type() in (QEvent.Type.Resize, QEvent.Type.LayoutRequest):
-            # In a narrow window the page's controls go above the tabs, rather than over them.
-            fits = self.bar.sizeHint().width() + self._corners.sizeHint().width() <= self.width()
-            ways = QBoxLayout.Direction
-            self._top.setDirection(ways.LeftToRight if fits else ways.BottomToTop)
-            self._top.setStretch(0, int(fits))
-        return super().event(event)
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._share_out()
 
-    def _adopt(self, page: QWidget) -> None:
-        if corner := getattr(page, "corner", None):
-            self._holders[page] = surface(None, row(corner))
-            self._corners.addWidget(self._holders[page])
+    def _toggle_floating(self, pane: Pane) -> None:
+        if pane.isWindow():
+            pane.setWindowFlags(Qt.WindowType.Widget)
+            self.insertWidget(0 if pane is self.talk else 1, pane)
+        else:
+            other, size = self.work if pane is self.talk else self.talk, pane.size()
+            if other.isWindow():
+                self._toggle_floating(other)
+            pane.setParent(self.window(), Qt.WindowType.Window)
+            pane.resize(size)
+        pane.show()
+        self._share_out()
+        self._size_panes()
+
+    def _share_out(self) -> None:
+        is_apart = self.width() >= ROOM_FOR_BOTH or self.talk.isWindow() or self.work.isWindow()
+        if is_apart == bool(self.talk.pages) and self.work.pages:
+            return
+        apart: dict[str, QWidget] = {"conversation": self.pages["conversation"]} if is_apart else {}
+        self.talk.hold(apart)
+        self.work.hold({name: page for name, page in self.pages.items() if name not in apart})
+        self.work.show_page(self._wanted)
+        self.talk.setVisible(is_apart)
+        is_asking = not self.asks.isHidden()
+        (self.talk if is_apart else self.work).above.addWidget(self.asks)
+        self.asks.setVisible(is_asking)
+        self._size_panes()
         self._sync()
+
+    def _size_panes(self) -> None:
+        if self.count() == 2:
+            self.setSizes([3900, 6100])
 
     def _sync(self) -> None:
-        self._stack.setCurrentIndex(self.bar.currentIndex())
         for name, page in self.pages.items():
-            in_front = name == self.current
+            pane = self.talk if name in self.talk.pages else self.work
+            in_front = name == pane.current
             if page.widget is None:
                 if in_front and self._run_id:
                     page.use()
                 continue
-            if holder := self._holders.get(page.widget):
-                holder.setVisible(in_front)
+            if corner := getattr(page.widget, "corner", None):
+                if name not in self._holders:
+                    self._holders[name] = surface(None, row(corner))
+                if pane.corners.indexOf(self._holders[name]) < 0:
+                    pane.corners.addWidget(self._holders[name])
+                self._holders[name].setVisible(in_front)
             showing = self._showing.get(name)
             # A tab behind keeps this run, and so its place in it, but lets go of any other.
             wanted = self._run_id if in_front or showing == self._run_id else None

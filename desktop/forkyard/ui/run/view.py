@@ -1,22 +1,30 @@
 """The selected run: its header, what its agent asks, and its tabs."""
 
-from PySide6.QtCore import Signal
+from functools import partial
+
+from PySide6.QtCore import QEvent, Signal
 from PySide6.QtWidgets import QApplication, QWidget
 
 from forkyard.forks.events import ForkEvent
 from forkyard.ledger.envelope import Envelope
 from forkyard.ledger.events import is_one_of
+from forkyard.runs.commands import actions
 from forkyard.runs.events import RunEvent
 from forkyard.runs.records import Run
 from forkyard.ui.context import Context
 from forkyard.ui.conversation.tab import ConversationTab
 from forkyard.ui.overview import Overview
-from forkyard.ui.panels.agents.asks import RunAsks
 from forkyard.ui.run.header import Header
+from forkyard.ui.run.publishing import MergeForm, PullRequestForm
 from forkyard.ui.run.snapshot import Snapshot, read_snapshot
-from forkyard.ui.run.tabs import Tabs, best_tab
-from forkyard.ui.widgets import column
+from forkyard.ui.run.tabs import TABS, Tabs, best_tab
+from forkyard.ui.widgets import clear, column, divider
 from forkyard.usage.events import UsageRecorded
+
+_FORMS: dict[str, type[MergeForm | PullRequestForm]] = {
+    "merge": MergeForm,
+    "pull request": PullRequestForm,
+}
 
 
 class RunView(QWidget):
@@ -28,32 +36,64 @@ class RunView(QWidget):
         self._context, self._overview = context, overview
         self._run_id: str | None = None
         self._chosen_tab: str | None = None  # The view's own choice; the user's is left alone.
-        self.header, self._asks, self.tabs = Header(context), RunAsks(context), Tabs(context)
-        self._asks.setContentsMargins(16, 6, 16, 0)
+        self._request = ""  # What to open once the run is read.
+        self.header, self._form, self.tabs = Header(context), column(), Tabs(context)
         self.header.command_requested.connect(self.command_requested)
-        box = column(self.header, self._asks, self.tabs, spacing=2)
-        box.setStretch(2, 1)
+        box = column(self.header, self._form, divider(), self.tabs, spacing=0)
+        box.setStretch(3, 1)
         self.setLayout(box)
         overview.changed.connect(self._show_header)
         context.watch(self, (RunEvent, ForkEvent, UsageRecorded), self._notice)
 
     def show_run(self, run: Run | None, tab: str = "") -> None:
-        """`tab` may also be "reply": the conversation, with the focus in its prompt box."""
-        run_id = run.id if run else None
+        """`tab` is as for Context.open_run."""
+        run_id, request = run.id if run else None, "" if tab in TABS else tab
+        tab = "conversation" if request == "reply" else tab if tab in TABS else ""
         if run_id != self._run_id:
             self._run_id, self.snapshot = run_id, None
             self._chosen_tab = best_tab(run) if run and not tab else None
             self._context.drop(self, "run")
             # Until the new run is read, the buttons are still the old one's.
             self.header.blockSignals(True)
-            self._asks.show_run(run_id)
+            clear(self._form)
             self._load()
+            # Beside the conversation, the diff is what comes first.
+            self.tabs.work.show_page("diff")
             tab = tab or self._chosen_tab or ""
-        self.tabs.show_run(run_id, "conversation" if tab == "reply" else tab)
-        if tab == "reply" and isinstance(
+        self.tabs.show_run(run_id, tab)
+        self._request = request
+        self._serve_request()
+
+    def event(self, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.WindowActivate:
+            self._mark_read()
+        return super().event(event)
+
+    def _serve_request(self) -> None:
+        if not self.snapshot:
+            return
+        request, self._request = self._request, ""
+        if request == "reply" and isinstance(
             page := self.tabs.pages["conversation"].use(), ConversationTab
         ):
             page.focus_composer()
+        elif request == "request":
+            self.tabs.asks.focus_when_read()
+        elif request == "rename":
+            self.header.start_renaming()
+        elif request in _FORMS:
+            clear(self._form)
+            form = _FORMS[request](self, self._context, self.snapshot.run)
+            self._form.addWidget(form)
+            form.show()
+            form.first_field.setFocus()
+
+    def _mark_read(self) -> None:
+        run = self.snapshot.run if self.snapshot else None
+        if run and run.is_unread and self.isVisible() and self.isActiveWindow():
+            self._context.act(
+                "Marking it as read", partial(actions.mark_read, self._context.ledger, run.id)
+            )
 
     def _notice(self, events: list[Envelope]) -> None:
         run = self.snapshot.run if self.snapshot else None
@@ -73,9 +113,12 @@ class RunView(QWidget):
         self.snapshot = snapshot
         self.header.blockSignals(False)
         self._show_header()
+        self._serve_request()
+        self._mark_read()
         focused = QApplication.focusWidget()
         in_use = focused is not None and self.tabs.isAncestorOf(focused)
-        if self.tabs.current == self._chosen_tab and not in_use:
+        front = "diff" if self._chosen_tab in self.tabs.talk.pages else self._chosen_tab
+        if self.tabs.current == front and not in_use:
             self._chosen_tab = best_tab(snapshot.run)
             self.tabs.show_run(self._run_id, self._chosen_tab)
 

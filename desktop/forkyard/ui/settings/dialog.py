@@ -62,9 +62,11 @@ class SettingsDialog(Dialog):
                 if changes:
                     edit_file(file, changes)
 
-        context.act(
-            "Saving the settings", save, **self.working(lambda _: context.reload_settings())
-        )
+        def saved(_: object) -> None:
+            context.reload_settings()
+            context.settings_saved.emit()
+
+        context.act("Saving the settings", save, **self.working(saved))
 
     def _load(self) -> None:
         depth = self._scope.currentIndex()

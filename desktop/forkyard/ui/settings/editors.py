@@ -1,13 +1,16 @@
 """An input for each type of single setting. An empty one leaves the setting out of the file."""
 
+import tomllib
 import typing
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import tomlkit
 from PySide6.QtWidgets import QLineEdit, QWidget
 
 from forkyard.settings.toml_text import SIZE_LIMIT
+from forkyard.system.errors import BadInputError
 from forkyard.ui.settings.values import bare_type, parsed, shown
 from forkyard.ui.widgets.fields import choice, suggest, text_box
 
@@ -23,6 +26,8 @@ def editor_for(kind: Any, value: Any, inherited: object, suggestions: list[str])
     origin = typing.get_origin(kind)
     if kind is bool or origin is Literal:
         return _one_of(typing.get_args(kind) or (True, False), value, inherited)
+    if origin is dict and typing.get_args(kind)[-1] is Any:
+        return _document(value)
     if origin in (list, dict):
         return _lines(kind, value, inherited)
     if isinstance(value, str) and "\n" in value:
@@ -53,6 +58,19 @@ def _one_of(options: tuple[object, ...], value: object, inherited: object) -> Ed
     everything = [None, *options]
     box.setCurrentIndex(everything.index(value))
     return Editor(box, lambda: everything[box.currentIndex()])
+
+
+def _document(value: Any) -> Editor:
+    box = text_box(6, code=True)
+    box.setPlainText(tomlkit.dumps(value or {}))
+
+    def read() -> object:
+        try:
+            return tomllib.loads(box.toPlainText()) or None
+        except tomllib.TOMLDecodeError as error:
+            raise BadInputError(f"{box.accessibleName()} is not TOML: {error}") from None
+
+    return Editor(box, read, "As TOML.")
 
 
 def _lines(kind: Any, value: Any, inherited: object) -> Editor:

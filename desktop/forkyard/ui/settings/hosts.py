@@ -25,7 +25,11 @@ class ConnectionTest(QWidget):
         self.setLayout(line)
 
     def _test(self) -> None:
-        (name, values), settings = self._read(), self._context.settings
+        try:
+            (name, values), settings = self._read(), self._context.settings
+        except BadInputError as error:
+            self._say(str(error), "bad")
+            return
         self._say("Connecting…", "muted")
         self._context.load(
             self,
@@ -44,5 +48,7 @@ def _connect(name: str, values: Values, settings: Settings) -> str:
     try:
         host = HostSettings.model_validate(values)
     except ValidationError as error:
-        raise BadInputError(f"Fill in a valid {error.errors()[0]['loc'][0]} first.") from None
+        first = error.errors()[0]
+        key = first["loc"][0] if first["loc"] else first["msg"]
+        raise BadInputError(f"Fill in a valid {key} first.") from None
     return check_connection(name, host, settings)

@@ -50,9 +50,9 @@ class Pages(QWidget):
     def changes(self) -> Changes:
         old = {key: value for key, value in self.layer.values.items() if key in self._keys}
         new = self._general.read()
-        if self.layer.depth == REPOSITORY and new.get("permissions") == "auto":
+        if self.layer.depth == REPOSITORY and new.get("permissions") in ("auto", "sandbox"):
             raise BadInputError(
-                "A repository cannot loosen permissions. Choose auto in the tab “only for me”."
+                "A repository cannot loosen permissions. Choose that in the tab “only for me”."
             )
         for key, form in self._forms.items():
             # An emptied table stays, with the comments in it.

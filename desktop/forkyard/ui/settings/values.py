@@ -14,6 +14,8 @@ _TITLES = {
     "cmd": "Command",
     "copy": "Files to copy",
     "daily_budget_usd": "Budget for a day ($)",
+    "cpu": "CPU",
+    "fallback_at_percent": "Fall back at (%)",
     "dev": "Dev command",
     "env": "Environment",
     "max_parallel": "Parallel runs",

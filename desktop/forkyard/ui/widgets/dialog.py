@@ -18,6 +18,7 @@ from forkyard.ui.widgets.buttons import button
 from forkyard.ui.widgets.fields import edit_signals
 from forkyard.ui.widgets.labels import ElidedLabel, label, named, set_style
 from forkyard.ui.widgets.layouts import column, row, surface
+from forkyard.ui.widgets.wording import for_the_window
 
 ERROR_LIMIT = 1500
 
@@ -54,8 +55,8 @@ class Dialog(QDialog):
         self.submit_button = button(verb, self.submit, primary=not danger, danger=danger)
         self.submit_button.setDefault(not danger)
         self.footer = row(None, self.cancel_button, self.submit_button)
-        heading = label(title, font=ui_font(16, bold=True), wrap=True)
-        parts = (heading, self.body, self.error, self._progress, self.footer)
+        self.heading = label(title, font=ui_font(16, bold=True), wrap=True)
+        parts = (self.heading, self.body, self.error, self._progress, self.footer)
         layout = column(*parts, spacing=14, margins=20)
         layout.setStretch(1, 1)
         self.setLayout(layout)
@@ -124,8 +125,8 @@ class Dialog(QDialog):
 
     def show_error(self, error: Exception | str) -> None:
         buttons = self._remedies if isValid(self) else {}
-        text = printable(error if isinstance(error, str) else explain(error, buttons=buttons))
-        text = text[:ERROR_LIMIT] + ("…" if len(text) > ERROR_LIMIT else "")
+        text = printable(error if isinstance(error, str) else explain(error, buttons=list(Remedy)))
+        text = for_the_window(text[:ERROR_LIMIT]) + ("…" if len(text) > ERROR_LIMIT else "")
         if isValid(self):
             self.error.setText(text)
             set_style(self.error, tone="bad")
@@ -160,7 +161,7 @@ class Dialog(QDialog):
         # Qt's own minimum size ignores how much height wrapped labels need at this width.
         needed = self.heightForWidth(self.width())
         height = max(self.height(), needed if needed > 0 else self.sizeHint().height())
-        if height > self.height():
+        if height > self.height() and self.isWindow():
             self.resize(self.width(), height)
             room = self.screen().availableGeometry()
             below = self.frameGeometry().bottom() - room.bottom()
@@ -171,6 +172,18 @@ class Dialog(QDialog):
         """Make Tab follow the layout, not the order in which the widgets were made."""
         for earlier, later in pairwise(_in_layout_order(self)):
             QWidget.setTabOrder(earlier, later)
+
+
+class InlineForm(Dialog):
+    """A dialog's body, error and buttons, as a part of the window."""
+
+    def __init__(self, parent: QWidget, title: str, verb: str) -> None:
+        super().__init__(parent, title, verb, width=0)
+        self.setWindowFlags(Qt.WindowType.Widget)
+        self.shortcut.setContext(Qt.ShortcutContext.WidgetWithChildrenShortcut)
+        if layout := self.layout():
+            layout.setSpacing(10)
+            layout.setContentsMargins(16, 10, 16, 10)
 
 
 def _in_layout_order(part: QWidget | QLayout) -> Iterator[QWidget]:

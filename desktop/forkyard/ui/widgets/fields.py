@@ -3,7 +3,7 @@
 from typing import TypeVar
 
 from PySide6.QtCore import Qt, SignalInstance
-from PySide6.QtGui import QPaintEvent, QWheelEvent
+from PySide6.QtGui import QPaintEvent, QTextCursor, QWheelEvent
 from PySide6.QtWidgets import (
     QAbstractSpinBox,
     QCheckBox,
@@ -20,6 +20,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from forkyard.ui.saved_state import SavedState
 from forkyard.ui.theme import code_font, ui_font
 from forkyard.ui.widgets.labels import label
 from forkyard.ui.widgets.layouts import column
@@ -101,3 +102,11 @@ def suggest(box: QComboBox, suggestions: list[str]) -> None:
     box.addItems(suggestions)
     box.setCurrentIndex(box.findText(typed))
     box.setEditText(typed)
+
+
+def keep_typed(saved: SavedState, box: QPlainTextEdit, *about: object) -> None:
+    """Bring back what was last typed about these things, and keep what is typed now."""
+    if typed := saved.text(*about):
+        box.setPlainText(typed)
+        box.moveCursor(QTextCursor.MoveOperation.End)
+    box.textChanged.connect(lambda: saved.keep_text(box.toPlainText(), *about))

@@ -8,7 +8,7 @@ from PySide6.QtGui import QFont, QPainter, QPaintEvent
 from PySide6.QtWidgets import QLabel, QWidget
 
 from forkyard.system.text import printable
-from forkyard.ui.theme import Tone
+from forkyard.ui.theme import Tone, ui_font
 
 TOOLTIP_LIMIT = 2000
 Widget = TypeVar("Widget", bound=QWidget)
@@ -27,6 +27,13 @@ def label(
     made.setWordWrap(wrap)
     if selectable:
         made.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+    return made
+
+
+def badge(text: str) -> QLabel:
+    made = label(text, "muted", font=ui_font(12))
+    made.setProperty("surface", "badge")
+    made.setFixedHeight(20)
     return made
 
 

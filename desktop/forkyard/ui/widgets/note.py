@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QFrame, QWidget
 from forkyard.ui.theme import ICON_SIZE, Tone, colours, icon
 from forkyard.ui.widgets.labels import label, set_tooltip
 from forkyard.ui.widgets.layouts import row
+from forkyard.ui.widgets.wording import for_the_window
 
 Kind = Literal["info", "warn", "bad"]
 _LOOKS: dict[Kind, tuple[str, Tone]] = {
@@ -36,8 +37,9 @@ class Note(QFrame):
         """A text of more than about `lines` is cut short, and is whole in the tooltip."""
         super().__init__()
         self.setProperty("surface", kind)
-        shown = "\n".join(text[: lines * 130].split("\n")[:lines])
-        words = label(shown + ("…" if shown != text else ""), wrap=True, selectable=True)
+        whole = for_the_window(text[:10_000])
+        shown = "\n".join(whole[: lines * 130].split("\n")[:lines])
+        words = label(shown + ("…" if shown != whole else ""), wrap=True, selectable=True)
         words.setMinimumWidth(80)
         if shown != text:
             set_tooltip(words, text)

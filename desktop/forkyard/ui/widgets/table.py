@@ -3,16 +3,18 @@
 from typing import Generic
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QContextMenuEvent
+from PySide6.QtGui import QContextMenuEvent, QResizeEvent
 from PySide6.QtWidgets import QHeaderView, QTableView, QWidget
 
 from forkyard.ui.widgets.layouts import column
 from forkyard.ui.widgets.paged import PagedModel, Row
 
 ROW_HEIGHT = 30
+NARROWEST_COLUMN = 110
 
 
 class Table(QTableView, Generic[Row]):
+    hides_what_does_not_fit = False
     chosen = Signal(object)  # The row that the user moved to.
     opened = Signal(object)  # By a double click, or Enter.
     menu_requested = Signal(object, object)  # The row, and where on the screen.
@@ -53,6 +55,16 @@ class Table(QTableView, Generic[Row]):
     def current(self) -> Row | None:
         selected = self.selectionModel().selectedIndexes()
         return self.rows.rows[selected[0].row()] if selected else None
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        if self.hides_what_does_not_fit:
+            columns = self.rows.columns
+            room = self.width() - self.verticalScrollBar().sizeHint().width()
+            room -= NARROWEST_COLUMN * sum(each.width is None for each in columns)
+            for number, each in enumerate(columns):
+                room -= each.width or 0
+                self.setColumnHidden(number, room < 0 and bool(number and each.width))
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
         place = event.globalPos()

@@ -43,7 +43,8 @@ class NoteCard(QFrame):
         heading = row(label(note.author, font=ui_font(bold=True)), detail, None, *links, spacing=5)
         shown = note.text[:_SHOWN_CHARACTERS] + "…" * (len(note.text) > _SHOWN_CHARACTERS)
         text = label(shown, wrap=True, selectable=True)
-        self.setLayout(column(heading, text, spacing=3, margins=(12, 7, 8, 10)))
+        self.setLayout(column(heading, text, spacing=3, margins=(12, 7, 8, 10 if shown else 7)))
+        text.setVisible(bool(shown))
 
     def _link(self, key: str, name: str) -> QPushButton:
         return button(name, lambda: self.chosen.emit(key, name), link=True)

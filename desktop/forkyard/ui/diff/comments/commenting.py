@@ -1,15 +1,25 @@
 """Writing and keeping the comments on a run's diff."""
 
+from contextlib import suppress
+from functools import partial
+
 from PySide6.QtCore import QObject
 
 from forkyard.diffs.model import Spot
 from forkyard.ledger.store import Ledger
 from forkyard.runs.events import CommentAdded
-from forkyard.runs.review.comments import add_comment, add_findings, delete_comment
-from forkyard.ui.context import Context
+from forkyard.runs.review.comments import (
+    add_comment,
+    add_findings,
+    delete_comment,
+    resolve_comment,
+    send_comments,
+)
+from forkyard.system.text import storable
+from forkyard.ui.context import Context, OnError
+from forkyard.ui.conversation.completion import Completion
 from forkyard.ui.diff.comments.cards import Draft
-from forkyard.ui.diff.comments.sending import SendDialog, offer_findings
-from forkyard.ui.diff.state import ADD, EDIT, REMOVE, SEND, State
+from forkyard.ui.diff.state import ADD, EDIT, REMOVE, REOPEN, RESOLVE, SEND, State
 from forkyard.ui.diff.viewer import DiffViewer
 
 
@@ -29,7 +39,11 @@ class Commenting(QObject):
         return self._drafted is not None
 
     def show_state(self, state: State | None) -> None:
+        is_new = state and not (self._state and self._state.run.id == state.run.id)
         self._state = state
+        if state and is_new and (kept := self._context.saved.text("comment", state.run.id)):
+            with suppress(ValueError):  # The window ended while it was being written.
+                self._save_later(state.run.id, CommentAdded.model_validate_json(kept), None)
         self._viewer.controls.takes_comments = bool(state and state.can_reply)
         edited = f"comment {self._drafted[2]}" if self._drafted else None
         self._cards.set_notes([note for note in state.notes if note.key != edited] if state else [])
@@ -38,12 +52,19 @@ class Commenting(QObject):
         self._end_draft(keep=True)
 
     def offer_to_send(self) -> None:
-        if self._state and (waiting := list(self._state.history.comments.values())):
-            SendDialog(self._context, self._viewer, self._state.run.id, waiting).open()
+        if self._state and self._state.history.comments:
+            self._context.open_run(self._state.run.id, "reply")
         else:
             self._context.notify("No comment waits to be sent. Press C on a line to write one.")
 
-    def _start(self, spot: Spot, quote: str) -> None:
+    def send(self) -> None:
+        if self._state:
+            self._context.act(
+                "Sending the comments",
+                partial(send_comments, self._context.ledger, self._state.run.id),
+            )
+
+    def _start(self, spot: Spot, quote: str, first_line: int | None) -> None:
         view = self._viewer.canvas.feed.view
         if not (self._state and view):
             return
@@ -58,6 +79,7 @@ class Commenting(QObject):
             text="",
             tree=tree,
             quote=quote,
+            first_line=first_line,
         )
         self._open_draft(self._state, spot, comment, None)
 
@@ -68,6 +90,8 @@ class Commenting(QObject):
         self._drafted = state.run.id, comment, replaces
         draft = Draft(spot, comment.text)
         draft.ended.connect(self._end_draft)
+        draft.field.textChanged.connect(self._note_typing)
+        Completion(self._context, draft.field).run_id = state.run.id
         self._cards.set_draft(draft)
         self.show_state(self._state)
         self._viewer.canvas.make_room_below(spot)
@@ -79,9 +103,10 @@ class Commenting(QObject):
         text, spot = self._cards.draft.field.toPlainText().strip(), self._cards.draft.spot
         self._cards.set_draft(None)
         if not (keep and text and text != comment.text):
+            self._context.saved.keep_text("", "comment", run_id)
             self.show_state(self._state)
             return
-        written, ledger = comment.model_copy(update={"text": text}), self._context.ledger
+        written = comment.model_copy(update={"text": text})
 
         def failed(error: Exception) -> None:
             self._context.report(error)
@@ -90,9 +115,31 @@ class Commenting(QObject):
                 assert self._cards.draft
                 self._cards.draft.field.setPlainText(text)
 
-        self._context.act(
-            "Saving the comment", lambda: _save(ledger, run_id, written, replaces), None, failed
-        )
+        self._save_later(run_id, written, replaces, failed)
+
+    def _note_typing(self) -> None:
+        if self._drafted and self._cards.draft:
+            (run_id, comment, _), text = (
+                self._drafted,
+                self._cards.draft.field.toPlainText().strip(),
+            )
+            typed = (
+                comment.model_copy(update={"text": storable(text)}).model_dump_json()
+                if text
+                else ""
+            )
+            self._context.saved.keep_text(typed, "comment", run_id)
+
+    def _save_later(
+        self,
+        run_id: str,
+        comment: CommentAdded,
+        replaces: int | None,
+        on_error: OnError | None = None,
+    ) -> None:
+        self._context.saved.keep_text("", "comment", run_id)
+        saving = partial(_save, self._context.ledger, run_id, comment, replaces)
+        self._context.act("Saving the comment", saving, None, on_error)
 
     def _choose(self, key: str, name: str) -> None:
         if not (state := self._state) or key not in state.comments:
@@ -105,13 +152,23 @@ class Commenting(QObject):
             self._context.act(
                 "Removing the comment", lambda: delete_comment(ledger, run_id, number)
             )
+        elif name in (RESOLVE, REOPEN) and number is not None:
+            self._context.act(
+                "Saving", partial(resolve_comment, ledger, run_id, number, name == RESOLVE)
+            )
         elif name == ADD:
             self._context.act("Adding the finding", lambda: add_findings(ledger, run_id, [comment]))
         elif name == SEND:
-            offer_findings(self._context, self._viewer, run_id, [comment])
+            send_findings(self._context, run_id, [comment])
 
 
 def _save(ledger: Ledger, run_id: str, comment: CommentAdded, replaces: int | None) -> None:
     add_comment(ledger, run_id, comment)
     if replaces is not None:
         delete_comment(ledger, run_id, replaces)
+
+
+def send_findings(context: Context, run_id: str, findings: list[CommentAdded]) -> None:
+    """Put the reviewer's findings in the reply, and the keyboard in its box."""
+    adding = partial(add_findings, context.ledger, run_id, findings)
+    context.act("Adding the findings", adding, lambda _: context.open_run(run_id, "reply"))

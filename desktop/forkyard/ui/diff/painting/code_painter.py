@@ -11,7 +11,7 @@ from forkyard.ui.diff.feed import Feed
 from forkyard.ui.diff.painting.geometry import SIGN_WIDTH, Pane, Selection
 from forkyard.ui.diff.painting.style import column_width, selection_fill, syntax_formats, tint
 from forkyard.ui.diff.painting.text import ShapedLine
-from forkyard.ui.theme import code_font, colours, icon, ui_font
+from forkyard.ui.theme import code_font, colours, icon, ui_font, zoomed
 
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 _CENTRE = Qt.AlignmentFlag.AlignCenter
@@ -31,7 +31,10 @@ class Highlights:
 class CodePainter:
     def __init__(self, feed: Feed, highlights: Highlights) -> None:
         self._feed, self._highlights = feed, highlights
-        self._font, self._small = code_font(), ui_font(11)
+        self.follow_zoom()
+
+    def follow_zoom(self) -> None:
+        self._font, self._small = zoomed(code_font()), ui_font(11)
         self._metrics = QFontMetrics(self._font)
         self._shaped: dict[tuple[str, int, int, bool], tuple[Spans | None, ShapedLine]] = {}
 
@@ -59,10 +62,19 @@ class CodePainter:
             return
         if row.kind is Kind.CHANGED:
             painter.fillRect(whole, theme.good_fill if side else theme.bad_fill)
-        self._paint_gutter(painter, row, pane, y)
-        painter.setClipRect(QRect(pane.text_left, y, pane.right - pane.text_left, row.height))
-        left = pane.text_left + line.column * column_width() - scroll
-        self._paint_text(painter, row, pane, line, QRectF(left, y, 0, row.height))
+        view = self._feed.view
+        height, wrap = (view.heights.line, view.wrap) if view else (row.height, 0)
+        self._paint_gutter(painter, row._replace(height=height), pane, y)
+        left, width = pane.text_left + line.column * column_width() - scroll, wrap * column_width()
+        # A wrapped line is drawn once for each of its folds, each time further to the left.
+        for fold, top in enumerate(range(y, y + row.height, height)):
+            is_last = top + height >= y + row.height
+            painter.setClipRect(
+                QRectF(
+                    pane.text_left, top, pane.right - pane.text_left if is_last else width, height
+                )
+            )
+            self._paint_text(painter, row, pane, line, QRectF(left - fold * width, top, 0, height))
         painter.setClipping(False)
 
     def _paint_gutter(self, painter: QPainter, row: Row, pane: Pane, y: int) -> None:
@@ -119,7 +131,7 @@ class CodePainter:
             painter.fillRect(area.adjusted(left, 0, right, 0), selection_fill())
         painter.setPen(theme.text)
         shaped.draw(
-            painter, area, (row.height - self._metrics.height()) // 2 + self._metrics.ascent()
+            painter, area, (area.height() - self._metrics.height()) // 2 + self._metrics.ascent()
         )
         if line.note:
             painter.setFont(self._small)

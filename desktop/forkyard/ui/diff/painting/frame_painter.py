@@ -7,7 +7,12 @@ from forkyard.diffs.characters import visible
 from forkyard.diffs.model import FileChange, Gap, Version
 from forkyard.system.text import byte_size, plural
 from forkyard.ui.diff import wording
-from forkyard.ui.diff.painting.geometry import GAP_BUTTON_WIDTH, VIEWED_WIDTH
+from forkyard.ui.diff.painting.geometry import (
+    EDIT_BUTTONS,
+    GAP_BUTTON_WIDTH,
+    VIEWED_WIDTH,
+    edit_buttons,
+)
 from forkyard.ui.diff.painting.images import Picture
 from forkyard.ui.diff.painting.style import tint
 from forkyard.ui.theme import code_font, colours, icon, ui_font
@@ -43,7 +48,7 @@ def paint_icon(painter: QPainter, name: str, colour: QColor, x: int, area: QRect
 
 
 def paint_header(
-    painter: QPainter, area: QRect, file: FileChange, folded: bool, viewed: bool
+    painter: QPainter, area: QRect, file: FileChange, folded: bool, viewed: bool, is_editable: bool
 ) -> None:
     theme = colours()
     painter.fillRect(area, theme.raised)
@@ -51,7 +56,9 @@ def paint_header(
         painter.fillRect(0, y, area.width(), 1, theme.line)
     paint_icon(painter, "chevron-right" if folded else "chevron-down", theme.muted, 12, area)
     details = [*counts(file), (wording.tags(file, folded), theme.muted)]
-    words = area.adjusted(32, 0, -VIEWED_WIDTH, 0)
+    words = area.adjusted(32, 0, -VIEWED_WIDTH - is_editable * sum(EDIT_BUTTONS.values()), 0)
+    if is_editable:
+        paint_edit_buttons(painter, area, VIEWED_WIDTH)
     room = max(words.width() - width_of(details, ui_font(12), 7) - 10, words.width() // 2)
     name = QFontMetrics(ui_font()).elidedText(
         wording.title(file), Qt.TextElideMode.ElideMiddle, room
@@ -70,6 +77,18 @@ def paint_header(
     write(painter, area.adjusted(left + 20, 0, 0, 0), [("Viewed", theme.muted)], ui_font(12), 0)
 
 
+def paint_edit_buttons(painter: QPainter, area: QRect, edge: int) -> None:
+    theme = colours()
+    painter.setFont(ui_font(11))
+    painter.setBrush(theme.canvas)
+    for name, place in edit_buttons(area.width() - edge).items():
+        box = QRectF(place.start + 0.5, area.center().y() - 8.5, len(place), 19)
+        painter.setPen(theme.border)
+        painter.drawRoundedRect(box, 5, 5)
+        painter.setPen(theme.muted)
+        painter.drawText(box, Qt.AlignmentFlag.AlignCenter, f"{name}  {name[0]}")
+
+
 def paint_gap(painter: QPainter, area: QRect, gap: Gap, text_left: int, hover: int | None) -> None:
     """`hover` is the mouse's x, if it is over this row."""
     theme = colours()
@@ -79,7 +98,7 @@ def paint_gap(painter: QPainter, area: QRect, gap: Gap, text_left: int, hover: i
         if not hidden:
             colour = theme.accent if part == name else theme.muted
             paint_icon(painter, f"arrow-{name}", colour, 12 + at * GAP_BUTTON_WIDTH, area)
-    words = area.adjusted(max(text_left, 2 * GAP_BUTTON_WIDTH + 12), 0, -12, 0)
+    words = area.adjusted(max(text_left, 2 * GAP_BUTTON_WIDTH + 12), 0, -150, 0)
     hidden_lines = plural(gap.lines, "unchanged line")
     colour = theme.accent if part == "all" else theme.muted
     words.setLeft(write(painter, words, [(hidden_lines, colour)], ui_font(12), 16))

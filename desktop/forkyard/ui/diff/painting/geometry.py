@@ -10,6 +10,8 @@ from forkyard.ui.diff.painting.style import column_width
 SIGN_WIDTH = 24
 VIEWED_WIDTH = 86
 GAP_BUTTON_WIDTH = 28
+GAP_EDGE = 8
+EDIT_BUTTONS = {"Edit": 56, "Discard": 78}  # Each with its width.
 GAP_STEP = 20
 _NARROWEST_CARD, _WIDEST_CARD = 440, 860
 
@@ -39,6 +41,14 @@ def panes(width: int, split: bool, most_lines: int) -> list[Pane]:
         Pane(Side.OLD, 0, number + SIGN_WIDTH, middle, number),
         Pane(Side.NEW, middle, middle + number + SIGN_WIDTH, width, number),
     ]
+
+
+def edit_buttons(right: int) -> dict[str, range]:
+    """Where they are, on a header or a gap, if they end at `right`."""
+    places, left = {}, right - sum(EDIT_BUTTONS.values())
+    for name, width in EDIT_BUTTONS.items():
+        places[name], left = range(left, left + width - 4), left + width
+    return places
 
 
 def card_span(its_panes: list[Pane], side: Side | None) -> tuple[int, int]:

@@ -6,9 +6,9 @@ from PySide6.QtGui import QColor, QFontMetricsF, QTextCharFormat
 
 from forkyard.diffs.colour.syntax import Syntax
 from forkyard.diffs.model import Heights
-from forkyard.ui.theme import code_font, colours
+from forkyard.ui.theme import code_font, colours, zoom_steps
 
-HEIGHTS = Heights(line=21, header=34, gap=26, note=44, image=230)
+HEADER_HEIGHT = 32
 
 # Light, then dark.
 _SYNTAX = {
@@ -23,9 +23,21 @@ _SYNTAX = {
 }
 
 
-@cache
+def line_height() -> int:
+    return 20 + 3 * zoom_steps() // 2
+
+
+def heights() -> Heights:
+    return Heights(line=line_height(), header=HEADER_HEIGHT, gap=26, note=44, image=230)
+
+
 def column_width() -> float:
-    return QFontMetricsF(code_font()).horizontalAdvance("0" * 100) / 100
+    return column_width_at(zoom_steps())
+
+
+@cache
+def column_width_at(steps: int) -> float:
+    return QFontMetricsF(code_font(12 + steps)).horizontalAdvance("0" * 100) / 100
 
 
 @cache

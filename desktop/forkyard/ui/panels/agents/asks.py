@@ -1,12 +1,13 @@
 """Answering an agent in place, in the Agents dock and above a run."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from PySide6.QtCore import QEvent, QObject, Qt
-from PySide6.QtGui import QFont, QResizeEvent, QTextOption
+from PySide6.QtGui import QFont, QKeyEvent, QResizeEvent, QTextOption
 from PySide6.QtWidgets import (
+    QFrame,
     QGridLayout,
     QLayout,
     QLineEdit,
@@ -19,7 +20,7 @@ from PySide6.QtWidgets import (
 from shiboken6 import isValid
 
 from forkyard.presence.asks import Answer, OpenAsk, answer, open_asks
-from forkyard.presence.events import Answered, Asked, AskWithdrawn
+from forkyard.presence.events import Answered, Asked, AskWithdrawn, Decision
 from forkyard.presence.texts import revealed
 from forkyard.system.text import first_line
 from forkyard.ui.context import Context
@@ -28,17 +29,19 @@ from forkyard.ui.widgets import (
     ElidedLabel,
     action,
     button,
+    clear,
     column,
+    grid,
     label,
     menu_button,
+    named,
     row,
     set_style,
     set_tooltip,
-    surface,
 )
 
 ASK_EVENTS = (Asked, AskWithdrawn, Answered)
-ALWAYS_TIP = "Allow exactly this from now on, in this project. Revoke it under Permission Rules."
+ALWAYS_TIP = "Allow this from now on, in this project. Change it under Permission Rules."
 OPTION_LENGTH = 200
 MOST_BUTTONS = 6
 
@@ -70,26 +73,32 @@ class _Detail(QTextEdit):
             self.more.setVisible(needed > most)
 
 
-class AskBox(QWidget):
-    """One request. A `wide` one names its agent and has its buttons on one line."""
+class AskBox(QFrame):
+    """One request. With the focus on it, single keys answer. A `wide` one names its agent."""
 
     def __init__(self, context: Context, ask: OpenAsk, *, wide: bool) -> None:
         super().__init__()
         self._context, self._ask = context, ask
+        self._keys: dict[str, Callable[[], object]] = {}
+        self._step_two = column()
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setProperty("request", True)
+        self.setAccessibleName(ask.phrase)
         is_question = ask.kind == "question"
         detail = _Detail(ask.detail, ui_font() if is_question else code_font(), 4 if wide else 6)
         detail.setAccessibleName("Question" if is_question else "Request")
         set_style(detail, **{"bare": True} if is_question else {"surface": "code"})
-        controls = self._question_controls(wide) if is_question else self._permission_controls()
+        controls = self._question_controls(wide) if is_question else self._permission_controls(wide)
+        remarks = [
+            label(revealed(text), "muted", font=ui_font(12), wrap=True) for text in ask.remarks
+        ]
+        inside = column(detail, detail.more, *remarks, controls, self._step_two, spacing=6)
         if wide:
             title = ElidedLabel(f"{ask.backend or ask.agent} {ask.wish}", font=ui_font(bold=True))
-            above, below = ([], [controls]) if is_question else ([controls], [])
-            inside = column(row(title, None, *above), detail, detail.more, *below, spacing=6)
+            inside.insertWidget(0, title)
             inside.setContentsMargins(12, 8, 12, 10)
-            self.setLayout(column(surface("warn", inside)))
-        else:
-            below = [controls if is_question else row(controls, None)]
-            self.setLayout(column(detail, detail.more, *below))
+            self.setProperty("surface", "warn")
+        self.setLayout(inside)
         detail.more.hide()
         detail.setVisible(bool(ask.detail))
 
@@ -97,13 +106,61 @@ class AskBox(QWidget):
         # The second click of a double click would land on the next request, unread.
         return event.type() == QEvent.Type.MouseButtonDblClick
 
-    def _permission_controls(self) -> QLayout:
-        controls = row(self._button("Allow", Answer("allow"), primary=True), spacing=6)
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        is_plain = not (
+            event.modifiers() & ~Qt.KeyboardModifier.KeypadModifier or event.isAutoRepeat()
+        )
+        if is_plain and self.hasFocus() and (answering := self._keys.get(event.text().lower())):
+            answering()
+        else:
+            super().keyPressEvent(event)
+
+    def _permission_controls(self, wide: bool) -> QLayout:
+        choices: list[tuple[str, str, Callable[[], object]]] = [
+            ("Allow", "y", partial(self._send, Answer("allow"))),
+            ("Deny", "n", partial(self._send, Answer("deny"))),
+        ]
         if self._ask.offers_always:
-            controls.addWidget(always := self._button("Always", Answer("always")))
-            set_tooltip(always, ALWAYS_TIP)
-        controls.addWidget(self._button("Deny", Answer("deny")))
-        return controls
+            choices += (
+                [("This run", "r", partial(self._remember, "run"))] if self._ask.run_id else []
+            )
+            choices += [("Always", "a", partial(self._remember, "always"))]
+        buttons = grid(6, 6)
+        for number, (name, key, handler) in enumerate(choices):
+            made = named(button(f"{name}  {key.upper()}", handler, primary=not number), name)
+            made.installEventFilter(self)
+            set_tooltip(made, ALWAYS_TIP if name == "Always" else "")
+            buttons.addWidget(made, *divmod(number, 4 if wide else 2))
+            self._keys[key] = handler
+        self._keys["w"] = self._deny_with_reason
+        why = named(
+            button("Deny, and say why  W", self._deny_with_reason, link=True), "Deny with a reason"
+        )
+        return column(row(buttons, None), row(why, None), spacing=4)
+
+    def _remember(self, decision: Decision) -> None:
+        if self._ask.prefix:
+            caption = "Commands that start with (empty: only this one)"
+            self._ask_for(
+                caption,
+                self._ask.prefix,
+                "Save",
+                lambda text: Answer(decision, prefix=text or None),
+            )
+        else:
+            self._send(Answer(decision))
+
+    def _deny_with_reason(self) -> None:
+        self._ask_for("Reason", "", "Send", lambda text: Answer("deny", text))
+
+    def _ask_for(self, caption: str, text: str, verb: str, reply: Callable[[str], Answer]) -> None:
+        clear(self._step_two)
+        line = named(QLineEdit(text, maxLength=2**31 - 1), caption)
+        send = button(verb, lambda: self._send(reply(line.text().strip())))
+        line.returnPressed.connect(send.click)
+        words = label(caption, "muted", font=ui_font(12), wrap=True)
+        self._step_two.addLayout(column(words, row(line, send, spacing=6), spacing=4))
+        line.setFocus()
 
     def _question_controls(self, wide: bool) -> QLayout:
         field = QLineEdit(placeholderText="Your answer")
@@ -114,6 +171,10 @@ class AskBox(QWidget):
         send.setEnabled(False)
         field.textChanged.connect(lambda text: send.setEnabled(bool(text.strip())))
         field.returnPressed.connect(send.click)
+        for number, option in enumerate(self._ask.options[:9], 1):
+            self._keys[str(number)] = partial(self._send, Answer("text", option))
+        if not self._ask.options:
+            self.setFocusProxy(field)
         skip = self._button("Skip", Answer("deny"))
         set_tooltip(skip, "Tell the agent to use its own judgement.")
         writing = row(field, send, skip, spacing=6)
@@ -132,7 +193,9 @@ class AskBox(QWidget):
             # A button's own text cannot wrap.
             choice = self._button("", Answer("text", option))
             words = label(first_line(" ".join(option.split()), OPTION_LENGTH), wrap=True)
-            choice.setLayout(column(words, margins=(10, 6, 10, 6)))
+            choice.setLayout(
+                row(words, None, label(str(number + 1), "muted"), margins=(10, 6, 10, 6))
+            )
             choice.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
             choice.setAccessibleName(option)
             set_tooltip(choice, option)
@@ -153,7 +216,8 @@ class AskBox(QWidget):
             context.report(error)
 
         # Otherwise the focus would move on to the next request's buttons.
-        if self.isAncestorOf(self.window().focusWidget()) and (holder := self.parentWidget()):
+        has_focus = self.hasFocus() or self.isAncestorOf(self.window().focusWidget())
+        if has_focus and (holder := self.parentWidget()):
             holder.setFocus()
         self.setEnabled(False)
         context.act("Answering", lambda: answer(context.ledger, ask_id, reply), on_error=failed)
@@ -170,6 +234,11 @@ class AskQueue(QWidget):
         self._column = column(self._rest, spacing=4)
         self.setLayout(self._column)
         self.hide()
+
+    def take_focus(self) -> None:
+        if self._shown:
+            self._shown[1].activateWindow()
+            self._shown[1].setFocus()
 
     def show_asks(self, asks: Sequence[OpenAsk]) -> None:
         if self._shown and not (asks and asks[0].id == self._shown[0]):
@@ -199,6 +268,14 @@ class RunAsks(AskQueue):
             self.show_asks([])
             self._load()
 
-    def _load(self) -> None:
+    def focus_when_read(self) -> None:
+        self._load(then_focus=True)
+
+    def _load(self, *, then_focus: bool = False) -> None:
+        def show(asks: Sequence[OpenAsk]) -> None:
+            self.show_asks(asks)
+            if then_focus:
+                self.take_focus()
+
         if run_id := self._run_id:
-            self._context.query(self, "asks", lambda db: open_asks(db, run_id), self.show_asks)
+            self._context.query(self, "asks", lambda db: open_asks(db, run_id), show)

@@ -48,7 +48,7 @@ def describe(agent: Agent, handoffs: int) -> str:
         doing += [plural(handoffs, "handoff")] if handoffs else []
         doing += [] if agent.fill_percent is None else [f"{agent.fill_percent:.0f}% full"]
     doing += [f"{agent.unread} unread"] if agent.unread else []
-    # A narrow dock cuts off the end of the name, which is all that tells a run's agents apart.
+    # Both agents of a run have its title.
     if agent.seat and agent.seat.endswith("/reviewer") and doing != ["reviewing"]:
         doing.insert(0, "reviewer")
     return " · ".join([agent.backend or ("MCP" if doing else "outside agent, over MCP"), *doing])
@@ -65,7 +65,7 @@ class AgentCard(QWidget):
         self._name = ElidedLabel()
         self._state = label(font=ui_font(12))
         self._doing = ElidedLabel("", "muted", font=ui_font(12))
-        self._asks = AskQueue(context, wide=False)
+        self.asks = AskQueue(context, wide=False)
         self._continue = button("Continue", lambda: set_paused(context, agent.name, False))
         self._message = button("Message…", lambda: MessageDialog(context, self.agent, self).open())
         self._details: _Details | None = None
@@ -76,7 +76,7 @@ class AgentCard(QWidget):
             heading,
             self._doing,
             self._gauge,
-            self._asks,
+            self.asks,
             offers,
             spacing=5,
             margins=(14, 12, 14, 12),
@@ -102,7 +102,7 @@ class AgentCard(QWidget):
         set_style(self._state, tone=TONES[agent.state])
         self._doing.setText(doing)
         self._gauge.show_fill(agent.fill_percent, agent.at_percent)
-        self._asks.show_asks(agent.asks)
+        self.asks.show_asks(agent.asks)
         self._continue.setVisible(agent.state == State.PAUSED)
         self._message.setVisible(agent.waiting)
         status = [agent.status.task, agent.status.text] if agent.status else []

@@ -15,9 +15,13 @@ from forkyard.presence.queries import Agent, offline_agents, present_agents
 from forkyard.presence.state import State
 from forkyard.presence.timeline import Timeline, timeline_of
 from forkyard.projects.registry import list_projects
+from forkyard.runs.events import RunEnded, RunRenamed
+from forkyard.runs.records import runs_with_status, titles_of
+from forkyard.runs.status import ACTIVE
 from forkyard.seats.handoffs.events import HandedOff
 from forkyard.seats.tables import handoffs
 from forkyard.ui.context import Context
+from forkyard.ui.overview import is_at_work
 from forkyard.ui.panels.agents.card import AgentCard
 from forkyard.ui.panels.agents.connect import ConnectDialog
 from forkyard.ui.panels.agents.menus import set_paused
@@ -46,6 +50,7 @@ class _Scene:
     has_offline: bool
     all_paused: bool
     handoffs: dict[str | None, int]
+    titles: dict[str | None, str]
     projects: dict[str | None, str]
     timelines: dict[str, Timeline]
 
@@ -54,7 +59,10 @@ def _read_scene(
     db: Connection, now: float, limit: int, with_offline: bool, selected: str | None
 ) -> _Scene:
     offline = offline_agents(db, since=now - DAY_SECONDS, limit=limit + 1 if with_offline else 1)
-    agents = present_agents(db) + (offline if with_offline else [])
+    present, active = present_agents(db), {run.id for run in runs_with_status(db, ACTIVE)}
+    offline = [agent for agent in present if not is_at_work(agent, active)] + offline
+    agents = [agent for agent in present if is_at_work(agent, active)]
+    agents += offline if with_offline else []
     shown = agents[:limit]
     swaps = select(handoffs.c.seat, func.count()).group_by(handoffs.c.seat)
     counts = db.execute(swaps.where(handoffs.c.seat.in_([agent.seat for agent in shown])))
@@ -64,6 +72,7 @@ def _read_scene(
         has_offline=bool(offline),
         all_paused=all_paused(db),
         handoffs={row[0]: row[1] for row in counts},
+        titles=titles_of(db, (agent.run_id for agent in shown)),
         projects={project.id: project.name for project in list_projects(db)},
         timelines={selected: timeline_of(db, selected, now - DAY_SECONDS, now)} if selected else {},
     )
@@ -77,6 +86,7 @@ class AgentsPanel(QWidget):
         self._selected: str | None = None
         self._limit = CARDS_AT_ONCE
         self._with_offline = False
+        self._wanted_request = ""
         self._ticks = 0
         self._list = column(spacing=0)
         self._more = button("Show more", self._show_more, link=True)
@@ -106,8 +116,9 @@ class AgentsPanel(QWidget):
         for each in (self._banner, self._empty, self._more, self._offline):
             each.hide()
         self.corner = self._make_corner()
-        context.watch(self, (AgentEvent, HandedOff), self._follow)
+        context.watch(self, (AgentEvent, HandedOff, RunEnded, RunRenamed), self._follow)
         context.ticked.connect(self._tick)
+        context.request_wanted.connect(self._want_request)
         context.project_changed.connect(self._load)
 
     def showEvent(self, event: QShowEvent) -> None:
@@ -179,14 +190,23 @@ class AgentsPanel(QWidget):
             self._selected = None
         self._banner.setVisible(scene.all_paused)
         self._more.setVisible(scene.has_more)
-        self._offline.setText(f"{'Hide' if self._with_offline else 'Show'} offline agents")
+        self._offline.setText(f"{'Hide' if self._with_offline else 'Show'} finished agents")
         self._offline.setVisible(scene.has_offline)
         self._scroller.setVisible(bool(scene.agents))
         self._empty.setVisible(not scene.agents)
         self._show_ages()
+        if asking := self._cards.get(self._wanted_request):
+            asking.asks.take_focus()
+        self._wanted_request = ""
+
+    def _want_request(self, agent: str) -> None:
+        self._wanted_request = agent
+        self._load()
 
     def _title(self, agent: Agent, scene: _Scene) -> str:
-        """A lead's name holds its project's id, which is of no use to a reader."""
+        """An agent's own name holds an id, which is of no use to a reader."""
+        if agent.run_id in scene.titles:
+            return scene.titles[agent.run_id]
         if not agent.seat or agent.run_id or agent.project_id not in scene.projects:
             return agent.name
         is_current = self._context.project and self._context.project.id == agent.project_id

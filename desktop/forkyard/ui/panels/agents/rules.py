@@ -1,16 +1,20 @@
 """The rules that "Always" saved, each with a way to revoke it."""
 
+from functools import partial
+
 from PySide6.QtGui import QKeySequence, QShortcut
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QCheckBox, QWidget
 from sqlalchemy import Connection
 
 from forkyard.presence.events import RuleEvent
-from forkyard.presence.rules import Rule, list_rules, revoke
+from forkyard.presence.rules import Rule, edit_rule, list_rules, revoke
 from forkyard.projects.registry import list_projects
+from forkyard.runs.records import titles_of
 from forkyard.ui.context import Context
 from forkyard.ui.widgets import Column, Dialog, EmptyState, PagedModel, Table, button, label
+from forkyard.ui.widgets.fields import field, text_box
 
-NamedRule = tuple[Rule, str]  # With its project's name.
+NamedRule = tuple[Rule, str]  # With the name of its project, or of its run.
 
 
 class RulesDialog(Dialog):
@@ -18,22 +22,25 @@ class RulesDialog(Dialog):
         super().__init__(parent, "Permission rules", "Done", width=720)
         self._context = context
         columns: list[Column[NamedRule]] = [
-            Column("Allows exactly", lambda each: each[0].one_line()),
+            Column("Allows", lambda each: each[0].one_line()),
             Column("Tool", lambda each: each[0].tool, 130),
-            Column("Project", lambda each: each[1], 130),
+            Column("For", lambda each: each[1], 170),
         ]
         self._rules = PagedModel(context, columns, lambda each: each[0].id)
         empty = EmptyState("No rules", "Answer an agent's request with Always to save one.")
         self._table = Table(self._rules, "Permission rules", empty)
         self._table.setMinimumHeight(240)
+        self._edit = button("Edit…", self._edit_current)
+        self._table.opened.connect(lambda _: self._edit_current())
         self._revoke = button("Revoke", self._revoke_current)
         self._table.selectionModel().selectionChanged.connect(self._enable)
         self._rules.loaded.connect(self._enable)
         QShortcut(QKeySequence.StandardKey.Delete, self, self._revoke.click)
-        about = "A rule allows one exact command or path, in one project, without asking."
+        about = "A rule allows one exact request, or with … all commands that start so."
         self.body.addWidget(label(about, "muted", wrap=True))
         self.body.addWidget(self._table, 1)
         self.footer.insertWidget(0, self._revoke)
+        self.footer.insertWidget(0, self._edit)
         self.cancel_button.hide()
         context.watch(self, (RuleEvent,), lambda _: self._load())
         self._enable()
@@ -43,7 +50,12 @@ class RulesDialog(Dialog):
         self._context.query(self, "rules", _named_rules, self._rules.set_rows)
 
     def _enable(self) -> None:
-        self._revoke.setEnabled(self._table.current() is not None)
+        for each in (self._edit, self._revoke):
+            each.setEnabled(self._table.current() is not None)
+
+    def _edit_current(self) -> None:
+        if current := self._table.current():
+            _RuleDialog(self._context, self, current[0]).open()
 
     def _revoke_current(self) -> None:
         if current := self._table.current():
@@ -54,6 +66,24 @@ class RulesDialog(Dialog):
             )
 
 
+class _RuleDialog(Dialog):
+    def __init__(self, context: Context, parent: QWidget, rule: Rule) -> None:
+        super().__init__(parent, "Edit the rule", "Save")
+        self._context, self._rule = context, rule
+        self._text, self._is_prefix = text_box(3, code=True), QCheckBox("And all that start so")
+        self._text.setPlainText(rule.detail)
+        self._is_prefix.setChecked(rule.is_prefix)
+        self.body.addLayout(field("Allows", self._text))
+        self.body.addWidget(self._is_prefix)
+
+    def submit(self) -> None:
+        rule = self._context.ledger, self._rule.id, self._text.toPlainText()
+        editing = partial(edit_rule, *rule, is_prefix=self._is_prefix.isChecked())
+        self._context.act("Saving", editing, **self.working())
+
+
 def _named_rules(db: Connection) -> list[NamedRule]:
     names = {project.id: project.name for project in list_projects(db)}
-    return [(rule, names.get(rule.project_id, rule.project_id)) for rule in list_rules(db)]
+    found = list_rules(db)
+    titles = titles_of(db, (rule.run_id for rule in found))
+    return [(r, titles.get(r.run_id) or names.get(r.project_id, r.project_id)) for r in found]

@@ -9,6 +9,8 @@ from shiboken6 import isValid
 from forkyard.forks.remove import cleanup
 from forkyard.forks.remove.cleanup import Candidate, OldSnapshot
 from forkyard.projects.registry import Project
+from forkyard.runs.publish.branches import delete_branches, merged_branches
+from forkyard.runs.records import Run
 from forkyard.system.errors import ForkyardError
 from forkyard.system.text import byte_size, listing, plural, printable
 from forkyard.ui.background.activity import Report, StoppedError
@@ -42,30 +44,38 @@ class CleanUpDialog(_ListDialog):
         super().__init__(parent, "Clean up merged forks", "Remove them", about)
         self._context = context
         self._found: list[Candidate] = []
-        finding = partial(cleanup.find_candidates, context.ledger, project.id)
+        self._branches: dict[Run, str] = {}
+
+        def finding(report: Report) -> tuple[list[Candidate], dict[Run, str]]:
+            found = cleanup.find_candidates(context.ledger, project.id, report)
+            return found, merged_branches(context.ledger, project.id)
+
         self.follow(context.act_in_steps("Finding merged forks", finding, self._show, self._fail))
 
     def submit(self) -> None:
-        context, found = self._context, self._found
+        context, found, branches = self._context, self._found, self._branches
 
         def remove(report: Report) -> None:
+            delete_branches(context.ledger, branches)
             if problems := cleanup.clean_up(context.ledger, found, report):
                 raise ForkyardError("\n".join(f"{path}: {why}" for path, why in problems.items()))
 
         done = self.working(lambda _: context.notify(f"Removed {plural(len(found), 'fork')}."))
         self.follow(context.act_in_steps("Cleaning up", remove, **done))
 
-    def _show(self, found: list[Candidate]) -> None:
+    def _show(self, read: tuple[list[Candidate], dict[Run, str]]) -> None:
         if not isValid(self):
             return
         self.follow(None)
+        found, self._branches = read
         self._found, lines = found, []
         for each in found:
             lines.append(f"{each.fork.path}  ({byte_size(each.size or 0)})")
             lines += [f"  not kept: {listing(each.not_kept, 6)}"] if each.not_kept else []
         gain = byte_size(sum(each.size or 0 for each in found))
         total = f"{plural(len(found), 'fork')}, with up to {gain} to gain:"
-        self._list(total if found else "There is no such fork.", lines)
+        lines += [f"The merged branch {run.branch}" for run in self._branches]
+        self._list(total if lines else "There is no such fork.", lines)
 
     def _fail(self, error: Exception) -> None:
         if not isinstance(error, StoppedError):

@@ -1,6 +1,6 @@
 """What the Forks dock says of each fork."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from PySide6.QtGui import QIcon
 from sqlalchemy import Connection, select
@@ -9,14 +9,16 @@ from forkyard.forks.facts import distance
 from forkyard.forks.listing import ListedFork, listed_forks
 from forkyard.forks.records import list_forks
 from forkyard.ledger.store import Ledger
+from forkyard.runs.publish.conflicts import conflicts_by_title
+from forkyard.runs.records import titles_of
 from forkyard.seats.tables import seats
 from forkyard.system.text import byte_size, plural
 from forkyard.ui.panels.forks.gauge import Gauge
 from forkyard.ui.theme import Tone, colours, icon
 from forkyard.ui.widgets import Column, Page
 
-NAME, STATE = 0, 3  # Positions of columns.
-NAME_WIDTH = 150
+NAME, STATE = 0, 2  # Positions of columns.
+NAME_WIDTH = 130
 UNKNOWN = "–"
 _TONES: dict[str, Tone] = {
     "in use": "accent",
@@ -31,6 +33,7 @@ _TONES: dict[str, Tone] = {
 class Line:
     listed: ListedFork
     owner: str
+    name: str  # Its run's title, if it has a run.
 
 
 def fetch(
@@ -48,7 +51,16 @@ def fetch(
     owning = seats.c.id.in_([fork.owner for fork in forks if fork.owner])
     found = db.execute(select(seats.c.id, seats.c.backend, seats.c.role).where(owning))
     owners = {seat: f"{backend} ({role})" for seat, backend, role in found}
-    return [Line(s, owners.get(s.fork.owner, "nobody")) for s in listed_forks(ledger, forks)]
+    titles, conflicts = titles_of(db, (fork.run_id for fork in forks)), conflicts_by_title(db)
+    return [
+        Line(
+            replace(each, conflict=conflicts.get(fork.id)),
+            owners.get(fork.owner, "nobody"),
+            titles.get(fork.run_id, fork.name),
+        )
+        for each in listed_forks(ledger, forks)
+        for fork in [each.fork]
+    ]
 
 
 def columns(gauge: Gauge) -> list[Column[Line]]:
@@ -86,10 +98,7 @@ def columns(gauge: Gauge) -> list[Column[Line]]:
         return UNKNOWN if found is None else byte_size(found)
 
     return [
-        Column(
-            "Name", lambda x: x.listed.fork.name, NAME_WIDTH, tone=_tone, tip=_about, icon=_mark
-        ),
-        Column("Provider", lambda x: x.listed.fork.provider, 116, tone=_tone),
+        Column("Name", lambda x: x.name, NAME_WIDTH, tone=_tone, tip=_about, icon=_mark),
         Column("Changes", changes, 80, tone=changes_tone, tip=about_changes),
         Column(
             "State",
@@ -97,9 +106,10 @@ def columns(gauge: Gauge) -> list[Column[Line]]:
             140,
             tone=lambda x: _TONES.get(state(x), "text"),
         ),
+        Column("Where", lambda x: x.listed.fork.host or "this machine", 110, tone=_tone),
         Column("Commits", commits, 80, tone=commits_tone, tip=about_commits),
         Column("Size", size, 80, right=True, tone=_tone),
-        Column("Branch", lambda x: x.listed.fork.branch, 220, tone=_tone),
+        Column("Provider", lambda x: x.listed.fork.provider, 116, tone=_tone),
         Column("Owner", lambda x: x.owner, 140, tone=_tone),
     ]
 
@@ -118,4 +128,4 @@ def _about(line: Line) -> str:
     listed, fork = line.listed, line.listed.fork
     serving = listed.dev_address and f"Its dev command runs, for {listed.dev_address}"
     origin = f"Branch: {fork.branch}\nOwner: {line.owner}"
-    return "\n".join(filter(None, (fork.name, listed.conflict, serving, fork.path, origin)))
+    return "\n".join(filter(None, (line.name, listed.conflict, serving, fork.path, origin)))

@@ -16,7 +16,6 @@ from forkyard.projects.settings import UntrustedError
 from forkyard.runs.publish.merge_back import gate_fork
 from forkyard.runs.records import Run
 from forkyard.runs.status import MERGEABLE
-from forkyard.system.errors import explain
 from forkyard.ui.background.activity import StoppedError
 from forkyard.ui.context import Context
 from forkyard.ui.frame.desktop import open_path
@@ -25,7 +24,6 @@ from forkyard.ui.panels.forks.dev_server import DevServerDialog
 from forkyard.ui.panels.forks.diff import DiffDialog
 from forkyard.ui.panels.forks.removal import RemovalDialog
 from forkyard.ui.projects.trust import TrustDialog
-from forkyard.ui.run.publishing import MergeDialog
 
 
 @dataclass(frozen=True)
@@ -91,10 +89,8 @@ class ForkCommands:
             return gate_fork(self.context.ledger, self.fork)
 
         def gated(run: Run) -> None:
-            self.context.open_run(run.id, "diff")
-            if run.status in MERGEABLE:
-                MergeDialog(self.parent, self.context, run).open(modal=False)
-            else:
+            self.context.open_run(run.id, "merge" if run.status in MERGEABLE else "diff")
+            if run.status not in MERGEABLE:
                 self.context.notify("Checks and review come first. Merge it once it is approved.")
 
         failed = partial(self.trust_or_tell, self.merge_back)
@@ -107,4 +103,4 @@ class ForkCommands:
         elif isinstance(error, StoppedError):
             self.context.notify(str(error))
         else:
-            self.context.show_error(explain(error))
+            self.context.report(error)

@@ -12,7 +12,7 @@ def fill_open_menu(menu: QMenu, commands: ForkCommands) -> None:
     is_active = commands.fork.status == "active"
     is_here = is_active and commands.fork.is_on_disk
     action(menu, "Open in editor", commands.open_editor, enabled=is_here)
-    action(menu, "Open terminal", commands.open_terminal, enabled=is_here)
+    action(menu, "Open terminal", commands.open_terminal, enabled=is_active)
     action(menu, "Show in file manager", commands.show_folder, enabled=is_here)
     action(menu, "Copy path", commands.copy_path)
     action(menu, "Dev command…", commands.show_dev_server, enabled=is_active)

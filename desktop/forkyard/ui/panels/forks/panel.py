@@ -60,11 +60,12 @@ class ForksPanel(QWidget):
     def resizeEvent(self, event: QResizeEvent) -> None:
         """As many columns as fit, and the name takes the rest. Details has them all."""
         room, fits = self.width() - self.table.verticalScrollBar().sizeHint().width(), True
+        room -= self.rows.columns[STATE].width or 0
         for number, each in enumerate(self.rows.columns[1:], 1):
-            fits = fits and room - (each.width or 0) >= NAME_WIDTH
-            is_shown = fits or number <= STATE
-            self.table.setColumnHidden(number, not is_shown)
-            room -= (each.width or 0) if is_shown else 0
+            if number != STATE:
+                fits = fits and room - (each.width or 0) >= NAME_WIDTH + 60
+                self.table.setColumnHidden(number, not fits)
+                room -= (each.width or 0) if fits else 0
         self.table.setColumnWidth(NAME, max(room, NAME_WIDTH))
         self._measure()
 

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QSizePolicy, QToolTip, QWidget
 from forkyard.seats.conversation.progress import swap_summary
 from forkyard.seats.handoffs.fill_history import FillHistory
 from forkyard.seats.handoffs.log import Handoff
-from forkyard.ui.conversation.blocks import clock_time
+from forkyard.ui.conversation.documents import clock_time
 from forkyard.ui.panels.handoffs.plot import Plot
 from forkyard.ui.theme import colours, ui_font
 from forkyard.ui.widgets import tooltip

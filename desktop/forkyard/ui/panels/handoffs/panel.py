@@ -1,6 +1,6 @@
 """The Handoffs dock: one seat's context fill, the project's swaps, and what they suggest."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from PySide6.QtCore import QPoint, Qt
@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 from forkyard.ledger.envelope import Envelope
 from forkyard.ledger.events import is_one_of
 from forkyard.projects.registry import Project
+from forkyard.runs.records import titles_of
 from forkyard.seats.events import FillReported, Occupied
 from forkyard.seats.handoffs.events import HandoffEvent
 from forkyard.seats.handoffs.fill_history import FillHistory, extended
@@ -64,6 +65,7 @@ class HandoffsPanel(QWidget):
         self.chart, self._advice = FillChart(), Advice(context)
         none = EmptyState("No handoffs yet", "A fresh session takes over at the dashed line.")
         self.table = Table(HandoffRows(context), "Handoffs", none)
+        self.table.hides_what_does_not_fit = True
         self._caption = ElidedLabel("", "muted", font=ui_font(12))
         charted = column(row(self._caption, margins=(14, 7, 0, 0)), self.chart, spacing=2)
         self._figures = row(charted, self.table, spacing=4)
@@ -198,11 +200,15 @@ def _read_chart(
     seats = working_seats(db, project.id, wanted, SEATS_OFFERED) if project else []
     if not seats:
         return _Charted([], FillHistory(""), [])
-    seat = seats[0].id
+    seat, titles = seats[0].id, titles_of(db, (each.run_id for each in seats))
+    names = {each.id: titles.get(each.run_id, each.agent) for each in seats}
+    seats = [replace(s, agent="Review of " * (s.role == "reviewer") + names[s.id]) for s in seats]
     swaps = list_handoffs(db, seat=seat, limit=MOST_EVIDENCE, briefs=False)
     return _Charted(seats, extended(db, known if known.seat == seat else FillHistory(seat)), swaps)
 
 
 def _read_page(db: Connection, page: Page[Handoff], *, project_id: str) -> list[Handoff]:
     before = page.after.seq if page.after else None
-    return list_handoffs(db, project_id=project_id, before=before, limit=page.limit, briefs=False)
+    found = list_handoffs(db, project_id=project_id, before=before, limit=page.limit, briefs=False)
+    titles = titles_of(db, (each.run_id for each in found))
+    return [replace(each, agent=titles.get(each.run_id, each.agent)) for each in found]

@@ -11,7 +11,7 @@ from PySide6.QtGui import QColor, QFontMetricsF, QPainter, QPen, QPolygonF
 from forkyard.seats.handoffs.fill_history import Point, sessions_of
 from forkyard.seats.handoffs.log import Handoff
 from forkyard.seats.handoffs.tuning import mark_of
-from forkyard.ui.conversation.blocks import clock_time
+from forkyard.ui.conversation.documents import clock_time
 from forkyard.ui.theme import Tone, colours, ui_font
 
 # A conversation can rest for days, which would squeeze its work into a hairline.

@@ -13,7 +13,7 @@ from forkyard.seats.handoffs.tuning import mark_of
 from forkyard.seats.handoffs.wording import COLUMNS
 from forkyard.seats.records import LEAD
 from forkyard.ui.context import Context
-from forkyard.ui.conversation.blocks import clock_time
+from forkyard.ui.conversation.documents import clock_time
 from forkyard.ui.panels.handoffs.plot import MARK_TONES
 from forkyard.ui.theme import colours, icon
 from forkyard.ui.widgets import Column, PagedModel, tooltip

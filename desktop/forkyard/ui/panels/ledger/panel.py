@@ -85,6 +85,7 @@ class LedgerPanel(QWidget):
         self._table.verticalHeader().setDefaultSectionSize(24)
         self._newer = button("Show new events", self._table.scrollToTop, link=True)
         bar = row(self._filters, None, self._newer, margins=(6, 4, 8, 0))
+        self._table.hides_what_does_not_fit = True
         self.setLayout(column(bar, self._table, spacing=0))
         self._newer.hide()
         self.corner = button("Export…", self._choose_file, flat=True)

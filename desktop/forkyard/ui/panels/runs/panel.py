@@ -1,20 +1,25 @@
-"""The list of runs, with its filter."""
+"""The inbox, with its filter."""
+
+from functools import partial
 
 from PySide6.QtCore import QItemSelectionModel, QPoint, Qt, QTimer, Signal
 from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QComboBox, QLineEdit, QMenu, QWidget
 
 from forkyard.importers.ostraka.events import RunImported
+from forkyard.presence.events import Answered, Asked, AskWithdrawn
 from forkyard.runs.commands.table import offers_for
 from forkyard.runs.events import RunEvent
+from forkyard.runs.goals.events import GoalEvent
 from forkyard.runs.queue.dispatch import move_in_queue
-from forkyard.runs.records import Run
+from forkyard.runs.reports.inbox import InboxRow
 from forkyard.ui.context import Context
 from forkyard.ui.overview import Overview
-from forkyard.ui.panels.runs.delegate import RunDelegate
+from forkyard.ui.panels.runs.delegate import RunDelegate, look_of_row
 from forkyard.ui.panels.runs.scopes import QUEUE, WHEN_EMPTY, Scope
+from forkyard.ui.panels.runs.several import SeveralRuns, merge_all
 from forkyard.ui.panels.runs.view import RunList
-from forkyard.ui.run.looks import conflict_of, look_of
+from forkyard.ui.run.looks import conflict_of
 from forkyard.ui.run.offers import fill_menu
 from forkyard.ui.theme import ui_font
 from forkyard.ui.widgets import Column, EmptyState, PagedModel, column, named
@@ -40,36 +45,43 @@ class RunsPanel(QWidget):
         self.filter = QLineEdit(placeholderText="Filter runs", clearButtonEnabled=True)
         self.filter.setAccessibleName("Filter runs")
         described = Column("Run", self._describe, tip=self._explain)
-        self.rows: PagedModel[Run] = PagedModel(context, [described], lambda run: run.id, self)
+        self.rows: PagedModel[InboxRow] = PagedModel(context, [described], lambda x: x.key, self)
         self.view = RunList(self.rows)
         self.setFocusProxy(self.view)
-        self.view.setItemDelegate(RunDelegate(self.view, context, self.rows, overview))
+        self._delegate = RunDelegate(self.view, context, self.rows, overview)
+        self._delegate.folded = frozenset(context.saved.get("folded", "").split(","))
+        self.view.setItemDelegate(self._delegate)
+        self._several = SeveralRuns(context, overview)
         self.view.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         self._typing_pause = QTimer(self, singleShot=True, interval=TYPING_PAUSE_MS)
         self._has_first_screen_only = False
         self._empty = EmptyState("")
         self.view.viewport().setLayout(column(self._empty))
-        self.setLayout(column(column(self.filter, margins=(12, 10, 12, 0)), self.view))
+        self.setLayout(
+            column(column(self.filter, margins=(10, 8, 10, 0)), self.view, self._several, spacing=4)
+        )
         self._connect()
         self._list()
 
     def step(self, by: int) -> None:
-        """Open the run that is `by` rows further down."""
-        position = self.rows.position_of(self._selected)
-        wanted = 0 if position is None else position + by
-        if 0 <= wanted < len(self.rows.rows):
-            self._context.open_run(self.rows.rows[wanted].id)
+        """Open the run or goal that is `by` rows further down."""
+        items = [item for item in self.rows.rows if not item.section]
+        keys = [item.key for item in items]
+        wanted = keys.index(self._selected) + by if self._selected in keys else 0
+        if 0 <= wanted < len(items):
+            self._open(items[wanted])
 
     def _connect(self) -> None:
         context = self._context
-        self.corner.currentIndexChanged.connect(self._list)
-        self.filter.textChanged.connect(self._list)
+        self.corner.currentIndexChanged.connect(lambda: self._list())
+        self.filter.textChanged.connect(lambda: self._list())
         self.filter.returnPressed.connect(self._enter_list)
         for key, handler in (("Down", self._enter_list), ("Escape", self.filter.clear)):
             QShortcut(QKeySequence(key), self.filter, handler).setContext(_WITH_FOCUS)
         self._typing_pause.timeout.connect(self._load_the_rest)
         self.view.clicked.connect(self._open_again)
         self.view.activated.connect(self._open_again)
+        self.view.merge_all_clicked.connect(partial(merge_all, context))
         self.view.dropped.connect(self._move)
         self.view.selectionModel().selectionChanged.connect(self._open_selected)
         self.view.customContextMenuRequested.connect(self._show_menu)
@@ -78,16 +90,26 @@ class RunsPanel(QWidget):
         context.project_changed.connect(self._list)
         context.run_selected.connect(self._follow)
         context.ticked.connect(self._tick)
-        context.watch(self, (RunEvent, RunImported), lambda _: self.rows.refresh())
+        context.watch(
+            self,
+            (RunEvent, RunImported, GoalEvent, Asked, Answered, AskWithdrawn),
+            lambda _: self.rows.refresh(),
+        )
 
-    def _list(self) -> None:
+    def _list(self, *, to_top: bool = True) -> None:
         project = self._context.project
         scope = Scope(
-            self.corner.currentText(), project.id if project else None, self.filter.text()
+            self.corner.currentText(),
+            project.id if project else None,
+            self.filter.text(),
+            self._delegate.folded,
+            self._context.settings,
         )
         self.corner.setFixedWidth(self.corner.fontMetrics().horizontalAdvance(scope.name) + 38)
+        self.view.setUniformItemSizes(not scope.is_inbox)
         self.view.is_queue = scope.name == QUEUE
-        self.view.scrollToTop()
+        if to_top:
+            self.view.scrollToTop()
         # A keystroke loads only what is in sight, so its time does not depend on the matches.
         self._has_first_screen_only = bool(scope.search)
         self._typing_pause.stop()
@@ -109,8 +131,10 @@ class RunsPanel(QWidget):
         self._empty.setVisible(not self.rows.rows)
         # The selected run may come in with a later page, and must not pull the list to it.
         self.view.setAutoScroll(not self.filter.text())
-        self._mark_selected()
+        if not self._chosen():
+            self._mark_selected()
         self.view.setAutoScroll(True)
+        self._show_several()
 
     def _follow(self, run_id: str) -> None:
         self._selected = run_id
@@ -119,52 +143,76 @@ class RunsPanel(QWidget):
     def _mark_selected(self) -> None:
         position, selection = self.rows.position_of(self._selected), self.view.selectionModel()
         if position is None:
-            selection.clearSelection()
+            if len(self._chosen()) == 1 and not self._chosen()[0].section:
+                selection.clearSelection()
         elif not selection.isSelected(index := self.rows.index(position, 0)):
             selection.setCurrentIndex(index, QItemSelectionModel.SelectionFlag.ClearAndSelect)
 
-    def _current(self) -> Run | None:
-        selected = self.view.selectionModel().selectedIndexes()
-        return self.rows.rows[selected[0].row()] if selected else None
+    def _chosen(self) -> list[InboxRow]:
+        places = sorted(index.row() for index in self.view.selectionModel().selectedIndexes())
+        return [self.rows.rows[place] for place in places]
+
+    def _show_several(self) -> None:
+        self._several.show_runs([item.run for item in self._chosen() if item.run])
+
+    def _open(self, item: InboxRow) -> None:
+        if item.section:
+            self._delegate.folded ^= {item.section}
+            self._context.saved.set("folded", ",".join(sorted(self._delegate.folded)))
+            self._list(to_top=False)
+        elif item.run:
+            self._context.open_run(item.key)
+        else:
+            self._context.open_goal(item.key)
 
     def _open_selected(self) -> None:
-        if (run := self._current()) and run.id != self._selected:
-            self._context.open_run(run.id)
+        self._show_several()
+        match self._chosen():
+            case [item] if not item.section and item.key != self._selected:
+                self._open(item)
 
     def _open_again(self) -> None:
         # The selected run's race may be in front of it.
-        if run := self._current():
-            self._context.open_run(run.id)
+        if len(chosen := self._chosen()) == 1:
+            self._open(chosen[0])
 
-    def _move(self, run: Run, before: Run | None) -> None:
-        def move() -> None:
-            move_in_queue(self._context.ledger, run.id, before.id if before else None)
-
-        self._context.act("Reordering the queue", move)
+    def _move(self, item: InboxRow, before: InboxRow | None) -> None:
+        moving = partial(
+            move_in_queue, self._context.ledger, item.key, before.key if before else None
+        )
+        self._context.act("Reordering the queue", moving)
 
     def _enter_list(self) -> None:
         self.view.setFocus()
         if self.rows.rows:
-            first = self.rows.index(0, 0)
+            first = self.rows.index(
+                1 if self.rows.rows[0].section and len(self.rows.rows) > 1 else 0, 0
+            )
             flags = QItemSelectionModel.SelectionFlag.ClearAndSelect
             self.view.selectionModel().setCurrentIndex(first, flags)
 
     def _show_menu(self, place: QPoint) -> None:
-        index = self.view.indexAt(place)
-        if run := self._current() or (self.rows.rows[index.row()] if index.isValid() else None):
-            menu = QMenu(self)
-            menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-            offers = offers_for(run, self._overview.facts)
-            fill_menu(menu, run, offers.all, self.command_requested.emit)
-            menu.popup(self.view.viewport().mapToGlobal(place))
+        if not (runs := [item.run for item in self._chosen() if item.run]):
+            return
+        menu = QMenu(self)
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        if len(runs) > 1:
+            self._several.fill_menu(menu)
+        else:
+            offers = offers_for(runs[0], self._overview.facts)
+            fill_menu(menu, runs[0], offers.all, self.command_requested.emit)
+        menu.popup(self.view.viewport().mapToGlobal(place))
 
-    def _describe(self, run: Run) -> str:
-        return f"{run.title}: {look_of(run, self._overview.facts).words}"
+    def _describe(self, item: InboxRow) -> str:
+        return f"{item.title}: {look_of_row(item, self._overview.facts).words}"
 
-    def _explain(self, run: Run) -> str:
-        facts = self._overview.facts
-        extras = (facts.holds.get(run.id), conflict_of(run, facts), run.race and "Part of a race.")
-        return "\n".join(filter(None, (run.title, look_of(run, facts).words, *extras)))
+    def _explain(self, item: InboxRow) -> str:
+        facts, run = self._overview.facts, item.run
+        lines = [item.title, look_of_row(item, facts).words]
+        if run:
+            lines += [facts.holds.get(run.id, ""), conflict_of(run, facts)]
+            lines += ["Part of a race."] * bool(run.race) + ["Not read yet."] * run.is_unread
+        return "" if item.section else "\n".join(filter(None, lines))
 
     def _tick(self) -> None:
         self._ticks += 1

@@ -4,24 +4,26 @@ from PySide6.QtCore import QPoint, Qt, Signal
 from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QApplication, QListView
 
-from forkyard.runs.records import Run
-from forkyard.ui.panels.runs.delegate import ROW_HEIGHT
+from forkyard.runs.reports.inbox import InboxRow, Section
+from forkyard.ui.panels.runs.delegate import MERGE_ALL_WIDTH, ROW_HEIGHT
 from forkyard.ui.theme import colours
 from forkyard.ui.widgets import PagedModel
 
 
 class RunList(QListView):
-    dropped = Signal(object, object)  # The run, and the one that it now precedes, or None.
+    merge_all_clicked = Signal()
+    dropped = Signal(object, object)  # The row, and the one that it now precedes, or None.
 
-    def __init__(self, rows: PagedModel[Run]) -> None:
+    def __init__(self, rows: PagedModel[InboxRow]) -> None:
         super().__init__(uniformItemSizes=True)
         self.is_queue = False
         self._rows = rows
-        self._held: tuple[Run, QPoint] | None = None
+        self._held: tuple[InboxRow, QPoint] | None = None
         self._gap: int | None = None  # Where it would land: 0 is above the first row.
         self.setModel(rows)
         self.setAccessibleName("Runs")
         self.setMouseTracking(True)
+        self.setSelectionMode(self.SelectionMode.ExtendedSelection)
         self.setVerticalScrollMode(QListView.ScrollMode.ScrollPerPixel)
 
     def screenful(self) -> int:
@@ -31,6 +33,11 @@ class RunList(QListView):
     def mousePressEvent(self, event: QMouseEvent) -> None:
         place = event.position().toPoint()
         index = self.indexAt(place)
+        is_on_link = place.x() > self.viewport().width() - MERGE_ALL_WIDTH
+        if index.isValid() and self._rows.rows[index.row()].section == Section.READY and is_on_link:
+            if event.button() == Qt.MouseButton.LeftButton:
+                self.merge_all_clicked.emit()
+            return
         if self.is_queue and index.isValid() and event.button() == Qt.MouseButton.LeftButton:
             self._held = self._rows.rows[index.row()], place
         super().mousePressEvent(event)

@@ -14,7 +14,7 @@ from forkyard.ui.panels.usage.view import Choice
 from forkyard.ui.widgets import Dialog, action, button, icon_button, menu_button, row
 from forkyard.ui.widgets.fields import padded
 
-_PAGES = {"Tokens": "tokens", "Cost": "cost", "Scorecard": "scorecard"}
+_PAGES = {"Tokens": "tokens", "Cost": "cost", "Scorecard": "scorecard", "Limits": "limits"}
 _GROUPINGS = {"By backend": "backend", "By model": "model", "By project": "project"}
 _STEPS = {"Automatic bars": None, "Days": "day", "Weeks": "week", "Months": "month"}
 _RANGES = {"Today": 1, **{f"Last {days} days": days for days in (7, 30, 90, 365)}, "All time": None}
@@ -75,7 +75,7 @@ class Controls(QWidget):
 
     def _name_choices(self) -> None:
         self._by.setText(f"By {self.choice.by}")
-        self._by.setEnabled(self.choice.page != "scorecard")
+        self._by.setEnabled(self.choice.page in ("tokens", "cost"))
         if isinstance(days := self.choice.days, tuple):
             self._range.setText(" – ".join(f"{day.day} {day:%b %y}" for day in days))
             if checked := self._ranges.checkedAction():

@@ -4,7 +4,7 @@ import time
 from functools import partial
 
 from PySide6.QtGui import QResizeEvent, QShowEvent
-from PySide6.QtWidgets import QMenu, QStackedWidget, QWidget
+from PySide6.QtWidgets import QBoxLayout, QMenu, QStackedWidget, QWidget
 
 from forkyard.importers.ostraka.events import RunImported
 from forkyard.projects.events import ProjectEvent
@@ -14,15 +14,17 @@ from forkyard.ui.context import Context
 from forkyard.ui.panels.usage.chart import Chart
 from forkyard.ui.panels.usage.controls import Controls
 from forkyard.ui.panels.usage.exporting import export
+from forkyard.ui.panels.usage.limits import LimitTable
 from forkyard.ui.panels.usage.tables import ScoreTable, UsageTable
 from forkyard.ui.panels.usage.transcripts import TranscriptStrip
 from forkyard.ui.panels.usage.view import View, load_view
 from forkyard.ui.widgets import EmptyState, action, column, row, surface
-from forkyard.usage.events import UsageRecorded
+from forkyard.usage.events import QuotaReported, UsageRecorded
 
 SECONDS_BETWEEN_READINGS = 60
+NARROW = 560
 REST_PER_LOAD = 10  # However long the history, keeping up takes about a tenth of a core at most.
-_KINDS = (UsageRecorded, RunEnded, RunMerged, RunQueued, RunImported, ProjectEvent)
+_KINDS = (UsageRecorded, QuotaReported, RunEnded, RunMerged, RunQueued, RunImported, ProjectEvent)
 
 
 class UsagePanel(QWidget):
@@ -35,11 +37,12 @@ class UsagePanel(QWidget):
         self._rest_until = 0.0
         self.transcripts = TranscriptStrip(context)
         self.chart, self.table, self.scores = Chart(), UsageTable(context), ScoreTable(context)
-        beside = row(self.chart, self.table, spacing=4)
+        self.limits = LimitTable(context)
+        self._beside = beside = row(self.chart, self.table, spacing=4)
         beside.setStretch(1, 1000)
         self._figures, self._empty = surface(None, beside), EmptyState("")
         self._pages = QStackedWidget()
-        for page in (self._empty, self._figures, self.scores):
+        for page in (self._empty, self._figures, self.scores, self.limits):
             self._pages.addWidget(page)
         self.setLayout(column(self.transcripts, self._pages, spacing=0))
         self.corner = Controls(self._more_menu())
@@ -88,6 +91,9 @@ class UsagePanel(QWidget):
         if view.choice.page == "scorecard":
             self.scores.show_view(view)
             self._pages.setCurrentWidget(self.scores)
+        elif view.choice.page == "limits":
+            self.limits.rows.set_rows(view.quotas)
+            self._pages.setCurrentWidget(self.limits)
         elif view.lines:
             self.chart.show_bars(view.bars)
             self.table.show_view(view)
@@ -107,7 +113,13 @@ class UsagePanel(QWidget):
         self._pages.setCurrentWidget(self._empty)
 
     def _fit_table(self) -> None:
-        self.table.fit(self.width() - max(240, self.width() * 2 // 5))
+        is_upright, ways = (
+            self.width() < NARROW and self.height() > self.width(),
+            QBoxLayout.Direction,
+        )
+        self._beside.setDirection(ways.TopToBottom if is_upright else ways.LeftToRight)
+        self._beside.setStretch(0, 1000 * is_upright)
+        self.table.fit(self.width() - (0 if is_upright else max(240, self.width() * 2 // 5)))
 
     def _more_menu(self) -> QMenu:
         menu, strip = QMenu(), self.transcripts

@@ -69,6 +69,8 @@ class UsageTable(Table[Line]):
 
 
 class ScoreTable(Table[Score]):
+    hides_what_does_not_fit = True
+
     def __init__(self, context: Context) -> None:
         columns: list[Column[Score]] = [
             Column(

@@ -1,6 +1,7 @@
 """What the user chose to see, and the figures for it. All of this runs off the UI thread."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from typing import Any, Literal, NamedTuple
@@ -12,12 +13,13 @@ from forkyard.settings.schema import Settings
 from forkyard.ui.panels.usage.bars import Bars, Measure, bars_of, names_of
 from forkyard.usage.amounts import Cost
 from forkyard.usage.days import Step, day_of, first_day, span_of, zone_named
+from forkyard.usage.quota import Quota, quotas
 from forkyard.usage.report import COLUMNS, Amount, Grouping, Report, usage_report
 
 
 @dataclass(frozen=True)
 class Choice:
-    page: Literal["tokens", "cost", "scorecard"] = "tokens"
+    page: Literal["tokens", "cost", "scorecard", "limits"] = "tokens"
     with_cache: bool = False
     by: Grouping = "backend"
     step: Step | None = None  # With none, it suits the range.
@@ -53,6 +55,7 @@ class View:
     lines: list[Line]
     scores: list[Score]
     day_ends: float  # From then on, a range such as the last 7 days has moved.
+    quotas: Sequence[Quota] = ()
     cpu_seconds: float = 0  # That loading it took.
 
     def exported(self) -> tuple[list[str], list[dict[str, Any]]]:
@@ -70,7 +73,7 @@ class View:
 def load_view(db: Connection, settings: Settings, choice: Choice, now: float) -> View:
     began = time.thread_time()
     view = _view(db, settings, choice, now)
-    return replace(view, cpu_seconds=time.thread_time() - began)
+    return replace(view, quotas=quotas(db, now), cpu_seconds=time.thread_time() - began)
 
 
 def _view(db: Connection, settings: Settings, choice: Choice, now: float) -> View:

@@ -1,6 +1,7 @@
-"""The bottom line: how much is going on, what it cost today, notices and progress."""
+"""The bottom strip: each dock with its key figure, notices, progress, and the limits."""
 
 import time
+from functools import partial
 
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QProgressBar, QStatusBar, QWidget
@@ -9,23 +10,34 @@ from sqlalchemy import Connection
 from forkyard.system.text import printable
 from forkyard.ui.background.activity import PROGRESS_AFTER_SECONDS, Activity
 from forkyard.ui.context import Context
+from forkyard.ui.frame.docks import Docks
+from forkyard.ui.frame.meters import Meters
 from forkyard.ui.overview import Overview
 from forkyard.ui.theme import ui_font
-from forkyard.ui.widgets import ElidedLabel, button, label, named, row, set_tooltip, surface
+from forkyard.ui.widgets import ElidedLabel, button, named, row, set_tooltip, surface
+from forkyard.ui.widgets.wording import for_the_window
 from forkyard.usage.amounts import cost_notes
 from forkyard.usage.events import UsageRecorded
 from forkyard.usage.totals import cost_today
 
+_ORDER = ("Agents", "Forks", "Usage", "Handoffs", "Merge queue", "Ledger")
 NOTICE_MS = 8000
 COST_TICKS = 300  # The day can turn without an event.
 
 
-class StatusBar(QStatusBar):
-    def __init__(self, context: Context, overview: Overview) -> None:
+class BottomStrip(QStatusBar):
+    def __init__(self, context: Context, overview: Overview, docks: Docks) -> None:
         super().__init__(sizeGripEnabled=False)
         self._context, self._overview = context, overview
         self._cost, self._ticks, self._spent = "", 0, False
-        self._counts = label("", "muted", font=ui_font(12))
+        self._docks, self._meters = docks, Meters(context)
+        self._toggles = {
+            name: button(name, partial(docks.toggle, name), flat=True) for name in _ORDER
+        }
+        for name, toggle in self._toggles.items():
+            toggle.setCheckable(True)
+            toggle.setFont(ui_font(12))
+            toggle.setAccessibleName(f"Show {name}")
         self._notice = ElidedLabel(font=ui_font(12))
         self._doing = ElidedLabel(font=ui_font(12))
         self._cancel = button("Cancel", self._cancel_activity, link=True)
@@ -35,9 +47,15 @@ class StatusBar(QStatusBar):
         self._progress = surface(None, row(self._doing, bar, self._cancel))
         self._progress.hide()
         content = QWidget()
-        content.setFixedHeight(22)
-        items = (self._counts, self._notice, None, self._progress)
-        content.setLayout(row(*items, spacing=20, margins=(12, 0, 12, 0)))
+        content.setFixedHeight(26)
+        items = (
+            row(*self._toggles.values(), spacing=4),
+            self._notice,
+            None,
+            self._progress,
+            self._meters,
+        )
+        content.setLayout(row(*items, spacing=20, margins=(6, 0, 12, 0)))
         self.addPermanentWidget(content, 1)
         self._fading = QTimer(self, singleShot=True, interval=NOTICE_MS)
         self._fading.timeout.connect(self._notice.clear)
@@ -49,6 +67,7 @@ class StatusBar(QStatusBar):
         context.ticked.connect(self._tick)
         context.watch(self, (UsageRecorded,), lambda _: setattr(self, "_spent", True))
         overview.changed.connect(self._show_counts)
+        docks.changed.connect(self._show_counts)
 
     def load_cost(self) -> None:
         settings, now = self._context.settings, self._context.ledger.clock()
@@ -56,9 +75,10 @@ class StatusBar(QStatusBar):
         def read(db: Connection) -> tuple[str, str]:
             cost = cost_today(db, settings, now)
             notes = "\n".join(["What Forkyard's own agents spent today.", *cost_notes(cost)])
-            return ("", "") if cost.usd is None else (f"today {cost.label()}", notes)
+            return ("", "") if cost.usd is None else (f" · {cost.label()} today", notes)
 
         self._spent = False
+        self._meters.refresh()
         self._context.query(self, "cost", read, self._show_cost)
 
     def _tick(self) -> None:
@@ -68,17 +88,22 @@ class StatusBar(QStatusBar):
 
     def _show_cost(self, cost: tuple[str, str]) -> None:
         self._cost = cost[0]
-        set_tooltip(self._counts, cost[1])
+        set_tooltip(self._toggles["Usage"], cost[1])
         self._show_counts()
 
     def _show_counts(self) -> None:
         facts = self._overview.facts
-        waiting = f"{facts.waiting} waiting" if facts.waiting else ""
-        parts = (f"{facts.running} running", f"{len(facts.queue)} queued", waiting, self._cost)
-        self._counts.setText(" · ".join(filter(None, parts)))
+        counts = {"Agents": facts.agents, "Forks": facts.forks, "Merge queue": facts.merging}
+        figures = {name: f" {count:,}" for name, count in counts.items() if count}
+        for name, toggle in self._toggles.items():
+            toggle.setText(name + (self._cost if name == "Usage" else figures.get(name, "")))
+            toggle.setChecked(self._docks.named[name].is_in_front())
+        going = f"{facts.running} running, {len(facts.queue)} queued, {facts.waiting} waiting"
+        set_tooltip(self._toggles["Agents"], f"Runs: {going}")
 
     def _show_notice(self, text: str) -> None:
-        self._notice.setText(printable(text))
+        self._notice.setText(for_the_window(printable(text)))
+        set_tooltip(self._notice, text)
         self._fading.start()
 
     def _slow_activity(self) -> Activity | None:

@@ -1,21 +1,24 @@
 """Asks for a task and starts it. What was typed is kept as a draft until then."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QTimer
-from PySide6.QtWidgets import QCheckBox
+from PySide6.QtGui import QHideEvent
+from PySide6.QtWidgets import QCheckBox, QWidget
 from shiboken6 import isValid
 
+from forkyard.lead.planning import split_into_tasks
 from forkyard.projects.registry import Project
 from forkyard.projects.repository import Repository
 from forkyard.projects.settings import UntrustedError, project_settings
 from forkyard.runs.commands.actions import start_race, start_run
+from forkyard.runs.goals.records import Goal
 from forkyard.runs.records import Run
 from forkyard.runs.start.request import Request
 from forkyard.settings.schema import Settings
 from forkyard.system.text import listing, plural, printable
-from forkyard.ui.boot.shell import Shell
 from forkyard.ui.context import Context
 from forkyard.ui.conversation.composer import Composer
 from forkyard.ui.new_run.agents import AgentFields
@@ -29,23 +32,24 @@ from forkyard.ui.new_run.options import OptionFields
 from forkyard.ui.projects.detected import DetectedDialog
 from forkyard.ui.projects.trust import TrustDialog
 from forkyard.ui.readiness import probe_backends
-from forkyard.ui.widgets import Dialog, ElidedLabel, button, label, row, set_style, set_tooltip
+from forkyard.ui.widgets import ElidedLabel, button, label, row, set_style, set_tooltip
+from forkyard.ui.widgets.dialog import InlineForm
 
 DRAFT_AFTER_MS = 400
 
 
-class NewRunDialog(Dialog):
+class NewRunForm(InlineForm):
     def __init__(
         self,
-        shell: Shell,
+        parent: QWidget,
         context: Context,
         project: Project,
         fork_id: str | None = None,
         after: str | None = None,
     ) -> None:
         """The run works in the fork `fork_id`, or starts once the run `after` is approved."""
-        super().__init__(shell, f"New run in {project.name}", "Start run", width=720)
-        self._context, self._project, self._saved = context, project, shell.saved
+        super().__init__(parent, f"New run in {project.name}", "Start run")
+        self._context, self._project, self._saved = context, project, context.saved
         self._fork_id, self._after = fork_id, after
         self._choices: Choices | None = None
         draft = read_draft(self._saved, project.id)
@@ -63,7 +67,9 @@ class NewRunDialog(Dialog):
         self._options = OptionFields(has_fork=fork_id is not None)
         self._checks = ElidedLabel("", "muted")
         self._add_checks = button("Add checks…", self._ask_for_checks, link=True)
+        self._split = button("Split into tasks", self._split_into_tasks)
         self._saving = QTimer(self, singleShot=True, interval=DRAFT_AFTER_MS)
+        self._last_try: Callable[[], None] = self.submit
         self._arrange()
         self._connect()
         self._load()
@@ -72,18 +78,8 @@ class NewRunDialog(Dialog):
         if self._choices is None:
             self._load()
             return
-        context, project, saved = self._context, self._project, self._saved
-        agents = self._agents.values()
-        request = Request(
-            self.composer.text(),
-            attachments=self.composer.attachments(),
-            include_dirty=self._dirty.isChecked(),
-            plan_first=self._plan_first.isChecked(),
-            fork_id=self._fork_id,
-            **agents,
-            **self._options.values(),
-        )
-        racers = self._agents.authors() if self._race.isChecked() else None
+        context, project, request = self._context, self._project, self._request()
+        racers = self._agents.entrants() if self._race.isChecked() else None
 
         def start() -> Run:
             if racers is None:
@@ -91,18 +87,57 @@ class NewRunDialog(Dialog):
             return start_race(context.ledger, project, request, racers)[0]
 
         def started(run: Run) -> None:
-            # The user may have closed the dialog, and begun the next task.
-            if read_draft(saved, project.id).prompt == request.prompt:
-                keep_draft(saved, project.id, Draft(agents=agents))
+            self._forget_draft(request)
             context.open_run(run.id, "race" if run.race else "")
 
-        self._save_draft()
+        self.keep_draft()
+        self._last_try = self.submit
         self.follow(context.act("Starting the run", start, **self.working(started)))
+
+    def reject(self) -> None:
+        """Escape does not close it: there is nothing behind it."""
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        if self._saving.isActive():
+            self.keep_draft()
+
+    def _split_into_tasks(self) -> None:
+        context, request = self._context, self._request()
+        if not self.submit_button.isEnabled():
+            return
+        if request.attachments or request.include_dirty or request.plan_first or request.after:
+            self.show_error("A goal takes no attachment, uncommitted file, plan or earlier run.")
+            return
+
+        def created(goal: Goal) -> None:
+            self._forget_draft(request)
+            context.open_goal(goal.id)
+
+        self.keep_draft()
+        self._last_try = self._split_into_tasks
+        splitting = partial(split_into_tasks, context.ledger, self._project, request)
+        self.follow(context.act("Asking the lead", splitting, **self.working(created)))
+
+    def _request(self) -> Request:
+        return Request(
+            self.composer.text(),
+            attachments=self.composer.attachments(),
+            include_dirty=self._dirty.isChecked(),
+            plan_first=self._plan_first.isChecked(),
+            fork_id=self._fork_id,
+            **self._agents.values(),
+            **self._options.values(),
+        )
+
+    def _forget_draft(self, started: Request) -> None:
+        # The user may have begun the next task meanwhile.
+        if (draft := read_draft(self._saved, self._project.id)).prompt == started.prompt:
+            keep_draft(self._saved, self._project.id, Draft(agents=draft.agents))
 
     def show_error(self, error: Exception | str) -> None:
         if isinstance(error, UntrustedError) and isValid(self):
             self.submit_button.setEnabled(True)
-            TrustDialog(self, self._context, self._project, error, self.submit).open()
+            TrustDialog(self, self._context, self._project, error, self._last_try).open()
         else:
             super().show_error(error)
 
@@ -114,7 +149,10 @@ class NewRunDialog(Dialog):
         }
         for box, tip in tips.items():
             set_tooltip(box, tip)
-        self.composer.setMinimumHeight(150)
+        set_tooltip(self._split, "Make it a goal: the lead proposes tasks, and you get one branch.")
+        self.composer.setFixedHeight(130)
+        self.cancel_button.hide()
+        self.footer.insertWidget(2, self._split)
         self.body.addWidget(self.composer, 1)
         self.body.addWidget(self._cannot_attach)
         self.body.addWidget(self._agents)
@@ -125,6 +163,7 @@ class NewRunDialog(Dialog):
             each.hide()
         if self._after:
             self._toggle_options()
+        self._split.setVisible(self._fork_id is None)
         self._race.setEnabled(self._fork_id is None)
         self._dirty.setEnabled(False)
         self.composer.setFocus()
@@ -132,10 +171,10 @@ class NewRunDialog(Dialog):
     def _connect(self) -> None:
         for signal in (self.composer.changed, self._agents.changed, self._plan_first.toggled):
             signal.connect(self._follow_edit)
-        self._saving.timeout.connect(self._save_draft)
-        self.rejected.connect(self._save_draft)
+        self._saving.timeout.connect(self.keep_draft)
         self.composer.submitted.connect(lambda: self.submit_button.click())
         self._race.toggled.connect(self._set_racing)
+        self._context.settings_saved.connect(self._read_settings)
 
     def _load(self) -> None:
         def failed(error: Exception) -> None:
@@ -163,18 +202,23 @@ class NewRunDialog(Dialog):
     def _show_checks(self, settings: Settings) -> None:
         names = [check.name for check in settings.checks]
         checks = f"Checks: {listing(names, 5)}" if names else "No checks"
+        checks += " · Sandboxed" * (settings.permissions == "sandbox")
         fork = self._choices and self._choices.fork_name
         self._checks.setText(printable(f"In the fork {fork} · {checks}" if fork else checks))
         set_style(self._checks, tone="muted" if names else "warn")
         self._add_checks.setVisible(not names)
 
     def _ask_for_checks(self) -> None:
-        reading = partial(project_settings, self._project)
-        dialog = DetectedDialog(self, self._context, self._project)
-        dialog.accepted.connect(
-            lambda: self._context.load(self, "checks", reading, self._show_checks, self.show_error)
+        DetectedDialog(self, self._context, self._project).open()
+
+    def _read_settings(self) -> None:
+        def show(settings: Settings) -> None:
+            self._show_checks(settings)
+            self._options.show_settings(settings)
+
+        self._context.load(
+            self, "checks", partial(project_settings, self._project), show, self.show_error
         )
-        dialog.open()
 
     def _show_uncommitted(self, count: int) -> None:
         self._dirty.setEnabled(count > 0)
@@ -183,6 +227,7 @@ class NewRunDialog(Dialog):
 
     def _follow_edit(self) -> None:
         self._saving.start()
+        self.composer.completion.backends = self._agents.authors()
         files = self.composer.attachments()
         if files and self._choices:
             asking = partial(
@@ -199,13 +244,14 @@ class NewRunDialog(Dialog):
 
     def _set_racing(self, racing: bool) -> None:
         self._agents.set_racing(racing)
+        self._split.setEnabled(not racing)
         self.submit_button.setText("Start race" if racing else "Start run")
 
     def _toggle_options(self) -> None:
         self._options.setVisible(self._options.isHidden())
         self._more.setText("More options" if self._options.isHidden() else "Fewer options")
 
-    def _save_draft(self) -> None:
+    def keep_draft(self) -> None:
         self._saving.stop()
         files = list(map(str, self.composer.attachments()))
         plan_first, agents = self._plan_first.isChecked(), self._agents.values()

@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QWidget
 from sqlalchemy import Connection
 
 from forkyard.forks.events import ForkEvent
+from forkyard.runs.commands import table
 from forkyard.runs.events import RunEvent
 from forkyard.runs.records import Run, runs_of_race
 from forkyard.runs.status import COMMITTED, MERGEABLE, RunStatus
@@ -15,9 +16,10 @@ from forkyard.settings.schema import Settings
 from forkyard.system.text import duration, first_line, plural
 from forkyard.ui.context import Context
 from forkyard.ui.overview import Facts, Overview
+from forkyard.ui.race.cleanup import RaceCleanupDialog
+from forkyard.ui.race.entrants import Entrants, entrant_name
+from forkyard.ui.run.commands import perform
 from forkyard.ui.run.looks import Look, look_of
-from forkyard.ui.run.publishing import MergeDialog
-from forkyard.ui.run.race_cleanup import RaceCleanupDialog
 from forkyard.ui.run.snapshot import Snapshot, read_snapshot
 from forkyard.ui.theme import Tone, ui_font
 from forkyard.ui.widgets import (
@@ -54,10 +56,15 @@ class RaceView(QWidget):
         self._shown: object = None
         self._title, self._hint = ElidedLabel(font=ui_font(15, bold=True)), ElidedLabel("", "muted")
         self._clean_up = button("Clean up the rest…", self._clean_up_the_rest, primary=True)
-        self._grid = grid(24, 8)
-        top = row(column(self._title, self._hint, spacing=4), self._clean_up, margins=16)
+        self._grid = grid(24, 4)
+        top = row(
+            column(self._title, self._hint, spacing=4), self._clean_up, margins=(16, 10, 16, 10)
+        )
         top.setStretch(0, 1)
-        area = scrolling(column(self._grid, None, margins=16))
+        self._entrants = Entrants(context)
+        inside = column(column(self._grid, margins=16), divider(), self._entrants, spacing=0)
+        inside.setStretch(2, 1)
+        area = scrolling(inside)
         area.setAccessibleName("Race")
         self.setLayout(column(top, divider(), area, spacing=0))
         self._clean_up.hide()
@@ -80,9 +87,14 @@ class RaceView(QWidget):
         self._entries, facts = entries, self._overview.facts
         winner = next((e.run for e in entries if e.run.status == RunStatus.MERGED), None)
         self._title.setText(entries[0].run.title if entries else "")
-        advice = f"The run of {winner.author} is merged." if winner else "Compare, then merge one."
+        advice = (
+            f"The run of {entrant_name(winner)} is merged."
+            if winner
+            else "Compare, then merge one."
+        )
         self._hint.setText(f"A race of {plural(len(entries), 'author')}. {advice}")
         self._clean_up.setVisible(winner is not None and any(map(_needs_cleaning, entries)))
+        self._entrants.show_entries(entries)
         columns = [(e.run.id, look_of(e.run, facts), _cells(e, facts)) for e in entries]
         if columns == self._shown:
             return
@@ -99,7 +111,7 @@ class RaceView(QWidget):
     def _add_column(
         self, place: int, run: Run, look: Look, cells: list[Cell], *, is_won: bool
     ) -> None:
-        author = ElidedLabel(run.author, font=ui_font(14, bold=True))
+        author = ElidedLabel(entrant_name(run), font=ui_font(14, bold=True))
         self._grid.addLayout(row(Mark(look.icon, look.tone), author, None, spacing=6), 0, place)
         for number, (text, tone) in enumerate(cells):
             cell = label(text, tone, wrap=True, selectable=True)
@@ -108,15 +120,15 @@ class RaceView(QWidget):
             self._grid.addWidget(cell, 2 * number + 2, place)
         buttons = {"Open": button("Open", partial(self._context.open_run, run.id))}
         if run.status in MERGEABLE:
-            buttons["Merge"] = button("Merge…", partial(self._merge, run), primary=not is_won)
+            buttons["Merge"] = button("Merge", partial(self._merge, run), primary=not is_won)
         for verb, each in buttons.items():
-            each.setAccessibleName(f"{verb} the run of {run.author}")
+            each.setAccessibleName(f"{verb} the run of {entrant_name(run)}")
         line = row(*buttons.values(), None, spacing=6, margins=(0, 6, 0, 0))
         self._grid.addLayout(line, 2 * len(ASPECTS) + 1, place)
         self._grid.setColumnStretch(place, 1)
 
     def _merge(self, run: Run) -> None:
-        MergeDialog(self, self._context, run).open(modal=False)
+        perform(self._context, self, table.MERGE, run)
 
     def _clean_up_the_rest(self) -> None:
         losers = [entry for entry in self._entries if _needs_cleaning(entry)]

@@ -1,13 +1,12 @@
-"""Puts away the runs that lost a race. As anywhere, a fork goes only if its path is given."""
+"""Puts away the runs that lost a race. One confirmation lists the paths that go."""
 
 from collections.abc import Sequence
 from functools import partial
 
-from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QLabel, QLineEdit, QWidget
 
 from forkyard.forks.records import Fork, get_fork
-from forkyard.forks.remove.removal import confirms, preview_removal, remove_fork
+from forkyard.forks.remove.removal import preview_removal, remove_fork
 from forkyard.ledger.store import Ledger
 from forkyard.runs.commands import actions
 from forkyard.runs.records import Run, get_run
@@ -15,93 +14,77 @@ from forkyard.system.errors import explain
 from forkyard.system.text import plural, printable
 from forkyard.ui.background.activity import Report
 from forkyard.ui.context import Context
+from forkyard.ui.race.entrants import entrant_name
 from forkyard.ui.run.snapshot import Snapshot
 from forkyard.ui.theme import code_font, ui_font
 from forkyard.ui.widgets import (
     Dialog,
-    ElidedLabel,
-    button,
     column,
     label,
     named,
-    row,
     scrolling,
-    set_tooltip,
     surface,
 )
 
-CARD_HEIGHT = 140
+CARD_HEIGHT = 100
 
 
 class RaceCleanupDialog(Dialog):
     def __init__(self, parent: QWidget, context: Context, losers: Sequence[Snapshot]) -> None:
-        super().__init__(parent, "Clean up the rest of the race", "Clean up", width=640)
-        self._context, self._runs = context, [entry.run for entry in losers]
-        self._typed: list[tuple[Run, Fork, QLineEdit]] = []
-        words = (
-            "These runs are archived. To remove a run's fork too, paste the fork's path; "
-            "leave the field empty to keep it."
+        super().__init__(
+            parent, "Clean up the rest of the race", "Clean up", danger=True, width=700
         )
+        self._context, self._runs = context, [entry.run for entry in losers]
+        self._forks: list[Fork] = []
+        self._uncounted: set[str] = set()
+        words = "These runs are archived, and these folders removed. A snapshot of each is kept."
         cards = named(scrolling(column(*map(self._card, losers), None)), "Runs to clean up")
         cards.setMinimumHeight(min(len(losers), 3) * CARD_HEIGHT)
         self.body.addWidget(label(words, wrap=True))
         self.body.addWidget(cards, 1)
+        self.submit_button.setEnabled(not self._uncounted)
+        self.cancel_button.setFocus()
 
     def submit(self) -> None:
-        context, runs = self._context, self._runs
-        typed = [(run, fork, field.text()) for run, fork, field in self._typed if field.text()]
-        for run, fork, text in typed:
-            if not confirms(fork, text):
-                self.show_error(
-                    f"That is not the path of {run.author}'s fork. Nothing was changed."
-                )
-                return
-        removals = [(fork, text) for _, fork, text in typed]
+        context, removals = self._context, [(fork, fork.path) for fork in self._forks]
+        cleaning = partial(_clean_up, context.ledger, self._runs, removals)
         self.follow(
-            context.act_in_steps(
-                "Cleaning up the race",
-                partial(_clean_up, context.ledger, runs, removals),
-                **self.working(context.notify),
-            )
+            context.act_in_steps("Cleaning up the race", cleaning, **self.working(context.notify))
         )
 
     def _card(self, entry: Snapshot) -> QWidget:
         run, fork = entry.run, entry.fork
         about = label("", "muted", wrap=True)
-        box = column(label(run.author, font=ui_font(bold=True)), about, spacing=4, margins=12)
+        box = column(
+            label(entrant_name(run), font=ui_font(bold=True)), about, spacing=4, margins=12
+        )
         if run.is_active:
             about.setText("Still at work, so it is cancelled. Clean up again once it has stopped.")
         elif fork is None or fork.status != "active":
             about.setText("It has no fork left.")
         else:
-            path = ElidedLabel(fork.path, font=code_font())
-            set_tooltip(path, fork.path)
-            copy = button("Copy", lambda: QGuiApplication.clipboard().setText(fork.path), link=True)
-            field = QLineEdit(placeholderText="Keep this fork")
-            field.setFont(code_font())
-            box.addLayout(row(path, named(copy, f"Copy the path of {run.author}'s fork"), None))
-            box.addWidget(named(field, f"Path of {run.author}'s fork"))
-            self._typed.append((run, fork, field))
-            self._count(fork, about, field)
+            path = named(QLineEdit(fork.path, readOnly=True), f"Path of {entrant_name(run)}'s fork")
+            path.setFont(code_font())
+            box.addWidget(path)
+            self._count(fork, about)
         return surface("card", box)
 
-    def _count(self, fork: Fork, about: QLabel, field: QLineEdit) -> None:
-        """The path is taken only once the user can see what would go."""
+    def _count(self, fork: Fork, about: QLabel) -> None:
+        """A fork goes only once the user could see what it holds."""
 
-        def show(lines: list[str]) -> None:
-            about.setText(printable(" ".join(lines)))
-            field.setEnabled(True)
+        def show(found: list[str] | Exception) -> None:
+            if isinstance(found, Exception):
+                about.setText(printable(f"It stays. {explain(found)}"))
+            else:
+                about.setText(printable(" ".join(found)))
+                self._forks.append(fork)
+            self._uncounted.discard(fork.id)
+            self.submit_button.setEnabled(not self._uncounted)
 
         about.setText("Counting its files…")
-        field.setEnabled(False)
+        self._uncounted.add(fork.id)
         ledger = self._context.ledger
-        self._context.load(
-            self,
-            fork.id,
-            lambda: preview_removal(ledger, fork).lines(),
-            show,
-            lambda error: about.setText(printable(explain(error))),
-        )
+        self._context.load(self, fork.id, lambda: preview_removal(ledger, fork).lines(), show, show)
 
 
 def _clean_up(

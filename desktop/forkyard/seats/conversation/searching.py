@@ -1,0 +1,16 @@
+"""Finds words anywhere in a seat's history."""
+
+from sqlalchemy import Connection
+
+from forkyard.seats.conversation.entries import Key, fold
+from forkyard.seats.conversation.pages import whole_turns
+
+
+def entries_with(db: Connection, seat: str, query: str) -> list[Key]:
+    wanted = query.casefold()
+    return [
+        entry.key
+        for turn in whole_turns(db, seat)
+        for entry in fold(turn, {})
+        if any(wanted in part.casefold() for part in (entry.text, entry.detail, entry.patch))
+    ]

@@ -1,0 +1,1 @@
+"""A goal in the centre of the window. Start at view.py."""

@@ -1,0 +1,1 @@
+"""The runs of a race, side by side. Start at view.py."""
