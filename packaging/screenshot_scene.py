@@ -9,7 +9,7 @@ import os
 import shutil
 import time
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from forkyard.ledger.store import Ledger
@@ -17,6 +17,9 @@ from forkyard.projects.opening import open_project
 from forkyard.projects.registry import Project
 from forkyard.projects.settings import private_file
 from forkyard.runs.commands import actions
+from forkyard.runs.goals.actions import create_goal
+from forkyard.runs.goals.events import TaskSpec
+from forkyard.runs.goals.records import Goal
 from forkyard.runs.merging.requests import merge
 from forkyard.runs.records import Run
 from forkyard.runs.start import demo
@@ -25,7 +28,7 @@ from forkyard.runs.worker.process import work_on
 from forkyard.settings.files import edit_file
 from forkyard.settings.toml_text import user_file
 from forkyard.system import folders
-from tests.support.agent_homes import agent_environment
+from tests.support.agent_homes import agent_environment, limit_headers
 from tests.support.model_server import ModelServer
 from tests.support.repos import commit_files, make_repo
 from tests.support.scripted import MARKER, rule
@@ -47,6 +50,15 @@ REJECTED = "Cache the price list"
 RACE = "Paginate the orders endpoint"
 BLOCKED = "Upgrade to SQLAlchemy 2.1"
 WORKING = "Explain why checkout is slow"
+GOAL = "Gift cards"
+# Each task's name, its module, and those that it comes after. The last ones never end.
+TASKS = (
+    ("Table and migration", "cards", ()),
+    ("Issue and look up cards", "issuing", ("Table and migration",)),
+    ("Redeem at checkout", None, ("Issue and look up cards",)),
+    ("Email the card's code", None, ("Issue and look up cards",)),
+    ("Document gift cards", None, ("Redeem at checkout", "Email the card's code")),
+)
 _SLICED = """\
 def page(orders, number, size=50):
     return orders[number * size : (number + 1) * size]
@@ -71,6 +83,7 @@ class Scene:
     approved: Run
     blocked: Run
     working: Run
+    goal: Goal
 
     def start_race(self) -> list[Run]:
         request = Request(RACE, attempts=1)
@@ -83,7 +96,7 @@ def stage(root: Path, stack: ExitStack) -> Scene:
     environment = agent_environment(root / "home", codex.url, AGENTS)
     os.environ.clear()
     os.environ.update(environment, ANTHROPIC_BASE_URL=claude.url, FORKYARD_HOME=str(root / "yard"))
-    edit_file(user_file(), {("usage", "read_transcripts"): False})
+    edit_file(user_file(), {("usage", "read_transcripts"): False, ("max_parallel",): 8})
     ledger = Ledger()
     project = open_project(ledger, _shop(root / "shop"))
     checks = {"test": "python3 -B -m unittest", "syntax": "python3 -m tabnanny shop"}
@@ -108,7 +121,10 @@ def stage(root: Path, stack: ExitStack) -> Scene:
     approved = finish(0.25, request(demo.PROMPT, "claude"))
     working = actions.start_run(ledger, project, request(WORKING, "codex"))
     blocked = actions.start_run(ledger, project, request(BLOCKED, "claude"))
-    return Scene(ledger, project, approved, blocked, working)
+    tasks = [TaskSpec(name=name, prompt=name, after=after) for name, _, after in TASKS]
+    asked = replace(request(GOAL, "claude"), permissions="sandbox", budget_usd=20)
+    goal = create_goal(ledger, project, asked, tasks, agreed=True)
+    return Scene(ledger, project, approved, blocked, working, goal)
 
 
 def _shop(folder: Path) -> Path:
@@ -135,10 +151,14 @@ def _script(backend: str) -> dict[str, object]:
         *of_the_demo("author"),
         *(writing(task, f"shop/{name}.py", "pass\n" * k, k) for *_, task, name, k in MERGED),
         writing(REJECTED, "tests/test_prices.py", "from shop.prices import cached_prices\n"),
+        *(writing(f"^{task}", f"shop/{name}.py", "pass\n" * 64) for task, name, _ in TASKS if name),
+        *(rule(f"^{task}", {"sleep": 1800}) for task, name, _ in TASKS if not name),
         writing(RACE, "shop/pages.py", _BY_CURSOR if backend == "claude" else _SLICED),
         rule(BLOCKED, {"shell": "pip install -U sqlalchemy", "usage": {"cache_read": 52_000}}),
         rule(
             WORKING, {"read": "shop/webhooks.py", "usage": {"cache_read": 150_000}}, {"sleep": 1800}
         ),
     ]
-    return {"usage": {"input": 2400, "output": 320, "cache_read": 14_000}, "rules": rules}
+    usage = {"input": 2400, "output": 320, "cache_read": 14_000}
+    limits = limit_headers(62 if backend == "claude" else 34, int(time.time()) + 2 * HOUR)
+    return {"usage": usage, "headers": limits, "rules": rules}

@@ -20,8 +20,8 @@ sys.path.insert(0, str(CHECKOUT))  # The scene uses the tests' model server.
 from PySide6.QtWidgets import QApplication, QTabBar, QWidget  # noqa: E402
 
 import screenshot_scene  # noqa: E402
-from forkyard.diffs.model import Side, Spot  # noqa: E402
 from forkyard.runs.commands import actions  # noqa: E402
+from forkyard.runs.goals.actions import cancel as cancel_goal  # noqa: E402
 from forkyard.runs.records import get_run, runs_with_status  # noqa: E402
 from forkyard.runs.status import ACTIVE  # noqa: E402
 from forkyard.settings.files import edit_file  # noqa: E402
@@ -32,7 +32,7 @@ from forkyard.ui.diff.tab import DiffTab  # noqa: E402
 from forkyard.ui.window import Window  # noqa: E402
 from tests.support.clicks import click_tab, find, pick, settle, shown, texts, until  # noqa: E402
 from tests.support.commands import wait_for  # noqa: E402
-from tests.support.windows import make_context, new_run  # noqa: E402
+from tests.support.windows import make_context, new_run, titles  # noqa: E402
 
 IMAGES = CHECKOUT / "docs" / "images"
 SCALE = 2
@@ -47,6 +47,7 @@ class Studio:
         self.context.set_project(scene.project)
         self.shell.resize(FIRST_SIZE)
         self.shell.show()
+        self.shell.activateWindow()
         self.window = Window(self.shell, self.context)
 
     def use_theme(self, theme: str) -> None:
@@ -73,26 +74,30 @@ class Studio:
 def take_all(studio: Studio) -> None:
     scene, shell, window = studio.scene, studio.shell, studio.window
     until(lambda: window.overview.facts.needs and scene.working.id in window.overview.facts.fills)
+    until(lambda: window.overview.facts.running == 4 and "Redeem at checkout" in titles(shell), 200)
     studio.open(scene.approved.id, "diff", lambda: shell.findChild(DiffTab))
     viewer = shell.findChild(DiffTab).viewer
     until(lambda: viewer.canvas.feed.view)
-    viewer.go_to(Spot("shop/webhooks.py", Side.NEW, 29))
     for theme in ("dark", "light"):
         studio.use_theme(theme)
         studio.shoot(f"window-{theme}", shell)
 
+    studio.context.open_goal(scene.goal.id)
+    for name in ("Forks", "Usage"):
+        studio.context.show_dock(name)
+    studio.shoot("goal", shell)
+    window.docks.reset()
     studio.open(scene.blocked.id, "conversation")
-    studio.shoot("request", window.centre, 288)
+    studio.shoot("request", window.centre, 400)
     race = scene.start_race()
     until(lambda: not any(_is_active(scene, run.id) for run in race), 600)
     studio.open(race[0].id, "race")
-    studio.shoot("race", window.centre, 380)
+    studio.shoot("race", window.centre, 640)
 
     dialog = new_run(shell, "Let buyers enter a discount code at checkout.")
     pick(find(dialog, "Author"), "claude")
     pick(find(dialog, "Reviewer"), "codex")
-    studio.shoot("new-run", dialog)
-    dialog.close()
+    studio.shoot("new-run", shell)
     window.open_settings()
     dialog = shown()
     click_tab(find(dialog, "Settings for", QTabBar), "shop, only for me")
@@ -125,6 +130,7 @@ def _is_active(scene: screenshot_scene.Scene, run_id: str) -> bool:
 
 
 def _cancel_runs(scene: screenshot_scene.Scene) -> None:
+    cancel_goal(scene.ledger, scene.goal.id)
     with scene.ledger.read() as db:
         active = runs_with_status(db, ACTIVE)
     for run in active:

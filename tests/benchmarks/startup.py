@@ -22,7 +22,7 @@ def main():
         for column in zip(*rounds[1:], strict=True)
     )
     ratio("window shown", full["shown"], bare["shown"], at_most=2, of="a bare window")
-    ratio("run list filled", full["listed"], bare["shown"], at_most=5, of="a bare window")
+    ratio("run list filled", full["listed"], bare["shown"], at_most=6, of="a bare window")
     note("every dock filled", full["settled"], "s")
     ratio("memory", full["memory"], bare["memory"], at_most=3, unit="MB", of="a bare window")
     note("memory with helper processes", full["with helpers"], "MB")

@@ -55,10 +55,10 @@ def browse(shell, figures, started, count):
     yield from _settled(window)
     figures["memory"], tabs = [], ("diff", "conversation", "checks", "review")
     for number in range(int(count)):
-        if number == len(runs.rows.rows):
+        while number >= len(listed := [row.run for row in runs.rows.rows if row.run]):
             runs.rows.fetchMore()
             yield from _until(window.context.is_idle)
-        window.context.open_run(runs.rows.rows[number].id, tabs[number % len(tabs)])
+        window.context.open_run(listed[number].id, tabs[number % len(tabs)])
         for _ in range(2):  # The first paint may start more loads.
             yield from _until(window.context.is_idle, 0.002)
             yield 0.002
@@ -75,9 +75,11 @@ def stream(shell, figures, started, signals, run_id=None):
         window.context.open_run(run_id, "conversation")
     yield from _settled(window)
     if run_id:
+        from forkyard.seats.events import SeatEvent
+
         _note_paints(shell, painted)
         window.context.watch(
-            window, ("seat.",), lambda batch: arrived.append((batch[-1].seq, time.time()))
+            window, (SeatEvent,), lambda batch: arrived.append((batch[-1].seq, time.time()))
         )
     open(os.path.join(signals, f"ready-{os.getpid()}"), "w").close()
     yield from _until(lambda: os.path.exists(os.path.join(signals, "go")))

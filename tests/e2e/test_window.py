@@ -45,7 +45,12 @@ def test_the_demo_runs_in_the_window_with_data_of_its_own(monkeypatch, tmp_path)
     assert not list(yard.glob("*.db"))
     assert all("Traceback" not in log.read_text() for log in yard.glob("**/logs/*.log"))
     monkeypatch.setenv("FORKYARD_HOME", str(yard / "demo"))
-    wait_for(lambda: [run["status"] for run in forkyard_json("runs", cwd=tmp_path)] == ["approved"])
+    wait_for(
+        lambda: (
+            [goal["status"] for goal in forkyard_json("goals", "list", cwd=tmp_path)]
+            == ["approved"]
+        )
+    )
 
 
 @pytest.mark.parametrize("file", ["QtWidgets.abi3.so", "Qt/plugins/platforms/libqxcb.so"])

@@ -81,10 +81,12 @@ class Storm:
         self._check()
 
     def _start(self, prompt, victim):
-        for _ in range(MOST_TRIES):
+        for tries in range(MOST_TRIES):
             command = ["run", "-C", self._repo, prompt]
             if victim == "window":
-                fate = self._attempt([*command, "--detach"], "detach", window=True)
+                # A window's own start can use up every moment that is drawn.
+                spared = tries >= MOST_IN_A_ROW
+                fate = self._attempt([*command, "--detach"], "detach", window=True, spared=spared)
             else:
                 fate = self._work(command, "run", victim)
             if self._was_accepted(prompt, fate):

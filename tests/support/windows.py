@@ -2,16 +2,17 @@
 
 import gc
 import sys
+import traceback
 
 import pytest
-from PySide6.QtCore import QEvent, Qt
-from PySide6.QtWidgets import QApplication, QListView
+from PySide6.QtCore import QEvent, QObject, Qt
+from PySide6.QtWidgets import QApplication, QListView, QMainWindow, QMenu, QWidget
 
 from forkyard.runs.reports.inbox import Section
 from forkyard.settings.files import usable_settings, user_settings
 from forkyard.ui.context import Context
 from forkyard.ui.saved_state import SavedState
-from tests.support.clicks import cells, click, find, settle, texts, type_into, until
+from tests.support.clicks import cells, click, find, press, settle, texts, type_into, until
 
 
 def make_context(ledger, saved=None):
@@ -61,6 +62,32 @@ def show(context):
         return widget
 
     return show
+
+
+class _Strays(QObject):
+    """A part that is shown before it has a parent flashes up as a window, and takes the focus."""
+
+    def __init__(self):
+        super().__init__()
+        self.found = []
+
+    def eventFilter(self, watched, event):
+        is_shown = event.type() == QEvent.Type.Show and isinstance(watched, QWidget)
+        if (
+            is_shown
+            and not watched.parent()
+            and not isinstance(watched, QMainWindow | QMenu | QListView)
+        ):
+            self.found.append("".join(traceback.format_stack(limit=4)[:-1]))
+        return False
+
+
+@pytest.fixture
+def no_strays(qapp):
+    qapp.installEventFilter(strays := _Strays())
+    yield
+    qapp.removeEventFilter(strays)
+    assert not strays.found, "\n".join(strays.found)
 
 
 @pytest.fixture
@@ -156,3 +183,15 @@ def titles(window):
 def says(root, words):
     """Wait until a visible label or button has these words."""
     until(lambda: words in texts(root))
+
+
+@pytest.fixture(params=["mouse", "keyboard"])
+def use(request):
+    """Works a button or a check box."""
+
+    def by_keyboard(root, name):
+        widget = until(lambda: (found := find(root, name)) and found.isEnabled() and found)
+        assert widget.focusPolicy() & Qt.FocusPolicy.TabFocus
+        press(widget, "Space")
+
+    return click if request.param == "mouse" else by_keyboard

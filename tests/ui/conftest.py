@@ -1,1 +1,1 @@
-from tests.support.windows import context, launch, show, window  # noqa: F401
+from tests.support.windows import context, launch, no_strays, show, use, window  # noqa: F401

@@ -4,7 +4,7 @@ import pytest
 from PySide6.QtCore import QMimeData, QPoint, Qt, QUrl
 from PySide6.QtGui import QImage
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit, QMenu
+from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit, QMenu, QTextBrowser
 
 from forkyard.presence.pausing import pause
 from forkyard.projects.opening import open_project
@@ -12,12 +12,12 @@ from forkyard.runs.commands.actions import start_race
 from forkyard.runs.records import list_runs, run_folder
 from forkyard.runs.start.request import Request
 from forkyard.runs.status import RunStatus
+from forkyard.ui.diff.viewer import DiffViewer
 from forkyard.ui.frame.palette import Palette
 from forkyard.ui.new_run.form import NewRunForm
 from forkyard.ui.projects.detected import DetectedDialog
 from forkyard.ui.race.cleanup import RaceCleanupDialog
 from forkyard.ui.race.view import RaceView
-from forkyard.ui.run.publishing import MergeForm
 from forkyard.ui.run.snapshot import read_snapshot
 from tests.support.clicks import (
     cells,
@@ -37,19 +37,7 @@ from tests.support.clicks import (
 from tests.support.repos import git, make_repo
 from tests.support.runs import DONE, EDIT, Yard
 from tests.support.scripted import rule, scripted_backend
-from tests.support.windows import inline, listed, new_run, run_list, says, titles
-
-
-@pytest.fixture(params=["mouse", "keyboard"])
-def use(request):
-    """Works a button or a check box."""
-
-    def by_keyboard(root, name):
-        widget = until(lambda: (found := find(root, name)) and found.isEnabled() and found)
-        assert widget.focusPolicy() & Qt.FocusPolicy.TabFocus
-        press(widget, "Space")
-
-    return click if request.param == "mouse" else by_keyboard
+from tests.support.windows import inline, listed, new_run, row_of, run_list, says, titles
 
 
 @pytest.fixture
@@ -88,9 +76,21 @@ def test_a_race_is_compared_then_one_is_merged_and_the_rest_cleaned_up(yard, win
     for words in ("0 of 1 passed\nnot reviewed\n1 file, +3 −1", "$0.50", "judge approved"):
         says(race, words)
     assert not find(race, "Merge the run of rival")
+    viewers = until(lambda: race.findChildren(DiffViewer))
+
+    def files():
+        return sorted([file.path for file in each.canvas.feed.contents.files] for each in viewers)
+
+    until(lambda: files() == [[], ["a.txt"]])
+    use(race, "Next file")
+    until(lambda: files() == [[], ["b.txt"]])
+    use(race, "Answers")
+    assert [each.toPlainText() for each in race.findChildren(QTextBrowser) if each.isVisible()] == [
+        "Done."
+    ] * 2
 
     use(race, "Merge the run of writer")
-    use(inline(window, MergeForm), "Merge")
+    until(lambda: not find(race, "Merge the run of writer"))
     use(race, "Clean up the rest…")
     cleaning, loser = (
         shown(RaceCleanupDialog),
@@ -98,13 +98,7 @@ def test_a_race_is_compared_then_one_is_merged_and_the_rest_cleaned_up(yard, win
     )
     says(cleaning, "1 uncommitted file")
     path, folder = find(cleaning, "Path of rival's fork"), yard.folder(loser)
-    type_into(path, str(folder.parent))
-    use(cleaning, "Clean up")
-    says(cleaning, "Nothing was changed")
-    assert folder.exists() and not yard.now(loser).archived
-    use(cleaning, "Copy the path of rival's fork")
-    path.selectAll()
-    press(path, "Ctrl+V")
+    assert path.text() == str(folder) and folder.exists()
     use(cleaning, "Clean up")
     says(window, "Archived 1 run. Removed 1 fork.")
     assert not folder.exists() and (yard.repo / "a.txt").read_text() == "changed\n"
@@ -153,7 +147,7 @@ def test_a_run_starts_after_another_is_approved_on_top_of_its_commit(yard, windo
     yard.author(rule("Second", {"write": "c.txt", "content": "c\n"}, DONE), rule("", EDIT, DONE))
     first = yard.run("First", reviewer="me")
     until(lambda: listed(window))
-    choose(right_click(run_list(window), 0), "New run after this…")
+    choose(right_click(run_list(window), row_of(window, "First")), "New run after this…")
     dialog = inline(window, NewRunForm)
     until(lambda: (after := find(dialog, "After another run")) and after.currentText() == "First")
     type_into(find(dialog, "Prompt"), "Second")
@@ -227,7 +221,7 @@ def test_several_projects_share_the_window(held, window, tmp_path):
     until(lambda: titles(window) == ["For the blog"])
     pick(find(window, "Runs to list"), "All projects")
     until(lambda: titles(window) == ["For the blog", "For the shop"])
-    click_row(run_list(window), 1)
+    click_row(run_list(window), row_of(window, "For the shop"))
     until(lambda: window.windowTitle() == "shop – Forkyard")
 
 
@@ -255,7 +249,7 @@ def test_runs_are_found_by_any_word_of_their_prompt(held, window):
 def test_a_run_is_archived_and_brought_back(yard, window):
     yard.run("Old news")
     until(lambda: "Approved" in "".join(listed(window)))
-    choose(right_click(run_list(window), 0), "Archive")
+    choose(right_click(run_list(window), 1), "Archive")
     until(lambda: not listed(window))
     pick(find(window, "Runs to list"), "Archived")
     until(lambda: titles(window) == ["Old news"] and window.parts.centre.run.archived)

@@ -147,7 +147,6 @@ def test_broken_settings_are_named_until_they_are_mended(launch, project):
     user_file().write_text("attempts = 1")
     click(dialog, "Try again")
     until(lambda: find(dialog, "Start run"))
-    click(dialog, "Cancel")
     window.activated.emit()
     until(lambda: "bad value" not in texts(window))
 
@@ -193,6 +192,6 @@ def test_a_row_that_cannot_be_read_is_flagged_among_the_others(yard, launch):
         tx.db.execute(update(runs).where(runs.c.id == damaged.id).values(status="?", checks="{"))
     says(window := launch(), "This run's row cannot be read")
     assert [row.split(" · ")[0] for row in listed(window)] == [
-        "Damaged: Unfinished",
         "Sound: Queued",
+        "Damaged: Unfinished",
     ]

@@ -29,6 +29,12 @@ def dock(window, name):
 
 def test_the_layout_is_kept_and_can_be_reset(launch, project):
     window = launch()
+    assert [each.objectName() for each in window.findChildren(QDockWidget) if each.isVisible()] == [
+        "Runs"
+    ]
+    press(window, "Alt+V")
+    choose(shown(QMenu), "Overview")
+    until(lambda: find(window, "Forks tabs", QTabBar).count() == 4)
     click_tab(find(window, "Forks tabs", QTabBar), "Ledger")
     until(dock(window, "Ledger").is_in_front)
     dock(window, "Agents").close()
@@ -45,7 +51,7 @@ def test_the_layout_is_kept_and_can_be_reset(launch, project):
     assert dock(window, "Agents").isVisible() and dock(window, "Runs").isVisible()
     press(window, "Alt+V")
     choose(shown(QMenu), "Reset Layout")
-    until(lambda: dock(window, "Forks").is_in_front() and not dock(window, "Usage").isFloating())
+    until(lambda: not dock(window, "Ledger").isVisible() and not dock(window, "Usage").isFloating())
 
 
 def everything_in_turn(window, context, run):
@@ -65,7 +71,6 @@ def everything_in_turn(window, context, run):
         yield window
     click(dialog := new_run(window), "More options")
     yield dialog
-    dialog.close()
     parts = window.parts
     for open_dialog in (parts.open_settings, parts.projects.detect_checks, parts.open_palette):
         open_dialog()
@@ -83,7 +88,7 @@ def is_nameless(widget):
 
 
 def test_everywhere_markup_stays_text_controls_have_names_and_1280_by_720_is_enough(
-    context, window, ledger, tmp_path
+    no_strays, context, window, ledger, tmp_path
 ):
     yard = Yard(ledger, open_project(ledger, make_repo(tmp_path / "<i>&shop")))
     yard.author(rule("", EDIT, {"say": MARKUP}))

@@ -3,6 +3,7 @@
 from PySide6.QtWidgets import QTabBar
 
 from forkyard.runs.status import RunStatus
+from forkyard.settings.files import user_settings
 from forkyard.ui.diff.tab import DiffTab
 from forkyard.ui.frame.closing import ClosingDialog
 from forkyard.ui.projects.detected import DetectedDialog
@@ -23,7 +24,7 @@ from tests.support.clicks import (
 from tests.support.repos import git, make_repo
 from tests.support.runs import DONE, EDIT
 from tests.support.scripted import MARKER, rule, scripted_backend
-from tests.support.windows import listed, new_run, says
+from tests.support.windows import inbox, listed, new_run, says
 
 TEST = "import unittest, greeting\nclass T(unittest.TestCase):\n  def test(self): greeting.hello\n"
 
@@ -63,7 +64,8 @@ def test_claude_authors_a_check_runs_and_codex_approves(launch, model, tmp_path)
     pick(find(dialog, "Effort"), "high")
     click(dialog, "Start run")
 
-    until(lambda: listed(window) == ["Add a greeting: Approved · claude → codex · +1 −0"], 240)
+    until(lambda: listed(window) == ["Add a greeting: +1 −0 · 1 note"], 240)
+    says(window, "Sandboxed")
     until(lambda: "Checks 1 of 1, Review codex, Approved" in steps(window))
     until(lambda: diff_lines(window) == ["hello = 'Hello'"])
     click_tab(find(window, "Run tabs", QTabBar), "Details")
@@ -80,7 +82,7 @@ def test_a_run_goes_on_while_the_window_is_closed(launch, yard, tmp_path):
     window = launch()
     press(new_run(window, "Change a"), "Ctrl+Return")
     until(lambda: listed(window) and "Authoring" in listed(window)[0])
-    says(window, "1 running")
+    says(window, "Agents 1")
     press(window, "Ctrl+Q")
     closing = shown(ClosingDialog)
     assert "1 run will go on" in texts(closing)
@@ -99,7 +101,7 @@ def test_a_request_is_answered_in_the_run_and_a_run_is_cancelled_and_resumed(win
     click(window, "1 needs you")
     centre = window.parts.centre
     assert until(lambda: find(centre, "Request")).toPlainText() == "echo <b>hi</b>"
-    assert "Needs you" in listed(window)[0]
+    assert inbox(window)[0] == "Needs you: 1"
     press(window, "Ctrl+.")
     click(centre, "Resume")
     click(centre, "Deny")
@@ -120,7 +122,6 @@ def test_the_user_reviews_then_accepts_anyway_and_merges(window, yard):
     click(window, "Accept anyway…")
     click(shown(), "Accept")
     click(window, "Merge into main")
-    click(shown(), "Merge")
     until(lambda: yard.now(run).status == RunStatus.MERGED)
     assert (yard.repo / "a.txt").read_text() == "changed\n"
 
@@ -135,9 +136,10 @@ def test_a_rate_limited_run_switches_to_another_backend(window, yard):
     click(window, "Switch backend…")
     dialog = shown(SwitchDialog)
     pick(find(dialog, "Backend"), "other")
+    click(dialog, "From now on, do this by itself whenever a limit is reached")
     click(dialog, "Switch")
     until(lambda: yard.now(run).status == RunStatus.APPROVED)
-    assert yard.now(run).author == "other"
+    assert yard.now(run).author == "other" and user_settings().fallback == ["other"]
 
 
 def test_a_run_over_its_budget_resumes_with_a_larger_one(window, yard):

@@ -105,6 +105,7 @@ class Window(QObject):
         elif need.goal_id:
             self.context.open_goal(need.goal_id)
         else:
+            self.docks.named["Agents"].content.use()
             self.docks.focus("Agents")
             self.context.agent_selected.emit(need.agent)
             self.context.request_wanted.emit(need.agent)

@@ -4,13 +4,14 @@ import pytest
 from PySide6.QtCore import QMimeData, QPoint, Qt, QUrl
 from PySide6.QtGui import QDesktopServices, QImage
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QFileDialog, QLabel, QMenu
+from PySide6.QtWidgets import QApplication, QFileDialog, QLabel, QListWidget, QMenu
 
 from forkyard.lead import seat
 from forkyard.presence import asks
 from forkyard.projects.settings import project_settings
 from forkyard.runs.records import list_runs
 from forkyard.seats import events
+from forkyard.seats.commands import remember_commands
 from forkyard.seats.conversation import pages
 from forkyard.seats.conversation.markdown_chunks import markdown_parts
 from forkyard.ui.conversation.lead import LeadView
@@ -18,7 +19,19 @@ from forkyard.ui.conversation.markdown import markdown_document
 from forkyard.ui.conversation.strip import SIDE
 from forkyard.ui.conversation.tab import ConversationTab
 from tests.seats.bench import GO_ON, HOLD, NOTE, READY, Bench, bot, swapped
-from tests.support.clicks import choose, click, find, press, settle, shown, texts, type_into, until
+from tests.support.clicks import (
+    cells,
+    choose,
+    click,
+    click_row,
+    find,
+    press,
+    settle,
+    shown,
+    texts,
+    type_into,
+    until,
+)
 from tests.support.runs import DONE, EDIT
 from tests.support.scripted import python_backend, rule
 
@@ -235,15 +248,15 @@ def test_an_agents_text_stays_text_and_only_web_links_open(still, open_tab, monk
 
 def test_the_keyboard_walks_opens_and_copies_and_the_mouse_selects(still, open_tab):
     still.append(events.CallStarted(call="c", name="Bash", tool_kind="command", summary="make"))
-    still.append(events.CallFinished(call="c", output="No rule", failed=True))
+    still.append(events.CallFinished(call="c", output="No rule\n1\n2\n3", failed=True))
     still.append(swapped("a", "b"))
     say(still, "The last words")
     tab = open_tab(still.run)
     view, clipboard = tab.chat.history.view, QApplication.clipboard()
-    assert "make  failed" in in_sight(tab) and "No rule" not in in_sight(tab)
+    assert "make  failed\n1\n2\n3" in in_sight(tab) and "No rule" not in in_sight(tab)
     for key in ("Up", "Up", "Up", "Return", "Ctrl+C"):
         press(view, key)
-    assert "No rule" in in_sight(tab) and clipboard.text() == "make\nNo rule"
+    assert "No rule" in in_sight(tab) and clipboard.text() == "make\nNo rule\n1\n2\n3"
     click_on(tab, "make")
     assert "No rule" not in in_sight(tab)
     start = place_of(tab, "The last words")
@@ -359,3 +372,65 @@ def test_the_lead_shows_its_request_and_a_worker_that_is_gone(yard, context, sho
     click(view, "Agent")
     choose(shown(QMenu), "Start runs without asking")
     until(lambda: project_settings(yard.project).lead.may_start_runs)
+
+
+def call(bench, kind, summary, **more):
+    started = events.CallStarted(call=summary, name="T", tool_kind=kind, summary=summary, **more)
+    bench.append(started)
+    bench.append(events.CallFinished(call=summary, output="ok"))
+
+
+def colours_in(tab, text):
+    block = next(b for _, b in tab.chat.history.view.in_sight if text in b.document.toPlainText())
+    line = block.document.find(text).block()
+    return {span.format.foreground().color().name() for span in line.textFormats()}
+
+
+def test_edits_reads_steps_and_code_are_shown_as_such(still, open_tab):
+    for state in ("pending", "completed"):
+        still.append(events.TodosChanged(todos=[("Look", state), ("Mend", "pending")]))
+    for kind, summary in (("read", "x"), ("read", "y"), ("search", "z"), ("other", '{"raw": 1}')):
+        call(still, kind, summary)
+    call(still, "edit", "a.py", patch="-return 1\n+return None or x")
+    say(still, "- [x] ticked\n\n```python\nimport os\n```")
+    tab = open_tab(still.run)
+    for text in ("Steps · 1 of 2\n✓  Look\n○  Mend", "Read 2 files, searched once", "✓  ticked"):
+        sees(tab, text)
+    assert in_sight(tab).count("Steps") == 1 and "raw" not in in_sight(tab)
+    until(lambda: len(colours_in(tab, "import os")) > 1 and len(colours_in(tab, "return None")) > 1)
+    click_on(tab, "Copy")
+    assert QApplication.clipboard().text() == "import os"
+
+
+def test_search_reaches_what_is_not_loaded(still, open_tab):
+    say(still, "The NEEDLE is here", *(f"Message {n}" for n in range(900)))
+    tab = open_tab(still.run)
+    press(tab.chat.composer.editor, "Ctrl+F")
+    type_into(find(tab, "Find in the conversation"), "needle")
+    until(lambda: tab.chat.history.view.selected_text() == "NEEDLE")
+    assert "NEEDLE" in in_sight(tab) and "1 of 1" in texts(tab)
+
+
+def test_a_files_name_opens_it(yard, open_tab, context):
+    yard.author(rule("", EDIT, {"say": "`a.txt:1` and `os.path`"}))
+    tab, opened = open_tab(yard.run()), []
+    context.run_requested.connect(lambda _, page: opened.append(page))
+    until(lambda: tab.chat.history.view.around.files)
+    click_on(tab, "and os.path")
+    assert until(lambda: opened) == ["diff"]
+
+
+@pytest.mark.parametrize("by_mouse", [True, False])
+def test_files_and_commands_are_completed(yard, open_tab, by_mouse):
+    remember_commands("writer", {"review": "Review it", "compact": ""})
+    tab = open_tab(yard.run())
+    editor, offered = tab.chat.composer.editor, tab.findChild(QListWidget)
+    for typed, name in (("/rev", "review"), ("see @b", "b.txt")):
+        editor.setFocus()
+        QTest.keyClicks(editor, typed)
+        until(lambda: offered.isVisible() and cells(offered) == [[name]])  # noqa: B023
+        if by_mouse:
+            click_row(offered, 0)
+        else:
+            QTest.keyClick(editor, Qt.Key.Key_Return)
+    assert tab.chat.composer.text() == "/review see @b.txt "

@@ -97,9 +97,8 @@ def test_comments_and_findings_reach_the_author_as_one_reply(yard, open_diff, co
     tabs.show_run(run.id, "diff")
     until(lambda: "Send 3 comments" in texts(tabs))
 
-    screen.keys("R")
-    type_into(find(dialog := shown(), "Note"), "Thanks.")
-    click(dialog, "Send")
+    type_into(find(tabs, "Message"), "Thanks.")
+    click(tabs.talk, "Send")
     until(lambda: not yard.history(run).comments)
     assert yard.ended(run).status == "approved"
     assert (yard.folder(run) / "heard.txt").read_text().split("\n\n") == [
@@ -109,6 +108,9 @@ def test_comments_and_findings_reach_the_author_as_one_reply(yard, open_diff, co
         "a.txt:2\n> line 2\nTyped, then left",
     ]
     until(lambda: "heard.txt" in screen.headers() and "Send 3" not in texts(tabs))
+    until(lambda: "You · sent Typed, then left" in said(screen))
+    click(cards(screen)[said(screen).index("You · sent Typed, then left")], "Resolve")
+    until(lambda: "You · resolved Reopen" in said(screen))
 
 
 def test_marks_and_comments_follow_the_change_to_its_next_attempt(yard, open_diff):

@@ -8,7 +8,6 @@ from tests.support.clicks import (
     pick,
     press,
     settle,
-    shown,
     texts,
     type_into,
     until,
@@ -118,9 +117,8 @@ def test_the_review_shows_verdicts_and_leads_to_their_findings(yard, context, sh
 
     tabs.show_run(run.id, "review")
     click(tab, "Send to author")
-    dialog = shown()
-    assert "Send 2 comments" in texts(dialog)
-    click(dialog, "Send")
+    until(lambda: "2 comments" in texts(tabs.talk))
+    click(tabs.talk, "Send")
     until(lambda: "Approved by judge" in texts(tab))
     heard = (yard.folder(run) / "heard.txt").read_text()
     assert heard.endswith("a.txt:250\nLook here.\n\na.txt:1\nAnd here.")

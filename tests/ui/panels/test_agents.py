@@ -162,7 +162,7 @@ def test_offline_agents_and_a_long_list_wait_behind_a_click(context, show, ledge
     for number in range(CARDS_AT_ONCE):
         Attendance(ledger, f"agent-{number}")
     panel = show(AgentsPanel(context))
-    click(panel, "Show offline agents")
+    click(panel, "Show finished agents")
     until(lambda: find(panel, "Show more"))
     assert len(names(panel)) == CARDS_AT_ONCE
     click(panel, "Show more")

@@ -18,6 +18,7 @@ from forkyard.runs.events import RunEnded
 from forkyard.runs.status import RunStatus
 from forkyard.settings.files import edit_file
 from forkyard.settings.toml_text import user_file
+from forkyard.ui.new_run.form import NewRunForm
 from forkyard.ui.panels.forks import gauge
 from forkyard.ui.panels.forks.columns import STATE
 from forkyard.ui.panels.forks.panel import ForksPanel
@@ -40,7 +41,7 @@ from tests.support.clicks import (
     until,
 )
 from tests.support.repos import commit_files, git, write_files
-from tests.support.windows import inline
+from tests.support.windows import inline, says
 
 
 @pytest.fixture
@@ -124,16 +125,16 @@ def test_a_fork_is_measured_again_when_its_use_ends_without_an_event(dock, fork,
         until(lambda: "↑0 ↓0" in cells(panel.table)[0])
         commit_files(Path(fork.path), {"a.txt": "the last edit of a turn\n"})
     until_state(panel, "not merged")
-    assert cells(panel.table)[0][2:5] == ["1 file", "not merged", "↑1 ↓0"]
+    assert cells(panel.table)[0][1:5] == ["1 file", "not merged", "this machine", "↑1 ↓0"]
 
 
 def test_a_fork_is_measured_again_when_a_run_ends_unseen(dock, yard, ledger, monkeypatch):
     monkeypatch.setattr(gauge, "QUIET_SECONDS", float("inf"))
     run, panel = yard.run(), dock()
-    until(lambda: cells(panel.table)[0][2] == "1 file")
+    until(lambda: cells(panel.table)[0][1] == "1 file")
     write_files(yard.folder(run), {"new.txt": "from a turn too short to be seen in use\n"})
     ledger.append(RunEnded(status=RunStatus.CANCELLED), run.id)
-    until(lambda: cells(panel.table)[0][2:4] == ["2 files", "not merged"])
+    until(lambda: cells(panel.table)[0][1:3] == ["2 files", "not merged"])
     assert len(cells(panel.table)) == 1
 
 
@@ -145,7 +146,7 @@ def test_routine_looks_go_on_after_each_gap(dock, fork, monkeypatch):
     until_state(panel, "no changes")
     write_files(Path(fork.path), {"a.txt": "edited\n"})
     until_state(panel, "not merged")
-    assert cells(panel.table)[0][2] == "1 file"
+    assert cells(panel.table)[0][1] == "1 file"
 
 
 def test_only_routine_looks_wait_for_the_gap(context, ledger, fork, monkeypatch):
@@ -174,8 +175,8 @@ def test_the_list_and_the_details_tell_what_a_fork_holds(dock, context, repo, fo
     panel = dock()
     until_state(panel, "not merged")
     [line] = cells(panel.table)
-    assert line[:5] == [fork.name, "git-worktree", "2 files", "not merged", "↑1 ↓2"]
-    assert line[5].endswith(" KB") and line[6:] == [fork.branch, "nobody"]
+    assert line[:5] == [fork.name, "2 files", "not merged", "this machine", "↑1 ↓2"]
+    assert line[5].endswith(" KB") and line[6:] == ["git-worktree", "nobody"]
     choose(right_click(panel.table, 0), "Details")
     dialog = shown()
     until(lambda: "1 ahead of main, 2 behind" in texts(dialog))
@@ -276,20 +277,21 @@ def test_merge_back_a_run_here_and_their_conflict(yard, ledger, project, repo, r
     other, own = (create_fork(ledger, project, name) for name in ("Other", "Own"))
     write_files(Path(own.path), {"a.txt": "by hand\n"})
     window = request.getfixturevalue("window")
-    panel = until(lambda: window.findChild(ForksPanel))
+    click(window, "Show Forks")
+    panel = until(lambda: window.parts.docks.named["Forks"].content.widget)
     until_state(panel, "no changes", row=1)
     choose(right_click(panel.table, 1), "Start a run here")
-    dialog = shown()
+    dialog = inline(window, NewRunForm)
     dialog.composer.set_text("Change a")
     click(dialog, "Start run")
     click_row(panel.table, 0)
-    until(lambda: 'Would conflict with "Other" in a.txt' in texts(panel))
+    until(lambda: 'Would conflict with "Change a" in a.txt' in texts(panel))
     runs = find(window, "Runs", QListView).model()
     tip = Qt.ItemDataRole.ToolTipRole
-    until(lambda: "with &quot;Own&quot; in a.txt" in (runs.index(0, 0).data(tip) or ""))
+    until(lambda: "with &quot;Own&quot; in a.txt" in (runs.index(1, 0).data(tip) or ""))
     assert Path(other.path, "a.txt").read_text() == "changed\n"
     choose(right_click(panel.table, 0), "Merge back")
-    until(lambda: runs.index(0, 0).data().startswith("Own: Approved"))
+    until(lambda: runs.index(1, 0).data().startswith("Own: Approved"))
     until_state(panel, "not merged")
     choose(right_click(panel.table, 0), "Merge back")
     dialog = inline(window, MergeForm)
@@ -302,18 +304,18 @@ def test_merge_back_a_run_here_and_their_conflict(yard, ledger, project, repo, r
     until(lambda: "Would conflict" not in texts(panel))
 
 
-def test_a_refused_merge_offers_the_way_on(yard, context, show, repo):
-    run, parent = yard.run(), show(QWidget())
-    commit_files(repo, {"a.txt": "mine\n"})
-    write_files(yard.folder(run), {"b.txt": "later\n"})
-    (dialog := MergeForm(parent, context, run)).open()
-    click(dialog, "Merge")
-    until(lambda: "edited after the gate: b.txt" in texts(dialog))
-    assert find(dialog, "Include my edits") and not find(dialog, "Update from target")
-    click(dialog, "Leave them out")
-    until(lambda: "conflicts with main in a.txt" in texts(dialog))
-    click(dialog, "Update from target")
-    until(lambda: yard.now(run).base_commit == git(repo, "rev-parse", "main"))
+def test_a_refused_merge_offers_the_way_on(yard, window, repo):
+    run = yard.run(reviewer="judge")
+    commit_files(repo, {"b.txt": "moved\n"})
+    write_files(yard.folder(run), {"c.txt": "later\n"})
+    window.parts.context.open_run(run.id, "merge")
+    form = inline(window, MergeForm)
+    click(form, "Merge")
+    says(form, "edited after the gate: c.txt")
+    assert find(form, "Include my edits") and "--" not in texts(form)
+    click(form, "Leave them out")
+    until(lambda: yard.now(run).status == "merged")
+    assert not (repo / "c.txt").exists()
 
 
 def test_a_pull_request_is_pushed_under_the_typed_name(yard, context, show, home, opened_urls):

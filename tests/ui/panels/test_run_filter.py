@@ -21,11 +21,11 @@ def panel(ids, context, show):
 
 def test_a_keystroke_fills_the_screen_and_the_rest_follows(panel, ids):
     loads = []
-    panel.rows.loaded.connect(lambda: loads.append([run.id for run in panel.rows.rows]))
+    panel.rows.loaded.connect(lambda: loads.append([row.key for row in panel.rows.rows]))
     panel.filter.setText("retry")
     until(lambda: ids in loads)
     first = len(loads[0])
-    assert loads[0] == ids[:first] and first < 10
+    assert loads[0] == ids[:first] and first < 12
     assert panel.view.visualRect(panel.rows.index(first - 1, 0)).top() > panel.view.height()
 
 

@@ -60,6 +60,8 @@ def example(annotation):
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if origin is typing.Literal:
         return arguments[-1], arguments[-1]
+    if origin is dict and arguments[-1] is typing.Any:
+        return 'spec.nodeName = "a"', {"spec": {"nodeName": "a"}}
     if origin is dict:
         typed, value = example(arguments[-1])
         return f"key={typed}", {"key": value}

@@ -1,6 +1,6 @@
 """Runs and goals, sorted by what they need of the user."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -17,7 +17,6 @@ from forkyard.runs.tables import merge_queue, runs
 from forkyard.settings.schema import Settings
 from forkyard.system.text import plural
 from forkyard.usage.amounts import Cost
-from collections.abc import Sequence
 
 COUNTED_AT_MOST = 1000
 _ENDED_GOALS_SHOWN = 10

@@ -53,6 +53,17 @@ def preview(text: str) -> str:
     return text if head == text else f"{head.rstrip()} …"
 
 
+def opening_of(entry: Entry) -> str:
+    """Forkyard's own prompts go on with check output and diffs, which have tabs of their own."""
+    if (
+        entry.kind == "prompt"
+        and not entry.by_user
+        and (head := first_line(entry.text, 300)) != entry.text.strip()
+    ):
+        return for_the_window(head)
+    return preview(entry.text)
+
+
 def clock_time(at: float) -> str:
     moment = datetime.fromtimestamp(at)
     return (
@@ -111,9 +122,7 @@ def _write_prompt(page: _Page, entry: Entry) -> None:
     page.write(f"  {clock_time(entry.at)}", small, theme.muted)
     if entry.kind == "prompt" and entry.state:
         page.write(f" · {_STATES[entry.state]}", small, theme.warn)
-    # Forkyard's own prompts carry check output and diffs.
-    is_output = entry.kind == "prompt" and not entry.by_user
-    page.paragraph(preview(entry.text), code_font() if is_output else ui_font(), theme.text)
+    page.paragraph(opening_of(entry), ui_font(), theme.text)
     if names := ", ".join(PurePath(path).name for path in entry.attachments):
         page.paragraph(f"Attached: {first_line(names, 300)}", small, theme.muted)
 

@@ -7,7 +7,7 @@ from pathlib import PurePath
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QCursor, QImage, QShowEvent
-from PySide6.QtWidgets import QStackedLayout, QWidget
+from PySide6.QtWidgets import QStackedWidget, QWidget
 from sqlalchemy import Connection
 
 from forkyard.backends.events import FailureKind
@@ -37,7 +37,7 @@ from forkyard.ui.conversation.dialogs import (
     show_picture,
     show_text,
 )
-from forkyard.ui.conversation.documents import preview
+from forkyard.ui.conversation.documents import opening_of
 from forkyard.ui.conversation.handoff_menu import switch_menu
 from forkyard.ui.conversation.pictures import picture
 from forkyard.ui.conversation.view import ConversationView
@@ -81,7 +81,7 @@ class History(QWidget):
         self.find_bar = FindBar(self, "Find in the conversation")
         self.find_bar.wanted.connect(self._find)
         self.find_bar.closed.connect(self.view.setFocus)
-        self._pages = QStackedLayout()
+        self._pages = QStackedWidget()
         self.setLayout(column(self.find_bar, self._pages, spacing=0))
         for page in (self.view, empty):
             self._pages.addWidget(page)
@@ -199,7 +199,7 @@ class History(QWidget):
         ]
         if entry.kind == "handoff":
             links.append(Link("Open the brief", partial(show_text, self, "Brief", entry.detail)))
-        if entry.kind in ("prompt", "failure") and preview(entry.text) != entry.text:
+        if entry.kind in ("prompt", "failure") and opening_of(entry) != entry.text:
             links.append(Link("Show all", partial(show_text, self, entry.title, entry.text)))
         if entry.log:
             links.append(Link("Open the whole output", partial(show_log, context, self, entry.log)))

@@ -177,7 +177,8 @@ def _style_block(cursor: QTextCursor, block: QTextBlock) -> None:
     style.setLineHeight(3, _LINE_HEIGHT)
     if _is_quote(block):
         style.setLeftMargin(12)
-    if mark := _BOXES.get(style.marker()):  # Qt's own shows no tick under a style sheet.
+    # Qt's own box shows no tick under a style sheet.
+    if block.textList() and not _is_code(block) and (mark := _BOXES.get(style.marker())):
         style.setMarker(QTextBlockFormat.MarkerType.NoMarker)
         style.setObjectIndex(-1)
         cursor.insertText(

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject, Signal
-from PySide6.QtWidgets import QStackedLayout
+from PySide6.QtWidgets import QStackedWidget
 from shiboken6 import isValid
 
 from forkyard.diffs.discarding import Discard
@@ -26,7 +26,7 @@ T = TypeVar("T")
 class Editing(QObject):
     changed = Signal()
 
-    def __init__(self, context: Context, viewer: DiffViewer, pages: QStackedLayout) -> None:
+    def __init__(self, context: Context, viewer: DiffViewer, pages: QStackedWidget) -> None:
         super().__init__(viewer)
         self._context, self._viewer, self._pages = context, viewer, pages
         self._state: State | None = None

@@ -5,7 +5,7 @@ from functools import partial
 
 from PySide6.QtCore import QEvent, QTimer
 from PySide6.QtGui import QHideEvent, QShowEvent
-from PySide6.QtWidgets import QStackedLayout, QWidget
+from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from forkyard.ledger.envelope import Envelope
 from forkyard.runs.changes import unchecked_tree
@@ -43,7 +43,7 @@ class DiffTab(QWidget):
         self._ranges, self._strip = RangeButton(), Strip()
         self.corner = self.viewer.toolbar
         self.corner.add_first(self._ranges)
-        pages = QStackedLayout()
+        pages = QStackedWidget()
         pages.addWidget(self.viewer)
         self._editing = Editing(context, self.viewer, pages)
         self._editing.changed.connect(self._reload)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QTimer, Signal
 from PySide6.QtGui import QResizeEvent, QShowEvent
-from PySide6.QtWidgets import QSplitter, QStackedLayout, QWidget
+from PySide6.QtWidgets import QSplitter, QStackedWidget, QWidget
 
 from forkyard.diffs import reader
 from forkyard.diffs.model import Comparison, Place, Spot
@@ -53,10 +53,12 @@ class DiffViewer(QWidget):
         self._splitter.addWidget(self.canvas)
         self._splitter.setStretchFactor(1, 1)
         self._splitter.setSizes([230, 770])
-        self._pages = QStackedLayout()
+        self._pages = QStackedWidget()
         self._pages.addWidget(self._splitter)
         self._pages.addWidget(self._message)
-        self.setLayout(box := column(self.find_bar, surface("canvas", self._pages), spacing=0))
+        self.setLayout(
+            box := column(self.find_bar, surface("canvas", column(self._pages)), spacing=0)
+        )
         if own_toolbar:
             bar = row(None, self.toolbar, margins=(8, 4, 8, 4))
             box.insertLayout(0, column(bar, divider(), spacing=0))

@@ -69,7 +69,6 @@ class _Title(QWidget):
         super().__init__()
         self._close = icon_button("x", f"Close {dock.objectName()}", dock.close)
         self._close.setIconSize(QSize(12, 12))
-        self._close.setVisible(dock.objectName() != "Runs")
         self._tabs = dock.tabs
         self._controls: QWidget | None = None
         self._line = row(dock.tabs, None, self._close, spacing=2, margins=(0, 0, 6, 0))
@@ -77,6 +76,7 @@ class _Title(QWidget):
         self._line.addStrut(TITLE_HEIGHT)
         self._below = row(None, margins=(4, 0, 4, 0))
         self.setLayout(column(self._line, self._below, spacing=0))
+        self._close.setVisible(dock.objectName() != "Runs")
 
     def add_controls(self, controls: QWidget) -> None:
         self._controls = controls

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from PySide6.QtCore import Qt, QTimer, QUrl
 from PySide6.QtGui import QDesktopServices, QGuiApplication, QHideEvent, QKeySequence, QShowEvent
-from PySide6.QtWidgets import QMenu, QStackedLayout, QWidget
+from PySide6.QtWidgets import QMenu, QStackedWidget, QWidget
 
 from forkyard.diffs.logs import reader
 from forkyard.diffs.logs.ansi import LogLine
@@ -32,10 +32,10 @@ class LogView(QWidget):
         self.canvas = LogCanvas()
         self.find_bar = FindBar(self, "Find in the log")
         self._empty = EmptyState("")
-        self._pages = QStackedLayout()
+        self._pages = QStackedWidget()
         self._pages.addWidget(self.canvas)
         self._pages.addWidget(self._empty)
-        self.setLayout(column(self.find_bar, surface("canvas", self._pages), spacing=0))
+        self.setLayout(column(self.find_bar, surface("canvas", column(self._pages)), spacing=0))
         self.setFocusProxy(self.canvas)
         self._poll = QTimer(self, singleShot=True, interval=_POLL_MS)
         self._poll.timeout.connect(self._refresh)

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QPoint, Qt, Signal
-from PySide6.QtGui import QHideEvent
+from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QMenu, QScrollArea, QSplitter, QStackedWidget, QTabBar, QWidget
 
 from forkyard.backends.registry import backend_names
@@ -114,6 +114,9 @@ class GoalView(QWidget):
             self._goal_id, self._snapshot, self._seen = goal_id, None, None
             self._header.setEnabled(False)
             self._tabs.setCurrentIndex(0)
+        self._load()
+
+    def showEvent(self, event: QShowEvent) -> None:
         self._load()
 
     def hideEvent(self, event: QHideEvent) -> None:

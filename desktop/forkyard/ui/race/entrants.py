@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from PySide6.QtCore import QSignalBlocker
-from PySide6.QtWidgets import QButtonGroup, QFrame, QStackedLayout, QWidget
+from PySide6.QtWidgets import QButtonGroup, QFrame, QStackedWidget, QWidget
 
 from forkyard.hosts.git import Git
 from forkyard.ledger.store import Ledger
@@ -111,7 +111,7 @@ class _Entrant(QFrame):
         self.viewer.toolbar.setParent(self)
         self.viewer.toolbar.hide()
         self._answer = column(margins=12)
-        self.pages = QStackedLayout()
+        self.pages = QStackedWidget()
         self.pages.addWidget(self.viewer)
         self.pages.addWidget(named(scrolling(self._answer), "Answer"))
         self.setProperty("surface", "canvas")

@@ -29,6 +29,7 @@ def look_of_row(item: InboxRow, facts: Facts) -> Look:
         # The section says that it is approved, and the room goes to what is to be read.
         is_plain = item.run.status in MERGEABLE and look.icon == "check"
         words = size(item.run) if is_plain and item.remarks else look.words
+        words = words.removeprefix("Needs you · ")
         return replace(look, words=" · ".join(filter(None, (words, item.remarks))))
     if item.goal:
         return goal_look(item.goal, item.cost)
