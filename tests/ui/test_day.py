@@ -81,9 +81,10 @@ def test_a_race_is_compared_then_one_is_merged_and_the_rest_cleaned_up(yard, win
     def files():
         return sorted([file.path for file in each.canvas.feed.contents.files] for each in viewers)
 
-    until(lambda: files() == [[], ["a.txt"]])
-    use(race, "Next file")
-    until(lambda: files() == [[], ["b.txt"]])
+    until(lambda: find(race, "File").count() == 2)
+    for _ in range(2):
+        use(race, "Next file")
+        until(lambda: files() == [[], [find(race, "File").currentText()]])
     use(race, "Answers")
     assert [each.toPlainText() for each in race.findChildren(QTextBrowser) if each.isVisible()] == [
         "Done."

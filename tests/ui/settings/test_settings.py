@@ -28,6 +28,13 @@ from tests.support.clicks import (
 )
 from tests.support.windows import says
 
+PARTICULAR = {
+    "fallback": ("codex", ["codex"]),
+    "hosts": ("example.org", ["example.org"]),
+    "local_ports": ("5432", [5432]),
+    **dict.fromkeys(("read", "write"), ("~/é", ["~/é"])),
+}
+
 
 def opened(context):
     dialog = SettingsDialog(None, context)
@@ -74,7 +81,7 @@ def fill(dialog, shape):
     wanted = {}
     for name, info in shape.model_fields.items():
         if not table_of(info.annotation):
-            typed, wanted[info.alias or name] = example(info.annotation)
+            typed, wanted[info.alias or name] = PARTICULAR.get(name) or example(info.annotation)
             enter(dialog, title_of(info.alias or name), typed)
     return wanted
 

@@ -86,6 +86,6 @@ def _lines(kind: Any, value: Any, inherited: object) -> Editor:
         lines = [line.strip() for line in box.toPlainText().split("\n") if line.strip()]
         pairs = (line.partition("=") for line in lines)
         table = {key.strip(): parsed(text.strip(), item) for key, _, text in pairs}
-        return (table if is_table else lines) or None
+        return (table if is_table else [parsed(line, item) for line in lines]) or None
 
     return Editor(box, read, "One name=value per line." if is_table else "One per line.")

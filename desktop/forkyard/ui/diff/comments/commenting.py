@@ -43,7 +43,9 @@ class Commenting(QObject):
         self._state = state
         if state and is_new and (kept := self._context.saved.text("comment", state.run.id)):
             with suppress(ValueError):  # The window ended while it was being written.
-                self._save_later(state.run.id, CommentAdded.model_validate_json(kept), None)
+                comment, history = CommentAdded.model_validate_json(kept), state.history
+                if comment not in (history.comments | history.sent_comments).values():
+                    self._save_later(state.run.id, comment, None)
         self._viewer.controls.takes_comments = bool(state and state.can_reply)
         edited = f"comment {self._drafted[2]}" if self._drafted else None
         self._cards.set_notes([note for note in state.notes if note.key != edited] if state else [])
@@ -137,9 +139,14 @@ class Commenting(QObject):
         replaces: int | None,
         on_error: OnError | None = None,
     ) -> None:
-        self._context.saved.keep_text("", "comment", run_id)
+        saved, typed = self._context.saved, self._context.saved.text("comment", run_id)
+
+        def forget(_: object) -> None:
+            if saved.text("comment", run_id) == typed:  # Else the next one is being written.
+                saved.keep_text("", "comment", run_id)
+
         saving = partial(_save, self._context.ledger, run_id, comment, replaces)
-        self._context.act("Saving the comment", saving, None, on_error)
+        self._context.act("Saving the comment", saving, forget, on_error)
 
     def _choose(self, key: str, name: str) -> None:
         if not (state := self._state) or key not in state.comments:
