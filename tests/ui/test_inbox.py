@@ -3,7 +3,7 @@
 import pytest
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QAbstractScrollArea, QApplication, QMenu, QTableView
+from PySide6.QtWidgets import QAbstractScrollArea, QApplication, QMenu, QPushButton, QTableView
 
 from forkyard.presence.asks import open_asks
 from forkyard.presence.pausing import pause
@@ -251,4 +251,6 @@ def test_no_dock_scrolls_sideways(yard, window, context, area):
             settle(context)
         views = [view for view in dock.findChildren(QAbstractScrollArea) if view.isVisible()]
         assert not any(view.horizontalScrollBar().maximum() for view in views), name
+        buttons = [each for each in dock.findChildren(QPushButton) if each.isVisible()]
+        assert all(each.width() >= each.sizeHint().width() for each in buttons), name
         dock.close()

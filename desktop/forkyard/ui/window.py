@@ -105,8 +105,8 @@ class Window(QObject):
         elif need.goal_id:
             self.context.open_goal(need.goal_id)
         else:
-            self.docks.named["Agents"].content.use()
             self.docks.focus("Agents")
+            self.docks.named["Agents"].content.use()
             self.context.agent_selected.emit(need.agent)
             self.context.request_wanted.emit(need.agent)
 

@@ -6,6 +6,7 @@ import uuid
 from pathlib import Path
 
 from forkyard.backends.common.clipping import OUTPUT_LIMIT
+from forkyard.backends.common.progress import patch_between
 from forkyard.backends.common.reads import inside, shell_reads
 from forkyard.backends.common.session import BaseSession
 from forkyard.backends.events import (
@@ -39,7 +40,8 @@ async def use_tool(session: BaseSession, step: Step) -> str:
     reads = inside(spec.cwd, [subject]) if kind == "read" else ()
     if kind == "command":
         reads = shell_reads(spec.cwd, subject)
-    session.emit(ToolStarted(call_id, name, kind, subject, reads))
+    patch = patch_between("", step.content) if step.kind == "write" else ""
+    session.emit(ToolStarted(call_id, name, kind, subject, reads, patch=patch))
     if step.kind == "permission":
         allowed = await session.permitted(PermissionAsked(call_id, name, kind, subject))
     else:

@@ -48,7 +48,6 @@ class Entry:
     by_user: bool = False
     patch: str = ""
     todos: tuple[tuple[str, str], ...] = ()  # Each with its state.
-    seconds: float | None = None  # That a call took.
 
 
 def fold(
@@ -83,7 +82,7 @@ def fold(
             if (started := running.pop(event.call, None)) is not None:
                 state = "denied" if event.denied else "failed" if event.failed else ""
                 done = replace(entries[started], detail=event.output, log=event.log, state=state)
-                entries[started] = replace(done, seconds=envelope.at - done.at)
+                entries[started] = done
         elif isinstance(event, events.TodosChanged):
             if checklist is None:
                 checklist = len(entries)

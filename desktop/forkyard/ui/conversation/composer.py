@@ -125,6 +125,7 @@ class Composer(QWidget):
 
     def set_placeholder(self, text: str) -> None:
         self.editor.setPlaceholderText(text)
+        self.editor.viewport().update()
 
     def attachments(self) -> list[Path]:
         return list(self._attachments)

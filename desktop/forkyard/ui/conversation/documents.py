@@ -8,7 +8,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QFont, QFontMetrics, QTextBlockFormat, QTextCursor, QTextDocument
 
 from forkyard.seats.conversation.entries import WAITS, Entry
-from forkyard.system.text import duration, first_line, printable
+from forkyard.system.text import first_line, printable
 from forkyard.ui.conversation.code_colours import CodeColours
 from forkyard.ui.conversation.markdown import (
     DONE,
@@ -131,12 +131,7 @@ def _write_call(page: _Page, entry: Entry, room: int, is_open: bool, around: Sur
     theme, small = colours(), ui_font(12)
     whole = entry.text[:CALL_CHARACTERS]
     whole = whole.replace(f"{around.folder}/", "") if around.folder else whole
-    seconds = entry.seconds or 0
-    took = duration(seconds) if entry.tool_kind == "command" and seconds >= 1 else ""
-    title, state = (
-        f"{first_line(entry.title, 60)}  ",
-        "".join(f"  {x}" for x in (entry.state, took) if x),
-    )
+    title, state = f"{first_line(entry.title, 60)}  ", f"  {entry.state}" * bool(entry.state)
     summary = whole
     if not is_open:
         left = room - QFontMetrics(zoomed(ui_font(12))).horizontalAdvance(title + state) - 8

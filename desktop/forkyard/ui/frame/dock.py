@@ -9,6 +9,7 @@ from forkyard.ui.theme import colours, ui_font
 from forkyard.ui.widgets import action, column, icon_button, row
 
 TITLE_HEIGHT = 35
+NARROWEST = 200
 
 
 class Dock(QDockWidget):
@@ -20,7 +21,7 @@ class Dock(QDockWidget):
         self.setObjectName(name)
         self.setAccessibleName(name)
         self.setWidget(content)
-        content.setMinimumSize(200, 90)
+        content.setMinimumSize(NARROWEST, 90)
         content.made.connect(self._adopt)
         self.tabs = _Tabs(name)
         self.tabs.currentChanged.connect(self._choose)
@@ -51,6 +52,7 @@ class Dock(QDockWidget):
     def _adopt(self, panel: QWidget) -> None:
         if corner := getattr(panel, "corner", None):
             self._title.add_controls(corner)
+            self.content.setMinimumWidth(max(corner.sizeHint().width() + 12, NARROWEST))
 
     def _choose(self, index: int) -> None:
         self.tab_chosen.emit(self.tabs.tabText(index))

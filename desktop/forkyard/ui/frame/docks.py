@@ -70,10 +70,11 @@ class Docks(QObject):
     def bring_up(self, name: str) -> None:
         if self._put_away is not None:
             self.toggle_all()
-        was_alone = not any(dock.isVisible() for dock in list(self.named.values())[1:])
-        self.named[name].show()
-        self.named[name].raise_()
-        if was_alone and name != "Runs":
+        dock = self.named[name]
+        is_first_time = dock.isHidden() and dock.content.widget is None
+        dock.show()
+        dock.raise_()
+        if is_first_time:
             self._share_out_room()
         self._sync_soon()
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QTimer
+from PySide6.QtCore import QSignalBlocker, QTimer
 from PySide6.QtGui import QHideEvent
 from PySide6.QtWidgets import QCheckBox, QWidget
 from shiboken6 import isValid
@@ -131,6 +131,12 @@ class NewRunForm(InlineForm):
 
     def _forget_draft(self, started: Request) -> None:
         # The user may have begun the next task meanwhile.
+        if isValid(self) and self.composer.text() == started.prompt:
+            self._saving.stop()
+            with QSignalBlocker(self.composer), QSignalBlocker(self._plan_first):
+                self.composer.set_text("")
+                self.composer.set_attachments([])
+                self._plan_first.setChecked(False)
         if (draft := read_draft(self._saved, self._project.id)).prompt == started.prompt:
             keep_draft(self._saved, self._project.id, Draft(agents=draft.agents))
 

@@ -71,7 +71,8 @@ class Tabs(QSplitter):
         return self.work.current
 
     def show_run(self, run_id: str | None, tab: str | None = None) -> None:
-        self._run_id, self._wanted = run_id, tab or self._wanted
+        # A view that is not shown yet does not know how many panes it will have.
+        self._run_id, self._wanted = run_id, None if self.isVisible() else tab or self._wanted
         self.asks.show_run(run_id)
         self.work.show_page(tab)
         self._sync()
@@ -79,6 +80,7 @@ class Tabs(QSplitter):
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
         self._share_out()
+        self._wanted = None
 
     def _toggle_floating(self, pane: Pane) -> None:
         if pane.isWindow():

@@ -85,7 +85,7 @@ class AskBox(QFrame):
         self.setProperty("request", True)
         self.setAccessibleName(ask.phrase)
         is_question = ask.kind == "question"
-        detail = _Detail(ask.detail, ui_font() if is_question else code_font(), 4 if wide else 6)
+        detail = _Detail(ask.detail, ui_font() if is_question else code_font(), 6)
         detail.setAccessibleName("Question" if is_question else "Request")
         set_style(detail, **{"bare": True} if is_question else {"surface": "code"})
         controls = self._question_controls(wide) if is_question else self._permission_controls(wide)
