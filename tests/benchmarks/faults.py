@@ -9,7 +9,7 @@ import sys
 import tempfile
 import traceback
 from collections import Counter
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from forkyard.ledger.store import Ledger
@@ -50,8 +50,9 @@ def _storm(victims, seed):
             while storm.kills.total() < KILLS_PER_SEED:
                 storm.live_one_goal(KILLS_PER_SEED) if has_goals else storm.live_one_run()
         except Exception:
-            kept = shutil.copytree(scratch, f"{scratch}-failed", symlinks=True)
-            print(f"Seed {seed} failed; see {kept}\n{traceback.format_exc()}", flush=True)
+            print(f"Seed {seed} failed; see {scratch}-failed\n{traceback.format_exc()}", flush=True)
+            with suppress(shutil.Error):  # Sockets cannot be copied.
+                shutil.copytree(scratch, f"{scratch}-failed", symlinks=True)
             return storm.kills, False
         finally:
             end_trees(working_in(scratch), grace=0)

@@ -68,7 +68,9 @@ class GoalStorm:
     def _until(self, status, goal, most_kills):
         deadline, kills = time.monotonic() + 600, 0
         while (progress := self._progress(goal)).status != status:
-            assert progress.status in ("running", "approved"), [t.run for t in progress.stuck]
+            if progress.status == "blocked":  # After ten kills in a row, a task waits for the user.
+                assert progress.given_up, [task.run for task in progress.stuck]
+                actions.resume(self._ledger, goal.id)
             assert time.monotonic() < deadline, progress
             time.sleep(self._random.uniform(0.2, 1.5) if kills < most_kills else 0.2)
             kills += kills < most_kills and self._kill_one()
