@@ -1,24 +1,28 @@
 """The docks, and rules that hold for the whole window."""
 
+import json
+
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction, QTextDocument
 from PySide6.QtWidgets import (
     QAbstractButton,
     QDockWidget,
     QLabel,
+    QMainWindow,
     QMenu,
     QTabBar,
     QWidget,
 )
 
 from forkyard.projects.opening import open_project
+from forkyard.system import folders
 from forkyard.ui.run.tabs import TABS
 from forkyard.ui.theme import _colours
 from tests.support.clicks import choose, click, click_tab, find, press, settle, shown, texts, until
 from tests.support.repos import make_repo
 from tests.support.runs import EDIT, Yard
 from tests.support.scripted import rule, verdict
-from tests.support.windows import new_run
+from tests.support.windows import new_run, says
 
 MARKUP = "<b>x</b> &amp; <img src=x> [*]"
 
@@ -131,3 +135,17 @@ def test_text_has_enough_contrast_in_both_themes():
         for pair in pairs:
             darker, lighter = sorted(luminance(getattr(theme, name)) for name in pair)
             assert lighter / darker >= 4.5, (theme.dark, pair)
+
+
+def test_a_layout_from_before_the_merge_queue_opens(launch, project):
+    old = QMainWindow()
+    for name in ("Runs", "Agents", "Forks", "Handoffs", "Ledger", "Usage"):
+        old.addDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, QDockWidget(objectName=name))
+    old.show()
+    state = bytes(old.saveState(1).toBase64().data()).decode()
+    (folders.data("window") / "layout.json").write_text(json.dumps(state))
+    window = launch()
+    assert window.dockWidgetArea(dock(window, "Usage")) == Qt.DockWidgetArea.RightDockWidgetArea
+    assert dock(window, "Agents").isVisible() and not dock(window, "Merge queue").isVisible()
+    click(window, "Show Merge queue")
+    says(window, "Nothing is being merged")

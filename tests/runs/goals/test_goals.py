@@ -4,7 +4,8 @@ import pytest
 
 from forkyard.runs.commands import actions as runs
 from forkyard.runs.goals import actions
-from forkyard.runs.goals.task_lists import as_toml
+from forkyard.runs.goals.events import TaskSpec
+from forkyard.runs.goals.task_lists import as_toml, tasks_in
 from forkyard.runs.goals.updates import updates_since
 from forkyard.runs.records import prompt_of
 from forkyard.runs.review.decisions import accept
@@ -193,3 +194,9 @@ def test_real_agents_take_a_goal_from_the_leads_proposal_to_approved(model, yard
     for words in ("fixing the conflict", "back to its author", "codex took over", "Approved"):
         assert words in done.stdout + done.stderr
     assert sorted(git(yard.repo, "show", f"{goal['branch']}:docs").split()) == ["admin", "redeem"]
+
+
+def test_names_that_look_the_same_are_the_same(tmp_path):
+    text = as_toml([task("Cafe\u0301\xa0one"), TaskSpec(name="b", prompt="b", after=("Café one",))])
+    first, second = tasks_in(tmp_path, text)
+    assert second.after == (first.name,)

@@ -1,5 +1,6 @@
 """A list of tasks: checking its graph, and reading and writing it as TOML."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
 from graphlib import CycleError, TopologicalSorter
@@ -79,11 +80,16 @@ def task_from(table: dict[str, Any], where: str) -> TaskSpec:
     if not (isinstance(after, list) and all(isinstance(name, str) for name in after)):
         raise BadInputError(f'{where}: "after" should be a list of names, in [brackets].')
     return TaskSpec(
-        name=table["name"].strip(),
+        name=_plain(table["name"]),
         prompt=table["prompt"],
-        after=tuple(dict.fromkeys(name.strip() for name in after)),
+        after=tuple(dict.fromkeys(map(_plain, after))),
         author=table.get("author") or None,
     )
+
+
+def _plain(name: str) -> str:
+    """Names that look the same are the same."""
+    return unicodedata.normalize("NFC", name).replace("\xa0", " ").strip()
 
 
 def as_toml(tasks: Sequence[TaskSpec]) -> str:
