@@ -20,12 +20,16 @@ from bundle.trial import (
 
 _SUITE = "bookworm"
 _OLD_FILE = "opt/forkyard/python/only-in-the-old-version"
+# Not chroot: inside one, Linux allows no user namespace, and so no sandbox.
+_ENTER = """mount --bind "$0" "$0"; cd "$0"; mount -t proc proc proc
+/sbin/pivot_root . mnt; cd /; umount --lazy /mnt; exec "$@"
+"""
 
 
 def verify() -> None:
     check_sum(DEB)
     if os.geteuid():
-        raise SetupError("debootstrap and chroot need root.")
+        raise SetupError("debootstrap and pivot_root need root.")
     work = empty_folder("verify-deb")
     root, home = work / "root", work / "root/home/dev"
     run("cp", "--archive", _minimal_debian(), root)
@@ -33,10 +37,10 @@ def verify() -> None:
     shutil.copy(SMOKE, root)
     _write_older_version(work / "old", root / "old.deb")
     # The namespaces take /proc and any process that is left with them when the command ends.
-    enter = ["unshare", "--pid", "--fork", f"--mount-proc={root}/proc", shutil.which("chroot")]
+    enter = ["unshare", "--mount", "--pid", "--fork", "sh", "-ec", _ENTER, str(root)]
 
     def as_root(*command: str) -> str:
-        return run(*enter, root, *command, env={"DEBIAN_FRONTEND": "noninteractive", "LC_ALL": "C"})
+        return run(*enter, *command, env={"DEBIAN_FRONTEND": "noninteractive", "LC_ALL": "C"})
 
     def install(package: str) -> None:
         say(f"Installing {package}")
@@ -50,7 +54,7 @@ def verify() -> None:
     _validate_appstream(root / f"usr/share/metainfo/{APP_ID}.metainfo.xml")
     with screen() as display:
         python = f"/opt/forkyard/python/{runtime.LINUX.interpreter}"
-        as_user = [*enter, "--userspec=1000:1000", root, python]
+        as_user = [*enter, "setpriv", "--reuid=1000", "--regid=1000", "--clear-groups", python]
         environment = bare_environment("/home/dev") | display
         copy = Installed(as_user, "forkyard", "/home/dev", environment, "/smoke.py")
         copy.smoke("run")

@@ -123,6 +123,7 @@ def test_a_repository_cannot_widen_or_leave_the_sandbox(yard, boxed):
             "echo 'bwrap: setting up uid map: Permission denied' >&2; exit 1",
             "bwrap-userns-restrict",
         ),
+        ("printf 'Traceback:\\n  File\\nOSError: the cause\\n' >&2; exit 1", "OSError: the cause"),
         ('while [ "$1" != -c ]; do shift; done; exec python3 "$@"', "does not hold"),
     ],
 )

@@ -63,9 +63,12 @@ if sys.platform == "linux":
         for local in map(int, local_ports.split()):
             routes[local] = GATEWAY, b"CONNECT localhost:%d HTTP/1.1\r\n\r\n" % local
         listeners = {_listen(number): route for number, route in routes.items()}
-        ended = os.pidfd_open(os.getpid())
+        # Not a pidfd: conda-forge's Python, which the installers carry, has none.
+        ended, held_by_command = os.pipe()
+        os.set_inheritable(held_by_command, True)
         # Twice, so that the command has no child that it does not know of.
         if not (child := os.fork()):
+            os.close(held_by_command)
             if not os.fork():
                 _forward(listeners, set(routes), int(port), shares == "1", ended)
             os._exit(0)
@@ -111,12 +114,13 @@ if sys.platform == "linux":
             in_background(_accept, listener, _go_out, *route)
         shared: set[int] = set()
         admitting = threading.Lock()
-        watched = [ended]
+        watched, pause = [ended], _POLL_SECONDS
         while _has_company():
             # The command's pipes stay open until this has ended too, so it must not linger.
-            if select.select(watched, [], [], _POLL_SECONDS)[0]:
-                watched = []
+            if select.select(watched, [], [], pause)[0]:
+                watched, pause = [], 0.001  # A process closes its files just before it ends.
                 continue
+            pause = min(2 * pause, _POLL_SECONDS)
             listening = _listening() - own
             if port in listening and admitting.acquire(blocking=False):
                 in_background(_admit_browsers, port, admitting)

@@ -68,7 +68,7 @@ def _try(folder: Path, port: int) -> str | None:
         done = host.with_environment(environment).run(command, cwd=str(work), timeout=60)
     worked = done.stdout.decode(errors="replace").splitlines()
     if "works" not in worked:
-        said = first_line(done.stderr.decode(errors="replace"), 200)
+        said = first_line(done.stderr.strip().rpartition(b"\n")[2].decode(errors="replace"), 200)
         is_limited = any(sign in said for sign in ("uid map", "RTM_NEWADDR", "namespace"))
         remedy = _NAMESPACES if is_limited else "Choose other permissions, or a container host."
         return f"The sandbox does not start: {said or f'exit status {done.exit_code}'}. {remedy}"
