@@ -104,7 +104,7 @@ def main():
             first_import,
             lambda: seconds(lambda: output_of(USAGE)),
         )
-        ratio("first import", first, baseline, at_most=1.5, of="ccusage")
+        ratio("first import", first, baseline, at_most=1, of="ccusage")
         ratio("second `forkyard usage`", second, baseline, at_most=0.75, of="ccusage")
         forget()
         limit("largest process in a first import", largest_process(USAGE), at_most=150, unit="MB")
