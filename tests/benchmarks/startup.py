@@ -8,6 +8,7 @@ from tests.benchmarks.stored_runs import stored_runs
 from tests.benchmarks.window_scripts import FILTERS
 
 ROUNDS = 11
+AS_MANY = {"ticket 4242": "ticket 424"}  # Finds as many runs in a tenth of the data.
 
 
 def main():
@@ -28,9 +29,5 @@ def main():
     note("memory with helper processes", full["with helpers"], "MB")
     ratio("growth of start-up", full["listed"], tenth["listed"], at_most=1.5, of="a tenth")
     for text in FILTERS:
-        times = (1000 * each[f"filter {text}"] for each in (full, tenth))
+        times = 1000 * full[f"filter {text}"], 1000 * tenth[f"filter {AS_MANY.get(text, text)}"]
         ratio(f'growth of filtering by "{text}"', *times, at_most=1.5, unit="ms", of="a tenth")
-    alike = 1000 * full["filter ticket 4242"], 1000 * tenth["filter ticket 424"]
-    ratio(
-        "growth of filtering with as many runs found", *alike, at_most=1.5, unit="ms", of="a tenth"
-    )
