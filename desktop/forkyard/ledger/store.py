@@ -1,6 +1,7 @@
 """The database: one way to read it and one way to write it."""
 
 import logging
+import os
 import sqlite3
 import threading
 import time
@@ -68,6 +69,7 @@ class Ledger:
         self.clock = clock
         self.path = path = database.default_path()
         versions.prepare(path)
+        self._file = path.stat()
         self._engine = create_engine(
             "sqlite://",
             creator=lambda: database.connect(path),
@@ -117,6 +119,13 @@ class Ledger:
     def last_seq(self) -> int:
         with self.read() as db:
             return db.execute(select(func.max(events.c.seq))).scalar() or 0
+
+    def was_deleted(self) -> bool:
+        """Open connections go on working then, on a file that nobody else can see."""
+        try:
+            return not os.path.samestat(self._file, self.path.stat())
+        except FileNotFoundError:
+            return True
 
     def close(self) -> None:
         # Closing the last connection checkpoints, which must not race a commit.

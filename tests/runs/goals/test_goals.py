@@ -1,5 +1,6 @@
 import os
 
+import psutil
 import pytest
 
 from forkyard.runs.commands import actions as runs
@@ -9,6 +10,7 @@ from forkyard.runs.goals.task_lists import as_toml, tasks_in
 from forkyard.runs.goals.updates import updates_since
 from forkyard.runs.records import prompt_of
 from forkyard.runs.review.decisions import accept
+from forkyard.system.processes import is_running
 from tests.forks.helpers import add_program, add_remote
 from tests.runs.goals.conftest import task
 from tests.support.commands import forkyard, forkyard_json, sleepers, wait_for
@@ -131,6 +133,14 @@ def test_pause_cancel_resume_and_a_killed_worker(goals, yard, ledger, tmp_path, 
     assert goals.now(goal).status == "paused" and not goals.now(goal).to_start
     actions.resume(ledger, goal.id)
     assert goals.statuses(goal) == ("approved", {"slow": "merged", "next": "merged"})
+
+
+def test_a_worker_ends_with_its_agents_once_the_database_is_deleted(goals, yard, ledger, tmp_path):
+    goal = goals.start(task("slow", "sleep 600"))
+    wait_for(lambda: sleepers(tmp_path))
+    worker = psutil.Process(int(yard.now(goals.now(goal).tasks[0].run).worker.split("-")[1]))
+    ledger.path.unlink()
+    wait_for(lambda: not is_running(worker) and not sleepers(tmp_path))
 
 
 def test_a_goal_is_pushed_with_its_commits_and_fixed_if_its_target_moved(goals, yard, ledger):

@@ -63,7 +63,7 @@ def work_on(ledger: Ledger, run_id: str, *, foreground: bool = False) -> None:
 async def _drive_alone(ledger: Ledger, run_id: str) -> bool:
     stop = asyncio.Event()
     with stopping_on_signals(stop, run_id):
-        minding = asyncio.create_task(mind(ledger))
+        minding = asyncio.create_task(mind(ledger, stop))
         try:
             goes_on = await drive_to_outcome(ledger, run_id, stop)
         finally:
@@ -122,14 +122,16 @@ async def _watch_cancel(context: RunContext, driving: asyncio.Task[Outcome]) -> 
             await blocking(_end_processes, context)
 
 
-async def mind(ledger: Ledger) -> None:
+async def mind(ledger: Ledger, stop: asyncio.Event) -> None:
     """Upkeep looks at every run, so one worker does it for all, until it ends."""
     duty, is_on_duty = locks.QuickLock(folders.data("locks") / "upkeep.lock"), False
     try:
         while True:
             await asyncio.sleep(_UPKEEP_SECONDS)
             try:
-                if is_on_duty := is_on_duty or duty.try_acquire():
+                if ledger.was_deleted():  # No window or command could show or cancel the work.
+                    stop.set()
+                elif is_on_duty := is_on_duty or duty.try_acquire():
                     await asyncio.to_thread(tick, ledger)
                     await asyncio.to_thread(keep_up, ledger)
             except (ForkyardError, OSError) as error:

@@ -55,7 +55,7 @@ class SharedWorker:
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_MOST_THREADS))
         stop, busy_at = asyncio.Event(), time.monotonic()
         with stopping_on_signals(stop), closing(Wakefulness()) as awake:
-            minding = asyncio.create_task(mind(self._ledger))
+            minding = asyncio.create_task(mind(self._ledger, stop))
             while not stop.is_set() and time.monotonic() - busy_at < _IDLE_SECONDS:
                 for run_id in await blocking(self._take_work):
                     self._driving.add(task := asyncio.create_task(self._drive(run_id, stop)))
