@@ -20,13 +20,21 @@ from forkyard.system.errors import ForkyardError
 from forkyard.ui.boot.shell import Shell
 from forkyard.ui.window import Window
 from tests.faults.invariants import check_database
-from tests.support.clicks import click, find, until
+from tests.support.clicks import click, click_row, find, until
 from tests.support.commands import forkyard, forkyard_json
 from tests.support.presence import add_run, recorded, state_of
 from tests.support.repos import git
 from tests.support.runs import DONE, EDIT
 from tests.support.scripted import rule
-from tests.support.windows import context, listed, make_context, says, window  # noqa: F401
+from tests.support.windows import (  # noqa: F401
+    context,
+    listed,
+    make_context,
+    row_of,
+    run_list,
+    says,
+    window,
+)
 
 YEAR = 365 * 24 * 3600
 
@@ -101,6 +109,8 @@ def test_two_windows_start_one_worker_and_an_answer_in_either_counts_once(yard, 
         second.show()
         second.parts = Window(second, other)
         run = yard.start()
+        for each in (window, second):
+            click_row(run_list(each), row_of(each, "Change a"))
         until(lambda: find(window, "Allow") and find(second, "Allow"))
         click(second, "Allow")
         for each in (window, second):
