@@ -1,5 +1,6 @@
 """Everything that `dev.py test` runs. The static checks go on beside pytest."""
 
+import os
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -7,7 +8,9 @@ from pathlib import Path
 
 from bootstrap.commands import CACHE, ROOT, SetupError, run
 
-IN_PARALLEL = ("-q", "-n", "auto", "--maxprocesses=4", "--dist=worksteal")
+# One more than there are cores, because many tests wait for a worker or an agent.
+_WORKERS = min((os.cpu_count() or 1) + 1, 5)
+IN_PARALLEL = ("-q", f"--numprocesses={_WORKERS}", "--dist=worksteal")
 _PLATFORMS = ("linux", "win32", "darwin")
 
 
