@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from bootstrap.commands import ROOT, SetupError
@@ -19,9 +20,17 @@ def run_all(python: Path, arguments: list[str]) -> int:
         raise SetupError("The cluster tests need Debian, root, cgroup v1 and micromamba.")
     cache, environment = ROOT / ".cache" / "cluster", os.environ | {"AGENT": str(_AGENT.resolve())}
     with tempfile.TemporaryDirectory(prefix="forkyard-") as state:
-        pytest = (python, "-m", "pytest", *arguments)
-        commands = (
-            ["bash", _TESTS / "tools" / tool, cache, state, "--", *pytest, _TESTS / suite]
-            for tool, suite in _SUITES.items()
-        )
-        return max(subprocess.call(command, cwd=ROOT, env=environment) for command in commands)
+
+        def beside(tool: str, *command: str | Path) -> int:
+            script = ["bash", _TESTS / "tools" / tool, cache, state, "--"]
+            return subprocess.call([*script, *command], cwd=ROOT, env=environment)
+
+        # Alone first: two scripts cannot install packages, or make the image, at one time.
+        if failed := beside("with_podman.sh", "true"):
+            return failed
+        with ThreadPoolExecutor() as pool:
+            suites = [
+                pool.submit(beside, tool, python, "-m", "pytest", *arguments, _TESTS / suite)
+                for tool, suite in _SUITES.items()
+            ]
+        return max(suite.result() for suite in suites)
