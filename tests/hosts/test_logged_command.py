@@ -1,6 +1,7 @@
 import asyncio
 import json
 import subprocess
+import time
 
 import pytest
 
@@ -100,3 +101,18 @@ def test_the_tail_is_plain_text(tmp_path):
     (tmp_path / "log").write_bytes(b"\x1b[31mred\x1b[0m \xff\n")
     assert log_tail(tmp_path / "log") == "red \ufffd"
     assert log_tail(tmp_path / "none") == ""
+
+
+@pytest.mark.parametrize("steps", range(1, 7))
+def test_a_cancel_at_any_step_of_the_start_ends_the_command_and_its_child(fork, steps):
+    async def cancel():
+        task = asyncio.create_task(logged(fork, typed(fork, starting(sleeper("child")))))
+        for _ in range(steps):
+            await asyncio.sleep(0)
+        time.sleep(0.5)  # Holds the loop at this step while the command starts its child.
+        task.cancel()
+        assert (await asyncio.wait([task], timeout=20))[0], "the cancel waits for the child"
+        assert task.cancelled()
+
+    asyncio.run(cancel())
+    assert not list(working_in(fork))

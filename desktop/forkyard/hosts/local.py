@@ -109,7 +109,7 @@ class LocalHost:
         env: Mapping[str, str] | None = None,
         merge_stderr: bool = False,
     ) -> Process:
-        process, pid = await _start(
+        start = _start(
             self._command(argv, cwd),
             cwd=cwd,
             env={**self.environment, **(env or {})},
@@ -117,6 +117,15 @@ class LocalHost:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT if merge_stderr else subprocess.PIPE,
         )
+        # Cancelled half way, asyncio would leave the program's children running, and wait for them.
+        starting = asyncio.create_task(start)
+        try:
+            process, pid = await asyncio.shield(starting)
+        except asyncio.CancelledError:
+            with suppress(OSError):
+                process, _ = await starting
+                await process.end()
+            raise
         if self._tag:
             processes.record_child(self._tag, pid)
         return process
