@@ -2,9 +2,10 @@
 """Set Forkyard up in this checkout, then run it, its tests or its benchmarks.
 
   python3 packaging/dev.py demo             the demo; any other arguments go to forkyard too
-  python3 packaging/dev.py test             format, lint, types, layers and all the tests
-  python3 packaging/dev.py test --quick     the tests that need no real agent, sshd or packaging
+  python3 packaging/dev.py test             format, lint, types, layers and the tests, but for two sets:
+  python3 packaging/dev.py test --slow      the longest tests, and types for other systems
   python3 packaging/dev.py test --cluster   the tests on a real podman and Kubernetes; needs root
+  python3 packaging/dev.py test --quick     the tests that need no real agent, sshd or packaging
   python3 packaging/dev.py test ARGS...     only pytest, with these arguments
   python3 packaging/dev.py bench [NAME...]  the benchmarks
 
@@ -28,11 +29,13 @@ def main(arguments: list[str]) -> int:
             return hand_over([python, "-m", "tests.benchmarks", *rest], ROOT)
         if rest[:1] == ["--cluster"]:
             return cluster.run_all(python, rest[1:])
+        if rest == ["--slow"]:
+            return checks.run_slow(python)
         if rest[:1] == ["--quick"]:
             rest = [*checks.IN_PARALLEL, "-m", "not (agents or sshd or packaging)", *rest[1:]]
         if rest:
             return hand_over([python, "-m", "pytest", *rest], ROOT)
-        return checks.run_all(python)
+        return checks.run_usual(python)
     if command in ("-h", "--help"):
         print(__doc__, flush=True)
     if command in ("", "demo", "window", "doctor") or not (ROOT / ".venv").exists():

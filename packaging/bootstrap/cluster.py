@@ -30,7 +30,7 @@ def run_all(python: Path, arguments: list[str]) -> int:
             return failed
         with ThreadPoolExecutor() as pool:
             suites = [
-                pool.submit(beside, tool, python, "-m", "pytest", *arguments, _TESTS / suite)
+                pool.submit(beside, tool, python, "-m", "pytest", "-q", *arguments, _TESTS / suite)
                 for tool, suite in _SUITES.items()
             ]
         return max(suite.result() for suite in suites)

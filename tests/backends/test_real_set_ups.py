@@ -34,6 +34,7 @@ from tests.support.scripted import rule, verdict
 WRITE = {"write": "one.txt", "content": "1\n"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CLIS)
 def test_with_its_own_defaults_and_its_sign_in_in_a_file(name, model, home, repo):
     server = model([verdict(), rule("", WRITE, {"say": "Done."})])

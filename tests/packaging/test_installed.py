@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-pytestmark = pytest.mark.timeout(900)
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 UV = (sys.executable, "-m", "uv")
 PINS = ("--build-constraints", "packaging/pins/wheel.txt")
 

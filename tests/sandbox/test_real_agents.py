@@ -26,6 +26,7 @@ def writes(name):
     return rule(f"Add {name}", {"shell": f"echo 1 >{name}; git add .; git commit -m {name}"})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CLIS)
 def test_from_prompt_to_merge_with_a_reply_a_handoff_and_a_cancel(name, model, yard, home):
     (home / "key").write_text("hunter2")
@@ -103,6 +104,7 @@ def within_reach(*folders):
     return ["bwrap", "--dev-bind", "/", "/", *emptied, *opened, *shown]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CLIS)
 def test_a_plain_user_goes_from_prompt_to_merge(name, model, yard, tmp_path):
     model([verdict(), writes("two")])

@@ -166,6 +166,7 @@ def test_one_runs_cancel_leaves_the_others_of_its_worker_alone(goals, yard, ledg
     assert goals.statuses(goal) == ("blocked", {"a": "cancelled", "b": "merged"})
 
 
+@pytest.mark.slow
 def test_real_agents_take_a_goal_from_the_leads_proposal_to_approved(model, yard):
     def step(name, command, *after):
         prompt = f"Step {name}."
