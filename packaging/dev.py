@@ -2,7 +2,7 @@
 """Set Forkyard up in this checkout, then run it, its tests or its benchmarks.
 
   python3 packaging/dev.py demo             the demo; any other arguments go to forkyard too
-  python3 packaging/dev.py test             format, lint, types, layers and the tests, but for two sets:
+  python3 packaging/dev.py test             lint, types, layers and all tests but these two sets:
   python3 packaging/dev.py test --slow      the longest tests, and types for other systems
   python3 packaging/dev.py test --cluster   the tests on a real podman and Kubernetes; needs root
   python3 packaging/dev.py test --quick     the tests that need no real agent, sshd or packaging
