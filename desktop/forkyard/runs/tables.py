@@ -1,6 +1,6 @@
 """A row per run, for lists and the queue. The rest of a run is read from its events."""
 
-from sqlalchemy import Boolean, Column, Float, Index, Integer, Text, column, table
+from sqlalchemy import Boolean, Column, Float, Index, Integer, Text, column, table, text
 
 from forkyard.ledger.schema import projected_table
 
@@ -56,6 +56,7 @@ runs = projected_table(
     Index("runs_by_race", "race"),
     Index("runs_by_fork", "fork_id"),
     Index("runs_by_goal", "goal_id"),
+    Index("runs_imported", "position", sqlite_where=text("origin != 'forkyard'")),
 )
 
 # Apart, as a prompt can be 1 MB and the row above changes often.

@@ -14,6 +14,7 @@ from forkyard.runs.start import demo
 from forkyard.ui.background.upkeep import start_upkeep
 from forkyard.ui.boot.shell import Shell
 from forkyard.ui.context import Context
+from forkyard.ui.frame import loaders
 from forkyard.ui.frame.banner import Banner
 from forkyard.ui.frame.centre import Centre
 from forkyard.ui.frame.closing import QUIET, ClosingDialog
@@ -27,7 +28,6 @@ from forkyard.ui.panels.forks.conflict_watch import ConflictWatch
 from forkyard.ui.projects.switcher import Projects
 from forkyard.ui.run.commands import perform
 from forkyard.ui.settings.dialog import SettingsDialog
-from forkyard.ui.tray import Tray
 
 
 class Window(QObject):
@@ -148,7 +148,7 @@ class Window(QObject):
         self._strip.load_cost()
         self.docks.wake()
         ConflictWatch(self.context, self.overview)
-        Tray(self.context, self.shell)
+        loaders.start_tray(self.context, self.shell)
         start_upkeep(self.context)
         self.shell.activated.connect(self.projects.refresh)
 

@@ -3,8 +3,9 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import pairwise
 
-from sqlalchemy import ColumnElement, Connection, func, select
+from sqlalchemy import ColumnElement, Connection, func, or_, select
 
 from forkyard.presence.asks import open_asks
 from forkyard.runs.goals.progress import progress_of
@@ -140,9 +141,17 @@ def _conditions(section: Section, asking: Collection[str]) -> list[ColumnElement
             return [merging, *((status == each) & ~asks for each in ACTIVE)]
     over = (RunStatus.MERGED, RunStatus.CANCELLED)
     read = (status == RunStatus.ANSWERED) & ~_AWAITS_READING
-    # With those whose status cannot be read.
-    others = status.not_in([*over, *ACTIVE]) & (~_IS_OWN | status.not_in(list(RunStatus)))
-    return [*(status == each for each in over), read & _IS_OWN, others]
+    imported = ~_IS_OWN & status.not_in([*over, *ACTIVE])
+    own = (_IS_OWN & each for each in (read, _has_unknown_status()))
+    return [*(status == each for each in over), imported, *own]
+
+
+def _has_unknown_status() -> ColumnElement[bool]:
+    """Asks for the gaps between the known ones, as NOT IN would read every run."""
+    status, known = runs.c.status, sorted(RunStatus)
+    gaps = ((status > low) & (status < high) for low, high in pairwise(known))
+    found = select(runs.c.position).where(or_(status < known[0], *gaps, status > known[-1]))
+    return runs.c.position.in_(found.correlate(None))
 
 
 def _newest(db: Connection, parts: Sequence[ColumnElement[bool]], limit: int) -> list[Run]:

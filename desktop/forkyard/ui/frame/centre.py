@@ -13,7 +13,6 @@ from forkyard.runs.records import Run, get_run, list_runs
 from forkyard.ui.context import Context
 from forkyard.ui.frame import loaders
 from forkyard.ui.frame.banner import Banner
-from forkyard.ui.frame.home import Home
 from forkyard.ui.lazy import Lazy
 from forkyard.ui.overview import Overview
 from forkyard.ui.projects.switcher import Projects
@@ -34,7 +33,7 @@ class Centre(QFrame):
         self._run_view = Lazy(lambda: loaders.run_view(context, overview))
         self._race = Lazy(lambda: loaders.race_view(context, overview))
         self._goal = Lazy(lambda: loaders.goal_view(context, overview))
-        self._home = Lazy(lambda: Home(context))
+        self._home = Lazy(lambda: loaders.home(context))
         self._lead = Lazy(lambda: loaders.lead_view(context))
         self._welcome = Lazy(lambda: Welcome(context, projects))
         self._stack = QStackedWidget()

@@ -4,10 +4,12 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QWidget
 
+from forkyard.ui.boot.shell import Shell
 from forkyard.ui.context import Context
 from forkyard.ui.overview import Overview
 
 if TYPE_CHECKING:
+    from forkyard.ui.frame.home import Home
     from forkyard.ui.goal.view import GoalView
     from forkyard.ui.race.view import RaceView
     from forkyard.ui.run.view import RunView
@@ -17,6 +19,24 @@ def run_view(context: Context, overview: Overview) -> "RunView":
     from forkyard.ui.run.view import RunView
 
     return RunView(context, overview)
+
+
+def home(context: Context) -> "Home":
+    from forkyard.ui.frame.home import Home
+
+    return Home(context)
+
+
+def start_tray(context: Context, shell: Shell) -> None:
+    from forkyard.ui.tray import Tray
+
+    Tray(context, shell)
+
+
+def import_ostraka(context: Context, parent: QWidget) -> None:
+    from forkyard.ui.panels.usage.ostraka import import_ostraka
+
+    import_ostraka(context, parent)
 
 
 def lead_view(context: Context) -> QWidget:

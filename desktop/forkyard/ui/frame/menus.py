@@ -14,11 +14,10 @@ from forkyard.runs.commands.table import Command, offers_for
 from forkyard.settings.files import edit_file
 from forkyard.settings.toml_text import user_file
 from forkyard.system import folders
+from forkyard.ui.frame import loaders
 from forkyard.ui.frame.desktop import open_path
 from forkyard.ui.frame.top_bar import PALETTE_KEYS
 from forkyard.ui.panels.runs.several import merge_all
-from forkyard.ui.panels.usage.ostraka import import_ostraka
-from forkyard.ui.run.tabs import TABS
 from forkyard.ui.theme import zoom_steps
 from forkyard.ui.widgets import action
 from forkyard.ui.widgets.dialog import tell
@@ -29,6 +28,7 @@ if TYPE_CHECKING:
 Key = QKeySequence.StandardKey
 # macOS types characters with Alt and a digit; Windows does with Ctrl+Alt.
 _DOCK_KEY = "Ctrl+Alt" if sys.platform == "darwin" else "Alt"
+_TABS = ("diff", "conversation", "checks", "review", "details")  # In the order of their keys.
 _SMALL_WORDS = ("a", "and", "from", "in", "of", "to")
 _RUN_KEYS: dict[Command, str] = {
     table.REPLY: "Ctrl+R",
@@ -101,7 +101,7 @@ class Menus:
         action(menu, "Command Palette…", window.open_palette, PALETTE_KEYS)
         self._add(menu, "Filter Runs", window.filter_runs, "Ctrl+Shift+F")
         menu.addSeparator()
-        for number, tab in enumerate(TABS, 1):
+        for number, tab in enumerate(_TABS, 1):
             self._add(
                 menu, f"Show {tab.capitalize()}", partial(self._show_tab, tab), f"Ctrl+{number}"
             )
@@ -151,7 +151,7 @@ class Menus:
         self._context.act("Saving the theme", save, lambda _: self._context.reload_settings())
 
     def _import_ostraka(self) -> None:
-        import_ostraka(self._context, self._window.shell)
+        loaders.import_ostraka(self._context, self._window.shell)
 
     def _about(self) -> None:
         text = (

@@ -1,6 +1,7 @@
 ALTER TABLE runs ADD COLUMN goal_id TEXT;
 
 CREATE INDEX runs_by_goal ON runs (goal_id);
+CREATE INDEX runs_imported ON runs (position) WHERE origin != 'forkyard';
 
 ALTER TABLE forks ADD COLUMN reviewed_commit TEXT;
 
