@@ -18,9 +18,14 @@ def bare(window, figures, started):
 
 
 def start(shell, figures, started):
-    window, runs = yield from _listed(shell)
-    runs.view.viewport().repaint()
-    figures["listed"] = time.time() - started
+    def wake_the_rest():  # The window calls this as soon as it has painted the list.
+        figures["listed"] = time.time() - started
+        type(window)._wake(window)
+
+    window = yield from _window(shell)
+    window._wake = wake_the_rest
+    _, runs = yield from _listed(shell)
+    figures.setdefault("listed", time.time() - started)
     yield from _settled(window)
     figures["settled"] = time.time() - started
     figures["memory"], figures["with helpers"] = _megabytes(), _megabytes(helpers=True)
@@ -109,9 +114,14 @@ def _note_paints(shell, painted):
     view.viewport().installEventFilter(Witness(view))
 
 
-def _listed(shell):
+def _window(shell):
     yield from _until(shell.centralWidget)
     [window] = [child for child in shell.children() if type(child).__name__ == "Window"]
+    return window
+
+
+def _listed(shell):
+    window = yield from _window(shell)
     yield from _until(lambda: (runs := window.docks.runs.widget) and runs.rows.rows)
     return window, window.docks.runs.widget
 
