@@ -18,6 +18,8 @@ from forkyard.ledger.store import Ledger
 from forkyard.projects.opening import open_project
 from forkyard.runs.events import RunEnded
 from forkyard.runs.records import list_runs
+from forkyard.runs.reports.inbox import inbox_rows
+from forkyard.settings.schema import Settings
 from forkyard.system import locks
 from forkyard.system.processes import working_in
 from tests.faults.invariants import check_database, projected_rows
@@ -168,6 +170,9 @@ def test_one_undecodable_run_among_forty_is_flagged_and_a_rebuild_mends_it(ledge
         assert (
             len(runs) == 40 and flagged["prompt"] == "Task 7" and "--rebuild" in flagged["detail"]
         )
+        with ledger.read() as db:
+            inbox = inbox_rows(db, project.id, (), Settings(), 100)
+        assert sum(bool(row.run) for row in inbox) == 40
         assert "Replayed 81 events." in doctor("--rebuild")
         assert projected_rows(ledger) == before
 
