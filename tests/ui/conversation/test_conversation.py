@@ -1,5 +1,6 @@
 """The Conversation tab and the lead's view, by mouse and keyboard."""
 
+import psutil
 import pytest
 from PySide6.QtCore import QMimeData, QPoint, Qt, QUrl
 from PySide6.QtGui import QDesktopServices, QImage
@@ -400,6 +401,18 @@ def test_edits_reads_steps_and_code_are_shown_as_such(still, open_tab):
     until(lambda: len(colours_in(tab, "import os")) > 1 and len(colours_in(tab, "return None")) > 1)
     click_on(tab, "Copy")
     assert QApplication.clipboard().text() == "import os"
+
+
+def test_the_lexers_process_ends_when_idle_and_comes_back_for_more_code(still, open_tab):
+    before = set(psutil.Process().children())
+    say(still, "```python\nimport os\n```")
+    tab = open_tab(still.run)
+    sees(tab, "import os")
+    until(lambda: len(colours_in(tab, "import os")) > 1)
+    until(lambda: set(psutil.Process().children()) <= before)
+    say(still, "```python\nimport sys\n```")
+    sees(tab, "import sys")
+    until(lambda: len(colours_in(tab, "import sys")) > 1)
 
 
 def test_search_reaches_what_is_not_loaded(still, open_tab):

@@ -14,6 +14,7 @@ from forkyard.ui.theme import colours
 
 _KEPT = 300
 _STUCK_MS = 5000
+_IDLE_MS = 3000
 Snippet = tuple[str, str]  # A language or a file's name, and the text.
 
 
@@ -31,6 +32,9 @@ class CodeColours(QObject):
         self._soon.timeout.connect(self._ask)
         self._watchdog = QTimer(self, singleShot=True, interval=_STUCK_MS)
         self._watchdog.timeout.connect(self._give_up)
+        # Code comes in bursts, and between them the process would hold 28 MB for nothing.
+        self._idle = QTimer(self, singleShot=True, interval=_IDLE_MS)
+        self._idle.timeout.connect(self._lane.abort)
 
     def apply(self, name: str, blocks: Sequence[QTextBlock], skip: int = 0) -> None:
         """Colour these lines, past their first `skip` characters, or ask for their colours."""
@@ -53,6 +57,7 @@ class CodeColours(QObject):
         if self._wanted and not self._asked:
             self._asked = asked = list(dict.fromkeys(self._wanted))
             self._wanted = []
+            self._idle.stop()
             self._watchdog.start()
             self._lane.ask(
                 "colours",
@@ -65,6 +70,7 @@ class CodeColours(QObject):
         self._watchdog.stop()
         self._known = dict([*self._known.items(), *zip(self._asked, found, strict=True)][-_KEPT:])
         self._asked = []
+        self._idle.start()
         self.arrived.emit()
         self._ask()
 
