@@ -160,6 +160,18 @@ class RunForked(RunEvent):
         _set(db, envelope, **self.model_dump())
 
 
+class UpdateBegan(RunEvent):
+    """Recorded before a file changes. Merging twice would put conflict markers inside others."""
+
+    kind: ClassVar[str] = "run.update_began"
+    target: str
+    before: str  # The fork's tree, and the one that it gets.
+    after: str
+    base_commit: str
+    conflicts: tuple[str, ...] = ()
+    on_users_files: bool = False
+
+
 class RunRebased(RunEvent):
     """The target was brought into the fork, and is the base from now on."""
 

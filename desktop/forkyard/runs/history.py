@@ -80,6 +80,7 @@ class History:
     last_outcome: events.RunEnded | None = None
     conflicts: tuple[str, ...] = ()
     rebased_since_commit: bool = False
+    open_update: events.UpdateBegan | None = None
     edited_since_turn: bool = False  # By the user, which the author cannot know.
     unsettled_tree: str | None = None  # Checks ran on it, and what they made is not noted yet.
     has_users_edits: bool = False
@@ -145,6 +146,8 @@ class History:
             case events.StepStarted():
                 self._end_step(envelope.at)
                 self.steps.append(StepTime(event.step, event.attempt, event.backend, envelope.at))
+                if event.step == "author":
+                    self.open_update = None
             case events.RunEnded():
                 self._end_step(envelope.at)
                 is_again = bool(self.last_outcome and self.last_outcome.reason == event.reason)
@@ -180,10 +183,13 @@ class History:
             case events.UserEdited():
                 self.has_users_edits = True
             case events.JobDone():
-                self.job = None
+                self.job = self.open_update = None
             case events.SetUp():
                 self.set_up = event
+            case events.UpdateBegan():
+                self.open_update = event
             case events.RunRebased():
+                self.open_update = None
                 self.conflicts, self.base_checks = event.conflicts, {}
                 self.rebased_since_commit, self.on_users_files = True, event.on_users_files
             case events.ChecksSettled():

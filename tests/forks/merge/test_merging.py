@@ -8,7 +8,7 @@ from forkyard.forks.create.creation import create_fork
 from forkyard.forks.freeze.freeze import freeze
 from forkyard.forks.git.commits import commit_tree
 from forkyard.forks.merge.fast_forward import MergeRefusedError
-from forkyard.forks.merge.updating import bring_in
+from forkyard.forks.merge.updating import plan_update, write_update
 from forkyard.system.errors import BadInputError
 from tests.forks.helpers import add_hook, changed, commit_of, merge, state_of
 from tests.support.repos import commit_files, git, write_files
@@ -122,7 +122,9 @@ def test_bringing_in_the_target_leaves_markers_to_resolve(ledger, project, repo,
     tip = commit_files(repo, {"a.txt": "mine\n", "c.txt": "new\n"})
     own = commit_files(folder, {"b.txt": "committed\n"})
     write_files(folder, {"a.txt": "theirs\n"})
-    brought = bring_in(ledger, fork, fork.base_commit, "main")
+    brought = plan_update(ledger, fork, fork.base_commit, "main")
+    assert (folder / "a.txt").read_text() == "theirs\n"
+    write_update(ledger, fork, fork.base_commit, "main", tip, brought.after)
     assert (brought.base_commit, brought.conflicts) == (tip, ["a.txt"])
     assert (folder / "a.txt").read_text().endswith("theirs\n=======\nmine\n>>>>>>> main\n")
     assert own in git(folder, "rev-list", "HEAD")

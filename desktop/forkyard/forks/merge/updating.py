@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from forkyard.forks.events import ForkUpdated
 from forkyard.forks.freeze.freeze import freeze, reset_files
 from forkyard.forks.git import worktrees
+from forkyard.forks.git.checkout import differences
 from forkyard.forks.git.commits import apply_change, commit_tree, merge_trees, own_commit, stand_in
 from forkyard.forks.merge.fast_forward import tip_of
 from forkyard.forks.records import Fork
@@ -14,16 +15,18 @@ from forkyard.projects.repository import Repository
 
 
 @dataclass(frozen=True)
-class BroughtIn:
+class Update:
+    before: str  # The fork's tree, and the one that it gets.
+    after: str
     base_commit: str
     conflicts: list[str]
     carried: bool  # The base is a commit on top of the target's.
 
 
-def bring_in(
+def plan_update(
     ledger: Ledger, fork: Fork, base: str, target: str, carry_from: str | None = None
-) -> BroughtIn:
-    """Put the fork's change on top of the branch `target`, leaving conflict markers.
+) -> Update:
+    """The fork's change on top of the branch `target`, with conflict markers. No file changes.
 
     What lies between `carry_from` and `base` stays below the change, unless it conflicts.
     """
@@ -36,19 +39,40 @@ def bring_in(
             base = carry_from
         elif below.tree != git.tree_of(tip):
             onto = commit_tree(git, below.tree, [tip], Repository(git.folder).message(base))
-    ours = stand_in(git, freeze(ledger, fork), base)
+    before = freeze(ledger, fork)
+    ours = stand_in(git, before, base)
     if git.is_ancestor(base, onto):
         # Git labels conflict markers with the names that it is given.
         theirs = target if onto == git.commit_of(target) and target[0] != "-" else onto
     else:
         theirs = stand_in(git, f"{onto}^{{tree}}", base)
     merged = merge_trees(git, ours, theirs)
-    workspace.provider.send(fork, onto)
-    workspace.keep(onto)
-    _move_head(workspace, base, onto, target)
-    reset_files(ledger, fork, merged.tree)
-    ledger.append(ForkUpdated(base_commit=onto), fork.id)
-    return BroughtIn(onto, merged.conflicts, onto != tip)
+    for each in (onto, merged.tree):
+        workspace.provider.send(fork, each)
+        workspace.keep(each)
+    return Update(before, merged.tree, onto, merged.conflicts, onto != tip)
+
+
+def write_update(
+    ledger: Ledger, fork: Fork, base: str, target: str, new_base: str, tree: str
+) -> None:
+    workspace = Workspace(fork)
+    workspace.provider.send(fork, new_base)
+    _move_head(workspace, base, new_base, target)
+    reset_files(ledger, fork, tree)
+    ledger.append(ForkUpdated(base_commit=new_base), fork.id)
+
+
+def tree_to_finish(ledger: Ledger, fork: Fork, before: str, after: str) -> str | None:
+    """For an update that was cut off: None if it wrote no file. Edits since then are kept."""
+    git, now = Workspace(fork).source, freeze(ledger, fork)
+    planned, since_before, since_after = (
+        {each.path for each in differences(git, old, new)}
+        for old, new in ((before, after), (before, now), (after, now))
+    )
+    if planned <= since_after:
+        return None
+    return now if since_before & since_after else after
 
 
 def catch_up(ledger: Ledger, fork: Fork) -> Fork:

@@ -12,7 +12,7 @@ from forkyard.runs.worker.steps.author import Author
 from forkyard.runs.worker.steps.checks import pass_checks, settle_checks
 from forkyard.runs.worker.steps.fork import find_or_create_fork, reattach, set_up_once
 from forkyard.runs.worker.steps.freeze import freeze_change, note_users_edits, require_allowed
-from forkyard.runs.worker.steps.jobs import change_files, rerun_check
+from forkyard.runs.worker.steps.jobs import change_files, finish_update, rerun_check
 from forkyard.runs.worker.steps.review import win_approval
 from forkyard.seats.prompts import send
 from forkyard.seats.turns.turn import TurnResult
@@ -26,6 +26,7 @@ async def drive(context: RunContext) -> Outcome:
         await blocking(reattach, context)
         await set_up_once(context)
         await blocking(settle_checks, context)
+        await blocking(finish_update, context)
         await blocking(note_users_edits, context)
         job = context.history.job
         if job and job.kind == "rerun":

@@ -1,10 +1,10 @@
 """What the user asked for besides a turn: update, revert, or a check's rerun."""
 
 from forkyard.forks.freeze.freeze import reset_files
-from forkyard.forks.merge.updating import bring_in
+from forkyard.forks.merge.updating import plan_update, tree_to_finish, write_update
 from forkyard.runs import prompts
 from forkyard.runs.changes import starts_from_users_files
-from forkyard.runs.events import JobDone, RunRebased
+from forkyard.runs.events import JobDone, RunRebased, UpdateBegan
 from forkyard.runs.records import get_run
 from forkyard.runs.run_seats import author_seat
 from forkyard.runs.status import ME, EndedError, Outcome, Reason, RunStatus, rejected
@@ -14,6 +14,15 @@ from forkyard.runs.worker.steps.review import require_unchanged
 from forkyard.seats.prompts import send
 from forkyard.system.text import listing
 from forkyard.system.threads import blocking
+
+
+def finish_update(context: RunContext) -> None:
+    """Files that an update wrote before it was cut off belong to the new base, not the old."""
+    began, job = context.history.open_update, context.history.job
+    if not began or (job and job.kind == "revert"):
+        return
+    if tree := tree_to_finish(context.ledger, context.fork, began.before, began.after):
+        _write_update(context, began, tree)
 
 
 def change_files(context: RunContext) -> None:
@@ -49,17 +58,33 @@ async def rerun_check(context: RunContext, name: str) -> None:
 def _update(context: RunContext, target: str) -> None:
     on_users_files = starts_from_users_files(context.run, context.history, context.fork)
     below = f"{context.base}^" if on_users_files else _start_of_predecessors(context, target)
-    brought = bring_in(context.ledger, context.fork, context.base, target, below)
-    rebased = RunRebased(
-        base_commit=brought.base_commit,
-        conflicts=tuple(brought.conflicts),
-        on_users_files=on_users_files and brought.carried,
+    update = plan_update(context.ledger, context.fork, context.base, target, below)
+    began = UpdateBegan(
+        target=target,
+        before=update.before,
+        after=update.after,
+        base_commit=update.base_commit,
+        conflicts=tuple(update.conflicts),
+        on_users_files=on_users_files and update.carried,
     )
+    context.record(began, durable=True)
+    _write_update(context, began, update.after)
+
+
+def _write_update(context: RunContext, began: UpdateBegan, tree: str) -> None:
+    write_update(context.ledger, context.fork, context.base, began.target, began.base_commit, tree)
+    rebased = RunRebased(
+        base_commit=began.base_commit,
+        conflicts=began.conflicts,
+        on_users_files=began.on_users_files,
+    )
+    job = context.history.job
     with context.ledger.write(durable=True) as tx:
         tx.append(rebased, context.id)
-        tx.append(JobDone(), context.id)
-        if brought.conflicts and context.run.author != ME:
-            text = prompts.about_conflicts(target, brought.conflicts)
+        if not (job and job.kind == "update" and job.argument != began.target):
+            tx.append(JobDone(), context.id)
+        if began.conflicts and context.run.author != ME:
+            text = prompts.about_conflicts(began.target, began.conflicts)
             send(tx, author_seat(tx.db, context.run), text, origin="gate")
     context.reload()
 
