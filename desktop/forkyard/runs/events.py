@@ -161,12 +161,12 @@ class RunForked(RunEvent):
 
 
 class UpdateBegan(RunEvent):
-    """Recorded before a file changes. Merging twice would put conflict markers inside others."""
+    """Recorded before an update writes files, so that a resume does not merge a second time."""
 
     kind: ClassVar[str] = "run.update_began"
     target: str
-    before: str  # The fork's tree, and the one that it gets.
-    after: str
+    before: str  # The fork's tree before the update.
+    after: str  # Its tree once the update is written.
     base_commit: str
     conflicts: tuple[str, ...] = ()
     on_users_files: bool = False

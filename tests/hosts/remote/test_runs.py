@@ -117,6 +117,17 @@ def test_a_deleted_workspace_is_rebuilt_from_the_last_turn_and_set_up_again(sshd
     assert [(yard.repo / n).read_text() for n in ("a.txt", "b.txt")] == ["changed\n", "moved\n"]
 
 
+def test_an_update_brings_the_targets_commit_to_the_host(sshd, yard):
+    yard.author(rule("", EDIT, DONE))
+    run = yard.run(host="box")
+    tip = commit_files(yard.repo, {"new.txt": "new\n"})
+    run = yard.drive(actions.update_from_target(yard.ledger, run.id, here=True))
+    assert (run.status, run.base_commit) == ("approved", tip), run.detail
+    assert git(yard.repo, "diff", "--name-only", tip, run.tree) == "a.txt"
+    assert (yard.folder(run) / "new.txt").read_text() == "new\n"
+    assert git(yard.folder(run), "merge-base", "HEAD", tip) == tip
+
+
 def test_runs_share_out_the_slots_and_a_cancel_ends_the_remote_commands(sshd, yard):
     for name in ("box", "spare"):
         sshd.register(name, slots=1, workspace=name)

@@ -16,8 +16,8 @@ from forkyard.projects.repository import Repository
 
 @dataclass(frozen=True)
 class Update:
-    before: str  # The fork's tree, and the one that it gets.
-    after: str
+    before: str  # The fork's tree before the update.
+    after: str  # Its tree once the update is written.
     base_commit: str
     conflicts: list[str]
     carried: bool  # The base is a commit on top of the target's.
@@ -26,7 +26,7 @@ class Update:
 def plan_update(
     ledger: Ledger, fork: Fork, base: str, target: str, carry_from: str | None = None
 ) -> Update:
-    """The fork's change on top of the branch `target`, with conflict markers. No file changes.
+    """Work out the fork's change on top of the branch `target`, without writing any file.
 
     What lies between `carry_from` and `base` stays below the change, unless it conflicts.
     """
@@ -47,9 +47,8 @@ def plan_update(
     else:
         theirs = stand_in(git, f"{onto}^{{tree}}", base)
     merged = merge_trees(git, ours, theirs)
-    for each in (onto, merged.tree):
-        workspace.provider.send(fork, each)
-        workspace.keep(each)
+    workspace.keep(onto)
+    workspace.keep(merged.tree)
     return Update(before, merged.tree, onto, merged.conflicts, onto != tip)
 
 
@@ -64,7 +63,10 @@ def write_update(
 
 
 def tree_to_finish(ledger: Ledger, fork: Fork, before: str, after: str) -> str | None:
-    """For an update that was cut off: None if it wrote no file. Edits since then are kept."""
+    """The tree that completes an interrupted update, or None if no file shows that it began.
+
+    If the user has edited files since, that is the fork's current tree, so the edits are kept.
+    """
     git, now = Workspace(fork).source, freeze(ledger, fork)
     planned, since_before, since_after = (
         {each.path for each in differences(git, old, new)}

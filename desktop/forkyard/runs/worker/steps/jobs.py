@@ -17,7 +17,7 @@ from forkyard.system.threads import blocking
 
 
 def finish_update(context: RunContext) -> None:
-    """Files that an update wrote before it was cut off belong to the new base, not the old."""
+    """Complete an interrupted update, or the target's files would count as the run's change."""
     began, job = context.history.open_update, context.history.job
     if not began or (job and job.kind == "revert"):
         return
@@ -79,9 +79,10 @@ def _write_update(context: RunContext, began: UpdateBegan, tree: str) -> None:
         on_users_files=began.on_users_files,
     )
     job = context.history.job
+    another_update_waits = job and job.kind == "update" and job.argument != began.target
     with context.ledger.write(durable=True) as tx:
         tx.append(rebased, context.id)
-        if not (job and job.kind == "update" and job.argument != began.target):
+        if not another_update_waits:
             tx.append(JobDone(), context.id)
         if began.conflicts and context.run.author != ME:
             text = prompts.about_conflicts(began.target, began.conflicts)
