@@ -90,10 +90,13 @@ class Process:
             self._job.release()
 
     def _end_family(self) -> None:
+        was_running = self.exit_code is None
         self.remember_descendants()
         if sys.platform == "win32":
             self._job.end()
         processes.end_trees(self._family)
+        if was_running:
+            processes.end_session(self._child.pid)
 
 
 class Host(Protocol):

@@ -95,6 +95,7 @@ class LocalHost:
         except BaseException as error:
             with suppress(psutil.Error):
                 processes.end_trees([psutil.Process(child.pid), *processes.in_session(child.pid)])
+            processes.end_session(child.pid)
             child.wait()
             if isinstance(error, subprocess.TimeoutExpired):
                 raise TimeoutError(f"{argv[0]} did not finish in {timeout} seconds.") from None

@@ -7,7 +7,7 @@ recorded in a file, which works while the database is locked, and carries FORKYA
 import os
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -27,13 +27,21 @@ def record_child(tag: str, pid: int) -> None:
 
 def end_tagged(tag: str, folder: Path) -> None:
     """End the recorded children of `tag`, their descendants, and their strays."""
+    _end_all(lambda: [*_recorded(tag), *_strays(tag, folder)])
+    _records(tag).unlink(missing_ok=True)
+
+
+def end_session(leader: int) -> None:
+    """End what is left in a POSIX session, right after its leader was ended."""
+    _end_all(lambda: list(filter(is_running, in_session(leader))))
+
+
+def _end_all(find: Callable[[], list[psutil.Process]]) -> None:
     # A process can start another while it is being ended, so look until nothing is left.
     for _ in range(3):
-        found = [*_recorded(tag), *_strays(tag, folder)]
-        if not found:
+        if not (found := find()):
             break
         end_trees(found)
-    _records(tag).unlink(missing_ok=True)
 
 
 def _strays(tag: str, folder: Path) -> Iterator[psutil.Process]:
