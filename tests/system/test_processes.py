@@ -20,6 +20,17 @@ async def main():
     await agent.wait()
 asyncio.run(main())
 """
+STARTS_A_CHILD_WHEN_ENDED = f"""
+import os, pathlib, signal, subprocess, time
+def leave(*_):
+    subprocess.Popen({sleeper("child")!r})
+    pathlib.Path("left").touch()
+    os._exit(0)
+signal.signal(signal.SIGTERM, leave)
+pathlib.Path("parent").write_text(f"{{os.getpid()}}\\n")
+time.sleep(600)
+"""
+needs_sigterm = pytest.mark.skipif(WINDOWS, reason="Windows has no SIGTERM handlers")
 
 
 @pytest.fixture
@@ -52,6 +63,26 @@ def test_ending_reaches_an_orphan(fork):
         await_end(orphan)
 
     asyncio.run(scenario())
+
+
+@needs_sigterm
+def test_a_cancel_also_ends_a_child_that_starts_meanwhile(fork):
+    async def cancel():
+        process = await LocalHost().spawn(python(STARTS_A_CHILD_WHEN_ENDED), cwd=str(fork))
+        started(fork / "parent")
+        await process.end()
+
+    asyncio.run(cancel())
+    assert (fork / "left").exists()
+    assert not list(processes.working_in(fork))
+
+
+@needs_sigterm
+def test_a_time_limit_also_ends_a_child_that_starts_meanwhile(fork):
+    with pytest.raises(TimeoutError):
+        LocalHost().run(python(STARTS_A_CHILD_WHEN_ENDED), cwd=str(fork), timeout=3)
+    assert (fork / "left").exists()
+    assert not list(processes.working_in(fork))
 
 
 def test_a_killed_workers_agent_and_its_commands_are_ended(fork, tmp_path):
