@@ -1,6 +1,7 @@
 """Packages from conda-forge. `python -m bundle.conda PREFIX SPEC...` installs for this machine."""
 
 import asyncio
+import os
 import sys
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -84,3 +85,6 @@ async def _unpack(record: rattler.RepoDataRecord) -> Package:
 
 if __name__ == "__main__":
     install(sys.argv[2:], Path(sys.argv[1]))
+    # The rattler thread that gave the result may still be in Python, and would crash a normal
+    # exit. It cannot be joined. Builds are safe, as they work on long after their last call here.
+    os._exit(0)
