@@ -85,6 +85,6 @@ async def _unpack(record: rattler.RepoDataRecord) -> Package:
 
 if __name__ == "__main__":
     install(sys.argv[2:], Path(sys.argv[1]))
-    # The rattler thread that gave the result may still be in Python, and would crash a normal
-    # exit. It cannot be joined. Builds are safe, as they work on long after their last call here.
+    # One of rattler's threads may still be running Python code, which crashes a normal exit, and
+    # it cannot be joined. The installer builds need no such exit: they end long after rattler.
     os._exit(0)

@@ -6,7 +6,7 @@ import pytest
 
 pytestmark = pytest.mark.packaging
 
-BUILD_PYTHON = "from bootstrap.environments import build_environment as b; print(b())"
+BUILD_PYTHON = "from bootstrap.environments import build_environment; print(build_environment())"
 # The real crash needs a busy machine. This one comes with every shutdown of the interpreter.
 INSTALL = """
 import atexit, os, runpy
@@ -16,7 +16,6 @@ runpy.run_module("bundle.conda", run_name="__main__")
 
 
 def test_a_finished_install_cannot_fail_in_the_interpreters_shutdown(outside, tmp_path):
-    in_packaging = "import sys; sys.path.insert(0, 'packaging')\n"
-    python = outside(sys.executable, "-c", in_packaging + BUILD_PYTHON).splitlines()[0]
-    outside(python, "-c", in_packaging + INSTALL, tmp_path / "prefix", "ca-certificates")
+    python = outside(sys.executable, "-c", BUILD_PYTHON, folder="packaging").splitlines()[0]
+    outside(python, "-c", INSTALL, tmp_path / "prefix", "ca-certificates", folder="packaging")
     assert list((tmp_path / "prefix").rglob("cacert.pem"))
