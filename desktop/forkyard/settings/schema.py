@@ -60,7 +60,10 @@ class ForkSettings(Section):
     provider: Text = Field(default="git-worktree", description="How forks are made.")
     # BaseModel has a method named copy.
     copied: list[Text] = Field(default=[], alias="copy", description="Ignored files to bring.")
-    setup: Text | None = Field(default=None, description="Runs once in each new fork.")
+    setup: Text | None = Field(default=None, description="Gets a fork ready for the checks.")
+    setup_inputs: list[Text] | None = Field(
+        default=None, description="The files that the set-up reads. Unset: all of them."
+    )
     setup_timeout: Positive = Field(default=1800, description="Seconds that set-up may take.")
     dev: Text | None = Field(default=None, description="Starts the project, on FORKYARD_PORT.")
     spares: int = Field(default=0, ge=0, le=16, description="Forks to keep set up and ready.")
@@ -188,6 +191,7 @@ class Settings(Section):
     max_parallel: int = Field(default=4, ge=1, le=256, description="Runs at once.")
     max_parallel_checks: int = Field(default=2, ge=1, le=256, description="Checks at once.")
     checks: list[Check] = Field(default=[], description="Commands that a change must pass.")
+    hooks: bool = Field(default=True, description="Obey the pre-commit and commit-msg hooks.")
     fork: ForkSettings = Field(default_factory=ForkSettings)
     merge: MergeSettings = Field(default_factory=MergeSettings)
     handoff: HandoffSettings = Field(default_factory=HandoffSettings)

@@ -21,6 +21,7 @@ _TITLES = {
     "max_parallel": "Parallel runs",
     "max_parallel_checks": "Parallel checks",
     "setup": "Set-up command",
+    "setup_inputs": "Set-up inputs",
     "setup_timeout": "Set-up timeout",
     "ssh_options": "SSH options",
 }
