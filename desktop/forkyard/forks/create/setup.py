@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path, PurePath
 
 from forkyard.forks.access import current, require_active
+from forkyard.forks.create.included import INCLUDE_FILE, included_files
 from forkyard.forks.events import ForkWarned, SetupEnded, SetupStarted
 from forkyard.forks.freeze import byproducts
 from forkyard.forks.freeze.scan import Scan
@@ -36,7 +37,7 @@ async def set_up(
     ledger: Ledger, fork: Fork, settings: ForkSettings, log: Path, referee: Referee | None = None
 ) -> CommandResult | None:
     """None if there is no command. `fork.is_set_up` tells whether this is due."""
-    if not settings.setup and not settings.copied:
+    if not (settings.setup or settings.copied or (fork.source / INCLUDE_FILE).is_file()):
         await asyncio.to_thread(ledger.append, SetupEnded(succeeded=True), fork.id)
         return None
     workspace = await asyncio.to_thread(Workspace, fork)
@@ -81,8 +82,8 @@ def note_effects(ledger: Ledger, fork: Fork, before: str) -> None:
 
 
 def chosen_files(source: Path, patterns: list[str]) -> list[str]:
-    """The files that `fork.copy` names: paths or globs, with all that a folder holds."""
-    found: list[Path] = []
+    """The files of `.worktreeinclude` and `fork.copy`, with all that a named folder holds."""
+    found = included_files(source)
     for pattern in patterns:
         shape = PurePath(pattern)
         if shape.anchor or not shape.parts or {"..", ".git"}.intersection(shape.parts):

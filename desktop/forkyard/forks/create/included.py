@@ -1,0 +1,35 @@
+"""The ignored files that a repository's `.worktreeinclude` asks for in every worktree."""
+
+import tempfile
+from pathlib import Path
+
+from forkyard.hosts.files import walk
+from forkyard.hosts.git import Git, nul_joined
+from forkyard.system.errors import BadInputError
+from forkyard.system.files import decode_text
+
+INCLUDE_FILE = ".worktreeinclude"
+
+
+def included_files(source: Path) -> list[Path]:
+    """The file has the syntax of .gitignore, so git does the matching."""
+    if not (listing := source / INCLUDE_FILE).is_file():
+        return []
+    try:
+        patterns = decode_text(listing.read_bytes())
+    except UnicodeDecodeError:
+        raise BadInputError(f"{listing} is not UTF-8 text. Save it as UTF-8.") from None
+    git = Git(source)
+    with tempfile.TemporaryDirectory() as folder:
+        (plain := Path(folder, "patterns")).write_bytes("\n".join(patterns.splitlines()).encode())
+        matched = git.fields("ls-files", "-z", "--others", "--ignored", f"--exclude-from={plain}")
+    # "./" keeps git from reading a name that starts with a colon as a pathspec's magic.
+    asked = nul_joined(f"./{path}" for path in matched)
+    ignored = set(git.attempt("check-ignore", "-z", "--stdin", stdin=asked).stdout.split(b"\0"))
+    found: list[Path] = []
+    for path, name in zip(matched, asked.split(b"\0"), strict=False):
+        if name in ignored:
+            # Git lists a nested repository as one folder.
+            inside = [each for each, _ in walk(str(source / path))] if path[-1] == "/" else [""]
+            found += [source / path / each for each in inside]
+    return found
