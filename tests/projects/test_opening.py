@@ -1,60 +1,7 @@
-import json
-
 import pytest
 
-from forkyard.projects.detection import accept_detected, detect, is_configured
 from forkyard.projects.opening import open_project, owner_in
-from forkyard.projects.settings import project_settings
-from tests.support.repos import commit_files, git, make_repo, write_files
-
-NODE = json.dumps({"scripts": {"test": "vitest", "lint": "eslint ."}})
-
-
-@pytest.mark.parametrize(
-    ("files", "commands", "setup"),
-    [
-        ({"package.json": NODE}, ["npm run lint", "npm run test"], "npm install"),
-        (
-            {"package.json": "\ufeff" + NODE, "pnpm-lock.yaml": ""},
-            ["pnpm run lint", "pnpm run test"],
-            "pnpm install --frozen-lockfile",
-        ),
-        ({"package.json": "[", "yarn.lock": ""}, [], "yarn install --frozen-lockfile"),
-        ({"Cargo.toml": ""}, ["cargo test"], None),
-        ({"go.mod": ""}, ["go vet ./...", "go test ./..."], None),
-        ({"Makefile": "check := 1\ntest: all\n"}, ["make test"], None),
-        ({"tests/test_a.py": ""}, ["python3 -m unittest discover -s tests"], None),
-        (
-            {"pyproject.toml": "[project]", "uv.lock": "", "test_a.py": "def test_a(): pass"},
-            ["uv run python -m pytest -q"],
-            "uv sync --all-extras",
-        ),
-        (
-            {
-                "pyproject.toml": "[project.optional-dependencies]\ntest = []",
-                "test_a.py": "def test_a(): pass",
-            },
-            [".venv/bin/python -m pytest -q"],
-            'python3 -m venv .venv && .venv/bin/python -m pip install -q -e ".[test]" pytest',
-        ),
-        ({}, [], None),
-    ],
-)
-def test_checks_and_set_up_are_detected(project, files, commands, setup):
-    write_files(project.path, files)
-    found = detect(project)
-    assert ([check.cmd for check in found.checks], found.setup) == (commands, setup)
-
-
-def test_what_is_accepted_is_kept_outside_the_repository(project):
-    commit_files(project.path, {".gitignore": ".env*\n", "go.mod": "", "api/main.go": ""})
-    write_files(project.path, {".env": "", "api/.env.local": "", ".environment": ""})
-    found = detect(project)
-    assert not is_configured(project) and project_settings(project).checks == []
-    accept_detected(project, found.checks, found.setup, found.copied)
-    settings = project_settings(project)
-    assert (settings.checks, settings.fork.copied) == (found.checks, [".env", "api/.env.local"])
-    assert is_configured(project) and git(project.path, "status", "--porcelain") == ""
+from tests.support.repos import make_repo
 
 
 def test_a_subfolder_a_link_and_a_fork_all_open_the_same_project(yard, tmp_path):

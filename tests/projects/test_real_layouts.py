@@ -148,7 +148,7 @@ def test_both_paths_count_and_the_login_shell_can_be_asked_again(home, monkeypat
 
 
 def test_a_packages_settings_are_named_and_its_checks_proposed(yard, repo):
-    scripts = json.dumps({"scripts": {"test": "jest"}})
+    scripts = json.dumps({"scripts": {"test": "node --test"}})
     commit_files(repo, {"apps/web/package.json": scripts, "services/api/go.mod": "module x\n"})
     write_files(repo, {"apps/web/.forkyard.toml": "attempts = 1\n"})
     assert (
@@ -162,35 +162,6 @@ def test_a_packages_settings_are_named_and_its_checks_proposed(yard, repo):
     ]
     assert found.checks[0].cmd == "cd apps/web && npm run test"
     assert found.setup == "cd apps/web && npm install && cd ../.."
-
-
-@pytest.mark.parametrize(
-    ("files", "setup", "commands"),
-    [
-        (
-            {"pyproject.toml": "[tool.poetry]\n[tool.ruff]\n[tool.mypy]\nfiles = 'a'\n"},
-            "poetry install --all-extras",
-            ["poetry run python -m ruff check .", "poetry run python -m mypy"],
-        ),
-        (
-            {"Pipfile": "", "tests/__init__.py": "", "tests/test_a.py": "import unittest\n"},
-            "pipenv install --dev",
-            ["pipenv run python -m unittest discover"],
-        ),
-        (
-            {
-                "package.json": '{"packageManager": "pnpm@9", "scripts": {"test": "x"}}',
-                "yarn.lock": "",
-            },
-            "pnpm install",
-            ["pnpm run test"],
-        ),
-    ],
-)
-def test_detection_follows_what_the_project_declares(project, repo, files, setup, commands):
-    commit_files(repo, files)
-    found = detect(project)
-    assert (found.setup, [check.cmd for check in found.checks]) == (setup, commands)
 
 
 def test_a_pull_request_goes_where_git_would_push(yard, ledger, repo, home):

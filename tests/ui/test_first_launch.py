@@ -59,7 +59,7 @@ def test_a_folder_that_cannot_be_a_project_is_named(launch, tmp_path, monkeypatc
 
 
 def test_detected_checks_can_be_edited_and_are_offered_once(launch, repo):
-    scripts = {"scripts": {"test": "jest", "lint": "eslint", "dev": "vite"}}
+    scripts = {"scripts": {"test": "node --test", "lint": "node lint.js", "dev": "vite"}}
     commit_files(repo, {"package.json": json.dumps(scripts), ".gitignore": ".env\n"})
     (repo / ".env").touch()
     window = launch(repo)
@@ -73,6 +73,7 @@ def test_detected_checks_can_be_edited_and_are_offered_once(launch, repo):
     settings = project_settings(project)
     assert [check.cmd for check in settings.checks] == ["npm run test", "make docs"]
     assert (settings.fork.setup, settings.fork.copied) == ("npm install", [".env"])
+    assert "**/package.json" in settings.fork.setup_inputs
     assert git(repo, "status", "--porcelain") == ""
 
     edit_file(private_file(project), {("checks",): [{"name": "e2e", "cmd": "e2e", "timeout": 9}]})
@@ -83,11 +84,18 @@ def test_detected_checks_can_be_edited_and_are_offered_once(launch, repo):
     closed(dialog)
     assert project_settings(project) == before
 
+    next(a for a in window.findChildren(QAction) if a.text() == "Project Checks…").trigger()
+    says(dialog := shown(DetectedDialog), "**/package.json")
+    type_into(find(dialog, "Set-up command, run in each new fork"), " && make")
+    click(dialog, "Use these")
+    closed(dialog)
+    assert project_settings(project).fork.setup_inputs is None
+
 
 def test_checks_are_added_from_new_run(window):
     dialog = new_run(window)
     click(dialog, "Add checks…")
-    adding = shown(DetectedDialog)
+    says(adding := shown(DetectedDialog), "No checks were detected")
     type_into(until(lambda: find(adding, "Command of check 1")), "make test")
     click(adding, "Use these")
     says(dialog, "Checks: make test")

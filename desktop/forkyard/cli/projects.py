@@ -18,6 +18,7 @@ from forkyard.hosts.sandbox.probe import require_sandbox, sandbox_problem
 from forkyard.ledger.store import Ledger
 from forkyard.presence.texts import revealed
 from forkyard.projects.detection import (
+    NO_CHECKS,
     Detected,
     accept_detected,
     detect,
@@ -65,8 +66,9 @@ def accept_command(repo: Path | None, sandbox: bool) -> None:
     """Use the checks, set-up and .env files that Forkyard detects."""
     project = open_project(Ledger(), repo or Path.cwd())
     found = detect(project)
-    accept_detected(project, found.checks, found.setup, found.copied, found.dev)
-    say(f"{_listed(found) or 'Nothing was detected.'}\nSaved in {private_file(project)}")
+    accept_detected(project, found)
+    lines = (_listed(found), "" if found.checks else NO_CHECKS, f"Saved in {private_file(project)}")
+    say("\n".join(filter(None, lines)))
     if sandbox:
         require_sandbox()
         use_sandbox(project)
@@ -119,11 +121,13 @@ def ready_project(
         if not (trusted or _agrees(f"{error.file} would run:{listed}", "Trust these commands?")):
             raise
         trust(ledger, project, error.commands)
-    if not has_checks and not is_configured(project) and (found := detect(project)).checks:
-        if _agrees(f"Detected in this project:\n{_listed(found)}", "Use these?"):
-            accept_detected(project, found.checks, found.setup, found.copied, found.dev)
+    if not has_checks and not is_configured(project):
+        if not (found := detect(project)).checks:
+            say(f"{NO_CHECKS} Give one with --check COMMAND, or in .forkyard.toml.", err=True)
+        elif _agrees(f"Detected in this project:\n{_listed(found)}", "Use these?"):
+            accept_detected(project, found)
         elif is_interactive():
-            accept_detected(project, [])
+            accept_detected(project, Detected())
         else:
             hint = "They are not used until you run: forkyard projects accept"
             say(f"Detected in this project:\n{_listed(found)}\n{hint}", err=True)
@@ -139,5 +143,10 @@ def _agrees(text: str, question: str) -> bool:
 
 def _listed(found: Detected) -> str:
     lines = [f"  check: {check.cmd}" for check in found.checks]
-    extras = {"setup": found.setup, "copy": ", ".join(found.copied), "dev": found.dev}
+    extras = {
+        "setup": found.setup,
+        "setup_inputs": ", ".join(found.setup_inputs or ()),
+        "copy": ", ".join(found.copied),
+        "dev": found.dev,
+    }
     return "\n".join(lines + [f"  {key}: {value}" for key, value in extras.items() if value])

@@ -1,40 +1,57 @@
 """Guesses a project's checks, set-up and .env files, for the user to accept."""
 
+import posixpath
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from pathlib import PurePosixPath
+from dataclasses import dataclass, field, replace
 
+from forkyard.hosts.files import folders_of
 from forkyard.projects.registry import Project
 from forkyard.projects.settings import private_file, repository_file
-from forkyard.projects.toolchains import Toolchain, text_of, toolchains_in
+from forkyard.projects.toolchains.folder import PLAIN_NAME, Folder, Toolchain
+from forkyard.projects.toolchains.registry import MANIFESTS, toolchains_in
 from forkyard.settings.files import edit_file
 from forkyard.settings.schema import Check
 
-_MANIFESTS = ("package.json", "pyproject.toml", "setup.py", "Cargo.toml", "go.mod")
-_NOT_PACKAGES = {"node_modules", "vendor", "examples", "fixtures", "testdata", "test", "tests"}
+NO_CHECKS = (
+    "No checks were detected in this project, so nothing tests a change before it is approved."
+)
+_NOT_PACKAGES = {
+    *("node_modules", "vendor", "third_party", "external", "examples", "fixtures", "testdata"),
+    *("test", "tests", "android"),
+}
 _MOST_PACKAGES = 20
+_TOOL_VERSIONS = (".tool-versions", "*mise.toml")
 
 
 @dataclass
 class Detected:
     checks: list[Check] = field(default_factory=list)
     setup: str | None = None
+    setup_inputs: list[str] | None = None
     copied: list[str] = field(default_factory=list)
     dev: str | None = None
 
     def _add(self, toolchain: Toolchain, folder: str) -> None:
         """`folder` is a package's, from the project's top; empty for the top itself."""
         enter = f"cd {folder} && " if folder else ""
-        taken = {check.name for check in self.checks}
         for name, cmd in toolchain.checks.items():
-            prefix = folder or (toolchain.name if name in taken else "")
-            self.checks.append(Check(name=f"{prefix} {name}".strip(), cmd=enter + cmd))
+            if f"{folder} {name}".strip() in (check.name for check in self.checks):
+                name = f"{toolchain.name} {name}"
+            self.checks.append(Check(name=f"{folder} {name}".strip(), cmd=enter + cmd))
         if toolchain.setup:
+            self._add_inputs(toolchain, folder)
             # Not in brackets: on Windows, those would not undo the cd.
             leave = " && cd " + "/".join([".."] * len(folder.split("/"))) if folder else ""
             self.setup = " && ".join(filter(None, (self.setup, enter + toolchain.setup + leave)))
         self.dev = self.dev or (None if folder else toolchain.dev)
+
+    def _add_inputs(self, toolchain: Toolchain, folder: str) -> None:
+        so_far = self.setup_inputs if self.setup else _TOOL_VERSIONS
+        if so_far is None or toolchain.inputs is None:
+            self.setup_inputs = None
+            return
+        own = (posixpath.join(folder, name) for name in (*_TOOL_VERSIONS, *toolchain.inputs))
+        self.setup_inputs = list(dict.fromkeys([*so_far, *map(posixpath.normpath, own)]))
 
 
 def is_configured(project: Project) -> bool:
@@ -43,35 +60,35 @@ def is_configured(project: Project) -> bool:
 
 
 def detect(project: Project) -> Detected:
-    found, root = Detected(copied=_env_files(project)), project.path
-    at_top = toolchains_in(root, root)
-    for toolchain in at_top:
-        found._add(toolchain, "")
-    # Checks at the top usually cover the packages of their own language.
-    covered = {toolchain.language for toolchain in at_top if toolchain.checks}
-    for folder in _packages(project):
-        for toolchain in toolchains_in(root / folder, root):
-            if toolchain.checks and toolchain.language not in covered:
-                found._add(toolchain, folder)
-    if not found.checks:
-        targets = re.findall(r"^(lint|check|test)\s*:(?!=)", text_of(root / "Makefile"), re.M)
-        found._add(Toolchain("make", "make", None, {name: f"make {name}" for name in targets}), "")
+    listed = project.git().fields("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    found, top = Detected(copied=_env_files(project)), Folder(project.path, frozenset(listed))
+    covered: set[tuple[str, str, str]] = set()  # Folder, language and check.
+    for path in ("", *_packages(top)):
+        above = ["", *folders_of(path)]
+        for toolchain in toolchains_in(top.inside(path) if path else top, top):
+            # A folder's checks usually cover the packages of their own language below it.
+            done = {
+                n for at, language, n in covered if at in above and language == toolchain.language
+            }
+            checks = {name: cmd for name, cmd in toolchain.checks.items() if name not in done}
+            if not path or (checks and "test" not in done):
+                found._add(replace(toolchain, checks=checks), path)
+                covered |= {(path, toolchain.language, name) for name in checks}
+    if not any(name == "test" for _, _, name in covered):
+        targets = re.findall(r"^(lint|check|test)\s*:(?!=)", top.text("Makefile"), re.M)
+        wanted = [name for name in targets if name != "lint" or not found.checks]
+        found._add(Toolchain("make", "make", {name: f"make {name}" for name in wanted}), "")
     return found
 
 
-def accept_detected(
-    project: Project,
-    checks: Sequence[Check],
-    setup: str | None = None,
-    copied: Sequence[str] = (),
-    dev: str | None = None,
-) -> None:
+def accept_detected(project: Project, chosen: Detected) -> None:
     """Keep the choice outside the repository. With nothing chosen, it only stops the asking."""
     changes: dict[tuple[str, ...], object] = {
-        ("checks",): [check.model_dump(exclude_defaults=True) for check in checks] or None,
-        ("fork", "setup"): setup or None,
-        ("fork", "copy"): list(copied) or None,
-        ("fork", "dev"): dev or None,
+        ("checks",): [check.model_dump(exclude_defaults=True) for check in chosen.checks] or None,
+        ("fork", "setup"): chosen.setup or None,
+        ("fork", "setup_inputs"): chosen.setup_inputs,
+        ("fork", "copy"): chosen.copied or None,
+        ("fork", "dev"): chosen.dev or None,
     }
     edit_file(private_file(project), changes)
 
@@ -85,11 +102,9 @@ def _env_files(project: Project) -> list[str]:
     return [p for p in project.git().fields(*ignored) if re.search(r"(^|/)\.env(\.[^/]+)?$", p)]
 
 
-def _packages(project: Project) -> list[str]:
-    patterns = (f":(glob)*/**/{name}" for name in _MANIFESTS)
-    folders = {
-        PurePosixPath(p).parent for p in project.git().fields("ls-files", "-z", "--", *patterns)
-    }
-    own = (f for f in folders if len(f.parts) <= 3 and _NOT_PACKAGES.isdisjoint(f.parts))
-    # A name that needs quoting would need it one way for sh, and another for cmd.
-    return sorted(str(f) for f in own if re.fullmatch(r"\w[\w./@-]*", str(f)))[:_MOST_PACKAGES]
+def _packages(top: Folder) -> list[str]:
+    """Each comes before those inside it."""
+    folders = {posixpath.dirname(path) for path in top.anywhere(*MANIFESTS)}
+    own = (f for f in folders if f.count("/") < 3 and _NOT_PACKAGES.isdisjoint(f.split("/")))
+    shallow_first = sorted(filter(PLAIN_NAME.fullmatch, own), key=lambda f: (f.count("/"), f))
+    return sorted(shallow_first[:_MOST_PACKAGES])

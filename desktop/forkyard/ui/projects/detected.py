@@ -5,7 +5,7 @@ from typing import NamedTuple
 from PySide6.QtWidgets import QCheckBox, QLineEdit, QWidget
 
 from forkyard.hosts.sandbox.probe import sandbox_problem
-from forkyard.projects.detection import Detected, accept_detected, detect, is_configured
+from forkyard.projects.detection import NO_CHECKS, Detected, accept_detected, detect, is_configured
 from forkyard.projects.registry import Project
 from forkyard.projects.settings import private_file, repository_file
 from forkyard.settings.files import edit_file, layered, read_values
@@ -42,7 +42,12 @@ class DetectedDialog(Dialog):
             column(label("Checks", "muted", font=ui_font(12)), self._checks, spacing=4)
         )
         self.body.addLayout(row(button("Add a check", self._add, link=True), None))
-        self.body.addLayout(field("Set-up command, run once in each new fork", self._setup))
+        self._inputs_of: dict[str | None, list[str] | None] = {}  # By set-up command.
+        self._inputs = label("", "muted", font=ui_font(12), wrap=True)
+        self._inputs.hide()
+        self._setup.textChanged.connect(self._show_inputs)
+        setup = field("Set-up command, run in each new fork", self._setup)
+        self.body.addLayout(column(setup, self._inputs, spacing=4))
         self.body.addLayout(
             field("Ignored files to copy into each fork, one per line", self._copied)
         )
@@ -76,8 +81,10 @@ class DetectedDialog(Dialog):
         if self._spare.isChecked() != bool(self._own.fork.spares):
             changes["fork", "spares"] = 1 if self._spare.isChecked() else None
 
+        chosen = Detected(checks, setup, self._inputs_of.get(setup), copied, dev)
+
         def save() -> None:
-            accept_detected(project, checks, setup, copied, dev)
+            accept_detected(project, chosen)
             edit_file(private_file(project), changes)
 
         saved = self._context.settings_saved
@@ -91,7 +98,7 @@ class DetectedDialog(Dialog):
         self._no_sandbox.setText(for_the_window(printable(no_sandbox or "")))
         self._no_sandbox.setVisible(bool(no_sandbox))
         self._spare.setChecked(bool(own.fork.spares))
-        opening = "These were detected. " if found.checks else "None were detected: add your own. "
+        opening = "These were detected. " if found.checks else f"{NO_CHECKS} Add your own. "
         self._intro.setText(
             f"{'' if own.checks else opening}Checks run in the fork after each attempt, and a "
             "change that fails one is sent back. All of this is saved outside the repository"
@@ -104,11 +111,20 @@ class DetectedDialog(Dialog):
                 self._add(check, wanted=not own.checks)
         if not self._rows:
             self._add()
+        self._inputs_of = {found.setup: found.setup_inputs, own.fork.setup: own.fork.setup_inputs}
         _fill(self._setup, own.fork.setup or found.setup or "")
         _fill(self._dev, own.fork.dev or found.dev or "")
         self._copied.setPlainText("\n".join(own.fork.copied or found.copied))
         self.submit_button.setEnabled(True)
         (self.submit_button if own.checks or found.checks else self._rows[0][-1]).setFocus()
+
+    def _show_inputs(self) -> None:
+        """An edited command may read anything, so the inputs do not follow it."""
+        setup = self._setup.text().strip()
+        inputs = self._inputs_of.get(setup)
+        files = f"one of these changes: {', '.join(inputs)}" if inputs else "any file changes."
+        self._inputs.setText(printable(f"It is due again when {files}"))
+        self._inputs.setVisible(bool(setup))
 
     def _add(self, check: Check | None = None, *, wanted: bool = True) -> None:
         number = len(self._rows) + 1

@@ -1,0 +1,1 @@
+"""The package managers and tools that a folder declares. Start at `registry.py`."""

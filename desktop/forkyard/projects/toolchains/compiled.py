@@ -1,0 +1,67 @@
+"""Build tools that fetch and build what they test, and so need no set-up."""
+
+import os
+import re
+import sys
+
+from forkyard.projects.toolchains.folder import Folder, Toolchain
+
+# A cache is never part of a change, whatever the project ignores.
+_CMAKE_BUILD = ".cache/cmake"
+
+
+def cargo(folder: Folder) -> Toolchain | None:
+    return Toolchain("rust", "cargo", {"test": "cargo test"}) if folder.has("Cargo.toml") else None
+
+
+def go(folder: Folder) -> Toolchain | None:
+    checks = {"vet": "go vet ./...", "test": "go test ./..."}
+    return Toolchain("go", "go", checks) if folder.has("go.mod") else None
+
+
+def jvm(folder: Folder) -> Toolchain | None:
+    has_gradle = bool(folder.here("build.gradle*", "settings.gradle*"))
+    if folder.has("pom.xml") and not (has_gradle and folder.has("gradlew")):
+        return Toolchain("jvm", "maven", {"test": f"{_wrapper(folder, 'mvnw') or 'mvn'} -B test"})
+    if has_gradle:
+        # A daemon would serve other forks too, and be ended with the one that started it.
+        command = f"{_wrapper(folder, 'gradlew') or 'gradle'} --no-daemon test"
+        return Toolchain("jvm", "gradle", {"test": command})
+    return None
+
+
+def _wrapper(folder: Folder, name: str) -> str | None:
+    if sys.platform == "win32":
+        return rf".\{name}" if folder.has(f"{name}.cmd", f"{name}.bat") else None
+    if not folder.has(name):
+        return None
+    return f"./{name}" if os.access(folder.path / name, os.X_OK) else f"sh {name}"
+
+
+def cmake(folder: Folder, top: Folder) -> Toolchain | None:
+    is_project = re.search(r"^\s*project\s*\(", folder.text("CMakeLists.txt"), re.I | re.M)
+    # An extension's build needs what its package's installer passes to it.
+    installers = folder.text("pyproject.toml", "setup.py", "package.json")
+    if not is_project or re.search(r"scikit.build|skbuild|cmake", installers, re.I):
+        return None
+    lists = folder.text(*folder.anywhere("CMakeLists.txt", "*.cmake")[:200])
+    build = f"cmake -S . -B {_CMAKE_BUILD} && cmake --build {_CMAKE_BUILD} --config Debug"
+    if re.search(r"enable_testing|include\s*\(\s*CTest", lists, re.I):
+        test = f"ctest --test-dir {_CMAKE_BUILD} -C Debug --output-on-failure"
+        return Toolchain("c", "cmake", {"test": f"{build} && {test}"})
+    return Toolchain("c", "cmake", {"build": build}) if folder is top else None
+
+
+def dotnet(top: Folder) -> Toolchain | None:
+    """It looks at the whole repository, since test projects lie beside what they test."""
+    projects = top.anywhere("*.csproj", "*.fsproj", "*.vbproj")
+    is_test = re.compile(r"Microsoft\.NET\.Test\.Sdk|IsTestProject|xunit|nunit|mstest|tunit", re.I)
+    tests = [name for name in projects if is_test.search(top.text(name)) or "Test" in name]
+    solutions = sorted(top.anywhere("*.sln", "*.slnx"), key=lambda name: name.count("/"))
+    # In double quotes, such a name means the same to sh and to cmd.
+    targets = [t for t in solutions[:1] or tests or projects if re.fullmatch(r"\w[\w ./@-]*", t)]
+    if not (projects and targets):
+        return None
+    verb = "test" if tests else "build"
+    command = " && ".join(f'dotnet {verb} "{target}"' for target in targets)
+    return Toolchain("dotnet", "dotnet", {verb: command})
