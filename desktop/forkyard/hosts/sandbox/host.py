@@ -170,13 +170,18 @@ class SandboxHost:
         return program
 
     def _readable(self, needs: AgentNeeds, settings: SandboxSettings) -> list[Path]:
-        named = (self.which(name) or os.path.expanduser(name) for name in needs.programs)
-        programs = [Path(path) for path in named if os.path.isabs(path) and os.path.isfile(path)]
-        found = toolchains.toolchains(self.local.environment, Path.home())
-        found += [path for program in programs for path in toolchains.installation(program)]
+        environment, scope = self.local.environment, self.scope
+        untrusted = [scope.folder, scope.private]
+        tools = toolchains.toolchains(environment, Path.home(), untrusted)
+        # A link on the PATH may lead into the checkout, where a check would find the wrong code.
+        closed = [path.resolve() for path in self._hidden if not Path.home().is_relative_to(path)]
+        found = {path for path in tools if not any(map(_real(path).is_relative_to, closed))}
+        found |= toolchains.of_command(needs.programs, environment.get("PATH"), untrusted)
         # With the home folder itself on the PATH, nothing would be hidden.
         too_wide = {above for path in self._hidden for above in (path, *path.parents)}
-        return [*(path for path in found if path not in too_wide), *_paths(settings.read)]
+        too_wide |= {path.resolve() for path in too_wide}
+        kept = (path for path in found if _real(path) not in too_wide)
+        return [*sorted(kept), *_paths(settings.read)]
 
     @property
     def _hidden(self) -> list[Path]:
@@ -209,6 +214,10 @@ class SandboxHost:
             # The author could have named a program in the git config that it wrote.
             chosen["GIT_CONFIG_PARAMETERS"] = "'core.fsmonitor=false' 'core.hooksPath=/dev/null'"
         return {name: value for name, value in chosen.items() if value is not None}
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))  # Unlike `resolve`, it passes over a loop of links.
 
 
 def _paths(listed: Sequence[str]) -> list[Path]:

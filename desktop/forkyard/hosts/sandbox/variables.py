@@ -27,13 +27,17 @@ def passed_on(environment: Mapping[str, str], wanted: Sequence[str]) -> dict[str
     for name, value in environment.items():
         if any(fnmatchcase(name, pattern) for pattern in wanted):
             kept[name] = value
-        elif _SECRET.search(name) or _OUTSIDE.fullmatch(name):
+        elif looks_secret(name) or _OUTSIDE.fullmatch(name):
             continue
         elif REGISTRY.search(name):
             kept[name] = without_sign_in(value)
         elif not _SIGN_IN.search(value) and "PRIVATE KEY-----" not in value:
             kept[name] = value
     return kept
+
+
+def looks_secret(name: str) -> bool:
+    return bool(_SECRET.search(name))
 
 
 def without_sign_in(text: str) -> str:
