@@ -174,6 +174,14 @@ def test_geminis_requests_are_priced_one_by_one_under_their_real_model(model, ho
     assert not any(row["cost_incomplete"] for row in forkyard_json("usage", "--by", "model"))
 
 
+@pytest.mark.parametrize("name", ["claude", "codex"])
+def test_a_budget_stops_a_model_that_has_no_price(name, model, yard):
+    server = model([rule("", WRITE, {"sleep": 600})])
+    run = yard.run(author=name, model="my-deployment", budget_usd=0.5, permissions="auto")
+    assert run.reason == "no_price" and "my-deployment has no price" in run.detail
+    assert name != "codex" or not server.requests
+
+
 def test_codexs_priority_tier_is_in_its_models_name(model, home, fork):
     model()
     config = home / ".codex/config.toml"

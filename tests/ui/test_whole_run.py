@@ -23,7 +23,7 @@ from tests.support.clicks import (
 )
 from tests.support.repos import git, make_repo
 from tests.support.runs import DONE, EDIT
-from tests.support.scripted import MARKER, rule, scripted_backend
+from tests.support.scripted import MARKER, rule, scripted_backend, verdict
 from tests.support.windows import inbox, listed, new_run, says
 
 TEST = "import unittest, greeting\nclass T(unittest.TestCase):\n  def test(self): greeting.hello\n"
@@ -143,10 +143,11 @@ def test_a_rate_limited_run_switches_to_another_backend(window, yard):
 
 
 def test_a_run_over_its_budget_resumes_with_a_larger_one(window, yard):
+    yard.reviewer(verdict(), usage={"cost_usd": 0})
     yard.author(rule("", EDIT, DONE), usage={"cost_usd": 40.0})
     run = yard.run(budget_usd=30.5)
     assert run.reason == "over_budget" and "$30.50" in run.detail
-    yard.author(rule("", EDIT, DONE))
+    yard.author(rule("", EDIT, DONE), usage={"cost_usd": 0})
     window.parts.context.open_run(run.id)
     click(window, "Resume")
     dialog = shown(BudgetDialog)

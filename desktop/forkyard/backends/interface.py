@@ -20,6 +20,7 @@ class Capabilities:
     files: bool = False
     read_only: bool = False  # The backend itself stops a read-only session from writing.
     counts_requests: bool = False  # Each Used is one request to the model, not a whole turn.
+    needs_price: bool = False  # It gives no cost, and takes its model's name as it is.
     needs_model: bool = False  # Left to itself, it may take a model that the user never chose.
     models: tuple[str, ...] = ()  # Suggestions; any name may be typed.
     efforts: tuple[str, ...] = ()

@@ -299,8 +299,8 @@ def _next(progress: Progress) -> list[str]:
         case GoalStatus.APPROVED if whole:
             merge, push = f"forkyard goals merge {goal_id}", f"forkyard pull-request {whole.name}"
             return [f"forkyard diff {whole.name}", f"{merge}, or: {push}"]
-        case GoalStatus.BLOCKED if progress.is_over_budget:
-            return [f"forkyard goals resume {goal_id} --budget USD"]
+        case GoalStatus.BLOCKED if stop := progress.budget_stop:
+            return [f"forkyard goals resume {goal_id}{'' if stop.unpriced else ' --budget USD'}"]
         case GoalStatus.BLOCKED if progress.stuck:
             return [
                 "forkyard show|reply|accept RUN",

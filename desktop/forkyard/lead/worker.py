@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from functools import partial
 from pathlib import Path
 
 from sqlalchemy import Connection
@@ -16,16 +17,19 @@ from forkyard.hosts.sandbox.host import GitAccess, SandboxHost, Scope
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import Project, get_project
 from forkyard.projects.settings import project_settings
-from forkyard.runs.goals.records import get_goal, is_over_budget
+from forkyard.runs.goals.records import get_goal, goal_budget_stop
 from forkyard.seats.events import SeatHeld, TurnFinished
 from forkyard.seats.prompts import pending_states
-from forkyard.seats.records import get_seat
+from forkyard.seats.records import Seat, get_seat
 from forkyard.seats.turns.driver import Driver
 from forkyard.seats.turns.poller import POLL_SECONDS
 from forkyard.seats.turns.workplace import Workplace
 from forkyard.settings.schema import Settings
 from forkyard.system import locks
 from forkyard.system.errors import ForkyardError, explain
+from forkyard.usage.budgets import BudgetStop, budget_stop
+from forkyard.usage.tables import reported_usage
+from forkyard.usage.totals import todays_usage
 
 log = logging.getLogger(__name__)
 
@@ -72,15 +76,12 @@ class LeadWorker:
         permissions = goal.task_plan.permissions if goal else settings.permissions
         host = _host(project, seat.agent, settings, sandboxed=permissions == "sandbox")
 
-        def over_budget() -> bool:
-            with self._ledger.read() as db:
-                return bool(goal and is_over_budget(db, get_goal(db, goal.id), settings))
-
+        budget = partial(self._budget_stop, seat, settings)
         # An agent outlives a worker that was killed.
         await asyncio.to_thread(host.end_processes)
         workplace = Workplace(host, str(project.path), lambda: _facts(git))
         driver = Driver(
-            self._ledger, self._seat, workplace, settings, read_only=True, over_budget=over_budget
+            self._ledger, self._seat, workplace, settings, read_only=True, budget=budget
         )
         async with driver:
             idle_since = time.monotonic()
@@ -89,12 +90,25 @@ class LeadWorker:
                     await asyncio.sleep(POLL_SECONDS)
                     continue
                 result = await driver.take_turn(role="lead", timeout=settings.author_timeout)
-                if result.failure or result.timed_out or result.over_budget:
+                if result.budget_stop:
+                    raise ForkyardError(result.budget_stop.text)
+                if result.failure or result.timed_out:
                     self._failed_on = await asyncio.to_thread(self._read_work)
                     return
                 if goal:  # Its next message, if any, is far off.
                     return
                 idle_since = time.monotonic()
+
+    def _budget_stop(self, seat: Seat, settings: Settings, model: str | None) -> BudgetStop | None:
+        with self._ledger.read() as db:
+            goal = get_goal(db, seat.goal_id) if seat.goal_id else None
+            if goal and goal.budget_usd:
+                return goal_budget_stop(db, goal, settings, model)
+            if not settings.daily_budget_usd:
+                return None
+            c, today = reported_usage.c, todays_usage(settings, self._ledger.clock())
+            own = today & (c.project == seat.project_id) & (c.role == "lead")
+            return budget_stop(db, settings, own, None, next_model=model)
 
     def _release(self) -> bool:
         """False if more work came, whose sender saw this worker and so started no other."""

@@ -38,6 +38,7 @@ class Reason(StrEnum):
     NO_VERDICT = "no_verdict"
     TIMED_OUT = "timed_out"
     OVER_BUDGET = "over_budget"
+    NO_PRICE = "no_price"
     RATE_LIMITED = "rate_limited"
     WORKER_DIED = "worker_died"
     FORK_MISSING = "fork_missing"

@@ -17,6 +17,7 @@ _REASONS = {
     Reason.NO_VERDICT: "no verdict",
     Reason.TIMED_OUT: "out of time",
     Reason.OVER_BUDGET: "over budget",
+    Reason.NO_PRICE: "the budget needs a price",
     Reason.RATE_LIMITED: "rate limit",
     Reason.WORKER_DIED: "worker stopped",
     Reason.FORK_MISSING: "the fork's folder is gone",

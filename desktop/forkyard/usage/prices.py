@@ -37,6 +37,9 @@ class Prices:
         self._periods |= {name: own[name.lower()] for name in names if name.lower() in own}
         self._rates: dict[tuple[str | None, int, float], tuple[float, ...]] = {}
 
+    def knows(self, model: str) -> bool:
+        return bool(self._periods.get(model))
+
     def changing(self) -> list[str]:
         """The models whose price depends on the time."""
         return [model for model, periods in self._periods.items() if len(periods) > 1]

@@ -61,11 +61,14 @@ def run_cost(db: Connection, run_id: str, settings: Settings) -> Cost:
 
 def cost_today(db: Connection, settings: Settings, now: float) -> Cost:
     """Since the user's midnight. Work that Forkyard did not start is left out."""
+    return costs_by(db, settings, [], todays_usage(settings, now)).get((), Cost())
+
+
+def todays_usage(settings: Settings, now: float) -> ColumnElement[bool]:
     zone = zone_named(settings.usage.timezone)
     today = day_of(now, zone)
     start, end = span_of(today, today, zone)
-    at = reported_usage.c.at
-    return costs_by(db, settings, [], (at >= start) & (at < end)).get((), Cost())
+    return (reported_usage.c.at >= start) & (reported_usage.c.at < end)
 
 
 def costs_by(
@@ -90,10 +93,13 @@ def priced_sums(
 ) -> list[tuple[tuple[Any, ...], Spent, Cost]]:
     """One or more sums for each value of `keys`."""
     c = source.c
-    alike = [c.model, c.band, c.cost_usd.is_(None), c.input.is_(None) | c.output.is_(None)]
+    model: ColumnElement[Any] = c.model
+    if settings.prices:  # Usage that names no model can be priced under its backend's name.
+        model = func.coalesce(model, case((c.backend.in_(settings.prices), c.backend)))
+    alike = [model, c.band, c.cost_usd.is_(None), c.input.is_(None) | c.output.is_(None)]
 
     def summed(*more: ColumnElement[Any]) -> list[tuple[tuple[Any, ...], Spent]]:
-        query = select(*keys, *_spent_columns(source)).where(where).group_by(*keys, *alike, *more)
+        query = select(*keys, model, *_sums(source)).where(where).group_by(*keys, *alike, *more)
         return [
             (row[: len(keys)], Spent._make(row[len(keys) :])) for row in db.execute(query).all()
         ]
@@ -105,7 +111,7 @@ def priced_sums(
     return [(key, spent, prices.cost_of(spent)) for key, spent in found]
 
 
-def _spent_columns(source: FromClause) -> list[ColumnElement[Any]]:
+def _sums(source: FromClause) -> list[ColumnElement[Any]]:
     c = source.c
     counts = (func.sum(c[name]) if name in c else null() for name in (*TRANSCRIPT_COUNTS, "total"))
-    return [c.model, func.min(c.at), c.band, *counts, func.max(c.approximate), func.sum(c.cost_usd)]
+    return [func.min(c.at), c.band, *counts, func.max(c.approximate), func.sum(c.cost_usd)]

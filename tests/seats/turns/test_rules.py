@@ -48,7 +48,6 @@ def test_the_next_step(facts, step):
         (None, "handoff", "full", GoOn("fill")),
         (None, "paused", "full", GoOn()),
         (None, "timed_out", "full switch", TurnResult("a", timed_out=True)),
-        (None, "over_budget", "", TurnResult("a", over_budget=True)),
         (OVERFLOW, None, "curable", GoOn("compaction")),
         (LOST, None, "curable", GoOn("lost")),
         (OVERFLOW, None, "", TurnResult("a", OVERFLOW)),

@@ -16,6 +16,7 @@ from forkyard.seats.history import past, recap
 from forkyard.seats.prompts import discard_pending
 from forkyard.seats.turns.turn import TimeLimit
 from forkyard.system.processes import is_running
+from forkyard.usage.budgets import BudgetStop
 from forkyard.usage.totals import run_usage
 from tests.seats.bench import ECHO, GO_ON, HOLD, Bench
 from tests.support.commands import wait_for
@@ -170,7 +171,9 @@ def test_the_time_limit_leaves_out_blocked_and_asleep_time():
 
 def test_a_turn_stops_once_it_is_over_budget(bench):
     scripted_backend("bot", [rule("go", HOLD)])
-    assert bench.turn("go", over_budget=lambda: bool(bench.read(run_usage, "r1"))).over_budget
+    stop = BudgetStop("Spent.")
+    turn = bench.turn("go", budget=lambda _: stop if bench.read(run_usage, "r1") else None)
+    assert turn.budget_stop == stop
 
 
 def test_discarding_the_prompts_stops_the_turn(bench):

@@ -73,6 +73,8 @@ class AcpSession(LinkedSession):
 
     async def count(self, response: Json) -> None:
         """Emit the usage of a prompt that has been answered."""
+        if self.stopping.is_set() and not (response["usage"] or self._cost):
+            return  # The totals of its next turn include this one.
         key, cost, self._cost = f"{self.program.id}:{self.session_id}", self._cost, None
         self.emit(
             await asyncio.to_thread(

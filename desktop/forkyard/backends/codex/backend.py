@@ -19,6 +19,7 @@ class CodexBackend:
         interrupt=True,
         steer=True,
         counts_requests=True,
+        needs_price=True,
         mcp=True,
         images=True,
         files=True,

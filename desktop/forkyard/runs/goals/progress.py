@@ -7,8 +7,8 @@ from sqlalchemy import Connection
 from forkyard.runs.goals.records import (
     Goal,
     Task,
+    goal_budget_stop,
     goal_cost,
-    is_over_budget,
     list_goals,
     runs_of_goal,
     tasks_of,
@@ -19,7 +19,6 @@ from forkyard.runs.status import MERGEABLE, RunStatus
 from forkyard.runs.wording import summary
 from forkyard.settings.files import usable_settings
 from forkyard.system.text import listing, plural
-from forkyard.usage.amounts import Cost
 
 
 def progress_of(db: Connection, goal: Goal) -> Progress:
@@ -29,7 +28,7 @@ def progress_of(db: Connection, goal: Goal) -> Progress:
         goal,
         tasks_of(db, goal, known),
         known.get(goal.review_run) if goal.review_run else None,
-        bool(goal.budget_usd) and is_over_budget(db, goal, usable_settings()),
+        goal_budget_stop(db, goal, usable_settings()) if goal.budget_usd else None,
         frozenset(run for run in unfinished if history_of(db, run).cut_offs > MOST_RESUMES),
     )
 
@@ -41,8 +40,8 @@ def agreed_goals(db: Connection, project_id: str | None = None) -> list[Goal]:
 def why_blocked(progress: Progress) -> str:
     if progress.status != GoalStatus.BLOCKED:
         return ""
-    if progress.is_over_budget:
-        return f"It passed its budget of {Cost(progress.goal.budget_usd).label()}."
+    if progress.budget_stop:
+        return progress.budget_stop.text
     if stuck := [f"“{task.name}”" for task in progress.stuck]:
         return f"{listing(stuck)} {'needs' if len(stuck) == 1 else 'need'} you."
     if whole := progress.whole:

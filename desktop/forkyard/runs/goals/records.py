@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
-from sqlalchemy import Connection, select
+from sqlalchemy import ColumnElement, Connection, select
 
 from forkyard.runs.goals.events import State, TaskSpec
 from forkyard.runs.goals.tables import goals, tasks
@@ -15,6 +15,7 @@ from forkyard.settings.schema import Settings
 from forkyard.system.errors import BadInputError
 from forkyard.system.text import first_line, listing, storable
 from forkyard.usage.amounts import Cost
+from forkyard.usage.budgets import BudgetStop, budget_stop
 from forkyard.usage.tables import reported_usage
 from forkyard.usage.totals import costs_by
 
@@ -101,12 +102,19 @@ def tasks_of(db: Connection, goal: Goal, known: dict[str, Run]) -> list[Task]:
 
 
 def goal_cost(db: Connection, goal: Goal, settings: Settings) -> Cost:
+    return costs_by(db, settings, [], _usage_of(db, goal)).get((), Cost())
+
+
+def goal_budget_stop(
+    db: Connection, goal: Goal, settings: Settings, next_model: str | None = None
+) -> BudgetStop | None:
+    if not goal.budget_usd:
+        return None
+    usage, usd = _usage_of(db, goal), goal.budget_usd
+    return budget_stop(db, settings, usage, usd, next_model=next_model, subject="The goal")
+
+
+def _usage_of(db: Connection, goal: Goal) -> ColumnElement[bool]:
     """Of every run that it ever had, and of its lead, whose usage has the goal's id."""
     own = [goal.id, *db.scalars(select(runs.c.id).where(runs.c.goal_id == goal.id))]
-    return costs_by(db, settings, [], reported_usage.c.run.in_(own)).get((), Cost())
-
-
-def is_over_budget(db: Connection, goal: Goal, settings: Settings) -> bool:
-    if not goal.budget_usd:
-        return False
-    return (goal_cost(db, goal, settings).usd or 0) > goal.budget_usd
+    return reported_usage.c.run.in_(own)

@@ -7,6 +7,7 @@ from functools import cached_property
 from forkyard.runs.goals.records import Goal, Task
 from forkyard.runs.records import Run
 from forkyard.runs.status import MERGEABLE, Reason, RunStatus
+from forkyard.usage.budgets import BudgetStop
 
 MOST_RESUMES = 10
 _CUT_OFF = (Reason.WORKER_DIED, Reason.CONNECTION_LOST)
@@ -28,7 +29,7 @@ class Progress:
     goal: Goal
     tasks: list[Task]
     whole: Run | None = None  # The run that reviews the whole branch.
-    is_over_budget: bool = False
+    budget_stop: BudgetStop | None = None
     given_up: frozenset[str] = frozenset()  # Runs that were cut off too often in a row.
 
     @cached_property
@@ -47,7 +48,7 @@ class Progress:
 
     @property
     def may_go_on(self) -> bool:
-        return self.goal.state == "agreed" and not self.is_over_budget
+        return self.goal.state == "agreed" and not self.budget_stop
 
     @property
     def to_start(self) -> list[Task]:

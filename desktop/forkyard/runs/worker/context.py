@@ -4,6 +4,8 @@ import threading
 from dataclasses import replace
 from functools import cached_property
 
+from sqlalchemy import and_
+
 from forkyard.backends.events import FailureKind
 from forkyard.forks.access import host_for
 from forkyard.forks.records import Fork
@@ -14,7 +16,7 @@ from forkyard.ledger.events import Event
 from forkyard.ledger.store import Ledger
 from forkyard.projects.settings import project_settings
 from forkyard.runs.events import RunWarned
-from forkyard.runs.goals.records import get_goal, is_over_budget
+from forkyard.runs.goals.records import get_goal, goal_budget_stop
 from forkyard.runs.history import History
 from forkyard.runs.plan import plan_of
 from forkyard.runs.records import Run, get_run, prompt_of, run_fork, run_project
@@ -22,9 +24,10 @@ from forkyard.runs.run_seats import referee_for
 from forkyard.runs.status import EndedError, Outcome, Reason, RunStatus, failed
 from forkyard.seats.turns.turn import TurnResult
 from forkyard.settings.schema import Settings
-from forkyard.usage.amounts import Cost
+from forkyard.usage.budgets import BudgetStop, budget_stop, is_free
 from forkyard.usage.quota import refusal, without_room
-from forkyard.usage.totals import run_cost
+from forkyard.usage.tables import reported_usage
+from forkyard.usage.totals import costs_by
 
 _FIRST_WAIT_SECONDS = 60
 _LONGEST_WAIT_SECONDS = 1800
@@ -84,31 +87,41 @@ class RunContext:
                 tx.append(event, self.id)
         self.reload()
 
-    def is_over_budget(self) -> bool:
-        return bool(self._passed_budget())
-
-    def over_budget(self) -> EndedError:
-        passed = self._passed_budget() or "It passed its budget"
-        return failed(Reason.OVER_BUDGET, f"{passed}. Its work is kept.")
-
-    def _passed_budget(self) -> str | None:
-        budget = self.history.budget_usd or self.plan.budget_usd
-        if not (budget or self.run.goal_id):
-            return None
+    def budget_stop(self, next_model: str | None = None) -> BudgetStop | None:
+        own = self.history.budget_usd or self.plan.budget_usd
         with self.ledger.read() as db:
-            if budget and (run_cost(db, self.id, self.settings).usd or 0) > budget:
-                return f"It passed its budget of {Cost(budget).label()}"
+            stop = None
+            if own or self.settings.daily_budget_usd:
+                usage = reported_usage.c.run == self.id
+                stop = budget_stop(db, self.settings, usage, own, next_model=next_model)
+            if not stop and self.run.goal_id:
+                goal = get_goal(db, self.run.goal_id)
+                stop = goal_budget_stop(db, goal, self.settings, next_model)
+            return stop
+
+    def _uncounted_note(self, backend: str) -> str | None:
+        """A budget lets a program that names no model and reports no usage go on."""
+        with self.ledger.read() as db:
             goal = get_goal(db, self.run.goal_id) if self.run.goal_id else None
-            if goal and is_over_budget(db, goal, self.settings):
-                return f"Its goal passed its budget of {Cost(goal.budget_usd).label()}"
+            own = self.history.budget_usd or self.plan.budget_usd
+            if not (own or self.settings.daily_budget_usd or (goal and goal.budget_usd)):
+                return None
+            by_backend = reported_usage.c.run == self.id, reported_usage.c.backend == backend
+            cost = costs_by(db, self.settings, [], and_(*by_backend)).get(())
+        if cost and cost.usd is None and not is_free(backend, self.settings):
+            return f"The budget does not cover {backend}, which reports no usage."
         return None
 
     def require_finished(self, turn: TurnResult, role: str, backend: str) -> None:
         """End the attempt unless the turn of the "author" or "reviewer" came to its end."""
         if turn.notes:
             self.record(*(RunWarned(text=note) for note in turn.notes))
-        if turn.over_budget:
-            raise self.over_budget()
+        if stop := turn.budget_stop:
+            if stop.unpriced:
+                raise failed(Reason.NO_PRICE, stop.text)
+            raise failed(Reason.OVER_BUDGET, f"{stop.text} Its work is kept.")
+        if note := self._uncounted_note(backend):
+            self.record(RunWarned(text=note))
         if turn.timed_out:
             key = "author_timeout" if role == "author" else "review_timeout"
             seconds = getattr(self.plan, key)

@@ -26,7 +26,7 @@ _FROM = {"task": "Task", "user": "You", "gate": "From the gate", "system": "From
 _STOPS = {
     "paused": "Paused",
     "timed_out": "Stopped at the time limit",
-    "over_budget": "Stopped: over budget",
+    "over_budget": "Stopped by the budget",
     "stopped": "Stopped",
 }
 

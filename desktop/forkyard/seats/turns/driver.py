@@ -16,7 +16,7 @@ from forkyard.seats.host_requests import HostRequests
 from forkyard.seats.prompts import Prompt
 from forkyard.seats.records import Seat, get_seat
 from forkyard.seats.tables import UNDELIVERED
-from forkyard.seats.turns.context import SeatContext
+from forkyard.seats.turns.context import BudgetCheck, SeatContext
 from forkyard.seats.turns.delivery import Message, compose, in_full
 from forkyard.seats.turns.exchange import Ended
 from forkyard.seats.turns.poller import POLL_SECONDS, Poller, query
@@ -44,13 +44,13 @@ class Driver:
         read_only: bool = False,
         permissions: Permissions = "ask",
         fresh: bool = False,
-        over_budget: Callable[[], bool] | None = None,
+        budget: BudgetCheck | None = None,
         between_turns: Callable[[], None] | None = None,
     ) -> None:
         """`between_turns` is called when a turn is complete and another follows. It may block."""
         self._between_turns = between_turns
         self._ledger, self._seat, self._workplace = ledger, seat, workplace
-        self._settings, self._fresh, self._over_budget = settings, fresh, over_budget
+        self._settings, self._fresh, self._budget = settings, fresh, budget
         self._spec = SessionSpec(workplace.host, workplace.cwd, read_only, permissions)
         self._told: list[Prompt] = []  # What a fresh seat's session has read.
 
@@ -63,7 +63,7 @@ class Driver:
         )
         hosts = HostRequests(self._ledger, seat.project_id, seat.agent, seat.run_id, seat.id)
         self._context = SeatContext(
-            self._ledger, seat, recorder, presence, requests, hosts, self._over_budget
+            self._ledger, seat, recorder, presence, requests, hosts, self._budget
         )
         self._poller = Poller(self._ledger, seat)
         self._sessions = Sessions(
@@ -126,12 +126,14 @@ class Driver:
         return None
 
     async def _deliver(self, turn: Turn) -> TurnResult | None:
-        if await self._context.is_over_budget():
-            return TurnResult(over_budget=True)
+        live = self._sessions.session()
+        if stop := await self._context.budget_stop(live):
+            return TurnResult(budget_stop=stop)
         if turn.just_completed and self._between_turns:
             await asyncio.to_thread(self._between_turns)
-        live = self._sessions.session()
         ended = await self._exchange(turn, live)
+        if ended.stop == "over_budget":
+            return TurnResult(ended.answer, budget_stop=turn.budget_stop)
         sequel = after_exchange(
             ended,
             switch_due=bool((await self._poller.poll()).seat.swap_backend),

@@ -49,8 +49,6 @@ def after_exchange(
     """
     if ended.stop == "timed_out":
         return TurnResult(ended.answer, timed_out=True)
-    if ended.stop == "over_budget":
-        return TurnResult(ended.answer, over_budget=True)
     if ended.failure:
         cure = _CURED_BY_A_HANDOFF.get(ended.failure.kind)
         if switch_due or (cure and may_cure):

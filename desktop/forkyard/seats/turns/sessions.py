@@ -159,6 +159,6 @@ class Sessions:
             spec = replace(spec, mcp_servers=[server])
         at_percent = self._settings.handoff.threshold(name)
         self._live = LiveSession(
-            backend, backend.open(spec), at_percent, host.shares_files, occupant
+            backend, backend.open(spec), at_percent, host.shares_files, occupant, spec.model
         )
         return self._live

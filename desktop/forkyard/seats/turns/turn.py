@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from forkyard.backends.events import Failure
+from forkyard.usage.budgets import BudgetStop
 
 # Polls are far closer than this, so a longer gap means that the machine slept.
 LONGEST_STEP_SECONDS = 10.0
@@ -41,6 +42,7 @@ class Turn:
     answer: str | None = None  # Of the last exchange that was complete.
     just_completed: bool = False
     recovering_from: Failure | None = None  # The failure that a handoff is meant to cure.
+    budget_stop: BudgetStop | None = None
     notes: list[str] = field(default_factory=list)
     _calls: set[int] = field(default_factory=set)
 
@@ -55,6 +57,6 @@ class TurnResult:
     answer: str = ""
     failure: Failure | None = None
     timed_out: bool = False
-    over_budget: bool = False
+    budget_stop: BudgetStop | None = None
     edit_denied: bool = False
     notes: tuple[str, ...] = ()  # What the backend said that bears on the result.

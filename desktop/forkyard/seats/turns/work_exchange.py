@@ -1,5 +1,7 @@
 """An exchange in which the agent works: it can be steered, and stopped for a handoff."""
 
+from dataclasses import replace
+
 from forkyard.backends import events as agent
 from forkyard.seats import events
 from forkyard.seats.handoffs.events import Reason
@@ -32,7 +34,8 @@ class WorkExchange(Exchange):
         self._steered: list[int] = []
         self._in_next_request: list[int] = []
         self._can_steer = live.backend.capabilities.steer
-        self._unpriced = self._counted = self._reports_late = self._at_boundary = False
+        self._has_spent = self._counted = self._reports_late = self._at_boundary = False
+        self._models: set[str | None] = set()  # Those that have answered.
         self._just_counted, self._peak = False, live.tokens or 0
 
     async def run(self, message: Message) -> Ended:
@@ -40,6 +43,8 @@ class WorkExchange(Exchange):
         size = size_of(self.live.transcript)
         await self._mark_sent(self._carried, size)
         ended = await super().run(message)
+        if (stop := self.turn.budget_stop) and stop.unpriced and not ended.failure:
+            ended = replace(ended, stop="over_budget")  # Also if it ended before it was stopped.
         if not self.was_read and ended.failure and not self._may_have_kept_it(ended.failure):
             self.record(events.PromptsReturned(prompts=self._carried))
         elif not self.was_read:
@@ -89,7 +94,12 @@ class WorkExchange(Exchange):
                 self._at_boundary = True
                 await self._hand_off_if_due()
             case agent.Used():
-                self._unpriced = self._counted = self._just_counted = True
+                self._has_spent = self._counted = self._just_counted = True
+                if event.model not in self._models:
+                    self._models.add(event.model)
+                    await self._keep_to_budget()
+            case agent.SessionStarted() if self.live.backend.capabilities.needs_price:
+                await self._keep_to_budget()
             case agent.Filled():
                 # A figure with no request behind it comes before Codex overflows or compacts.
                 if self._reports_late and self._at_boundary and self._just_counted:
@@ -111,11 +121,14 @@ class WorkExchange(Exchange):
             waiting = {seq for seq, state in state.pending.items() if state == PromptState.WAITING}
             if waiting - self._offered:
                 await self._steer(waiting - self._offered)
-        if self._unpriced and self.context.over_budget:
-            self._unpriced = False
-            await self.context.recorder.flush()
-            if await self.context.is_over_budget():
-                await self.interrupt("over_budget")
+        if self._has_spent:
+            await self._keep_to_budget()
+
+    async def _keep_to_budget(self) -> None:
+        self._has_spent = False
+        if stop := await self.context.budget_stop(self.live):
+            self.turn.budget_stop = stop
+            await self.interrupt("over_budget")
 
     def _between_calls(self) -> bool:
         return all(call.subagent for call in self.running.values())

@@ -24,6 +24,7 @@ class LiveSession:
     at_percent: int
     shares_files: bool
     id: str | None = None
+    asked_model: str | None = None  # Perhaps an alias of `model`.
     seated: bool = False  # The ledger has it as the occupant.
     model: str | None = None
     transcript_path: str | None = None

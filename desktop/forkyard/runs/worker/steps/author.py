@@ -95,7 +95,7 @@ class Author:
             context.settings,
             read_only=context.run.planning,
             permissions=context.plan.permissions,
-            over_budget=context.is_over_budget,
+            budget=context.budget_stop,
             between_turns=lambda: _checkpoint(context),
         )
         return await self._stack.enter_async_context(driver)

@@ -36,8 +36,6 @@ async def _ask_for_approval(context: RunContext, reviewer: str) -> None:
     await blocking(context.record, started)
     if reviewer == ME:
         raise EndedError(Outcome(RunStatus.ESCALATED, detail="It waits for your review."))
-    if await blocking(context.is_over_budget):
-        raise context.over_budget()
     review = await _review(context, reviewer)
     await blocking(context.record, review)
     await blocking(require_unchanged, context, "during the review")
@@ -76,7 +74,7 @@ async def _review(context: RunContext, reviewer: str) -> Reviewed:
         context.settings,
         read_only=True,
         fresh=True,
-        over_budget=context.is_over_budget,
+        budget=context.budget_stop,
     )
     again = ask_again(marker) if remembers else f"{prompt}\n\n{ask_again(marker)}"
     findings: tuple[Finding, ...] = ()
