@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 from forkyard.hosts.sandbox.toolchains import of_command, toolchains
+from forkyard.settings.files import edit_file
+from forkyard.settings.toml_text import user_file
 
 
 def lay_out(home, names):
@@ -85,14 +87,14 @@ def test_a_commands_script_comes_without_its_neighbours(home, command):
 
 
 def test_a_backends_script_runs_from_a_folder_that_stays_hidden(yard, tmp_path):
-    script, other = lay_out(tmp_path, "agent/run*ls $(dirname $0) >out.txt | agent/other")
+    script, other = lay_out(tmp_path, "agent/run*ls $(dirname $0)|tee out.txt | agent/other")
     (yard.repo / "bin").mkdir()
     tool, source = lay_out(yard.repo, f"bin/{yard.repo.name}* | lib/a")
     (tmp_path / "links").mkdir()
     (tmp_path / "links/tool").symlink_to(tool)
     os.environ["PATH"] += f":{tmp_path}/links"
-    backends = {"own": {"kind": "command", "command": [str(script)]}}
-    yard.settings(permissions="sandbox", author="own", reviewer="me", backends=backends)
+    edit_file(user_file(), {("backends", "own"): {"kind": "command", "command": [str(script)]}})
+    yard.settings(permissions="sandbox", author="own")
     run = yard.run(checks=[f"! test -e '{source}'"])
-    assert run.checks[0][1] == 0 and other.exists()
+    assert run.status == "approved" and other.exists(), run.detail
     assert Path(yard.folder(run), "out.txt").read_text() == "run\n"
