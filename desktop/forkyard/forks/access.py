@@ -112,6 +112,7 @@ def _ensure_folder(ledger: Ledger, fork: Fork, on_lost: Callable[[], None] | Non
                 ledger.append(ForkWarned(warnings=[note]), fork.id)
             if not Workspace(fork).is_marked():
                 raise not_ours(fork)
+        worktrees.separate_config(Workspace(fork))  # One of an earlier release has none.
         return _with_status(ledger, fork, "active")
     fork = replace(_with_status(ledger, fork, "missing"), is_resting=False)
     # A local folder may only be on a disk that is not mounted, so the user decides.

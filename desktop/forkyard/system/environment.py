@@ -16,6 +16,7 @@ from forkyard.system import folders
 FORK_VARIABLE = "FORKYARD_FORK"
 FOLDER_VARIABLE = "FORKYARD_FORK_FOLDER"  # Tells apart the forks of two data folders.
 DETACHED_VARIABLE = "FORKYARD_DETACHED"
+FORKS_GLOBAL_CONFIG = "forkyard-global-config"  # The name of the file.
 # The installers ship a Python of their own, and mark it with this file.
 BUNDLED = Path(sys.prefix, "forkyard-bundle").exists()
 
@@ -44,6 +45,9 @@ def use_login_shell() -> None:
 def caller_environment() -> dict[str, str]:
     """What the user's terminal would have."""
     environment = dict(os.environ)
+    # A command that was started in a fork may outlast that fork.
+    if environment.get("GIT_CONFIG_GLOBAL", "").endswith(FORKS_GLOBAL_CONFIG):
+        del environment["GIT_CONFIG_GLOBAL"]
     if _from_login_shell:
         with _login_guard:  # Or each thread would start a shell of its own.
             login = _login_environment(tuple(sorted(environment.items())))

@@ -152,7 +152,7 @@ def test_changes_to_shared_state_are_named_but_not_the_users_own(ledger, project
     write_files(Path(fork.path), {"a.txt": "stashed"})
     git(fork.path, "stash")
     git(fork.path, "branch", "mine")
-    git(fork.path, "config", "user.name", "Agent")
+    git(fork.path, "config", "--file", str(repo / ".git/config"), "user.name", "Agent")
     assert shared_changes(before, shared_state(fork)) == [
         'the branch "mine" was added',
         'the git setting "user.name" was changed',

@@ -77,7 +77,7 @@ def create_fork(
     try:
         with drafting(workspace.fork):
             warnings = _fill(workspace, progress or no_progress)
-            ran_hook = _run_checkout_hook(workspace, warnings)
+            ran_hook = _run_checkout_hook(Workspace(workspace.fork), warnings)
         with ledger.write() as tx:
             left_out = [] if scratch else start.warnings
             values = asdict(workspace.fork) | {"warnings": [*left_out, *warnings]}

@@ -1,4 +1,7 @@
-"""What a worktree shares with the user's checkout: the stash, branches and git config."""
+"""What a fork's commands can change of the user's: the stash, branches and git config.
+
+The config only by naming its file, or on a system where a fork cannot have its own.
+"""
 
 import hashlib
 import re

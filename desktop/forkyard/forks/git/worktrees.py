@@ -7,6 +7,7 @@ from pathlib import Path, PurePath
 
 from filelock import BaseFileLock
 
+from forkyard.forks.git import own_config
 from forkyard.forks.workspace import Workspace
 from forkyard.hosts.git import Git
 from forkyard.system.locks import named_lock
@@ -57,7 +58,14 @@ def add_empty(workspace: Workspace, commit: str, branch: str | None = None) -> N
             "worktree", "add", "-q", "--no-checkout", *head, "--", workspace.path, commit
         )
     workspace.mark()
+    separate_config(workspace)
     _share_git_crypt_keys(workspace)
+
+
+def separate_config(workspace: Workspace) -> None:
+    """A sandboxed fork's commands have a whole git folder of their own."""
+    if not workspace.fork.is_sandboxed:
+        own_config.separate(workspace)
 
 
 def _share_git_crypt_keys(workspace: Workspace) -> None:

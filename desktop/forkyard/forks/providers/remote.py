@@ -11,6 +11,7 @@ from pathlib import Path, PurePosixPath
 from filelock import BaseFileLock
 from ulid import ULID
 
+from forkyard.forks.git.own_config import WRITE_GLOBAL
 from forkyard.forks.providers.interface import BASIC_CAPABILITIES, Place, Progress, Provider
 from forkyard.forks.providers.remote_check import (
     host_named,
@@ -32,12 +33,12 @@ from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import Project
 from forkyard.settings.files import user_settings
 from forkyard.settings.schema import HostSettings, Settings
+from forkyard.system.environment import FORKS_GLOBAL_CONFIG
 from forkyard.system.errors import BadInputError
 from forkyard.system.locks import named_lock
 from forkyard.system.text import listing
 
 _SENT = "refs/forkyard/sent"
-_READY = "forkyard-ready"
 _CONFIG = {
     "core.logAllRefUpdates": "true",
     # With Git LFS on the host, only a pointer to a new large file would come home.
@@ -78,7 +79,10 @@ class RemoteProvider(Provider):
         return Place(f"{workspace}/forks/{fork_id}", host, str(ULID()))
 
     def host(self, fork: Fork, tag: str) -> RemoteHost:
-        machine, env = self.own_machine(fork), {"FORKYARD_PORT": str(fork.port)}
+        return self._host(fork, tag, {"GIT_CONFIG_GLOBAL": _global_config(fork)})
+
+    def _host(self, fork: Fork, tag: str, env: dict[str, str]) -> RemoteHost:
+        machine, env = self.own_machine(fork), env | {"FORKYARD_PORT": str(fork.port)}
         env |= machine.passed_variables() if machine else {}
         transport = machine or Ssh.of(_host_name(fork), _settings(fork))
         return RemoteHost(transport, tag, fork.path, _inbox(fork), env)
@@ -90,15 +94,15 @@ class RemoteProvider(Provider):
         return ShellFiles(self.host(fork, fork.id))
 
     def repository(self, fork: Fork) -> Git:
-        host = self.host(fork, fork.id)
-        git = Git(f"{_workspace(fork)}/repositories/{fork.project_id}.git", host)
-        files, ready = ShellFiles(host), f"{git.folder}/{_READY}"
+        host = self._host(fork, fork.id, {})
+        git = Git(_repository(fork), host)
+        files, ready = ShellFiles(host), _global_config(fork)
         if not files.exists(ready):
             with self._repository_lock(fork):
                 if not files.exists(ready):
                     host.script('umask 077; mkdir -p "$1"', _workspace(fork) or "/")
                     _initialise(git, Git(fork.source))
-                    files.write(ready, b"")
+                    host.script(f'{WRITE_GLOBAL} write_global "$1.new" && mv "$1.new" "$1"', ready)
         return git
 
     def send(self, fork: Fork, object_id: str) -> None:
@@ -184,6 +188,15 @@ def _settings(fork: Fork) -> HostSettings:
 
 def _workspace(fork: Fork) -> str:
     return fork.path.rpartition("/forks/")[0]
+
+
+def _repository(fork: Fork) -> str:
+    return f"{_workspace(fork)}/repositories/{fork.project_id}.git"
+
+
+def _global_config(fork: Fork) -> str:
+    """What `git config --global` writes in a fork, instead of the account's own file."""
+    return f"{_repository(fork)}/{FORKS_GLOBAL_CONFIG}"
 
 
 def _inbox(fork: Fork) -> str:

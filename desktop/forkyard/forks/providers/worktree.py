@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from forkyard.forks.git.own_config import global_config_variable
 from forkyard.forks.providers.interface import BASIC_CAPABILITIES, Place, Provider
 from forkyard.forks.records import Fork
 from forkyard.forks.sandbox.hosts import guarded, own_git, private_folder, sandbox_for
@@ -40,7 +41,7 @@ class WorktreeProvider(Provider):
         return Place(str(root / fork_id))
 
     def host(self, fork: Fork, tag: str) -> Host:
-        env = {"FORKYARD_PORT": str(fork.port)}
+        env = {"FORKYARD_PORT": str(fork.port), **global_config_variable(Path(fork.path))}
         local = LocalHost(tag, Path(fork.path), fork.source, env, stands_in=True)
         if not fork.is_sandboxed:
             return local
@@ -48,7 +49,8 @@ class WorktreeProvider(Provider):
         return sandbox_for(fork, local, shares_servers=tag != fork.id)
 
     def git_host(self, fork: Fork, tag: str) -> Host:
-        local = LocalHost(tag, Path(fork.path), fork.source, {"FORKYARD_PORT": str(fork.port)})
+        env = {"FORKYARD_PORT": str(fork.port), **global_config_variable(Path(fork.path))}
+        local = LocalHost(tag, Path(fork.path), fork.source, env)
         return guarded(fork, local) if fork.is_sandboxed else local
 
     def gather(self, fork: Fork, keep: Callable[[str], None]) -> None:

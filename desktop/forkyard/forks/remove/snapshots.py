@@ -98,6 +98,8 @@ def read_manifest(workspace: Workspace, commit: str) -> Manifest:
 def unpack_snapshot(workspace: Workspace, commit: str, manifest: Manifest) -> None:
     """Fill a worktree that has no files yet."""
     raw_files.unpack(workspace, f"{commit}:git", workspace.git_folder)
+    if workspace.files.exists(f"{workspace.git_folder}/config.worktree"):
+        workspace.git.raw("config", "extensions.worktreeConfig", "true")
     raw_files.unpack(workspace, f"{commit}:files", workspace.path)
     if manifest.from_index:
         names = "\0".join(manifest.from_index).encode(errors="surrogateescape")
