@@ -3,7 +3,7 @@
 import logging
 import os
 import sys
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from pathlib import Path
 from unittest import mock
 
@@ -13,8 +13,10 @@ from hypothesis import HealthCheck, settings
 
 from forkyard.ledger.store import Ledger
 from forkyard.projects.opening import open_project
+from forkyard.system.loaded_parent import SOCKET_VARIABLE
 from forkyard.system.processes import end_trees
 from tests.support.agent_homes import SYSTEM_PATH, agent_environment
+from tests.support.loaded_parent import loaded_parent
 from tests.support.model_server import ModelServer
 from tests.support.repos import make_repo
 
@@ -45,8 +47,14 @@ def pytest_collection_modifyitems(items):
             item.add_marker(MARK_OF_FIXTURE[fixture])
 
 
+@pytest.fixture(scope="session")
+def shared_parent():
+    with loaded_parent() if sys.platform == "linux" else nullcontext() as path:
+        yield path
+
+
 @pytest.fixture(autouse=True)
-def home(tmp_path):
+def home(tmp_path, shared_parent, request):
     home = tmp_path / "home"
     home.mkdir()
     (home / ".gitconfig").write_text("[user]\nname = Dev\nemail = dev@example.com\n")
@@ -60,6 +68,8 @@ def home(tmp_path):
         "QT_QPA_PLATFORM": "offscreen",
         "PYTEST_CURRENT_TEST": os.environ.get("PYTEST_CURRENT_TEST", ""),
     }
+    if shared_parent and not request.node.get_closest_marker("cold"):
+        environment[SOCKET_VARIABLE] = shared_parent
     if sys.platform == "win32":
         environment |= {name: os.environ[name] for name in WINDOWS_NEEDS if name in os.environ}
         environment["USERPROFILE"] = str(home)

@@ -1,9 +1,27 @@
+"""The entry point. It imports little, as a loaded parent may run the command instead."""
+
 import sys
 
+# These need this very process: its display, its terminal or its small size.
+_OWN_PROCESS = ("window", "demo", "take-over", "sandboxed-filter")
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    if arguments == ["helper"]:
+        from forkyard.system.helper import serve
+
+        return serve()
+    from forkyard.cli.loaders import NAMES
+
+    if sys.platform == "linux" and arguments and arguments[0] in set(NAMES) - set(_OWN_PROCESS):
+        from forkyard.system.loaded_parent import hand_over
+
+        hand_over(arguments)
+    from forkyard.cli import main as command_line
+
+    return command_line.main()
+
+
 if __name__ == "__main__":
-    # A window has several helpers, so they do without the command line's imports.
-    if sys.argv[1:] == ["helper"]:
-        from forkyard.system.helper import serve as main
-    else:
-        from forkyard.cli.main import main
     main()

@@ -85,8 +85,9 @@ class GoalStorm:
         found = []
         for process in working_in(self._folder):
             with suppress(psutil.Error):
-                is_at_work = sum(process.cpu_times()[:2]) > 0.5  # Past its imports.
-                found += [(process, n) for n in WORKERS if n in process.cmdline() and is_at_work]
+                is_at_work = sum(process.cpu_times()[:2]) > 0.05
+                named = [n for n in WORKERS if n in process.cmdline() or n[:12] in process.name()]
+                found += [(process, n) for n in named if is_at_work]
         if found:
             process, name = self._random.choice(found)
             with suppress(psutil.Error):

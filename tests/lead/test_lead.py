@@ -3,7 +3,6 @@ import json
 import subprocess
 import threading
 
-import psutil
 import pytest
 
 from forkyard.lead import seat
@@ -20,7 +19,7 @@ from forkyard.settings.files import edit_file
 from forkyard.system.errors import BadInputError, ForkyardError
 from forkyard.system.processes import is_running
 from tests.seats.bench import NOTE, READY, Bench
-from tests.support.commands import FORKYARD, forkyard, forkyard_json, wait_for
+from tests.support.commands import FORKYARD, forkyard, forkyard_json, process_named, wait_for
 from tests.support.repos import git, make_repo
 from tests.support.scripted import python_backend, rule, scripted_backend
 
@@ -126,7 +125,8 @@ def test_the_command_survives_a_killed_worker(yard):
         wait_for(lambda: has_lead(yard))  # Or the bench would open the seat, with its own backend.
         bench = bench_of(yard)
         wait_for(lambda: bench.events(events.PromptsSent))
-        [worker] = psutil.Process(asking.pid).children()
+        [held] = bench.events(events.SeatHeld)
+        worker = process_named(held.holder)
         worker.kill()
         assert "Your message is kept" in asking.stderr.read()
     assert asking.returncode == 1 and not is_running(worker)

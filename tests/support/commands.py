@@ -41,6 +41,11 @@ def wait_for(condition, seconds=90):
     return result
 
 
+def process_named(name):
+    """The process behind a name in a claim, such as a run's worker."""
+    return psutil.Process(int(name.split("-")[1]))
+
+
 def sleepers(folder):
     found = []
     for process in working_in(folder):

@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import psutil
-
 from forkyard.forks.records import get_fork
 from forkyard.runs.commands import actions
 from forkyard.runs.history import history_of
@@ -13,8 +11,7 @@ from forkyard.runs.worker.process import work_on
 from forkyard.settings.files import edit_file
 from forkyard.settings.toml_text import user_file
 from forkyard.system import locks
-from forkyard.system.processes import is_running
-from tests.support.commands import wait_for
+from tests.support.commands import process_named, wait_for
 from tests.support.scripted import rule, scripted_backend, verdict
 
 EDIT = {"write": "a.txt", "content": "changed\n"}
@@ -71,10 +68,8 @@ class Yard:
 
     def kill_worker(self, run):
         """Kill the detached worker that `start` started."""
-        children = filter(is_running, psutil.Process().children())
-        [worker] = [child for child in children if run.id in child.cmdline()]
         name = self.now(run).worker
-        worker.kill()
+        process_named(name).kill()
         wait_for(lambda: not locks.is_alive(name))
 
     def history(self, run):

@@ -53,6 +53,7 @@ def test_the_helper_carries_any_bytes_and_survives_prints_and_errors(helper):
     assert helper.call(bytes, every_byte) == every_byte
 
 
+@pytest.mark.cold
 def test_a_worker_outlives_the_agent_that_started_it(tmp_path):
     fork = tmp_path / "fork"
     fork.mkdir()

@@ -1,6 +1,9 @@
 """Which module has each command. A module is imported only when one of its commands is used."""
 
-import click
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import click
 
 NAMES = (
     *("window", "demo"),
@@ -22,7 +25,7 @@ NAMES = (
 )
 
 
-def commands_beside(name: str) -> click.Group:
+def commands_beside(name: str) -> "click.Group":
     """The commands of the module that has this one."""
     match name:
         case "window" | "demo":

@@ -1,9 +1,7 @@
 """The project's dev command in a fork. It lives in a process of its own, as a run does."""
 
 import asyncio
-import subprocess
 import time
-from contextlib import suppress
 from pathlib import Path
 
 from filelock import Timeout
@@ -63,8 +61,9 @@ def _start_keeper(ledger: Ledger, fork: Fork) -> Fork:
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while not is_running(fork) and keeper.returncode is None and time.monotonic() < deadline:
         time.sleep(0.05)
-    with suppress(subprocess.TimeoutExpired):
-        keeper.wait(1)  # A command that is misspelt, or whose port is taken, ends at once.
+    deadline = time.monotonic() + 1  # A command that is misspelt, or whose port is taken, ends.
+    while keeper.returncode is None and time.monotonic() < deadline:
+        time.sleep(0.05)
     if keeper.returncode:
         raise ForkyardError(f"The dev server did not start.\n{log_tail(log_path(fork), 1500)}")
     return current(ledger, fork)

@@ -18,7 +18,10 @@ def ensure_driver(name: str, *arguments: str) -> None:
         return
     with suppress(OSError, ValueError, psutil.Error):
         starting = psutil.Process(int(_starter(name).read_text()))
-        if is_running(starting) and starting.cmdline()[-len(arguments) :] == list(arguments):
+        if (
+            is_running(starting)
+            and abs(starting.create_time() - _starter(name).stat().st_mtime) < 5
+        ):
             return
     _starter(name).write_text(str(start_detached(*arguments).pid))
 

@@ -7,7 +7,7 @@ import threading
 from contextlib import suppress
 from typing import Any
 
-from forkyard.system import folders
+from forkyard.system import folders, loaded_parent
 from forkyard.system.environment import (
     BUNDLED,
     DETACHED_VARIABLE,
@@ -48,6 +48,10 @@ def own_environment() -> dict[str, str]:
     return environment | folders.variables()
 
 
+def _detached_environment() -> dict[str, str]:
+    return own_environment() | {DETACHED_VARIABLE: str(folders.data_path())}
+
+
 def start_own(*arguments: str, **options: Any) -> subprocess.Popen[bytes]:
     """Start `forkyard ARGUMENTS` apart from this process's terminal and folder."""
     with (folders.data("logs") / "processes.log").open("ab") as log:
@@ -55,14 +59,20 @@ def start_own(*arguments: str, **options: Any) -> subprocess.Popen[bytes]:
         return subprocess.Popen(
             own_command(*arguments),
             cwd=folders.data(),
-            env=own_environment() | {DETACHED_VARIABLE: str(folders.data_path())},
+            env=_detached_environment(),
             **(streams | DETACHED | options),
         )
 
 
-def start_detached(*arguments: str) -> subprocess.Popen[bytes]:
+def start_detached(*arguments: str) -> subprocess.Popen[bytes] | loaded_parent.Child:
     """Start a process that outlives this one, and reap it if it does not."""
-    process = None
+    process: subprocess.Popen[bytes] | loaded_parent.Child | None = None
+    if sys.platform == "linux":
+        log_path = folders.data("logs") / "processes.log"
+        with open(os.devnull, "rb") as nothing, log_path.open("ab") as log:
+            streams = (nothing.fileno(), log.fileno(), log.fileno())
+            environment, folder = _detached_environment(), str(folders.data())
+            process = loaded_parent.fork_command(arguments, environment, folder, streams)
     if sys.platform == "win32":
         # A terminal's or an agent's Job Object would end it. Not every job lets it leave.
         with suppress(PermissionError):

@@ -187,6 +187,7 @@ def test_a_rate_limit_spends_no_attempt_and_the_run_goes_on_by_itself(yard):
     assert (run.status, run.attempt) == ("approved", 1)
 
 
+@pytest.mark.cold
 def test_a_projects_own_modules_are_not_imported_by_the_worker(yard):
     for name in ("git", "click", "json"):
         (yard.repo / f"{name}.py").write_text("raise SystemExit(9)")

@@ -1,0 +1,35 @@
+"""Where Forkyard's processes listen: in a folder that only its owner can enter."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import forkyard
+from forkyard.system import folders
+
+_LONGEST_PATH = 100  # Bytes. macOS takes 104, and Linux 108.
+
+
+def path(name: str) -> str:
+    return os.path.join(folders.data_path(), "sockets", name)
+
+
+@contextmanager
+def short(socket_path: str) -> Iterator[str]:
+    """A name for the socket that is short enough to bind or connect to."""
+    if len(os.fsencode(socket_path)) <= _LONGEST_PATH:
+        yield socket_path
+        return
+    import tempfile
+
+    folder, name = os.path.split(socket_path)
+    with tempfile.TemporaryDirectory(dir="/tmp") as private:
+        os.symlink(folder, link := os.path.join(private, "to"))
+        yield os.path.join(link, name)
+
+
+def release() -> list[int]:
+    """Orders programs by age: the version, then the time of installing."""
+    numbers = re.findall(r"\d+", forkyard.__version__)[:3]
+    return [*map(int, numbers), os.stat(forkyard.__file__).st_mtime_ns]
