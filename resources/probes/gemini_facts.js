@@ -14,7 +14,8 @@ const mayHaveKey = [path.join(own, ".env"), path.join(home, ".env")].some(fs.exi
 const unreadable = !user && fs.existsSync(path.join(own, "settings.json"));
 const chosen = user?.security?.auth?.selectedType || env.GOOGLE_GEMINI_BASE_URL;
 
-const project = json(own, "projects.json")?.projects?.[process.cwd()];
+const folder = process.platform === "win32" ? process.cwd().toLowerCase() : process.cwd();
+const project = json(own, "projects.json")?.projects?.[folder];
 const chats = session && project ? path.join(own, "tmp", project, "chats") : "";
 const transcripts = list(chats).filter((f) => f.endsWith(`-${session.slice(0, 8)}.jsonl`));
 const offsets = JSON.parse(known), requests = [];
@@ -25,7 +26,7 @@ for (const file of [...transcripts, ...(chats ? list(path.join(chats, session)) 
   for (const line of whole.subarray(start, offsets[name]).toString().split("\n")) {
     const { type, id, model, tokens, toolCalls } = attempt(() => JSON.parse(line)) ?? {};
     const todos = toolCalls?.findLast((call) => call.name === "write_todos")?.args?.todos;
-    if (type === "gemini") requests.push({ id, model, tokens, todos });
+    if (type === "gemini") requests.push({ id, model, tokens, todos, own: transcripts.includes(file) });
   }
 }
 
@@ -35,6 +36,8 @@ console.log(JSON.stringify({
   env: Object.fromEntries(Object.entries(saved).filter(([name]) => !(name in env))),
   bare: ![".gemini", ".agents", ".env"].some(fs.existsSync),
   threshold: here?.model?.compressionThreshold ?? user?.model?.compressionThreshold,
+  outputLimits: [...JSON.stringify([user?.modelConfigs, here?.modelConfigs])
+    .matchAll(/"maxOutputTokens":(\d+)/g)].map((found) => Number(found[1])),
   transcript: transcripts[0],
   offsets,
   requests,

@@ -17,6 +17,9 @@ from forkyard.backends.events import (
     ToolStarted,
     Used,
 )
+from forkyard.backends.registry import backend_named
+from forkyard.hosts.local import LocalHost
+from forkyard.settings.schema import Settings
 from tests.backends.talking import talk
 from tests.forks.helpers import add_program
 from tests.support.agent_homes import (
@@ -29,7 +32,7 @@ from tests.support.agent_homes import (
 )
 from tests.support.commands import forkyard, forkyard_json, sleepers
 from tests.support.repos import commit_files, git, write_files
-from tests.support.scripted import rule, verdict
+from tests.support.scripted import MARKER, rule, verdict
 
 WRITE = {"write": "one.txt", "content": "1\n"}
 
@@ -67,16 +70,61 @@ def test_opencode_with_no_known_model_is_asked_for_one_and_never_picked(model, h
     assert forkyard_json("run", "--author", "claude", "x", cwd=repo)["reviewer"] == "claude"
 
 
-def test_codex_says_when_its_sandbox_cannot_start(model, home, repo):
-    model([verdict(), rule("", WRITE)])
-    failing = 'case "$1" in --help|--version) echo --argv0 --perms; exit;; esac; '
+def test_codex_with_no_sandbox_reviews_only_in_a_container(model, home, yard, monkeypatch):
+    model([rule(MARKER, {"read": "a.txt"}, {"say": "{{marker}} APPROVE"})])
+    failing = 'case "$1" in --help|--version) echo --argv0 --perms --as-pid-1; exit;; esac; '
     add_program(
         home, "bwrap", f'{failing}echo "bwrap: setting up uid map: Permission denied" >&2; exit 1'
     )
     [found] = [each for each in forkyard_json("doctor") if each["name"] == "codex"]
     assert found["state"] == "warning" and "sandbox" in found["detail"]
-    run = forkyard_json("run", "--author", "claude", "--reviewer", "codex", "x", cwd=repo)
-    assert any("Codex warns" in note["text"] for note in run["notes"])
+    run = yard.run(reviewer="codex", permissions="auto")
+    assert (run.status, run.reason) == ("failed", "reviewer_failed") and "uid map" in run.detail
+    monkeypatch.setattr(LocalHost, "is_contained", True)
+    assert yard.resume(run).status == "approved"
+
+
+def test_codex_takes_a_key_from_the_environment_only_if_it_has_no_other_sign_in(model, home, fork):
+    server = model()
+    config = f'openai_base_url = "{server.url}/v1"\n[features]\nplugins = false\n'
+    write_files(home, {".codex/config.toml": config})
+    assert talk("codex", fork, "hello").answer == "OK"
+    assert server.last_authorization == f"Bearer {DUMMY_KEY}"
+    assert not (home / ".codex/auth.json").exists()
+    write_files(home, {".codex/config.toml": f'cli_auth_credentials_store = "auto"\n{config}'})
+    assert backend_named("codex", Settings()).probe(LocalHost()).signed_in is False
+    write_files(
+        home, {".codex/config.toml": config, ".codex/auth.json": '{"OPENAI_API_KEY": "own"}'}
+    )
+    talk("codex", fork, "hello")
+    assert server.last_authorization == "Bearer own"
+
+
+def test_codexs_limits_are_told_from_its_bills(model, fork):
+    later = int(time.time()) + 3 * 86400
+    limit = {"http": 429, "code": "usage_limit_reached"}
+    empty = {"x-codex-rate-limit-reached-type": "workspace_owner_credits_depleted"}
+    free = {"plan_type": "free", "resets_at": later}
+    model([rule("credits", limit | {"headers": empty}), rule("free", limit | {"error": free})])
+    failure = talk("codex", fork, "credits").failure
+    assert failure.kind == FailureKind.BILLING and "out of credits" in failure.message
+    failure = talk("codex", fork, "free").failure
+    assert failure.kind == FailureKind.RATE_LIMITED and 0 < failure.resets_at - later <= 61
+
+
+def test_claudes_limit_for_opus_names_that_model(model, fork):
+    headers = limit_headers(100, int(time.time()) + 3600)
+    headers["anthropic-ratelimit-unified-representative-claim"] = "seven_day_opus"
+    model([rule("", {"http": 429, "headers": headers})])
+    use_subscription()
+    failure = talk("claude", fork, "work").failure
+    assert (failure.kind, failure.limited_model) == (FailureKind.RATE_LIMITED, "opus")
+
+
+def test_gemini_goes_on_once_after_an_answer_that_was_cut_off(model, fork):
+    cut = {"say": "Half", "finish": "MAX_TOKENS", "usage": {"output": 65_530}}
+    model([rule("cut off", {"say": "Whole"}), rule("", cut)])
+    assert talk("gemini", fork, "work").answer == "Whole"
 
 
 def test_claude_is_waited_for_while_its_background_command_runs(model, fork, monkeypatch):

@@ -160,6 +160,7 @@ class Failure:
     kind: FailureKind
     message: str  # The backend's own words, then what to do.
     resets_at: float | None = None
+    limited_model: str | None = None  # Part of a model's name, if the limit is for that alone.
 
 
 @dataclass(frozen=True)

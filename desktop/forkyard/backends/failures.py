@@ -1,6 +1,7 @@
 """Turns a backend's error into a Failure that says what to do."""
 
 import re
+from datetime import datetime
 
 from forkyard.backends.common.clipping import clipped
 from forkyard.backends.events import Failure, FailureKind
@@ -16,7 +17,7 @@ _STATUSES = {
 _BILLING = re.compile(
     r"insufficient.(quota|credits|balance|funds)|usage.not.included|plan and billing"
     r"|upgrade to plus|(usage credits|extra usage) (are|is) required|credit balance is too low"
-    r"|billing.(error|hard)",
+    r"|billing.(error|hard)|out of credits|spend(ing)? cap",
     re.I,
 )
 # Google uses the words "plan and billing" for a limit that passes.
@@ -41,6 +42,10 @@ _WORDS = {
     ),
 }
 _WAIT = re.compile(r"(?:try again|retry|resets?) (?:in|after) ((?:\d[\d.]* ?[a-z]+ ?){1,3})", re.I)
+_RESET = re.compile(
+    r"try again at (?:([a-z]{3}) (\d\d?)[a-z]{2}, (\d{4}) )?(\d\d?):(\d\d) ([ap])m", re.I
+)
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _UNITS = (("ms", 0.001), ("milli", 0.001), ("s", 1), ("m", 60), ("h", 3600), ("d", 86400))
 
 
@@ -54,12 +59,13 @@ class TurnFailedError(Exception):
         kind: FailureKind | None = None,
         status: int | None = None,
         resets_at: float | None = None,
+        limited_model: str | None = None,
     ) -> None:
         super().__init__(printable(clipped(message, 4000)).strip() or "It gave no reason.")
         self.kind = kind or _STATUSES.get(status or 0) or _kind_in(str(self))
-        self.resets_at = resets_at
+        self.resets_at, self.limited_model = resets_at or _reset_time(message), limited_model
         if self.kind in (FailureKind.RATE_LIMITED, FailureKind.OTHER) and kind != FailureKind.OTHER:
-            is_passing = resets_at or _wait(message) or _PASSING.search(message)
+            is_passing = self.resets_at or _wait(message) or _PASSING.search(message)
             self.kind = (
                 FailureKind.BILLING if _BILLING.search(message) and not is_passing else self.kind
             )
@@ -76,12 +82,26 @@ class TurnFailedError(Exception):
         resets_at = self.resets_at
         if self.kind is FailureKind.RATE_LIMITED and not resets_at and (wait := _wait(str(self))):
             resets_at = now + wait
-        return Failure(self.kind, f"{self}\n{advice}" if advice else str(self), resets_at)
+        message = f"{self}\n{advice}" if advice else str(self)
+        return Failure(self.kind, message, resets_at, self.limited_model)
 
 
 def _kind_in(message: str) -> FailureKind:
     kinds = (kind for kind, words in _WORDS.items() if re.search(words, message, re.I))
     return next(kinds, FailureKind.OTHER)
+
+
+def _reset_time(message: str) -> float | None:
+    """The end of the local minute in "try again at Jan 2nd, 2027 3:04 PM", or "at 3:04 PM"."""
+    if not (found := _RESET.search(message)):
+        return None
+    month, day, year, hour, minute, half = (part.lower() for part in found.groups(""))
+    try:  # Not with strptime, which follows the locale.
+        date = datetime(int(year), _MONTHS.index(month) + 1, int(day)) if year else datetime.now()
+        hours = int(hour) % 12 + (12 if half == "p" else 0)
+        return date.replace(hour=hours, minute=int(minute), second=59).timestamp() + 1
+    except (ValueError, OverflowError, OSError):
+        return None
 
 
 def _wait(message: str) -> float:

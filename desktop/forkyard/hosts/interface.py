@@ -111,6 +111,10 @@ class Host(Protocol):
         """Whether Forkyard's own programs can start there, and open the ledger."""
 
     @property
+    def is_contained(self) -> bool:
+        """Whether a sandbox or a container keeps its commands from the user's other files."""
+
+    @property
     def private_home(self) -> Path | None:
         """The folder on this machine that its commands have instead of the user's home."""
 

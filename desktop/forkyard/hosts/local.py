@@ -30,6 +30,7 @@ class LocalHost:
     """This machine. With a `tag` (a fork's id) and its `folder`, children can be found again."""
 
     shares_files = runs_forkyard = True
+    is_contained = False
     private_home = None
 
     def __init__(

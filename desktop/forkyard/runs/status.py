@@ -77,7 +77,7 @@ class Outcome:
     reason: Reason | None = None
     detail: str = ""
     feedback: str | None = None  # What to tell the author, if another attempt could mend it.
-    limited_backend: str | None = None
+    limited_backend: str | None = None  # As "claude", or "claude:opus" for one model alone.
     resume_at: float | None = None
 
 

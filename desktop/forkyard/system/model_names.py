@@ -1,4 +1,4 @@
-"""A model that is served in a dearer or a cheaper tier has that in its name: "gpt-5.4 (fast)"."""
+"""What names tell of models. One in a dearer or cheaper tier is named as "gpt-5.4 (fast)"."""
 
 import re
 
@@ -13,3 +13,9 @@ def split_tier(name: str) -> tuple[str, set[str]]:
     """The model, and the vendors' words for its tier."""
     found = re.fullmatch(r"(.*) \((fast|flex)\)", name)
     return (found[1], {k for k, v in _TIERS.items() if v == found[2]}) if found else (name, set())
+
+
+def model_of_window(window: str) -> str | None:
+    """The family of models that one of Claude's limits counts, as "opus" in seven_day_opus."""
+    found = re.fullmatch(r"(?:five_hour|seven_day)_(fable|opus|sonnet|haiku)", window)
+    return found[1] if found else None

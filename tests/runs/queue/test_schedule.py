@@ -39,3 +39,10 @@ def test_remote_runs_fill_the_emptiest_host_and_then_wait():
     settings = Settings.model_validate({"max_parallel": 9, "hosts": hosts})
     planned = schedule([a_run(name, remote=True) for name in "abc"], settings, 0)
     assert planned.start == {"a": "x", "b": "y"} and "no slot" in planned.held["c"]
+
+
+def test_a_limit_for_one_model_holds_only_the_runs_of_that_model():
+    limited = a_run("a", "waiting", limited_backend="claude:opus", updated_at=10, resume_at=100)
+    active = [limited, a_run("b", model="claude-opus-5"), a_run("c", model="sonnet"), a_run("d")]
+    planned = schedule(active, TWO, 50)
+    assert list(planned.start) == ["c", "d"] and planned.held["b"] == "claude:opus is rate limited"

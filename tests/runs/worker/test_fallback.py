@@ -4,6 +4,7 @@ import pytest
 
 from forkyard.runs.commands import actions
 from forkyard.usage.events import QuotaReported, Window
+from forkyard.usage.quota import refusal
 from tests.support.agent_homes import limit_headers
 from tests.support.commands import forkyard, forkyard_json
 from tests.support.runs import EDIT
@@ -45,6 +46,12 @@ def test_the_fallback_takes_over_past_its_share_until_the_window_ends(yard, ledg
         report(ledger, "writer", percent, resets_in)
         assert yard.run().author == author
     assert forkyard_json("quota")[0]["used_percent"] is None
+
+
+def test_a_limit_for_one_model_replaces_only_that_model(yard, ledger, spare):
+    yard.settings(fallback=[spare])
+    ledger.append(refusal("writer", time.time() + 3600, "opus"), "run")
+    assert [yard.run(model=model).author for model in ("sonnet", "opus")] == ["writer", spare]
 
 
 def test_after_a_switch_by_hand_the_reviewer_differs_from_the_new_author(yard, ledger, spare):

@@ -12,7 +12,7 @@ from forkyard.backends.attachments import Message
 from forkyard.backends.common.handed_files import hand_over
 from forkyard.backends.common.progress import planned
 from forkyard.backends.common.wire import Json
-from forkyard.backends.events import Compacted, FailureKind, Filled, SessionStarted, Used
+from forkyard.backends.events import Compacted, FailureKind, Filled, Notice, SessionStarted, Used
 from forkyard.backends.failures import TurnFailedError
 from forkyard.backends.interface import SessionSpec
 from forkyard.backends.program import Product, Program, enquire
@@ -25,6 +25,10 @@ PRODUCT = Product(
 _DEFAULT_THRESHOLD = 0.5  # The share of the window at which Gemini compacts.
 _RETRY = re.compile(r"\[Retry (\d{1,3})/(\d{1,3})\] (.*)", re.S)
 _READ_EVERY_SECONDS = 0.5
+# Gemini does not tell of an answer that was cut off. Its count of tokens is then at the limit.
+_OUTPUT_LIMIT, _OLDER_OUTPUT_LIMIT, _SLACK = 65_536, 8192, 0.99
+_OLDER_MODEL = re.compile(r"gemini-(1\.|2\.0)|gemma")
+_GO_ON = "Your last answer was cut off at the limit of output tokens. Go on, in smaller steps."
 
 
 def _facts(program: Program, host: Host, cwd: str, *arguments: str) -> Json:
@@ -46,12 +50,14 @@ class GeminiSession(AcpSession):
         self._reading = asyncio.Lock()
         self._has_news = asyncio.Event()
         self._last_try: tuple[str, int] | None = None  # Why it retries, and the requests by then.
-        self._was_full = False
+        self._was_full = self._was_cut_off = False
+        self._own_limits: list[int] = []  # Of output tokens, from the user's settings.
 
     async def launch_options(self) -> tuple[Sequence[str], Mapping[str, str]]:
         facts = await self._look()
         self._counted |= {row["id"].text: None for row in facts["requests"]}
         self._threshold = min(facts["threshold"].amount or _DEFAULT_THRESHOLD, 1)
+        self._own_limits = [limit.count or 0 for limit in facts["outputLimits"]]
         # Trust loads the fork's hooks and MCP servers. Without it, attached servers do not start.
         trusted = not self.spec.read_only or bool(self.spec.mcp_servers or facts["bare"])
         arguments = [] if "--acp" in self.program.command else ["--acp"]
@@ -66,7 +72,16 @@ class GeminiSession(AcpSession):
         return arguments, saved | {"GEMINI_CLI_TRUST_WORKSPACE": json.dumps(trusted)}
 
     async def converse(self, message: Message) -> None:
-        self._last_try = None
+        await self._converse(message)
+        if self._was_cut_off and self.in_turn:
+            self.emit(Notice("Gemini's answer reached its limit of output tokens, so it goes on."))
+            await self._converse(Message(_GO_ON))
+            if self._was_cut_off:
+                words = "Gemini's answer was cut off twice at its limit of output tokens."
+                raise TurnFailedError(words, kind=FailureKind.OTHER)
+
+    async def _converse(self, message: Message) -> None:
+        self._last_try, self._was_cut_off = None, False
         following = self.link.start(self._follow_transcript())
         try:
             await super().converse(message)
@@ -136,6 +151,12 @@ class GeminiSession(AcpSession):
         if self._counted.get(key) != used:
             self._counted[key] = used
             self.emit(used)
+            if row["own"]:
+                usual = (
+                    _OLDER_OUTPUT_LIMIT if _OLDER_MODEL.match(used.model or "") else _OUTPUT_LIMIT
+                )
+                limits = (usual, *self._own_limits)
+                self._was_cut_off = any(0 < n * _SLACK <= output <= n / _SLACK for n in limits)
         if row["todos"]:
             self.emit(planned(row["todos"]))
 

@@ -213,8 +213,9 @@ class ClaudeSession(LinkedSession):
         if self.note_retry(retry["attempt"].count or 1, status, words, wait):
             # A short wait is Claude's own back-off, not a time that the server gave.
             resets_at = self._stream.resets_at or (time.time() + wait if wait > 5 else None)
+            words, model = f"HTTP {status}: {words}", self._stream.limited_model
             self.give_up(
-                TurnFailedError(f"HTTP {status}: {words}", status=status, resets_at=resets_at)
+                TurnFailedError(words, status=status, resets_at=resets_at, limited_model=model)
             )
 
     async def _respond(self, key: str, request: Json) -> None:

@@ -26,6 +26,7 @@ from forkyard.backends.events import (
     Used,
 )
 from forkyard.backends.failures import TurnFailedError
+from forkyard.system.model_names import model_of_window
 
 # Each tool's kind, and the argument that says what it works on.
 _TOOLS: dict[str, tuple[ToolKind, str]] = {
@@ -90,6 +91,7 @@ class ClaudeStream:
     def begin_turn(self) -> None:
         self.denied: set[str] = set()
         self.resets_at: float | None = None
+        self.limited_model: str | None = None
         self._meter = Meter()
         self._streaming = self._spoken = ""
 
@@ -108,6 +110,7 @@ class ClaudeStream:
                 info = message["rate_limit_info"]
                 if info["status"].text == "rejected":
                     self.resets_at = info["resetsAt"].amount
+                    self.limited_model = model_of_window(info["rateLimitType"].text)
                 yield from _limits(info)
             case "result":
                 yield from self._meter.settle(message)
@@ -133,6 +136,7 @@ class ClaudeStream:
             kind=FailureKind.OVERFLOW if overflowed else None,
             status=result["api_error_status"].count,
             resets_at=self.resets_at,
+            limited_model=self.limited_model,
         )
 
     def _system(self, message: Json) -> Iterator[AgentEvent]:

@@ -48,10 +48,8 @@ class CodexBackend:
         """`codex login status` says no even for a provider that needs no sign-in."""
         try:
             async with asyncio.timeout(PROBE_SECONDS):
-                await session.connect()
-                reply = await session.call("account/read")
+                return await session.connect()
         except (TimeoutError, TurnFailedError):
             return None
         finally:
             await session.close()
-        return bool(reply["account"] or not reply["requiresOpenaiAuth"])

@@ -3,21 +3,23 @@
 import asyncio
 import itertools
 import os
+import sys
 import uuid
 from contextlib import suppress
 from typing import Any
 
 from forkyard import __version__
 from forkyard.backends.attachments import Message
+from forkyard.backends.codex.api_key import EPHEMERAL, unused_key
 from forkyard.backends.codex.approvals import reply_for
 from forkyard.backends.codex.stream import CodexStream, http_status
 from forkyard.backends.common.linked_session import LONG_WAIT, LinkedSession
 from forkyard.backends.common.wire import Json
-from forkyard.backends.events import CommandsOffered, SessionStarted
+from forkyard.backends.events import CommandsOffered, FailureKind, SessionStarted
 from forkyard.backends.failures import TurnFailedError
 from forkyard.backends.interface import SessionSpec
 from forkyard.backends.program import Program
-from forkyard.system.text import storable
+from forkyard.system.text import first_line, storable
 
 # Forkyard's MCP tools wait for the user, for as long as that takes.
 _TOOL_SECONDS = 7 * 24 * 3600
@@ -46,8 +48,22 @@ class CodexSession(LinkedSession):
         told = reason and not allow and await self.steer(f"I denied that request: {reason}")
         await super().decide(request_id, allow, "" if told else reason)
 
-    async def connect(self) -> None:
-        await self.spawn(["app-server"], {})
+    async def connect(self) -> bool:
+        """Start the program. Returns whether it has an account, or needs none."""
+        await self._initialize()
+        found = await self.call("account/read")
+        if found["account"] or not found["requiresOpenaiAuth"]:
+            return True
+        if not (key := await asyncio.to_thread(unused_key, self.program, self.spec.host)):
+            return False
+        with self.hurrying():
+            await self.link.close()
+        await self._initialize(*EPHEMERAL)
+        await self.call("account/login/start", type="apiKey", apiKey=key)
+        return True
+
+    async def _initialize(self, *options: str) -> None:
+        await self.spawn([*options, "app-server"], {})
         await self.call(
             "initialize",
             clientInfo={"name": "forkyard", "version": __version__},
@@ -215,9 +231,7 @@ class CodexSession(LinkedSession):
         }
         config["tools.update_plan.enabled"] = True  # Its to-do list.
         if self.spec.read_only:
-            # Sandboxes do not nest everywhere, and Forkyard's own keeps the fork read-only.
-            is_confined = self.spec.host.private_home
-            sandbox, policy = "danger-full-access" if is_confined else "read-only", "never"
+            sandbox, policy = await self._readers_sandbox(), "never"
             # In a trusted repository, MCP servers and hooks in the fork's .codex would start.
             folders = {self.spec.cwd, await asyncio.to_thread(self._real_cwd)}
             config["projects"] = {folder: {"trust_level": "untrusted"} for folder in folders}
@@ -226,6 +240,35 @@ class CodexSession(LinkedSession):
         else:
             sandbox, policy = "workspace-write", "on-request"
         return {"sandbox": sandbox, "approvalPolicy": policy, "config": config, "model": self.model}
+
+    async def _readers_sandbox(self) -> str:
+        """Codex reads files only through commands, so it needs a sandbox in which they start."""
+        # Sandboxes do not nest everywhere, and Forkyard's own keeps the fork read-only.
+        if self.spec.host.private_home:
+            return "danger-full-access"
+        if not (problem := await self._sandbox_problem()):
+            return "read-only"
+        if self.spec.host.is_contained:
+            return "danger-full-access"
+        raise TurnFailedError(
+            f"{self.program.id} cannot read the code, as its own sandbox does not start: "
+            f"{first_line(problem, 300)}\nRepair that sandbox, or choose another backend.",
+            kind=FailureKind.OTHER,
+        )
+
+    async def _sandbox_problem(self) -> str:
+        try:
+            if sys.platform == "win32" and self.spec.host.shares_files:
+                status = (await self.call("windowsSandbox/readiness"))["status"].text
+                return "" if status == "ready" else "Run `codex` once in a terminal to set it up."
+            done = await self.call(
+                "command/exec", command=["sh", "-c", "exit 0"], sandboxPolicy={"type": "readOnly"}
+            )
+        except TurnFailedError as error:
+            return str(error)
+        if done["exitCode"].raw:
+            return done["stderr"].text.strip() or "A command failed."
+        return next((words for words in self.warnings if "user namespaces" in words), "")
 
     def _real_cwd(self) -> str:
         if self.spec.host.shares_files:

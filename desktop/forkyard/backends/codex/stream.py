@@ -130,11 +130,13 @@ class CodexStream:
         yield Notice(f"Codex warns: {clipped(words, 1000)}", lasting=about_sandbox)
 
     def failure(self, error: Json) -> TurnFailedError:
+        one_model = re.search(r"usage limit for (\S+)\. Switch to another", error["message"].text)
         return TurnFailedError(
             f"{error['message'].text}\n{error['additionalDetails'].text}",
             kind=_FAILURES.get(error["codexErrorInfo"].text),
             status=http_status(error),
             resets_at=self._resets_at,
+            limited_model=one_model[1].lower() if one_model else None,
         )
 
     def _started(self, item: Json, subagent: bool) -> ToolStarted:

@@ -51,6 +51,7 @@ class Machine(ABC):
     id: str
     settings: HostSettings = field(compare=False)
 
+    is_contained = True
     loses_late_output = False
     takes_secrets = False
 

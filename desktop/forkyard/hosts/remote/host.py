@@ -43,6 +43,10 @@ class RemoteHost:
         self.transport, self._tag, self._folder, self._inbox = transport, tag, folder, inbox
         self._environment = {**(env or {}), **({FORK_VARIABLE: tag} if tag else {})}
 
+    @property
+    def is_contained(self) -> bool:
+        return self.transport.is_contained
+
     def for_agent(self, agent: Agent) -> Self:
         return self
 

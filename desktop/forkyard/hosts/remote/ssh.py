@@ -46,7 +46,7 @@ class Ssh:
     address: str
     options: tuple[str, ...]
 
-    loses_late_output = False
+    loses_late_output = is_contained = False
 
     @classmethod
     def of(cls, name: str, host: HostSettings) -> Self:

@@ -23,6 +23,10 @@ class Transport(Hashable, Protocol):
     def loses_late_output(self) -> bool:
         """Whether output that is still on its way is dropped when the shell there exits."""
 
+    @property
+    def is_contained(self) -> bool:
+        """Whether it leads into a container that holds one fork and nothing else."""
+
     def terminal(self, script: str) -> list[str]:
         """A command of this machine that runs a script file there, on a terminal."""
 

@@ -58,7 +58,7 @@ class SandboxHost:
     agent: Agent | None = None
     referee: Referee | None = field(default=None, compare=False)
 
-    shares_files = True
+    shares_files = is_contained = True
     runs_forkyard = False
 
     @property

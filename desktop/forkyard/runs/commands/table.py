@@ -133,7 +133,9 @@ SWITCH = Action(
     rules.hand_off,
     "handoff {} --to BACKEND",
     perform=actions.hand_off,
-    suits=lambda run: run.is_active and run.limited_backend in (None, run.author),
+    suits=lambda run: (
+        run.is_active and (run.limited_backend or run.author).partition(":")[0] == run.author
+    ),
 )
 PAUSE = Action("Pause", rules.pause, "pause {}", perform=actions.pause, doing="Pausing")
 CONTINUE = Action(

@@ -31,8 +31,10 @@ def schedule(
     own = [run for run in running if not _is_elsewhere(run.host, settings)]
     free = settings.max_parallel - sum(run.id not in needing_user for run in own)
     load = Counter(run.host for run in running)
-    limited = {run.limited_backend for run in active if _is_resting(run, now)}
-    has_fallback = not limited.issuperset(settings.fallback)
+    limits = {
+        run.limited_backend for run in active if run.limited_backend and _is_resting(run, now)
+    }
+    has_fallback = not limits.issuperset(settings.fallback)
     result = Schedule()
     for run in active:
         if run.status == RunStatus.RUNNING:
@@ -45,8 +47,8 @@ def schedule(
         elif _is_resting(run, now):
             is_limited = f"{run.limited_backend} is rate limited"
             result.held[run.id] = is_limited if run.limited_backend else run.detail
-        elif run.author in limited and not has_fallback:
-            result.held[run.id] = f"{run.author} is rate limited"
+        elif not has_fallback and (limit := _limit_on(run, limits, settings)):
+            result.held[run.id] = f"{limit} is rate limited"
         elif before and not run.fork_id and before.status not in COMMITTED:
             result.held[run.id] = f"waits for “{before.title}” to be approved"
         elif settings.daily_budget_usd and spent_today >= settings.daily_budget_usd:
@@ -61,6 +63,16 @@ def schedule(
             free -= not is_elsewhere
             load[host] += 1
     return result
+
+
+def _limit_on(run: Run, limits: Collection[str], settings: Settings) -> str | None:
+    """Under a limit for one model, a run whose model is not known tries for itself."""
+    usual = settings.backends[run.author].model if run.author in settings.backends else None
+    for limit in sorted(limits):
+        backend, _, model = limit.partition(":")
+        if backend == run.author and model in (run.model or usual or "").lower():
+            return limit
+    return None
 
 
 def _is_elsewhere(host: str | None, settings: Settings) -> bool:

@@ -62,6 +62,13 @@ def ask_again(marker: str) -> str:
     return f"Your answer had no verdict line, or several.\n{_HOW_TO_ANSWER.format(marker=marker)}"
 
 
+def ask_to_read(marker: str, failure: str) -> str:
+    return (
+        f"Your verdict does not count, as none of your tries to read the code worked ({failure}). "
+        f"Read a changed file, then answer again.\n{_HOW_TO_ANSWER.format(marker=marker)}"
+    )
+
+
 def _later_requests(context: RunContext) -> list[str]:
     if context.run.author == ME:
         return []

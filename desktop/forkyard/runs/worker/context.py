@@ -22,10 +22,11 @@ from forkyard.runs.plan import plan_of
 from forkyard.runs.records import Run, get_run, prompt_of, run_fork, run_project
 from forkyard.runs.run_seats import referee_for
 from forkyard.runs.status import EndedError, Outcome, Reason, RunStatus, failed
+from forkyard.seats.records import seats_of_run
 from forkyard.seats.turns.turn import TurnResult
 from forkyard.settings.schema import Settings
 from forkyard.usage.budgets import BudgetStop, budget_stop, is_free
-from forkyard.usage.quota import refusal, without_room
+from forkyard.usage.quota import Quota, refusal, without_room
 from forkyard.usage.tables import reported_usage
 from forkyard.usage.totals import costs_by
 
@@ -43,6 +44,7 @@ class RunContext:
         self.ledger, self.id = ledger, run_id
         self.history, self._reloading = History(run_id), threading.Lock()
         self.tried: set[str] = set()  # The fallbacks that this worker has handed off to.
+        self._limited_models: dict[str, str] = {}  # By backend: what it refused this worker.
         self.reload()
         with ledger.read() as db:
             self.project = run_project(db, self.run)
@@ -135,17 +137,28 @@ class RunContext:
             # A reset time that has passed would retry in a tight loop.
             is_believable = resets_at and (resets_at > now or not self.history.waits)
             until = resets_at if resets_at and is_believable else now + wait
-            self.ledger.append(refusal(backend, until), self.id)
+            if model := turn.failure.limited_model:
+                self._limited_models[backend] = model
+            self.ledger.append(refusal(backend, until, model), self.id)
             waits = Outcome(RunStatus.WAITING, Reason.RATE_LIMITED, turn.failure.message)
             resume_at = self._first_with_room(until)
-            raise EndedError(replace(waits, limited_backend=backend, resume_at=resume_at))
+            limited = f"{backend}:{model}" if model else backend
+            raise EndedError(replace(waits, limited_backend=limited, resume_at=resume_at))
         if turn.failure:
             reason = Reason.AUTHOR_FAILED if role == "author" else Reason.REVIEWER_FAILED
             raise failed(reason, turn.failure.message)
 
+    def backends_without_room(self) -> dict[str, Quota]:
+        """For the models that this run would ask of them."""
+        settings = self.settings
+        models = {name: own.model for name, own in settings.backends.items() if own.model}
+        with self.ledger.read() as db:
+            models |= {seat.backend: seat.model for seat in seats_of_run(db, self.id) if seat.model}
+            models |= self._limited_models
+            return without_room(db, settings.fallback_at_percent, self.ledger.clock(), models)
+
     def _first_with_room(self, until: float) -> float:
         """A fallback's limit may end before the backend's own."""
-        with self.ledger.read() as db:
-            full = without_room(db, self.settings.fallback_at_percent, self.ledger.clock())
+        full = self.backends_without_room()
         resets = (full[name].resets_at for name in self.settings.fallback if name in full)
         return min([until, *filter(None, resets)])

@@ -11,7 +11,7 @@ from forkyard.runs.worker.context import RunContext
 from forkyard.seats.events import BackendChanged
 from forkyard.seats.handoffs.request import request_handoff
 from forkyard.seats.records import get_seat
-from forkyard.usage.quota import Quota, without_room
+from forkyard.usage.quota import Quota
 
 
 def replace_limited_author(context: RunContext) -> bool:
@@ -20,7 +20,7 @@ def replace_limited_author(context: RunContext) -> bool:
         return False
     with context.ledger.read() as db:
         seat = get_seat(db, author_seat(db, context.run))
-    full = _full(context)
+    full = context.backends_without_room()
     if seat.swap_backend or seat.backend not in full:
         return False
     others = (name for name in context.settings.fallback if name not in full)
@@ -39,7 +39,7 @@ def choose_reviewer(context: RunContext) -> str:
     planned, author = context.plan.reviewer or ME, context.run.author
     if planned == ME:
         return ME
-    settings, full = context.settings, _full(context)
+    settings, full = context.settings, context.backends_without_room()
     is_full = bool(settings.fallback) and planned in full
     is_own = planned == author != context.plan.author
     chosen = planned
@@ -63,11 +63,6 @@ def choose_reviewer(context: RunContext) -> str:
     return chosen
 
 
-def _full(context: RunContext) -> dict[str, Quota]:
-    with context.ledger.read() as db:
-        return without_room(db, context.settings.fallback_at_percent, context.ledger.clock())
-
-
 def _first_ready(context: RunContext, names: Iterable[str]) -> str | None:
     settings = context.settings
     host = LocalHost() if context.host.shares_files else context.host
@@ -80,5 +75,5 @@ def _first_ready(context: RunContext, names: Iterable[str]) -> str | None:
 
 def _why(quota: Quota) -> str:
     if quota.used_percent is None:
-        return f"{quota.backend} reached its limit"
+        return f"{quota.backend} reached its limit" + (f" for {quota.model}" if quota.model else "")
     return f"{quota.backend} reached {quota.used_percent:.0f}% of its limit ({quota.length})"

@@ -90,7 +90,9 @@ class Driver:
                 raise
             await context.requests.withdraw(blocking=False)
             await context.recorder.flush()
-        return replace(result, edit_denied=turn.edit_denied, notes=tuple(turn.notes))
+        return replace(
+            result, edit_denied=turn.edit_denied, notes=tuple(turn.notes), looks=turn.looks
+        )
 
     async def rest(self) -> None:
         """End the agent's program and its background commands. The next turn resumes it."""

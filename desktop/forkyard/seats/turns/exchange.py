@@ -134,7 +134,9 @@ class Exchange:
                 self._call_started(event)
             case agent.ToolFinished():
                 call = self.running.pop(event.call_id, None)
-                self.turn.edit_denied |= event.denied and call is not None and call.kind == "edit"
+                if call:
+                    self.turn.edit_denied |= event.denied and call.kind == "edit"
+                    self.turn.looks.add(call, event)
                 self.record(self._output.finished(event))
                 if not self.running:
                     self.context.presence.doing()

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from forkyard.backends.events import Failure
+from forkyard.backends.events import Failure, ToolFinished, ToolStarted
 from forkyard.usage.budgets import BudgetStop
 
 # Polls are far closer than this, so a longer gap means that the machine slept.
@@ -32,6 +32,19 @@ class TimeLimit:
 
 
 @dataclass
+class Looks:
+    """How an agent's reads, searches and commands went."""
+
+    any_worked: bool = False
+    failed: list[tuple[ToolStarted, ToolFinished]] = field(default_factory=list)  # Until then.
+
+    def add(self, call: ToolStarted, result: ToolFinished) -> None:
+        if call.kind in ("read", "search", "command") and not self.any_worked:
+            self.any_worked = not result.failed
+            self.failed = [*self.failed, (call, result)] if result.failed else []
+
+
+@dataclass
 class Turn:
     role: str  # What its usage is counted as.
     limit: TimeLimit
@@ -44,6 +57,7 @@ class Turn:
     recovering_from: Failure | None = None  # The failure that a handoff is meant to cure.
     budget_stop: BudgetStop | None = None
     notes: list[str] = field(default_factory=list)
+    looks: Looks = field(default_factory=Looks)
     _calls: set[int] = field(default_factory=set)
 
     def note_call(self, name: str, summary: str) -> None:
@@ -60,3 +74,4 @@ class TurnResult:
     budget_stop: BudgetStop | None = None
     edit_denied: bool = False
     notes: tuple[str, ...] = ()  # What the backend said that bears on the result.
+    looks: Looks = field(default_factory=Looks)

@@ -4,7 +4,8 @@ from forkyard.backends.registry import backend_named
 from forkyard.forks.freeze.freeze import NestedRepositoryError, peek
 from forkyard.runs import prompts
 from forkyard.runs.events import Finding, Reviewed, StepStarted
-from forkyard.runs.review.prompt import ask_again, patch_file, review_prompt
+from forkyard.runs.review.prompt import ask_again, ask_to_read, patch_file, review_prompt
+from forkyard.runs.review.reading import why_unread
 from forkyard.runs.review.verdict import new_marker, read_verdict
 from forkyard.runs.run_seats import reviewer_seat
 from forkyard.runs.status import ME, EndedError, Outcome, Reason, RunStatus, failed, rejected
@@ -12,6 +13,7 @@ from forkyard.runs.worker.context import RunContext
 from forkyard.runs.worker.fallback import choose_reviewer
 from forkyard.seats.prompts import discard_pending, send
 from forkyard.seats.turns.driver import Driver
+from forkyard.seats.turns.turn import Looks
 from forkyard.seats.turns.workplace import Workplace
 from forkyard.system.text import listing
 from forkyard.system.threads import blocking
@@ -76,19 +78,28 @@ async def _review(context: RunContext, reviewer: str) -> Reviewed:
         fresh=True,
         budget=context.budget_stop,
     )
-    again = ask_again(marker) if remembers else f"{prompt}\n\n{ask_again(marker)}"
     findings: tuple[Finding, ...] = ()
-    message = ""
+    looks: list[Looks] = []
+    text, message = prompt, ""
     async with driver:
-        for text in (prompt, again):
+        for _ in range(2):
             await blocking(_ask, context, seat, text)
             turn = await driver.take_turn(role="review", timeout=context.plan.review_timeout)
             context.require_finished(turn, "reviewer", reviewer)
             verdict = read_verdict(turn.answer, marker)
             findings = verdict.findings or findings
             message = verdict.message or message
-            if verdict.decision:
+            looks.append(turn.looks)
+            unread = (
+                "" if verdict.decision == "escalate" else await blocking(_unread, context, looks)
+            )
+            if verdict.decision and not unread:
                 break
+            again = ask_to_read(marker, unread) if unread else ask_again(marker)
+            text = again if remembers else f"{prompt}\n\n{again}"
+    if unread:
+        words = f"{reviewer} could not read the code, so it gave no verdict.\n{unread}"
+        raise failed(Reason.REVIEWER_FAILED, words)
     return Reviewed(
         tree=context.run.tree,
         attempt=context.run.attempt,
@@ -99,6 +110,13 @@ async def _review(context: RunContext, reviewer: str) -> Reviewed:
         findings=findings,
         message=message,
     )
+
+
+def _unread(context: RunContext, looks: list[Looks]) -> str:
+    def has_file(path: str) -> bool:
+        return context.source.maybe("cat-file", "-t", f"{context.run.tree}:{path}") == "blob"
+
+    return why_unread(looks, has_file, has_diff=not patch_file(context).exists())
 
 
 def _ask(context: RunContext, seat: str, text: str) -> None:
