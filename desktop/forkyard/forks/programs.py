@@ -22,8 +22,9 @@ if sys.platform == "win32":
 elif sys.platform == "darwin":
     _TERMINALS = [["open", "-a", "Terminal", "."]]
 else:
-    _NAMES = ("x-terminal-emulator", "gnome-terminal", "konsole", "xfce4-terminal", "kitty")
-    _TERMINALS = [[name] for name in (*_NAMES, "alacritty", "foot", "xterm")]
+    _DESKTOPS = ("ptyxis", "gnome-terminal", "kgx", "konsole", "xfce4-terminal", "mate-terminal")
+    _OTHERS = ("qterminal", "lxterminal", "ghostty", "kitty", "alacritty", "foot")
+    _TERMINALS = [[name] for name in ("x-terminal-emulator", *_DESKTOPS, *_OTHERS, "xterm")]
 
 
 def open_editor(fork: Fork, chosen: Sequence[str], path: str = "", line: int = 1) -> None:
@@ -54,7 +55,8 @@ def _at_line(editor: str, file: str, line: int) -> list[str]:
 
 def open_terminal(fork: Fork, chosen: Sequence[str]) -> None:
     if fork.is_on_disk:
-        _open(fork, "terminal", [chosen] if chosen else _TERMINALS)
+        terminals = [chosen] if chosen else _TERMINALS
+        _open(fork, "terminal", [_in_folder(terminal, fork.path) for terminal in terminals])
     else:
         run_in_terminal(fork, chosen, "forks", "shell", fork.id)
 
@@ -72,6 +74,13 @@ def run_in_terminal(fork: Fork, chosen: Sequence[str], *arguments: str) -> None:
         command = [str(script)]
     terminals = [chosen] if chosen else _TERMINALS
     _open(fork, "terminal", [_running(terminal, command) for terminal in terminals])
+
+
+def _in_folder(terminal: Sequence[str], folder: str) -> Sequence[str]:
+    """Ptyxis hands over to its running instance, which would only show the window that it has."""
+    if len(terminal) == 1 and Path(terminal[0]).stem == "ptyxis":
+        return [*terminal, "--new-window", f"--working-directory={folder}"]
+    return terminal
 
 
 def _running(terminal: Sequence[str], command: list[str]) -> list[str]:

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
+from forkyard.system.files import replace_file
 from forkyard.system.windows.paths import extended
 
 
@@ -117,7 +118,7 @@ class LocalFiles:
 
     def rename(self, path: str, to: str) -> None:
         Path(to).parent.mkdir(exist_ok=True)
-        os.replace(path, to)
+        replace_file(path, to)
 
     def set_modes(self, folder: str, modes: Mapping[str, int]) -> None:
         for name, mode in modes.items():

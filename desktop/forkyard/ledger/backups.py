@@ -9,6 +9,7 @@ from pathlib import Path
 from forkyard.ledger import database
 from forkyard.ledger.database import StorageError
 from forkyard.system import locks
+from forkyard.system.files import replace_file
 
 KEPT = 7
 INTERVAL_SECONDS = 24 * 3600
@@ -59,12 +60,12 @@ def restore(path: Path, backup: Path | None) -> Path:
             _copy(backup, incoming)
         aside.mkdir(mode=0o700)
         for file in path.parent.glob(f"{path.name}*"):
-            file.replace(aside / file.name)
+            replace_file(file, aside / file.name)
         if backup:
-            incoming.replace(path)
+            replace_file(incoming, path)
         else:
             (path.parent / "backups").mkdir(mode=0o700, exist_ok=True)
-            (path.parent / "backups").replace(aside / "backups")
+            replace_file(path.parent / "backups", aside / "backups")
     return aside
 
 
@@ -82,7 +83,7 @@ def _copy(source: Path, target: Path) -> None:
             verdict = new.execute("PRAGMA quick_check").fetchone()[0]
         if verdict != "ok":
             raise database.DamagedDatabaseError(source, verdict)
-        partial.replace(target)
+        replace_file(partial, target)
     except sqlite3.Error as error:
         raise database.explain_failure(source, error) or StorageError(str(error)) from error
     finally:

@@ -14,6 +14,7 @@ from forkyard.ledger.events import event_type
 from forkyard.ledger.schema import events
 from forkyard.ledger.store import Ledger
 from forkyard.system.errors import BadInputError, ForkyardError
+from forkyard.system.files import replace_file
 from forkyard.system.text import iso_time, storable
 
 PAGE = 500
@@ -131,7 +132,7 @@ def export(ledger: Ledger, wanted: Filter, path: Path) -> int:
             for entry in read_all(ledger, wanted):
                 file.write(json_line(entry) + "\n")
                 count += 1
-        partial.replace(path)
+        replace_file(partial, path)
     except OSError as error:
         raise ForkyardError(f"Cannot write {path}: {error.strerror}.") from error
     finally:

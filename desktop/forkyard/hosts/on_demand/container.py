@@ -21,10 +21,16 @@ from forkyard.system.errors import BadInputError, ForkyardError
 _PULL_SECONDS = 1800
 _ABSENT = re.compile(r"no such (container|object)|no container with", re.IGNORECASE)
 _NO_IMAGE = re.compile(
-    r"(?i)unable to find image|pull access|manifest unknown|image not known|initializing source"
-    r"|short-name|invalid reference"
+    r"(?i)pull access|manifest (unknown|for )|no matching manifest|image not known|no such image"
+    r"|initializing source|short-name|invalid reference|failed to resolve reference|/v2/"
+    r"|error from registry|pulling image"
 )
-_NO_ENGINE = re.compile(r"(?i)cannot connect|unable to connect|failed to connect|daemon running")
+_NO_ENGINE = re.compile(
+    r"(?i)(cannot|unable to|failed to|error during) connect|daemon (is not )?running"
+)
+# What the engines print around the cause, also for a pull that succeeds.
+_BESIDE_THE_CAUSE = re.compile(r"(?m)^((Run|See) '.*--help|Unable to find image '.*' locally).*")
+_ERROR_START = re.compile(r"(?m)^(docker: |Error)")
 _engines: dict[str, str] = {}  # By PATH.
 
 
@@ -56,10 +62,15 @@ class Container(Machine):
                 self.ask("rm", "--force", "--volumes", self.id)
 
     def stopped_by(self) -> Trouble | None:
-        state = self._state()
-        if state and state.get("OOMKilled"):
-            return Trouble.OUT_OF_MEMORY
-        return None if state and state["Running"] else Trouble.GONE
+        state = self._state() or {}
+        if state.get("Running"):
+            return None
+        return Trouble.OUT_OF_MEMORY if state.get("OOMKilled") else Trouble.GONE
+
+    def trouble(self) -> Trouble | None:
+        # Docker also says so of a container that lost one process and runs on.
+        was_killed = (self._state() or {}).get("OOMKilled")
+        return Trouble.OUT_OF_MEMORY if was_killed else super().trouble()
 
     def remnants(self) -> list[Remnant]:
         own = ("ps", f"--filter=label={OWNER_LABEL}={owner_id()}", "--format={{.Names}}")
@@ -76,7 +87,9 @@ class Container(Machine):
         return [*self.client(), "exec", *flags, self.id]
 
     def explained(self, said: str) -> ForkyardError:
-        words = last_words(re.sub(r"(?m)^(Run|See) '.*--help.*", "", said))
+        said = _BESIDE_THE_CAUSE.sub("", said)
+        said = said[max((found.start() for found in _ERROR_START.finditer(said)), default=0) :]
+        words = last_words(said)
         if _NO_IMAGE.search(said):
             return BadInputError(
                 f"The image {self.settings.image} of {self.name} cannot be found or pulled. {words}"

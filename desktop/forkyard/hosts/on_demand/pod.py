@@ -4,6 +4,7 @@ import json
 import re
 import time
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from forkyard.hosts.interface import HostBusyError, HostLostError
@@ -22,7 +23,14 @@ from forkyard.system.errors import BadInputError, ForkyardError
 _START_SECONDS = 30.0  # Then the run waits in the queue, while the Pod goes on starting.
 _PLACING_SECONDS = 2.0
 _ANSWER_SECONDS = 15.0
-_NO_IMAGE = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
+_PULLING_SECONDS = 600  # For how long the kubelet may try again.
+_NO_IMAGE = ("InvalidImageName", "ErrImageNeverPull")
+_PULL_FAILED = ("ErrImagePull", "ImagePullBackOff", "RegistryUnavailable")
+_NO_USE_PULLING = re.compile(
+    r"(?i)not ?found|(manifest|name) unknown|does not exist|no match(ing)? |unauthori[sz]ed|denied"
+    r"|forbidden|authoriz\w+ failed|auth\w* (required|credentials)|x509|HTTP response to HTTPS"
+    r'|image "localhost/'  # It was built on some node, and no registry has it.
+)
 _BUSY = re.compile(r"exceeded quota|status unknown for quota|fulfilled on resourcequotas")
 _UNREACHABLE = re.compile(
     r"(?i)unable to connect|refused|timeout|timed out|no such host|no route|deadline exceeded"
@@ -113,15 +121,20 @@ class Pod(Machine):
         if unplaced and waited > _PLACING_SECONDS:
             why = unplaced[0].get("message") or unplaced[0].get("reason")
             raise HostBusyError(f"The cluster {self.name} has not placed its Pod yet: {why}")
+        waiting = _state(pod).get("waiting", {})
+        if waiting.get("reason") in _PULL_FAILED:
+            why = last_words(waiting.get("message", "")) or waiting["reason"]
+            raise HostBusyError(f"The cluster {self.name} will try to pull its image again: {why}")
         if waited > _START_SECONDS:
-            why = _state(pod).get("waiting", {}).get("reason", "Pending")
+            why = waiting.get("reason", "Pending")
             raise HostBusyError(f"Its Pod on {self.name} is still starting: {why}")
 
     def _fatal(self, pod: dict[str, Any]) -> str | None:
         state, image = _state(pod), self.settings.image
         about = state.get("waiting") or state.get("terminated") or pod["status"]
         reason, words = about.get("reason", ""), last_words(about.get("message", ""))
-        if reason in _NO_IMAGE:
+        is_hopeless = _NO_USE_PULLING.search(words) or _age(pod) > _PULLING_SECONDS
+        if reason in _NO_IMAGE or (reason in _PULL_FAILED and is_hopeless):
             return f"The image {image} of {self.name} cannot be found or pulled. {words}"
         if reason == "CreateContainerConfigError":
             return f"The Pod on {self.name} lacks a Secret, or is set up wrongly: {words}"
@@ -138,6 +151,12 @@ class Pod(Machine):
 def _state(pod: dict[str, Any]) -> dict[str, Any]:
     statuses = pod.get("status", {}).get("containerStatuses", [])
     return next((each["state"] for each in statuses if each["name"] == manifests.CONTAINER), {})
+
+
+def _age(pod: dict[str, Any]) -> float:
+    """Seconds since a node took it."""
+    since = pod["status"].get("startTime") or pod["metadata"].get("creationTimestamp")
+    return time.time() - datetime.fromisoformat(since).timestamp() if since else 0
 
 
 def _has_ended(pod: dict[str, Any]) -> bool:
