@@ -31,7 +31,7 @@ def test_the_home_the_checkout_other_forks_and_the_data_are_hidden(inside, yard,
     )
     assert "READ" not in said and "WROTE" not in said
     assert said.endswith(f"{yard.folder(inside.run)}\n")
-    assert (folders.data("caches", yard.project.id) / "cache-pip/c").exists()
+    assert (private_folder(inside.run.fork_id) / "caches/cache-pip/c").exists()
     assert not git(yard.repo, "diff") and other.read_text() == "hidden\n"
 
 

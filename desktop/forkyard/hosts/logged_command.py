@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from forkyard.hosts.interface import CHUNK, Host
+from forkyard.hosts.kept import Kept
 from forkyard.system.text import byte_size, printable
 
 # A child left in the background holds the pipe open, so its end may never come.
@@ -20,6 +21,7 @@ _TAIL = 1_000_000
 class CommandResult:
     exit_code: int | None  # None when the time limit ended it.
     seconds: float
+    kept: tuple[Kept, ...] = ()  # By the sandbox, from a command that failed.
 
 
 class _LimitedLog:

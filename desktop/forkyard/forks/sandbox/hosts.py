@@ -22,13 +22,17 @@ def private_folder(fork_id: str) -> Path:
     return folders.data("sandboxes").resolve() / fork_id
 
 
+def caches_of(fork: Fork) -> Path:
+    return private_folder(fork.id) / "caches"
+
+
 def sandbox_for(fork: Fork, local: LocalHost, *, shares_servers: bool = False) -> SandboxHost:
     scope = Scope(
         Path(fork.path),
         fork.source,
         private_folder(fork.id),
         partial(sandbox_settings, fork.project_id),
-        folders.data("caches", fork.project_id).resolve(),
+        caches_of(fork),
         fork.port,
         shares_servers=shares_servers,
     )

@@ -21,20 +21,27 @@ class SetupReferee:
 
     def __init__(self, ledger: Ledger, fork: Fork, tree: str, others: Referee | None) -> None:
         self._ledger, self._fork, self._others = ledger, fork, others
-        self._is_trusted = fork.is_sandboxed and _is_the_users(fork, tree)
+        self.is_trusted = fork.is_sandboxed and _is_the_users(fork, tree)
+        self._reached: set[str] = set()
 
     def allows(self, host: str, still_wanted: Callable[[], bool]) -> bool:
         with self._ledger.read() as db:
             if host in hosts_of_set_ups(db, self._fork.project_id):
                 return True
-        if self._is_trusted:
-            self._ledger.append(SetupReached(host=host), self._fork.project_id)
+        if self.is_trusted:
+            self._reached.add(host)
+            self.record_hosts()
             return True
         return bool(self._others and self._others.allows(host, still_wanted))
 
     def refused(self, host: str, why: str) -> None:
+        self._reached.discard(host)  # Its name has turned out to have a private address.
         if self._others:
             self._others.refused(host, why)
+
+    def record_hosts(self) -> None:
+        for host in sorted(self._reached):
+            self._ledger.append(SetupReached(host=host), self._fork.project_id)
 
 
 def hosts_of_set_ups(db: Connection, project_id: str) -> list[str]:

@@ -1,18 +1,72 @@
 """The sandbox on Linux: namespaces of its own, with only the view's files mounted."""
 
+import os
+import re
+import socket
+import subprocess
+import sys
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
+from forkyard.hosts.sandbox.network import Network
 from forkyard.hosts.sandbox.view import Access, View
 
 _TMP = Path("/tmp")
 
+_NAMESPACES = ("--unshare-all", "--unshare-user", "--cap-drop", "ALL")
+_SYSTEM_MOUNTS = ("--dev", "/dev", "--proc", "/proc")
+# The sandbox's own network lets anyone listen on 53, 80 and 443. bwrap writes that from a pipe.
+_LOW_PORTS = ("--file", "9", "/proc/sys/net/ipv4/ip_unprivileged_port_start")
+_WITH_PIPE = (
+    "import os, sys; r, w = os.pipe(); os.write(w, b'0'); os.dup2(r, 9);"
+    "os.execv(sys.argv[1], sys.argv[1:])"
+)
+
+
+@cache
+def start(program: str, python: Path) -> list[str]:
+    """`bwrap` with its namespaces, and with low ports where the system allows that."""
+    plain = [program, *_NAMESPACES, *_SYSTEM_MOUNTS]
+    full = [str(python), "-I", "-S", "-c", _WITH_PIPE, *plain, *_LOW_PORTS]
+    trial = [*full, "--ro-bind", "/", "/", "/bin/sh", "-c", ":"]
+    with suppress(OSError, subprocess.SubprocessError):
+        subprocess.run(trial, stdin=subprocess.DEVNULL, capture_output=True, timeout=60, check=True)
+        return full
+    return plain
+
+
+def system_files(network: Network, home: str | None) -> dict[str, str]:
+    """What the sandbox has in place of the system's files, by their path."""
+    own = socket.gethostname()
+    local = re.findall(r"(?m)^\s*127\.0\.[01]\.1\s([^#\n]*)", _text("/etc/hosts"))
+    # A listed name must reach the name server, which leads it out through the gateway.
+    names = [name for line in local for name in line.split() if not network.ports_of(name)]
+    files = {
+        "/etc/hosts": f"127.0.0.1 localhost {own} {' '.join(names)}\n::1 localhost\n",
+        "/etc/resolv.conf": "nameserver 127.0.0.1\n",
+    }
+    if home and sys.platform != "win32":
+        import pwd
+
+        with suppress(KeyError):  # Java and ssh take the home folder from here, not from HOME.
+            user = pwd.getpwuid(os.getuid())
+            line = ":".join(map(str, (user.pw_name, "x", *user[2:5], home, user.pw_shell)))
+            files["/etc/passwd"] = f"{line}\n{_text('/etc/passwd')}"
+    return {os.path.realpath(path): text for path, text in files.items() if os.path.exists(path)}
+
+
+def _text(path: str) -> str:
+    with suppress(OSError):
+        return os.fsdecode(Path(path).read_bytes())
+    return ""
+
 
 def arguments(view: View, cwd: str) -> list[str]:
-    """For `bwrap`, up to the command."""
+    """What follows `start`, up to the command."""
     # Not --die-with-parent: a server that a set-up started outlives its worker.
-    words = ["--unshare-all", "--unshare-user", "--cap-drop", "ALL"]
-    words += ["--dev", "/dev", "--proc", "/proc", "--tmpfs", str(_TMP)]
+    words = ["--tmpfs", str(_TMP)]
     masks: list[str] = []
     for path, access in view.outermost_first():
         above = view.access_above(path)

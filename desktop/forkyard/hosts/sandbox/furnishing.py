@@ -1,5 +1,6 @@
 """Fills a private home, once for all the commands that use it at one time."""
 
+import os
 import threading
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,16 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from forkyard.hosts.access import AgentNeeds
+from forkyard.hosts.sandbox.caches import CACHES, folder_name
 from forkyard.hosts.sandbox.home import Home, sharing_sign_in
 
-# Not all of ~/.cache: agents keep plugins there, and a check must not plant one.
-_CACHES = (
-    *(f".cache/{name}" for name in ("pip", "uv", "pypoetry", "pre-commit", "go-build", "node")),
-    *(f".cache/{name}" for name in ("yarn", "pnpm", "deno", "composer", "ms-playwright")),
-    *(".local/share/pnpm", ".local/share/uv/python", ".local/share/virtualenvs", ".gem"),
-    *(".npm", ".yarn/berry", ".bun/install", ".cargo/registry", ".cargo/git", "go/pkg"),
-    *(".gradle/caches", ".gradle/wrapper", ".m2/repository", ".nuget/packages", "Library/Caches"),
-)
 _users: Counter[Path] = Counter()
 _open: dict[Path, ExitStack] = {}
 _guard = threading.Lock()
@@ -61,11 +55,15 @@ def _furnish(home: Home, furniture: Furniture) -> ExitStack:
         for path in furniture.visible
         if own in path.parents and path.exists()
     }
-    for name in _CACHES if furniture.caches else ():
-        if furniture.caches and name not in linked and not (home.path / name).is_symlink():
-            cache = name.strip(".").replace("/", "-")
-            Home(furniture.caches).write(f"{cache}/.keep", b"")
-            home.link(name, furniture.caches / cache)
+    if caches := furniture.caches:
+        caches.mkdir(parents=True, exist_ok=True)
+        for name in CACHES:
+            cache = caches / folder_name(name)
+            if name not in linked and os.path.realpath(home.path / name) != str(cache):
+                Home(caches).write(f"{cache.name}/.keep", b"")
+                if (home.path / name).is_symlink():
+                    home.delete(name)
+                home.link(name, cache)
     for name, path in linked.items():
         home.link(name, path)
     return stack

@@ -2,7 +2,7 @@
 
 import base64
 import re
-import select
+import selectors
 import socket
 import threading
 from collections.abc import Mapping
@@ -10,7 +10,15 @@ from contextlib import ExitStack, suppress
 from urllib.parse import SplitResult, unquote, urlsplit
 
 from forkyard.hosts.access import Referee
-from forkyard.hosts.sandbox.inside import INCOMING, head_of, in_background, splice
+from forkyard.hosts.sandbox.inside import (
+    INCOMING,
+    LOOK_UP,
+    accept_each,
+    allow_many_files,
+    head_of,
+    in_background,
+    splice,
+)
 from forkyard.hosts.sandbox.network import LOOPBACK, Network, Verdict, canonical, entry_for
 
 _CONNECT_SECONDS = 30
@@ -39,7 +47,8 @@ class Gateway:
         self._port = port
         self._browsers: socket.socket | None = None
         self._closed = threading.Event()
-        in_background(self._accept)
+        allow_many_files()
+        in_background(accept_each, listener, self._serve)
 
     def close(self) -> None:
         self._closed.set()
@@ -48,15 +57,16 @@ class Gateway:
                 listener.shutdown(socket.SHUT_RDWR)  # Wakes the thread that accepts.
             listener.close()
 
-    def _accept(self) -> None:
-        while True:
-            in_background(self._serve, self._listener.accept()[0])
-
     def _serve(self, client: socket.socket) -> None:
         with client, ExitStack() as stack:
             head = head_of(client)
             if head == INCOMING:
                 self._let_browser_in(client)
+                return
+            if head.startswith(LOOK_UP):
+                name = canonical(head.removeprefix(LOOK_UP).strip().decode("ascii"))
+                ports = self._network.direct_ports(name) if _NAME.fullmatch(name) else []
+                client.sendall(b"%s\r\n\r\n" % " ".join(map(str, ports)).encode())
                 return
             try:
                 server = stack.enter_context(self._open(client, head))
@@ -75,7 +85,7 @@ class Gateway:
         host, port = canonical(address.hostname or ""), address.port or (443 if is_tunnel else 80)
         if not _NAME.fullmatch(host):
             raise ValueError("the request names no host")
-        self._require_leave(host, port)
+        self._require_permission(host, port)
         proxy = self._users_proxy(address.scheme, host, port)
         server = self._connect(host, port, proxy)
         if is_tunnel and not proxy:
@@ -93,15 +103,24 @@ class Gateway:
             _send_body_only(client, server, headers)
         return server
 
-    def _require_leave(self, host: str, port: int) -> None:
+    def _require_permission(self, host: str, port: int) -> None:
         entry = entry_for(host, port)
         match self._network.verdict(host, port):
             case Verdict.REFUSE_QUIETLY:
                 raise _RefusedError(f"{entry}: it takes telemetry")
             case Verdict.REFUSE_PRIVATE:
                 raise self._refusal(entry, _PRIVATE)
+            case Verdict.ASK if self._is_own_registry(host, port):
+                pass
             case Verdict.ASK if not (self._referee and self._referee.allows(entry, self._is_open)):
                 raise self._refusal(entry, "it is not in sandbox.hosts, and nobody allowed it")
+
+    def _is_own_registry(self, host: str, port: int) -> bool:
+        """One of the user's settings, in their own network. A public one may take uploads."""
+        with suppress(OSError):
+            if self._network.may_be_private(host, port):
+                return not Network().usable(host, port, _addresses(host, port))
+        return False
 
     def _is_open(self) -> bool:
         return not self._closed.is_set()
@@ -125,12 +144,12 @@ class Gateway:
 
     def _connect(self, host: str, port: int, proxy: SplitResult | None) -> socket.socket:
         try:
-            resolved = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+            resolved = _addresses(host, port)
         except socket.gaierror:
             if not proxy:  # Behind a proxy, names often resolve only there.
                 raise
             resolved = []
-        usable = self._network.usable(host, port, (str(each[4][0]) for each in resolved))
+        usable = self._network.usable(host, port, resolved)
         if resolved and not usable:
             raise self._refusal(entry_for(host, port), _PRIVATE)
         # To the address that was checked: a second look-up could give another.
@@ -144,13 +163,21 @@ class Gateway:
         """A server in the sandbox listens on the fork's port, and waits for one connection."""
         if self._port and self._is_open():
             self._browsers = self._browsers or socket.create_server(("127.0.0.1", self._port))
-            if inside in select.select([inside, self._browsers], [], [])[0]:
+            with selectors.DefaultSelector() as selector:  # `select` ends at 1,024 files.
+                for each in (inside, self._browsers):
+                    selector.register(each, selectors.EVENT_READ)
+                ready = [key.fileobj for key, _ in selector.select()]
+            if inside in ready:
                 self._browsers.close()  # The server has ended.
                 self._browsers = None
                 return
             with self._browsers.accept()[0] as browser:
                 inside.sendall(b"!")
                 splice(browser, inside)
+
+
+def _addresses(host: str, port: int) -> list[str]:
+    return [str(each[4][0]) for each in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)]
 
 
 def _connection(place: tuple[str | None, int]) -> socket.socket:

@@ -11,13 +11,15 @@ from typing import Self
 
 from forkyard.hosts.access import Agent, AgentNeeds, Referee
 from forkyard.hosts.interface import Completed, Process, ProgramMissingError
+from forkyard.hosts.kept import Kept
 from forkyard.hosts.local import LocalHost
 from forkyard.hosts.sandbox import toolchains, variables
+from forkyard.hosts.sandbox.evidence import Withheld
 from forkyard.hosts.sandbox.furnishing import Furniture, furnished
 from forkyard.hosts.sandbox.launch import Launch, wrapped
-from forkyard.hosts.sandbox.network import LOOPBACK, Network
+from forkyard.hosts.sandbox.network import LOOPBACK, Network, hosts_in
 from forkyard.hosts.sandbox.probe import require_sandbox
-from forkyard.hosts.sandbox.registries import registries
+from forkyard.hosts.sandbox.registries import Registries, registries
 from forkyard.hosts.sandbox.view import Access, View
 from forkyard.settings.schema import SandboxSettings
 from forkyard.system import folders
@@ -127,8 +129,8 @@ class SandboxHost:
         program = self._program(argv[0], cwd)
         settings, scope = self.scope.settings(), self.scope
         needs = self.agent.needs() if self.agent else AgentNeeds()
-        git, packages = scope.git(), registries(self.local.environment, Path.home())
-        readable, writable = self._readable(needs, settings), _paths(settings.write)
+        git, packages = scope.git(), self._registries(settings)
+        readable, writable = self._readable(needs, settings, packages), _paths(settings.write)
         furniture = Furniture(
             needs,
             {**packages.files, ".gitconfig": git.config},
@@ -153,6 +155,22 @@ class SandboxHost:
             with wrapped(launch, [program, *argv[1:]], cwd) as (command, environment):
                 yield self.local.with_environment(environment), command
 
+    def withheld(self) -> Withheld:
+        """What a set-up or a check does not get."""
+        settings, environment = self.scope.settings(), self.local.environment
+        packages = self._registries(settings)
+        readable = self._readable(AgentNeeds(), settings, packages)
+        view = self._view(self.scope.git(), readable, _paths(settings.write))
+        passed = variables.passed_on(environment, settings.env)
+        sign_ins = {Kept("read", str(path)): hosts for path, hosts in packages.sign_ins.items()}
+        cut = (name for name in passed if passed[name] != environment[name])
+        sign_ins |= {Kept("env", name): hosts_in(passed[name]) for name in cut}
+        secrets = variables.secrets_left_out(environment, passed)
+        return Withheld(secrets, sign_ins, view, self.private_home, self._closed)
+
+    def _registries(self, settings: SandboxSettings) -> Registries:
+        return registries(self.local.environment, Path.home(), _paths(settings.read))
+
     @property
     def _may_write(self) -> bool:
         return self.scope.may_write and (not self.agent or self.agent.may_write)
@@ -169,12 +187,15 @@ class SandboxHost:
             raise ProgramMissingError(name)
         return program
 
-    def _readable(self, needs: AgentNeeds, settings: SandboxSettings) -> list[Path]:
+    def _readable(
+        self, needs: AgentNeeds, settings: SandboxSettings, packages: Registries
+    ) -> list[Path]:
         environment, scope = self.local.environment, self.scope
         untrusted = [scope.folder, scope.private]
         tools = toolchains.toolchains(environment, Path.home(), untrusted)
+        tools.update(p for p in packages.readable if not any(map(p.is_relative_to, untrusted)))
         # A link on the PATH may lead into the checkout, where a check would find the wrong code.
-        closed = [path.resolve() for path in self._hidden if not Path.home().is_relative_to(path)]
+        closed = self._closed
         found = {path for path in tools if not any(map(_real(path).is_relative_to, closed))}
         found |= toolchains.of_command(needs.programs, environment.get("PATH"), untrusted)
         # With the home folder itself on the PATH, nothing would be hidden.
@@ -182,6 +203,11 @@ class SandboxHost:
         too_wide |= {path.resolve() for path in too_wide}
         kept = (path for path in found if _real(path) not in too_wide)
         return [*sorted(kept), *_paths(settings.read)]
+
+    @property
+    def _closed(self) -> list[Path]:
+        """The hidden folders in which no toolchain is looked for."""
+        return [path.resolve() for path in self._hidden if not Path.home().is_relative_to(path)]
 
     @property
     def _hidden(self) -> list[Path]:

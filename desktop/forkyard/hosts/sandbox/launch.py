@@ -78,13 +78,19 @@ if sys.platform == "linux":
         stack.callback((launch.private / name).unlink, missing_ok=True)
         _serve(launch, listener, launch.port, stack)
         script = "/run/forkyard/inside.py"
+        system = bubblewrap.system_files(launch.network, launch.environment.get("HOME"))
+        for path, text in system.items():
+            launch.view.covers[Path(path)] = shown = launch.private / f"{name}.{Path(path).name}"
+            shown.write_bytes(os.fsencode(text))
+            stack.callback(shown.unlink, missing_ok=True)
+        places = " ".join(f"{host}:{port}" for host, port in launch.network.local_places)
         command = [
-            *(program, "--ro-bind", inside.__file__, script),
+            *(*bubblewrap.start(program, PYTHON), "--ro-bind", inside.__file__, script),
             *("--bind", str(launch.private / name), inside.GATEWAY),
             *("--bind" if launch.shares_servers else "--ro-bind", str(servers), inside.SERVERS),
             *bubblewrap.arguments(launch.view, cwd),
             *(str(PYTHON), "-I", "-S", script, str(launch.port or 0)),
-            *(str(int(launch.shares_servers)), " ".join(map(str, launch.network.local_ports))),
+            *(str(int(launch.shares_servers)), places),
             *argv,
         ]
         proxy = variables.through_proxy(inside.PROXY_PORT, launch.environment)

@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+import socket
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,6 +12,15 @@ from urllib.parse import urlsplit
 LOOPBACK = "localhost"
 _USUAL_PORTS = {"http": 80, "https": 443}
 _TRANSLATED = ipaddress.ip_network("64:ff9b::/96")
+
+# Clash, sing-box and Surge answer every name from this range, and route by the name.
+_STAND_INS = ipaddress.ip_network("198.18.0.0/15")
+_NEVER_PUBLIC = re.compile(r"[^.]*|.*\.(invalid|test|example|local|localhost)")
+# Tools download from these in the middle of a check. None takes an upload, or fetches on demand.
+DOWNLOAD_ONLY = (
+    *("repo.maven.apache.org", "repo1.maven.org", "plugins-artifacts.gradle.org"),
+    *("index.crates.io", "static.crates.io", "pypi.org", "files.pythonhosted.org"),
+)
 
 
 class Verdict(Enum):
@@ -25,11 +35,11 @@ class Network:
     """An entry is a host, with an optional `*.` before it and `:port` after it."""
 
     listed: Sequence[str] = ()
-    registries: Sequence[str] = ()  # Asked for like any host, but they may be private.
+    registries: Sequence[str] = ()  # One at a public address is asked for, like any host.
     telemetry: Sequence[str] = ()
 
     def verdict(self, host: str, port: int) -> Verdict:
-        if _matches(self.listed, host, port):
+        if _matches(self.listed, host, port) or (host in DOWNLOAD_ONLY and port == 443):
             return Verdict.ALLOW
         if _matches(self.telemetry, host, port):
             return Verdict.REFUSE_QUIETLY
@@ -42,12 +52,31 @@ class Network:
 
     def usable(self, host: str, port: int, addresses: Iterable[str]) -> list[str]:
         """Of the addresses that the name resolves to. A public name can have a private one."""
-        return [each for each in addresses if is_public(each) or self.may_be_private(host, port)]
+        if self.may_be_private(host, port):
+            return list(addresses)
+        return [each for each in addresses if is_public(each) or _stands_in(each, host)]
+
+    def direct_ports(self, name: str) -> list[int]:
+        """Where a tool that ignores the proxy can reach it. With none, the name is not found."""
+        if not (named := self.ports_of(name)) and _NEVER_PUBLIC.fullmatch(name):
+            return []
+        return sorted({*_USUAL_PORTS.values(), *filter(None, named)})
+
+    def ports_of(self, name: str) -> list[int | None]:
+        """One for each entry that names it. None stands for any port."""
+        entries = map(_split, (*self.listed, *self.registries))
+        return [port for pattern, port in entries if _is_like(pattern, name)]
 
     @property
     def local_ports(self) -> list[int]:
+        return [port for host, port in self.local_places if host == LOOPBACK]
+
+    @property
+    def local_places(self) -> list[tuple[str, int]]:
+        """The ports of this machine's loopback addresses that may be reached."""
         entries = map(_split, (*self.listed, *self.registries))
-        return sorted({port for host, port in entries if host == LOOPBACK and port})
+        is_local = re.compile(rf"{LOOPBACK}|127(\.\d+){{3}}").fullmatch
+        return sorted({(host, port) for host, port in entries if port and is_local(host)})
 
 
 def is_public(address: str) -> bool:
@@ -81,6 +110,13 @@ def hosts_in(text: str) -> list[str]:
     return list(dict.fromkeys(found))
 
 
+def _stands_in(address: str, host: str) -> bool:
+    with suppress(OSError):
+        socket.inet_aton(host)  # It knows every way to write an address as a number.
+        return False
+    return ":" not in host + address and ipaddress.ip_address(address) in _STAND_INS
+
+
 def _is_private_name(host: str) -> bool:
     try:
         return not is_public(host)
@@ -94,8 +130,9 @@ def _split(entry: str) -> tuple[str, int | None]:
 
 
 def _matches(entries: Iterable[str], host: str, port: int) -> bool:
-    return any(
-        (name == host or (name.startswith("*.") and host.endswith(name[1:])))
-        and only_port in (None, port)
-        for name, only_port in map(_split, entries)
-    )
+    pairs = map(_split, entries)
+    return any(_is_like(name, host) and only_port in (None, port) for name, only_port in pairs)
+
+
+def _is_like(pattern: str, host: str) -> bool:
+    return pattern == host or (pattern.startswith("*.") and host.endswith(pattern[1:]))
