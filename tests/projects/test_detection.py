@@ -11,7 +11,7 @@ from tests.support.repos import commit_files, git, write_files
 PIP = "python3 -m venv .venv && .venv/bin/python -m pip install -q"
 PYTEST = {"test_a.py": "def test_a(): pass"}
 CASE = "import unittest\nclass A(unittest.TestCase): pass"
-CMAKE = "cmake -S . -B .cache/cmake && cmake --build .cache/cmake --config Debug"
+CMAKE = "cmake -S . -B build && cmake --build build --config Debug"
 
 
 def package(tools=(), workspaces=None, **scripts):
@@ -54,13 +54,15 @@ PROJECTS = {
     ),
     "cargo": ({"Cargo.toml": "", "crates/a/Cargo.toml": ""}, ["cargo test"], None),
     "go": ({"go.mod": ""}, ["go vet ./...", "go test ./..."], None),
+    "go.sum": ({"go.mod": "", "go.sum": ""}, ["go vet ./...", "go test ./..."], "go mod download"),
+    "crates": ({"Cargo.toml": "", "Cargo.lock": "\nsource = 'a'"}, ["cargo test"], "cargo fetch"),
     "make": ({"Makefile": "check := 1\ntest: all\n"}, ["make test"], None),
     "maven": ({"api/pom.xml": "", "api/core/pom.xml": ""}, ["cd api && mvn -B test"], None),
     "gradle": ({"settings.gradle.kts": "", "gradlew": ""}, ["sh gradlew --no-daemon test"], None),
     "cmake": ({"CMakeLists.txt": "project(a)"}, [CMAKE], None),
     "ctest": (
         {"CMakeLists.txt": "PROJECT (a)\ninclude(CTest)"},
-        [f"{CMAKE} && ctest --test-dir .cache/cmake -C Debug --output-on-failure"],
+        [f"{CMAKE} && ctest --test-dir build -C Debug --output-on-failure"],
         None,
     ),
     "solution": ({"My Shop.sln": "", "t/t.csproj": "xunit"}, ['dotnet test "My Shop.sln"'], None),

@@ -1,4 +1,4 @@
-"""Build tools that fetch and build what they test, and so need no set-up."""
+"""Build tools that build what they test. A set-up only downloads, which the sandbox allows it."""
 
 import os
 import re
@@ -6,17 +6,23 @@ import sys
 
 from forkyard.projects.toolchains.folder import Folder, Toolchain
 
-# A cache is never part of a change, whatever the project ignores.
-_CMAKE_BUILD = ".cache/cmake"
-
 
 def cargo(folder: Folder) -> Toolchain | None:
-    return Toolchain("rust", "cargo", {"test": "cargo test"}) if folder.has("Cargo.toml") else None
+    if not folder.has("Cargo.toml"):
+        return None
+    setup = "cargo fetch" if "\nsource = " in folder.text("Cargo.lock") else None
+    inputs = ("**/Cargo.toml", "Cargo.lock", ".cargo", "rust-toolchain*")
+    return Toolchain("rust", "cargo", {"test": "cargo test"}, setup, inputs)
 
 
 def go(folder: Folder) -> Toolchain | None:
+    if not folder.has("go.mod"):
+        return None
     checks = {"vet": "go vet ./...", "test": "go test ./..."}
-    return Toolchain("go", "go", checks) if folder.has("go.mod") else None
+    setup = (
+        "go mod download" if folder.has("go.sum") and not folder.inside("vendor").files else None
+    )
+    return Toolchain("go", "go", checks, setup, ("**/go.mod", "**/go.sum", "go.work*"))
 
 
 def jvm(folder: Folder) -> Toolchain | None:
@@ -45,9 +51,10 @@ def cmake(folder: Folder, top: Folder) -> Toolchain | None:
     if not is_project or re.search(r"scikit.build|skbuild|cmake", installers, re.I):
         return None
     lists = folder.text(*folder.anywhere("CMakeLists.txt", "*.cmake")[:200])
-    build = f"cmake -S . -B {_CMAKE_BUILD} && cmake --build {_CMAKE_BUILD} --config Debug"
+    out = "build/cmake" if folder.inside("build").files else "build"
+    build = f"cmake -S . -B {out} && cmake --build {out} --config Debug"
     if re.search(r"enable_testing|include\s*\(\s*CTest", lists, re.I):
-        test = f"ctest --test-dir {_CMAKE_BUILD} -C Debug --output-on-failure"
+        test = f"ctest --test-dir {out} -C Debug --output-on-failure"
         return Toolchain("c", "cmake", {"test": f"{build} && {test}"})
     return Toolchain("c", "cmake", {"build": build}) if folder is top else None
 
