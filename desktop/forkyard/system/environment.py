@@ -98,6 +98,11 @@ def describe_changes(source: Path) -> str | None:
     return f"So that no command uses your checkout: {'; '.join(changes)}." if changes else None
 
 
+def is_incidental(name: str) -> bool:
+    """Whether a variable only says where its caller was, so that no fork needs a version of it."""
+    return name in _DROPPED or bool(_INCIDENTAL.match(name))
+
+
 def _pattern_for(roots: list[Path]) -> re.Pattern[str]:
     # A repository at or above the home folder holds the user's tools and sign-ins too.
     names = [re.escape(str(root)) for root in roots if not Path.home().is_relative_to(root)]

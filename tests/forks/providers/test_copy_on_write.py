@@ -33,7 +33,7 @@ def test_ignored_files_come_along_and_are_the_forks_own(clone, ledger, repo):
     assert (folder / "node_modules/from-git/.git").is_dir()
     assert (folder / "src/main.o").stat().st_mtime == 1000
     assert (folder / "node_modules/workspace").resolve() == folder / "src"
-    assert "Python environments, which point back at the source: .venv." in fork.warnings[-1]
+    assert "builds that point back at the source: .venv." in fork.warnings[-1]
     assert changed(repo, fork, freeze(ledger, fork)) == []
     with (folder / "node_modules/left/index.js").open("r+") as file:
         file.write("LE")

@@ -17,7 +17,8 @@ from forkyard.system import folders
 from forkyard.system.text import byte_size, listing, plural
 from forkyard.system.windows.paths import extended
 
-_ENVIRONMENT_SIGNS = ("pyvenv.cfg", "conda-meta")
+# Of the folders that hold the source's path.
+_ENVIRONMENT_SIGNS = ("pyvenv.cfg", "conda-meta", "CMakeCache.txt")
 
 
 class CopyOnWriteProvider(WorktreeProvider):
@@ -40,7 +41,7 @@ class CopyOnWriteProvider(WorktreeProvider):
         # The fork's commit may ignore less than the source does. Those files would be changes.
         for path in set(git.fields(*untracked)) - own:
             LocalFiles().delete(f"{fork.path}/{path}")
-        return copier.warnings()
+        return [*super().furnish(fork, progress), *copier.warnings()]
 
 
 def _clones(source: Path) -> bool:
@@ -76,7 +77,9 @@ class _Copier:
             found.append(f"This disk cannot clone, so these were copied: {amount}.")
         if self._environments:
             names = listing(sorted(self._environments))
-            found.append(f"Left out Python environments, which point back at the source: {names}.")
+            found.append(
+                f"Left out environments and builds that point back at the source: {names}."
+            )
         if self._unreadable:
             found.append(f"Could not copy {listing(self._unreadable)}.")
         return found

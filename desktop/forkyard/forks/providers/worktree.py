@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from forkyard.forks.git.own_config import global_config_variable
-from forkyard.forks.providers.interface import BASIC_CAPABILITIES, Place, Provider
+from forkyard.forks.isolation.build_folders import ignore_build_folders, own_build_folders
+from forkyard.forks.providers.interface import BASIC_CAPABILITIES, Place, Progress, Provider
 from forkyard.forks.records import Fork
 from forkyard.forks.sandbox.hosts import guarded, own_git, private_folder, sandbox_for
 from forkyard.hosts.files import Files, LocalFiles, folders_of, is_behind_link, is_link
@@ -16,6 +17,7 @@ from forkyard.hosts.local import LocalHost
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import Project
 from forkyard.system import folders
+from forkyard.system.environment import command_environment
 from forkyard.system.errors import BadInputError, ForkyardError
 
 
@@ -43,6 +45,7 @@ class WorktreeProvider(Provider):
     def host(self, fork: Fork, tag: str) -> Host:
         env = {"FORKYARD_PORT": str(fork.port), **global_config_variable(Path(fork.path))}
         local = LocalHost(tag, Path(fork.path), fork.source, env, stands_in=True)
+        local.environment |= own_build_folders(Path(fork.path), local.environment)
         if not fork.is_sandboxed:
             return local
         # What the set-up and the dev command start is for the agents and checks too.
@@ -52,6 +55,10 @@ class WorktreeProvider(Provider):
         env = {"FORKYARD_PORT": str(fork.port), **global_config_variable(Path(fork.path))}
         local = LocalHost(tag, Path(fork.path), fork.source, env)
         return guarded(fork, local) if fork.is_sandboxed else local
+
+    def furnish(self, fork: Fork, progress: Progress) -> list[str]:
+        ignore_build_folders(Path(fork.path), command_environment(fork.source, Path(fork.path)))
+        return []
 
     def gather(self, fork: Fork, keep: Callable[[str], None]) -> None:
         if fork.is_sandboxed:

@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from itertools import chain, repeat
 
 from forkyard.forks.access import current, end_run_processes
+from forkyard.forks.isolation.checkouts import IsolationError
 from forkyard.hosts.interface import HostBusyError, HostLostError
 from forkyard.ledger.backups import back_up_if_due
 from forkyard.ledger.database import StorageError
@@ -171,6 +172,8 @@ def _outcome_of(context: RunContext, driving: asyncio.Task[Outcome]) -> Outcome:
         return Outcome(RunStatus.UNFINISHED, Reason.WORKER_DIED, "Its worker was told to stop.")
     if isinstance(error, EndedError):
         return error.outcome
+    if isinstance(error, IsolationError):
+        return Outcome(RunStatus.FAILED, Reason.SETUP_FAILED, str(error))
     if isinstance(error, HostBusyError):
         return Outcome(RunStatus.WAITING, Reason.HOST_BUSY, str(error))
     if isinstance(error, HostLostError):

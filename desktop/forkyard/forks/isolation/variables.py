@@ -1,0 +1,82 @@
+"""The variables that turn a command to the fork, and the programs that they put on its PATH."""
+
+import os
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from forkyard.forks.isolation import python
+from forkyard.forks.isolation.checkouts import Checkouts, entries_of, is_environment
+from forkyard.system.environment import caller_environment, command_environment, is_incidental
+
+
+def turned_variables(checkouts: Checkouts, guard: Path | None, spare: Path) -> dict[str, str]:
+    """`guard` is the import guard's folder. Programs are made in `spare`."""
+    usual = command_environment(checkouts.workspace.fork.source, checkouts.own)
+    turned = {}
+    for name, value in caller_environment().items():
+        entries = value.split(os.pathsep)
+        are_paths = all(map(os.path.isabs, filter(None, entries)))
+        # Only paths, so that no secret is handed into the sandbox.
+        is_wanted = name == "PATH" or (are_paths and not is_incidental(name))
+        if is_wanted and any(checkouts.foreign(each) for each in entries if os.path.isabs(each)):
+            kept = usual.get(name, "").split(os.pathsep)
+            own = (_own(checkouts, each, is_kept=each in kept) for each in entries)
+            if new := os.pathsep.join(filter(None, own)):
+                turned[name] = new
+    now = usual | turned
+    if guard:
+        turned["PYTHONPATH"] = os.pathsep.join(filter(None, (str(guard), now.get("PYTHONPATH"))))
+    if sys.platform != "win32":
+        turned["PATH"] = _path(checkouts, now, spare, has_python=bool(guard))
+    return {name: value for name, value in turned.items() if value != usual.get(name, "")}
+
+
+def hidden_environment(checkouts: Checkouts) -> Path | None:
+    """The user's active Python environment, if the sandbox hides it and the fork has none."""
+    for entry in filter(os.path.isabs, caller_environment().get("PATH", "").split(os.pathsep)):
+        found = checkouts.foreign(entry) if checkouts.workspace.host.private_home else None
+        if found and is_environment(found.path.parent) and not checkouts.has_own(found):
+            return found.path.parent
+    return None
+
+
+def _own(checkouts: Checkouts, entry: str, *, is_kept: bool) -> str | None:
+    """An entry of a variable, as the fork should have it."""
+    if not os.path.isabs(entry):
+        return entry
+    if not (found := checkouts.foreign(entry)):
+        # It may be a link out of the checkout, as devenv makes.
+        leaves = Path(entry).is_relative_to(checkouts.workspace.fork.source)
+        return entry if is_kept else os.path.realpath(entry) if leaves else None
+    if checkouts.has_own(found) or not found.is_dependency:
+        return str(checkouts.own / found.inside)
+    # The import guard makes the user's active environment safe to use.
+    is_usable = is_environment(found.path.parent) and not checkouts.workspace.host.private_home
+    return entry if is_usable else str(checkouts.own / found.inside)
+
+
+def _path(
+    checkouts: Checkouts, environment: Mapping[str, str], spare: Path, has_python: bool
+) -> str:
+    path: list[str] = []
+    for number, entry in enumerate(environment.get("PATH", "").split(os.pathsep)):
+        folder, overlay = Path(entry), spare / str(number)
+        if folder.is_absolute() and not folder.is_relative_to(checkouts.own):
+            sites = _sites(folder) if has_python and (folder / "python3").exists() else []
+            if python.leads_elsewhere(checkouts, sites):
+                python.lay_over(checkouts, folder, sites, overlay)
+            for program in entries_of(folder):  # As `npm link` leaves them.
+                if program.is_symlink() and (found := checkouts.code_at(program.path)):
+                    (overlay / "bin").mkdir(parents=True, exist_ok=True)
+                    own = checkouts.own / found.inside
+                    python.write_launcher(overlay / "bin" / program.name, own)
+        path += [str(overlay / "bin"), entry] if overlay.exists() else [entry]
+    return os.pathsep.join(path)
+
+
+def _sites(programs: Path) -> list[Path]:
+    sites = python.sites_of(programs.parent)
+    if not is_environment(programs.parent):
+        sites += python.sites_of(Path.home() / ".local")
+    return sites
