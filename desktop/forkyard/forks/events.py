@@ -118,14 +118,25 @@ class PortChanged(_FieldsChanged):
     port: int
 
 
-class SetupStarted(_FieldsChanged):
+class SetupStarted(ForkEvent):
     kind: ClassVar[str] = "fork.setup_started"
     tree_before_setup: str
+    ignored: list[str] | None = None  # What was there before its command; percent-encoded.
+
+    def project(self, db: Connection, envelope: Envelope) -> None:
+        _change(db, envelope, tree_before_setup=self.tree_before_setup)
 
 
 class SetupEnded(ForkEvent):
+    """What a set-up was made from, and what it made."""
+
     kind: ClassVar[str] = "fork.setup_ended"
     succeeded: bool
+    tree: str | None = None
+    recipe: str | None = None  # A digest of its command and of the copied files.
+    made: list[str] = Field(default=[])  # Ignored files and folders, percent-encoded.
+    ended_ns: int = 0
+    first_ns: int = 0  # When the fork's first good set-up ended.
 
     def project(self, db: Connection, envelope: Envelope) -> None:
         _change(db, envelope, is_set_up=self.succeeded, tree_before_setup=None)

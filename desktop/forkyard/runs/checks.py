@@ -1,14 +1,17 @@
-"""Runs one check, in a slot, with its log and its events. The gate and the merge queue use it."""
+"""Runs checks, each in a slot, with its log and its events. The gate and the merge queue use it."""
 
 import asyncio
 import secrets
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import Timeout
 
+from forkyard.forks.create.scratch import Scratch, tracked_tree
+from forkyard.forks.create.setup import CommandFailedError, require_success
+from forkyard.forks.providers.interface import Progress
 from forkyard.forks.workspace import Workspace
 from forkyard.hosts.access import Referee
 from forkyard.hosts.logged_command import CommandResult, run_logged
@@ -17,8 +20,15 @@ from forkyard.runs.events import CheckFinished, CheckStarted
 from forkyard.runs.records import Run, run_folder
 from forkyard.settings.schema import Check
 from forkyard.system import locks
-from forkyard.system.text import slug
+from forkyard.system.text import listing, slug
 from forkyard.system.threads import blocking
+
+
+@dataclass(frozen=True)
+class Failure:
+    what: str  # The set-up, or a check by its name.
+    detail: str
+    altered: tuple[str, ...] = ()  # Tracked files that the checks rewrote.
 
 
 @dataclass(frozen=True)
@@ -61,6 +71,27 @@ class CheckRunner:
         ended = {"exit_code": result.exit_code, "seconds": result.seconds}
         await blocking(self.record, CheckFinished.model_validate(both | ended))
         return result, log
+
+    async def check_commit(
+        self, checks: Sequence[Check], scratch: Scratch, commit: str, progress: Progress
+    ) -> Failure | None:
+        """In a clean fork that is set up for `commit`, up to the first check that fails."""
+        what, log = "The set-up", run_folder(self.run.id) / "merge-setup.log"
+        try:
+            workspace = await scratch.at(commit, log, self.referee, progress)
+            tree = None if self.on_base else await blocking(workspace.source.tree_of, commit)
+            before = await blocking(tracked_tree, workspace)
+            for check in checks:
+                what = f'The check "{check.name}"'
+                await blocking(progress, f'Running the check "{check.name}"')
+                require_success(what, *await self.check(check, workspace, tree))
+        except CommandFailedError as error:
+            return Failure(what, str(error))
+        after = await blocking(tracked_tree, workspace)
+        if altered := await blocking(workspace.git.changed_paths, before, after):
+            detail = f"The checks changed {listing(altered)}, so they ran on other files."
+            return Failure("A check", detail, tuple(altered))
+        return None
 
 
 @asynccontextmanager

@@ -140,6 +140,7 @@ class StepStarted(RunEvent):
     attempt: int = 0
     backend: str | None = None  # The reviewer, or the author's, which a handoff can change.
     rerun: bool = False  # Of one check: the others' results stand.
+    set_up_for: str | None = None  # For checks whose set-up holds: the tree and the recipe.
 
     def project(self, db: Connection, envelope: Envelope) -> None:
         columns: dict[str, Any] = {"step": self.step, "attempt": self.attempt}
@@ -260,6 +261,15 @@ class CheckFinished(RunEvent):
             stored = db.execute(select(runs.c.checks).where(runs.c.id == envelope.subject))
             results = dict(json.loads(stored.scalar_one())) | {self.name: self.exit_code}
             _set(db, envelope, checks=json.dumps(list(results.items())))
+
+
+class BaseChecked(Event):
+    """A check's result on a base, kept for later runs. The subject is the project."""
+
+    kind: ClassVar[str] = "project.base_checked"
+    key: str  # A digest of the tree, the check and the set-up.
+    run_id: str  # Its folder has the log.
+    result: CheckFinished
 
 
 class ChecksSettled(RunEvent):

@@ -41,6 +41,7 @@ class Checkpoint:
 class CheckRun:
     started: events.CheckStarted
     log: Path
+    set_up: events.SetUp | None = None  # The one that it ran on.
     finished: events.CheckFinished | None = None  # None while it runs, or if it was cut off.
 
     @property
@@ -61,6 +62,9 @@ class History:
     run_id: str
     steps: list[StepTime] = field(default_factory=list)
     set_up: events.SetUp | None = None
+    was_set_up: bool = False  # Once, even if a later set-up failed.
+    rebased_since_set_up: bool = False
+    set_up_for: str | None = None  # Of the latest checks.
     checkpoints: list[Checkpoint] = field(default_factory=list)
     checks: list[CheckRun] = field(default_factory=list)
     base_checks: dict[str, CheckRun] = field(default_factory=dict)
@@ -130,14 +134,16 @@ class History:
         return tuple((c.name, c.finished.exit_code) for c in self.latest_checks(tree) if c.finished)
 
     def is_flaky(self, check: CheckRun) -> bool:
-        """It both passed and failed on the same tree."""
+        """It both passed and failed on the same tree and set-up."""
         same = [
-            c for c in self.checks if (c.name, c.started.tree) == (check.name, check.started.tree)
+            c
+            for c in (self.merge_checks if check.started.on_merge else self.checks)
+            if (c.name, c.started.tree) == (check.name, check.started.tree)
+            and c.set_up is check.set_up
         ]
         return any(c.passed for c in same) and any(c.failed for c in same)
 
     def fails_on_base(self, check: CheckRun) -> bool:
-        """Known only after a rerun."""
         on_base = self.base_checks.get(check.name)
         return check.failed and on_base is not None and on_base.failed
 
@@ -148,6 +154,9 @@ class History:
                 self.steps.append(StepTime(event.step, event.attempt, event.backend, envelope.at))
                 if event.step == "author":
                     self.open_update = None
+                if event.step == "checks":
+                    holds = not event.rerun or event.set_up_for == self.set_up_for
+                    self.set_up_for = event.set_up_for if holds else None
             case events.RunEnded():
                 self._end_step(envelope.at)
                 is_again = bool(self.last_outcome and self.last_outcome.reason == event.reason)
@@ -185,12 +194,14 @@ class History:
             case events.JobDone():
                 self.job = self.open_update = None
             case events.SetUp():
-                self.set_up = event
+                self.set_up, self.was_set_up = event, self.was_set_up or event.ok
+                self.rebased_since_set_up = False
             case events.UpdateBegan():
                 self.open_update = event
             case events.RunRebased():
                 self.open_update = None
                 self.conflicts, self.base_checks = event.conflicts, {}
+                self.rebased_since_set_up = True
                 self.rebased_since_commit, self.on_users_files = True, event.on_users_files
             case events.ChecksSettled():
                 self.unsettled_tree = None
@@ -199,7 +210,8 @@ class History:
                 if event.after != "checks":
                     self.edited_since_turn = event.after == "edits"
             case events.CheckStarted():
-                check = CheckRun(event, Path(os.path.normpath(run_folder(self.run_id) / event.log)))
+                log = Path(os.path.normpath(run_folder(self.run_id) / event.log))
+                check = CheckRun(event, log, self.set_up)
                 if event.on_merge:
                     self.merge_checks.append(check)
                 elif event.on_base:

@@ -14,15 +14,23 @@ FILES_CHANGED = (
     "Since your last turn, the user has edited or reverted files. Read them before you edit."
 )
 PLAN_AGREED = "The user agrees to the plan. You can edit files now: carry it out."
+_FAILS_ON_BASE = (
+    ". It also fails on the base commit, without your change. Fix that if it is part of your "
+    "task; if it is not, say so."
+)
 
 
-def about_failed_checks(checks: Sequence[CheckRun]) -> str:
+def about_failed_checks(checks: Sequence[CheckRun], on_base: Sequence[CheckRun] = ()) -> str:
+    """`on_base` are those that fail without the change too."""
     parts = ["Your change failed the project's checks. Fix the cause; do not weaken the checks."]
     for check in checks:
-        parts.append(
-            f"Check: {check.started.cmd}\nResult: {result_of(check)}\n{log_tail(check.log)}"
-        )
+        result = result_of(check) + (_FAILS_ON_BASE if check in on_base else "")
+        parts.append(f"Check: {check.started.cmd}\nResult: {result}\n{log_tail(check.log)}")
     return "\n\n".join(parts)
+
+
+def about_failed_set_up(failure: str) -> str:
+    return f"The project's set-up fails with your change, and not without. Fix that.\n\n{failure}"
 
 
 def result_of(check: CheckRun) -> str:

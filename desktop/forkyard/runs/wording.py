@@ -60,7 +60,9 @@ def _parts(run: Run) -> tuple[str, ...]:
         return "Needs you", f"{run.author} has a plan"
     if run.reason == Reason.CHECKS_FAILED:
         failed = [name for name, code in run.checks if code != 0]
-        return word, f"check “{failed[0]}” failed" if len(failed) == 1 else "checks failed"
+        if len(failed) == 1:
+            return word, f"check “{failed[0]}” failed"
+        return word, "checks failed" if failed else "it breaks the set-up"
     return word, _REASONS.get(run.reason, run.reason) if run.reason else run.author
 
 

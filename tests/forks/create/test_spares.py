@@ -17,6 +17,7 @@ def test_a_run_takes_a_spare_with_fresh_copies_and_never_a_stale_one(yard):
     [spare] = wait_for(lambda: spares(yard))
     assert forkyard_json("forks", "list") == []
     (yard.repo / ".env").write_text("newer")
+    [spare] = wait_for(lambda: [each for each in spares(yard) if each != spare])
     run = yard.run()
     folder = yard.folder(run)
     assert (run.fork_id, run.status, run.files, run.target) == (spare.id, "approved", 1, "main")
@@ -31,7 +32,8 @@ def test_a_run_takes_a_spare_with_fresh_copies_and_never_a_stale_one(yard):
 
 
 def test_the_merge_queue_keeps_its_fork_between_batches(yard, ledger, do, counted):  # noqa: F811
-    yard.settings(fork={"setup": counted("set-ups"), "spares": 1, "provider": "copy-on-write"})
+    setup = {"setup": counted("set-ups"), "setup_inputs": ["deps.lock"]}
+    yard.settings(fork={**setup, "spares": 1, "provider": "copy-on-write"})
     check = ["test ! -e left-by-check && touch left-by-check"]
     found = [do(f"touch {name}.new", checks=check) for name in "abc"]
     for run in found:

@@ -33,7 +33,7 @@ def test_thirty_runs_merge_in_a_line_after_one_set_up_and_one_check(yard, repo, 
 
 
 def test_one_bad_run_among_thirty_is_found_and_the_rest_merge(yard, repo, do, counted):
-    yard.settings(fork={"setup": counted("setup")})
+    yard.settings(fork={"setup": counted("setup"), "setup_inputs": ["deps.lock"]})
     check = f"{counted('check')}; test ! -e litter && touch litter; ! ls 17.txt mine"
     runs = [do(f"echo {n} >{n}.txt", checks=[check]) for n in range(30)]
     commit_files(repo, {"mine": ""})
@@ -110,6 +110,23 @@ def test_bisecting_sets_up_again_where_a_lock_file_differs(yard, repo, do):
     commit_files(repo, {"mine": ""})
     forkyard("merge", "--all", cwd=repo, status=1)
     assert statuses(yard, runs) == ["merged", "approved", "merged"]
+
+
+def test_a_check_that_fails_by_chance_is_named_and_blames_no_run(yard, ledger, repo, do, tmp_path):
+    run = do("touch 1", checks=[f"! rm {tmp_path}/hiccup"])
+    commit_files(repo, {"mine": ""})
+    (tmp_path / "hiccup").touch()
+    table.MERGE.perform(ledger, run.id)
+    assert "is flaky" in yard.history(run).warnings[-1]
+
+
+def test_what_a_check_rewrites_goes_through_the_gate_before_it_lands(yard, repo, do):
+    commit_files(repo, {"count": "0\n"})
+    runs = [do(f"touch {n}.new", checks=["ls *.new | wc -l >count"]) for n in range(2)]
+    assert "changed count" in forkyard("merge", "--all", cwd=repo, status=1).stderr
+    forkyard("merge", runs[1].id, "--fix")
+    assert (repo / "count").read_text().strip() == "2"
+    assert [step.step for step in yard.history(runs[1]).steps].count("author") == 1
 
 
 def test_merge_all_names_what_it_skips(yard, ledger, repo, do):

@@ -8,7 +8,7 @@ import pytest
 from forkyard.projects.events import CommandsTrusted
 from forkyard.projects.settings import _digest
 from forkyard.runs.plan import plan_of
-from forkyard.runs.worker.steps.freeze import is_allowed
+from forkyard.system.globs import matches
 from forkyard.system.processes import is_running
 from tests.support.commands import forkyard, forkyard_json
 from tests.support.repos import commit_files, git
@@ -119,7 +119,7 @@ def test_a_repository_loosens_no_limit_until_it_is_trusted(yard, ledger, repo):
 
 
 def test_two_stars_also_match_no_folder():
-    assert all(is_allowed(path, ["src/**/*.py"]) for path in ("src/a.py", "src/x/y/a.py"))
-    assert is_allowed("a.md", ["**/*.md"])
-    assert not is_allowed("srca.py", ["src**/a.py"])
-    assert not is_allowed("lib/a.py", ["src/**/*.py"])
+    assert all(matches(path, ["src/**/*.py"]) for path in ("src/a.py", "src/x/y/a.py"))
+    assert matches("a.md", ["**/*.md"])
+    assert not matches("srca.py", ["src**/a.py"])
+    assert not matches("lib/a.py", ["src/**/*.py"])

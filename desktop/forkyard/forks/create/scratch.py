@@ -4,17 +4,17 @@ import asyncio
 import hashlib
 import json
 import logging
-import re
 import secrets
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from forkyard.forks.create.creation import create_fork
-from forkyard.forks.create.setup import chosen_files, renew_copies, require_success, set_up
+from forkyard.forks.create.setup import require_success, set_up
+from forkyard.forks.create.validity import Standing, recipe, standing
 from forkyard.forks.events import ForkAssigned, ForkRemoved
 from forkyard.forks.git import worktrees
-from forkyard.forks.git.checkout import GITLINK, Difference, differences
+from forkyard.forks.git.checkout import GITLINK, differences
 from forkyard.forks.git.commits import apply_change, delete_refs
 from forkyard.forks.providers.interface import Progress, no_progress
 from forkyard.forks.providers.registry import provider_named
@@ -36,16 +36,6 @@ log = logging.getLogger(__name__)
 SPARE, KEPT = "spare-", "kept-"
 _STATE = "forkyard-set-up"
 _BUSY_SECONDS = 3.0
-# What a set-up usually reads: manifests, lock files and the versions of tools.
-_MANIFEST = re.compile(
-    r"""(^|/)(package(-lock)?\.json|npm-shrinkwrap\.json|pnpm-[^/]+\.yaml|[^/]+\.lock(b|file)?
-    |pyproject\.toml|pylock[^/]*\.toml|setup\.(py|cfg)|Pipfile|(requirements|constraints)[^/]*\.(txt|in)
-    |requirements/[^/]+|environment\.ya?ml|Cargo\.toml|go\.(mod|sum|work)|Gemfile|[^/]+\.gemspec
-    |composer\.json|pom\.xml|[^/]+\.gradle(\.kts)?|[^/]+\.(cs|fs)proj|mix\.exs|pubspec\.yaml
-    |Package\.(swift|resolved)|Podfile|deno\.jsonc?|CMakeLists\.txt|Makefile|\.gitmodules
-    |\.(npmrc|nvmrc|yarnrc\.yml|tool-versions|python-version)|\.?mise\.toml)$""",
-    re.VERBOSE,
-)
 
 
 class Scratch:
@@ -113,7 +103,7 @@ class Scratch:
 
     @property
     def _kept_as(self) -> str:
-        return KEPT + recipe(self._project, self._settings, self._like.is_sandboxed)
+        return KEPT + fork_kind(self._project, self._settings, self._like.is_sandboxed)
 
     def _take_kept(self) -> None:
         with self._ledger.write() as tx:
@@ -128,7 +118,6 @@ class Scratch:
                 continue
             self._left_tree, files = json.loads(Path(workspace.git_folder, _STATE).read_bytes())
             self._workspace, self._left_files = workspace, set(files)
-            renew_copies(self._ledger, fork, self._settings)
 
     def _pending_machine(self) -> Machine | None:
         pending = replace(self._like, session_id=machine_id(self._key or ""))
@@ -152,9 +141,7 @@ class Scratch:
         return self._workspace
 
     def _remember(self, workspace: Workspace) -> None:
-        with workspace.index_copy() as index:
-            index.run("add", "--update")
-            self._left_tree = index.tree()
+        self._left_tree = tracked_tree(workspace)
         self._left_files = set(workspace.git.fields("ls-files", "-z", "--others"))
 
     def _reset(self, workspace: Workspace, commit: str) -> bool:
@@ -162,7 +149,10 @@ class Scratch:
         git, set_up_at = workspace.git, workspace.fork.base_commit
         workspace.provider.send(workspace.fork, commit)
         changes = differences(git, set_up_at, commit)
-        if not self._left_tree or any(map(self._affects_set_up, changes)):
+        if not self._left_tree or any(
+            (change.new or "").startswith(GITLINK) or change.path in self._left_files
+            for change in changes
+        ):
             return False
         files = apply_change(git, set_up_at, self._left_tree, commit)
         if files.conflicts:
@@ -172,19 +162,19 @@ class Scratch:
         for path in set(git.fields("ls-files", "-z", "--others")) - self._left_files:
             workspace.files.delete(f"{workspace.path}/{path}")
         git.raw("read-tree", "--reset", "-u", "--no-recurse-submodules", files.tree)
-        return True
-
-    def _affects_set_up(self, change: Difference) -> bool:
-        if (change.new or "").startswith(GITLINK) or change.path in self._left_files:
-            return True
-        command = self._settings.setup
-        return bool(command and (_MANIFEST.search(change.path) or change.path in command))
+        return standing(self._ledger, workspace.fork, self._settings, commit) == Standing.HOLDS
 
 
-def recipe(project: Project, settings: ForkSettings, sandboxed: bool) -> str:
+def tracked_tree(workspace: Workspace) -> str:
+    """The tracked files as they are on disk."""
+    with workspace.index_copy() as index:
+        index.run("add", "--update")
+        return index.tree()
+
+
+def fork_kind(project: Project, settings: ForkSettings, sandboxed: bool) -> str:
     """Equal for forks that were made and set up in the same way."""
-    copied = chosen_files(project.path, settings.copied)
-    made_by = [settings.provider, settings.setup, copied, sandboxed, str(project.path)]
+    made_by = [settings.provider, recipe(project.path, settings), sandboxed, str(project.path)]
     return hashlib.sha256(json.dumps(made_by).encode()).hexdigest()[:16]
 
 

@@ -1,31 +1,31 @@
-"""Getting a new fork ready: chosen ignored files, then the set-up command."""
+"""Gets a fork ready: chosen ignored files, then the set-up command."""
 
 import asyncio
-import filecmp
+import time
 from contextlib import ExitStack
-from functools import cache
-from pathlib import Path, PurePath
+from pathlib import Path
 
 from forkyard.forks.access import current, require_active
-from forkyard.forks.create.included import INCLUDE_FILE, included_files
+from forkyard.forks.create.copies import chosen_files, copy_files
+from forkyard.forks.create.undoing import passed_over, put_back_authors_files, undo_set_up
+from forkyard.forks.create.validity import killed_set_up, last_set_up, recipe
 from forkyard.forks.events import ForkWarned, SetupEnded, SetupStarted
 from forkyard.forks.freeze import byproducts
+from forkyard.forks.freeze.byproducts import encoded_paths
 from forkyard.forks.freeze.scan import Scan
 from forkyard.forks.git.checkout import differences
-from forkyard.forks.providers.worktree import is_worktree
 from forkyard.forks.records import Fork
 from forkyard.forks.resting import in_use
 from forkyard.forks.sandbox.setup_hosts import SetupReferee
 from forkyard.forks.workspace import Workspace
 from forkyard.hosts.access import Referee
-from forkyard.hosts.files import is_behind_link, walk
 from forkyard.hosts.logged_command import CommandResult, log_tail, run_logged
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import Project, get_project
 from forkyard.projects.settings import project_settings, trusted_settings
 from forkyard.settings.schema import ForkSettings
 from forkyard.system import folders
-from forkyard.system.errors import BadInputError, ForkyardError
+from forkyard.system.errors import ForkyardError
 from forkyard.system.threads import blocking
 
 
@@ -36,18 +36,22 @@ class CommandFailedError(ForkyardError):
 async def set_up(
     ledger: Ledger, fork: Fork, settings: ForkSettings, log: Path, referee: Referee | None = None
 ) -> CommandResult | None:
-    """None if there is no command. `fork.is_set_up` tells whether this is due."""
-    if not (settings.setup or settings.copied or (fork.source / INCLUDE_FILE).is_file()):
-        await asyncio.to_thread(ledger.append, SetupEnded(succeeded=True), fork.id)
+    """For the fork's files as they are now. None if there is no command."""
+    last = await blocking(last_set_up, ledger, fork)
+    copies = await blocking(chosen_files, fork.source, settings.copied)
+    made_from = await blocking(recipe, fork.source, settings)
+    ended = SetupEnded(succeeded=True, recipe=made_from, first_ns=last.first_ns)
+    if not settings.setup and not copies:
+        await blocking(_record, ledger, fork, ended)
         return None
-    workspace = await asyncio.to_thread(Workspace, fork)
-    before = await asyncio.to_thread(_begin, ledger, workspace)
+    workspace = await blocking(Workspace, fork)
+    started = await blocking(_begin, ledger, workspace, copies, last)
     result, succeeded = None, False
     try:
-        await asyncio.to_thread(_copy_files, ledger, workspace, settings.copied)
         if settings.setup:
             log.parent.mkdir(parents=True, exist_ok=True)
-            referee = await asyncio.to_thread(SetupReferee, ledger, fork, before, referee)
+            tree = started.tree_before_setup
+            referee = await asyncio.to_thread(SetupReferee, ledger, fork, tree, referee)
             result = await run_logged(
                 workspace.setup_host.with_referee(referee),
                 settings.setup,
@@ -58,7 +62,8 @@ async def set_up(
         succeeded = result is None or result.exit_code == 0
     finally:
         # Also after a failure: what the user then fixes by hand must not pass for a by-product.
-        await asyncio.shield(asyncio.to_thread(_end, ledger, fork, before, succeeded))
+        ended = ended.model_copy(update={"succeeded": succeeded})
+        await asyncio.shield(asyncio.to_thread(_end, ledger, workspace, started, ended))
     return result
 
 
@@ -81,74 +86,43 @@ def note_effects(ledger: Ledger, fork: Fork, before: str) -> None:
     byproducts.note(ledger, fork.id, altered=differences(scan.workspace.git, before, scan.tree()))
 
 
-def chosen_files(source: Path, patterns: list[str]) -> list[str]:
-    """The files of `.worktreeinclude` and `fork.copy`, with all that a named folder holds."""
-    found = included_files(source)
-    for pattern in patterns:
-        shape = PurePath(pattern)
-        if shape.anchor or not shape.parts or {"..", ".git"}.intersection(shape.parts):
-            raise BadInputError(f'fork.copy: "{pattern}" must be a path inside the project.')
-        try:
-            matches = [source / shape] if (source / shape).exists() else list(source.glob(pattern))
-        except ValueError as error:
-            raise BadInputError(
-                f'fork.copy: "{pattern}" is not a valid pattern: {error}.'
-            ) from None
-        for match in matches:
-            found += [match / path for path, _ in walk(str(match))] if match.is_dir() else [match]
-    paths = (path.relative_to(source) for path in found if path.is_file() or path.is_symlink())
-    is_foreign = cache(lambda folder: is_worktree(source / folder))
-    own = (path for path in paths if not any(map(is_foreign, path.parents[:-1])))
-    return sorted({path.as_posix() for path in own if ".git" not in path.parts})
-
-
-def renew_copies(ledger: Ledger, fork: Fork, settings: ForkSettings) -> None:
-    """For a fork of this machine that was set up a while ago, and that nobody has worked in."""
-    stale = [
-        path
-        for path in chosen_files(fork.source, settings.copied)
-        if not is_behind_link(fork.path, path) and (fork.source / path).is_file()
-        if Path(fork.path, path).is_file()
-        and not filecmp.cmp(fork.source / path, Path(fork.path, path))
-    ]
-    workspace = Workspace(fork)
-    if stale := sorted(
-        set(stale).difference(workspace.source.fields("ls-files", "-z") if stale else ())
-    ):
-        for path in stale:
-            Path(fork.path, path).unlink()
-        workspace.provider.copy_in(fork, stale)
-        note_effects(ledger, fork, fork.base_commit)
-
-
-def _begin(ledger: Ledger, workspace: Workspace) -> str:
+def _begin(
+    ledger: Ledger, workspace: Workspace, copies: list[str], last: SetupEnded
+) -> SetupStarted:
     workspace.setup_host.end_processes()  # What an earlier set-up started.
-    # A set-up that was killed has already left some of its files.
-    if killed := current(ledger, workspace.fork).tree_before_setup:
-        workspace.provider.send(workspace.fork, killed)
-        return killed
+    if killed := killed_set_up(ledger, workspace.fork):
+        workspace.provider.send(workspace.fork, killed.tree_before_setup)
+        last = _end(ledger, workspace, killed, last.model_copy(update={"succeeded": False}))
+    undo_set_up(ledger, workspace, last)
     scan = Scan(ledger, workspace)
     scan.note_adopted()
-    before = scan.tree()
-    if scan.entries:
-        workspace.keep(before)
+    workspace.keep(before := scan.tree())
+    # Stored first, so that a copy which git does not ignore is a by-product after a kill too.
     ledger.append(SetupStarted(tree_before_setup=before), workspace.fork.id)
-    return before
+    if copies and (warnings := copy_files(workspace, copies, last.ended_ns)):
+        ledger.append(ForkWarned(warnings=warnings), workspace.fork.id)
+    ignored = encoded_paths(passed_over(workspace))
+    started = SetupStarted(tree_before_setup=before, ignored=ignored)
+    ledger.append(started, workspace.fork.id)
+    return started
 
 
-def _copy_files(ledger: Ledger, workspace: Workspace, patterns: list[str]) -> None:
-    if paths := chosen_files(workspace.fork.source, patterns):
-        # A tracked file that the fork lacks was deleted there, or is not of its commit.
-        tracked = set(workspace.source.fields("ls-files", "-z"))
-        if warnings := workspace.provider.copy_in(
-            workspace.fork, [p for p in paths if p not in tracked]
-        ):
-            ledger.append(ForkWarned(warnings=warnings), workspace.fork.id)
+def _end(
+    ledger: Ledger, workspace: Workspace, started: SetupStarted, ended: SetupEnded
+) -> SetupEnded:
+    note_effects(ledger, workspace.fork, started.tree_before_setup)
+    now = encoded_paths(passed_over(workspace))
+    made = [] if started.ignored is None else sorted({*now} - {*started.ignored})
+    put_back_authors_files(workspace)
+    known = {"tree": started.tree_before_setup, "made": made}
+    return _record(ledger, workspace.fork, ended.model_copy(update=known))
 
 
-def _end(ledger: Ledger, fork: Fork, before: str, succeeded: bool) -> None:
-    note_effects(ledger, fork, before)
-    ledger.append(SetupEnded(succeeded=succeeded), fork.id)
+def _record(ledger: Ledger, fork: Fork, ended: SetupEnded) -> SetupEnded:
+    now = time.time_ns()  # To compare with files' times, so not the ledger's clock.
+    first = ended.first_ns or (now if ended.succeeded else 0)
+    ledger.append(ended := ended.model_copy(update={"ended_ns": now, "first_ns": first}), fork.id)
+    return ended
 
 
 def setup_settings(ledger: Ledger, project: Project) -> ForkSettings:

@@ -9,8 +9,8 @@ import psutil
 from sqlalchemy import func, select
 
 from forkyard.forks.create.creation import create_fork
-from forkyard.forks.create.scratch import KEPT, SPARE, discard, discard_abandoned, recipe
-from forkyard.forks.create.setup import renew_copies, require_set_up, setup_settings
+from forkyard.forks.create.scratch import KEPT, SPARE, discard, discard_abandoned, fork_kind
+from forkyard.forks.create.setup import require_set_up, setup_settings
 from forkyard.forks.create.starting_point import starting_point
 from forkyard.forks.events import ForkAssigned, ForkWarned, SpareTaken
 from forkyard.forks.records import Fork, get_fork, list_forks
@@ -51,7 +51,6 @@ def take_spare(
     with locks.named_lock(f"spares-{project.id}"):
         for fork in waiting_forks(ledger, project.id):
             if fork.owner == wanted and (workspace := Workspace(fork)).is_marked():
-                renew_copies(ledger, fork, settings)
                 workspace.keep(fork.base_commit)
                 with ledger.write() as tx:
                     tx.append(taker.model_copy(update={"source_branch": start.branch}), fork.id)
@@ -125,7 +124,7 @@ def _renew(
 
 
 def _owner(project: Project, settings: ForkSettings, sandboxed: bool, commit: str) -> str:
-    return f"{SPARE}{recipe(project, settings, sandboxed)}-{commit}"
+    return f"{SPARE}{fork_kind(project, settings, sandboxed)}-{commit}"
 
 
 def _last_used(ledger: Ledger, project_id: str) -> float:

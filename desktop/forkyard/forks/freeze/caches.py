@@ -11,6 +11,7 @@ _CACHE = re.compile(
     re.VERBOSE,
 )
 _GROWING = re.compile(r"(\.log|\.pid|(^|/)nohup\.out)$")
+_INSTALLED = re.compile(r"^(.*/)?(node_modules|\.?venv)(/|$)")
 
 
 def is_cache(path: str) -> bool:
@@ -20,6 +21,11 @@ def is_cache(path: str) -> bool:
 def changes_by_itself(path: str) -> bool:
     """A cache, or what a server that the set-up started goes on writing."""
     return is_cache(path) or bool(_GROWING.search(path))
+
+
+def is_disposable(path: str) -> bool:
+    """Whether tools work the same without it. Installed packages are the caches that are not."""
+    return changes_by_itself(_INSTALLED.sub("", path))
 
 
 def shortened(path: str) -> str:

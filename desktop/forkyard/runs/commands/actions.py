@@ -316,7 +316,7 @@ def _with_mended_set_up(ledger: Ledger, run: Run) -> Plan | None:
         plan, project = plan_of(db, run.id), run_project(db, run)
 
     def mended(settings: Settings) -> Plan:
-        keys = ("copied", "setup", "setup_timeout")
+        keys = ("copied", "setup", "setup_inputs", "setup_timeout")
         fork = plan.fork.model_copy(update={key: getattr(settings.fork, key) for key in keys})
         return plan.model_copy(update={"fork": fork})
 

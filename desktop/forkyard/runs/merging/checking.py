@@ -4,13 +4,12 @@ from dataclasses import dataclass
 from functools import partial
 
 from forkyard.forks.create.scratch import Scratch
-from forkyard.forks.create.setup import CommandFailedError, require_success
 from forkyard.ledger.events import Event
 from forkyard.ledger.store import Ledger
-from forkyard.runs.checks import CheckRunner
+from forkyard.runs.checks import CheckRunner, Failure
+from forkyard.runs.events import RunWarned
 from forkyard.runs.merging.events import MergeProgressed
 from forkyard.runs.merging.stack import Stack
-from forkyard.runs.records import run_folder
 from forkyard.runs.run_seats import referee_for
 from forkyard.runs.status import MergeState
 from forkyard.system.text import plural
@@ -20,7 +19,7 @@ from forkyard.system.threads import blocking
 @dataclass(frozen=True)
 class Judgement:
     good: int  # How many runs, from the bottom, pass together.
-    failure: str | None = None  # What failed with the next one on top.
+    failure: Failure | None = None  # What failed with the next one on top.
     is_the_targets: bool = False  # It fails with no run at all.
 
 
@@ -41,29 +40,36 @@ class StackChecker:
                 bad, failure = middle, found
             else:
                 good = middle
-        if not good and (found := await self._failure_at(0)):
+        if not await self._fails_again(bad, failure):
+            return Judgement(bad)
+        # Files that the checks rewrite on the target too are for the run's gate to take in.
+        found = None if good or failure.altered else await self._failure_at(0)
+        if found and not found.altered and await self._fails_again(0, found):
             return Judgement(0, found, is_the_targets=True)
         return Judgement(good, failure)
 
-    async def _failure_at(self, height: int) -> str | None:
-        layers = self.stack.layers
-        top = layers[max(height - 1, 0)]
-        run, commit = top.candidate.run, self.stack.top(height)
-        included = [layer.candidate.run.id for layer in layers[: max(height, 1)]]
-        record = partial(self._record, included)
+    async def _fails_again(self, height: int, failure: Failure) -> bool:
+        if await self._failure_at(height):
+            return True
+        text = f"{failure.what} is flaky: it failed in the merge queue, and passed on a repeat."
+        await blocking(self._record, self._included(height), RunWarned(text=text))
+        return False
+
+    async def _failure_at(self, height: int) -> Failure | None:
+        top = self.stack.layers[max(height - 1, 0)]
+        run, record = top.candidate.run, partial(self._record, self._included(height))
         referee = referee_for(self.ledger, run)
         runner = CheckRunner(run, self.slots, record, referee, on_base=not height, on_merge=True)
         where = f"{self.stack.target} with {plural(height, 'run')}" if height else self.stack.target
-        try:
-            setup_log = run_folder(run.id) / "merge-setup.log"
-            workspace = await self.scratch.at(commit, setup_log, referee, self._tell)
-            for check in top.candidate.checks:
-                await blocking(self._tell, f'Running the check "{check.name}" on {where}')
-                result, log = await runner.check(check, workspace, top.tree if height else None)
-                require_success(f'The check "{check.name}"', result, log)
-        except CommandFailedError as error:
-            return str(error)
-        return None
+        return await runner.check_commit(
+            top.candidate.checks,
+            self.scratch,
+            self.stack.top(height),
+            lambda step: self._tell(f"{step} on {where}"),
+        )
+
+    def _included(self, height: int) -> list[str]:
+        return [layer.candidate.run.id for layer in self.stack.layers[: max(height, 1)]]
 
     def _record(self, run_ids: list[str], event: Event) -> None:
         with self.ledger.write() as tx:
@@ -71,5 +77,5 @@ class StackChecker:
                 tx.append(event, run_id)
 
     def _tell(self, step: str) -> None:
-        stacked = [layer.candidate.run.id for layer in self.stack.layers]
+        stacked = self._included(len(self.stack.layers))
         self._record(stacked, MergeProgressed(state=MergeState.CHECKING, step=step))

@@ -152,14 +152,17 @@ class Driver:
             self._stacked = []
 
     def _blame(self, stack: Stack, judged: Judgement) -> None:
+        if not (failure := judged.failure):
+            return
         if judged.is_the_targets:
             detail = f"Nothing was merged: {stack.target} fails by itself, with no run on top."
             for layer in stack.layers:
-                left = MergeLeft(why="target_fails", detail=f"{detail}\n{judged.failure}")
+                left = MergeLeft(why="target_fails", detail=f"{detail}\n{failure.detail}")
                 give_back(self._ledger, layer.candidate, left)
-        elif judged.failure:
+        else:
             detail = f"Nothing was merged: the change does not pass on top of {stack.target}."
-            left = MergeLeft(why="checks_failed", detail=f"{detail}\n{judged.failure}")
+            detail += f"\n{failure.detail}"
+            left = MergeLeft(why="checks_failed", detail=detail, files=failure.altered)
             give_back(self._ledger, stack.layers[judged.good].candidate, left)
 
     def _refuse(self, candidates: list[Candidate], error: Exception) -> None:

@@ -39,7 +39,8 @@ def give_back(ledger: Ledger, candidate: Candidate, left: MergeLeft) -> None:
         tx.append(
             RunQueued(job=RunJob(kind="update", argument=request.target), for_merge=True), run.id
         )
-        if left.why == "checks_failed":
+        # The gate takes in what checks rewrite, with no turn of the author's.
+        if left.why == "checks_failed" and not left.files:
             text = prompts.about_failed_merge(request.target, left.detail)
             send(tx, author_seat(tx.db, run), text, origin="gate")
     dispatch(ledger)

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from sqlalchemy import Connection
 
+from forkyard.forks.create.validity import recipe
 from forkyard.forks.git.commits import apply_change, commit_tree
 from forkyard.forks.merge.fast_forward import FastForward, MergeRefusedError
 from forkyard.hosts.git import Git
@@ -94,16 +95,22 @@ class Stack:
         self.layers.append(Layer(candidate, top, git.text("rev-parse", f"{top}^{{tree}}"), own))
 
     def needs_checks(self) -> bool:
-        """Not if the top has the very tree that its run's gate saw, in a fork like any other."""
-        top = self.layers[-1]
-        is_as_reviewed = top.tree == top.candidate.request.tree
-        is_doubtful = any(
-            layer.candidate.history.made_ignored_files(layer.candidate.request.tree)
-            for layer in self.layers
+        """Not if the top has the very tree that its run's gate saw, on a set-up that holds."""
+        top, candidate = self.layers[-1], self.layers[-1].candidate
+        if top.top == self.tip or not (candidate.checks or candidate.plan.fork.setup):
+            return False
+        if top.tree != candidate.request.tree:
+            return True
+        history = candidate.history
+        passed = {check.name for check in history.latest_checks(top.tree) if check.passed}
+        if any(check.name not in passed for check in candidate.checks):
+            return len(self.layers) > 1  # The user accepted this tree without them.
+        set_up_for = f"{top.tree} {recipe(candidate.fork.source, candidate.plan.fork)}"
+        return (
+            history.set_up_for != set_up_for
+            or history.made_ignored_files(top.tree)
+            or any(each.failed and each.started.tree == top.tree for each in history.merge_checks)
         )
-        is_doubtful |= len(self.layers) > 1 and top.candidate.request.accepted
-        is_new = top.top != self.tip
-        return bool(top.candidate.checks) and is_new and (is_doubtful or not is_as_reviewed)
 
     def _commit(self, base: str, tree: str, onto: str, message: str) -> str:
         """`onto` itself, if it has the change already."""

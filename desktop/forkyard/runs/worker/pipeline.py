@@ -10,10 +10,11 @@ from forkyard.runs.status import ME, EndedError, Outcome, Reason, RunStatus, rej
 from forkyard.runs.worker.context import RunContext
 from forkyard.runs.worker.steps.author import Author
 from forkyard.runs.worker.steps.checks import pass_checks, settle_checks
-from forkyard.runs.worker.steps.fork import find_or_create_fork, reattach, set_up_once
+from forkyard.runs.worker.steps.fork import find_or_create_fork, reattach
 from forkyard.runs.worker.steps.freeze import freeze_change, note_users_edits, require_allowed
 from forkyard.runs.worker.steps.jobs import change_files, finish_update, rerun_check
 from forkyard.runs.worker.steps.review import win_approval
+from forkyard.runs.worker.steps.setup import set_up_after_update, set_up_for_author
 from forkyard.seats.prompts import send
 from forkyard.seats.turns.turn import TurnResult
 from forkyard.system.threads import blocking
@@ -24,7 +25,7 @@ async def drive(context: RunContext) -> Outcome:
     async with AsyncExitStack() as stack:
         stack.enter_context(fork_lock(context.fork))
         await blocking(reattach, context)
-        await set_up_once(context)
+        await set_up_for_author(context)
         await blocking(settle_checks, context)
         await blocking(finish_update, context)
         await blocking(note_users_edits, context)
@@ -33,6 +34,8 @@ async def drive(context: RunContext) -> Outcome:
             await rerun_check(context, job.argument)
             return await _review_and_commit(context)
         await blocking(change_files, context)
+        if context.history.rebased_since_set_up:
+            await set_up_after_update(context)
         # The user's own edits, or a tree that they went back to, are not for the author to mend.
         may_repair = context.run.author != ME and (not job or job.kind == "update")
         return await _attempts(

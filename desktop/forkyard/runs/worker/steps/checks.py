@@ -2,23 +2,33 @@
 
 from collections.abc import Sequence
 
-from forkyard.forks.create.scratch import Scratch
 from forkyard.forks.freeze.freeze import settle
 from forkyard.forks.workspace import Workspace
 from forkyard.runs import prompts
 from forkyard.runs.checks import CheckRunner
-from forkyard.runs.events import ChecksSettled, RunWarned, StepStarted
-from forkyard.runs.records import run_folder
+from forkyard.runs.events import ChecksSettled, StepStarted
+from forkyard.runs.history import CheckRun
 from forkyard.runs.status import Reason, rejected
 from forkyard.runs.worker.context import RunContext
+from forkyard.runs.worker.steps.base import check_base
 from forkyard.runs.worker.steps.freeze import freeze_change, note_change, require_allowed
+from forkyard.runs.worker.steps.setup import may_have_failed_checks, set_up_for_checks
 from forkyard.settings.schema import Check
-from forkyard.system.errors import ForkyardError
 from forkyard.system.text import listing
 from forkyard.system.threads import blocking
 
 
 async def pass_checks(context: RunContext) -> None:
+    await _run_until_unaltered(context)
+    # The author is not blamed for what an outdated set-up generated.
+    is_suspect = bool(_failing(context)) and await blocking(may_have_failed_checks, context)
+    if is_suspect:
+        await set_up_for_checks(context, settles_doubt=True)
+        await _run_until_unaltered(context)
+    await require_passed(context)
+
+
+async def _run_until_unaltered(context: RunContext) -> None:
     """If the checks alter the tree, as a formatter does, freeze it again and rerun them once."""
     if await run_checks(context, context.plan.checks):
         await blocking(freeze_change, context, "checks")
@@ -28,7 +38,6 @@ async def pass_checks(context: RunContext) -> None:
         if altered := await run_checks(context, context.plan.checks):
             detail = f"The checks changed files again on their rerun: {listing(altered)}."
             raise rejected(Reason.TREE_CHANGED, detail)
-    require_passed(context)
 
 
 async def run_checks(context: RunContext, checks: Sequence[Check]) -> list[str]:
@@ -37,7 +46,9 @@ async def run_checks(context: RunContext, checks: Sequence[Check]) -> list[str]:
     assert tree
     attempt = context.history.checkpoints[-1].frozen.attempt
     is_rerun = len(checks) < len(context.plan.checks)
-    await blocking(context.record, StepStarted(step="checks", attempt=attempt, rerun=is_rerun))
+    set_up_for = await set_up_for_checks(context)
+    started = StepStarted(step="checks", attempt=attempt, rerun=is_rerun, set_up_for=set_up_for)
+    await blocking(context.record, started)
     if not checks:
         return []
     slots = context.settings.max_parallel_checks
@@ -61,24 +72,20 @@ def settle_checks(context: RunContext) -> str | None:
     return after
 
 
-def require_passed(context: RunContext) -> None:
+async def require_passed(context: RunContext) -> None:
+    if not (failing := _failing(context)):
+        return
+    names = {check.name for check in failing} - context.history.base_checks.keys()
+    await check_base(context, [check for check in context.plan.checks if check.name in names])
+    on_base = [check for check in failing if context.history.fails_on_base(check)]
+    detail = " ".join(
+        f"The check “{check.name}” {prompts.result_of(check)}."
+        + (" It fails without the change too." if check in on_base else "")
+        for check in failing
+    )
+    raise rejected(Reason.CHECKS_FAILED, detail, prompts.about_failed_checks(failing, on_base))
+
+
+def _failing(context: RunContext) -> list[CheckRun]:
     results = context.history.latest_checks(context.run.tree)
-    if failing := [check for check in results if check.started.required and not check.passed]:
-        detail = " ".join(f"The check “{c.name}” {prompts.result_of(c)}." for c in failing)
-        raise rejected(Reason.CHECKS_FAILED, detail, feedback=prompts.about_failed_checks(failing))
-
-
-async def try_on_base(context: RunContext, check: Check) -> None:
-    """Learn whether the check fails without the change too."""
-    scratch = Scratch(context.ledger, context.project, context.plan.fork, context.fork)
-    slots = context.settings.max_parallel_checks
-    try:
-        log = run_folder(context.id) / "base-setup.log"
-        base = await scratch.at(context.base, log, context.referee)
-        runner = CheckRunner(context.run, slots, context.record, context.referee, on_base=True)
-        await runner.check(check, base, None)
-    except ForkyardError as error:
-        warning = RunWarned(text=f"The base commit could not be checked. {error}")
-        await blocking(context.record, warning)
-    finally:
-        await blocking(scratch.close)
+    return [check for check in results if check.started.required and not check.passed]

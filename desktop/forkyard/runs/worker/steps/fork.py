@@ -1,29 +1,23 @@
-"""Gives the run its fork, and sets that up once."""
+"""Gives the run its fork."""
 
 from dataclasses import replace
 
-from forkyard.backends.registry import require_installed
 from forkyard.forks.access import ForkMissingError, ensure_present
 from forkyard.forks.create.creation import create_fork
-from forkyard.forks.create.setup import set_up
 from forkyard.forks.create.spares import take_spare, want_spares
 from forkyard.forks.events import ForkUpdated, SpareTaken
-from forkyard.forks.freeze.freeze import reset_files
 from forkyard.forks.merge.updating import catch_up
 from forkyard.forks.records import Fork, get_fork, list_forks
-from forkyard.hosts.logged_command import log_tail
-from forkyard.runs.events import RunForked, RunWarned, SetUp, StepStarted
+from forkyard.runs.events import RunForked, RunWarned, StepStarted
 from forkyard.runs.prompts import about_lost_host
 from forkyard.runs.records import get_run
 from forkyard.runs.run_seats import author_seat
-from forkyard.runs.status import ME, EndedError, Outcome, Reason, RunStatus, failed
-from forkyard.runs.terminal.adoption import move_in
+from forkyard.runs.status import ME, EndedError, Outcome, Reason, RunStatus
 from forkyard.runs.worker.context import RunContext
 from forkyard.seats.prompts import read_prompts, send
 from forkyard.seats.tables import PromptState
 from forkyard.system.environment import describe_changes
 from forkyard.system.text import iso_time
-from forkyard.system.threads import blocking
 
 
 def find_or_create_fork(context: RunContext) -> None:
@@ -73,41 +67,6 @@ def _note_loss(context: RunContext) -> None:
         if read := read_prompts(tx.db, seat, [PromptState.DELIVERED]):
             send(tx, seat, about_lost_host(when, [each.text for each in read]), origin="gate")
     context.reload()
-
-
-async def set_up_once(context: RunContext) -> None:
-    was_set_up = context.history.set_up and context.history.set_up.ok
-    # A fork that was restored has lost its ignored files.
-    if was_set_up and context.fork.is_set_up:
-        return
-    if context.fork.host and not was_set_up:
-        await blocking(_require_agents, context, context.fork.host)
-    command, log = context.plan.fork.setup, context.history.setup_log
-    if context.plan.adoption and not was_set_up:
-        await blocking(move_in, context, context.plan.adoption)
-    result = None
-    if was_set_up or context.plan.fork_id or not context.fork.is_set_up:  # Else it was a spare.
-        if command:
-            await blocking(context.record, StepStarted(step="setup"))
-        result = await set_up(context.ledger, context.fork, context.plan.fork, log, context.referee)
-    if result and result.exit_code != 0:
-        done = SetUp(ok=False, cmd=command, exit_code=result.exit_code, seconds=result.seconds)
-        await blocking(context.record, done)
-        how = "ran out of time" if result.exit_code is None else f"exited with {result.exit_code}"
-        raise failed(
-            Reason.SETUP_FAILED, f"The set-up command `{command}` {how}.\n{log_tail(log, 1500)}"
-        )
-    if context.plan.start_tree and not was_set_up:
-        await blocking(reset_files, context.ledger, context.fork, context.plan.start_tree)
-    ran = {"cmd": command, "exit_code": 0, "seconds": result.seconds} if result else {}
-    await blocking(context.record, SetUp.model_validate({"ok": True, **ran}))
-
-
-def _require_agents(context: RunContext, host: str) -> None:
-    """Or a missing reviewer would show only after the set-up and the author's whole turn."""
-    for name in (context.run.author, context.plan.reviewer):
-        if name and name != ME:
-            require_installed(name, context.settings, context.host, host)
 
 
 def _create(context: RunContext, ref: str | None) -> Fork:

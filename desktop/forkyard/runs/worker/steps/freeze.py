@@ -1,11 +1,6 @@
 """Records the fork's files as a tree, and refuses one that no gate should see."""
 
-import posixpath
-import re
-from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from fnmatch import fnmatchcase
-from itertools import product
 from typing import Literal
 
 from forkyard.forks.freeze.freeze import NestedRepositoryError, freeze, left_out, peek
@@ -16,6 +11,7 @@ from forkyard.runs.events import ChangeNoted, Note, RunFrozen, UserEdited
 from forkyard.runs.review.risks.notes import find_risks
 from forkyard.runs.status import ME, RESUMABLE, Reason, RunStatus, rejected
 from forkyard.runs.worker.context import RunContext
+from forkyard.system.globs import matches
 from forkyard.system.text import listing
 
 
@@ -83,7 +79,7 @@ def require_allowed(context: RunContext) -> None:
     assert context.run.tree
     allowed = context.plan.allowed_paths
     changed = context.source.changed_paths(context.base, context.run.tree) if allowed else []
-    if outside := [path for path in changed if not is_allowed(path, allowed)]:
+    if outside := [path for path in changed if not matches(path, allowed)]:
         detail = f"Changed outside allowed_paths ({listing(allowed)}): {listing(outside)}."
         raise rejected(Reason.PATH_FORBIDDEN, detail)
     if context.history.conflicts:
@@ -93,21 +89,3 @@ def require_allowed(context: RunContext) -> None:
         if marked := [name.partition(":")[2] for name in found.split("\0") if name]:
             detail = f"Conflict markers remain in {listing(marked)}."
             raise rejected(Reason.UNRESOLVED_CONFLICT, detail, feedback=f"{detail} Resolve them.")
-
-
-def is_allowed(path: str, allowed: Sequence[str]) -> bool:
-    """An entry is a file, a folder or a glob, from the repository's root."""
-    for entry in allowed:
-        root = posixpath.normpath(entry.replace("\\", "/")).strip("/")
-        if root in (".", "", path) or path.startswith(f"{root}/"):
-            return True
-        if any(fnmatchcase(path, glob) for glob in _with_and_without_any_folder(root)):
-            return True
-    return False
-
-
-def _with_and_without_any_folder(glob: str) -> Iterator[str]:
-    """`**/` stands for no folder too, which fnmatch does not know."""
-    first, *rest = re.split(r"(?<![^/])\*\*/", glob, maxsplit=8)
-    for gaps in product(("**/", ""), repeat=len(rest)):
-        yield first + "".join(gap + part for gap, part in zip(gaps, rest, strict=True))

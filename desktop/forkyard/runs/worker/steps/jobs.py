@@ -9,7 +9,8 @@ from forkyard.runs.records import get_run
 from forkyard.runs.run_seats import author_seat
 from forkyard.runs.status import ME, EndedError, Outcome, Reason, RunStatus, rejected
 from forkyard.runs.worker.context import RunContext
-from forkyard.runs.worker.steps.checks import require_passed, run_checks, try_on_base
+from forkyard.runs.worker.steps.base import check_base
+from forkyard.runs.worker.steps.checks import require_passed, run_checks
 from forkyard.runs.worker.steps.review import require_unchanged
 from forkyard.seats.prompts import send
 from forkyard.system.text import listing
@@ -49,10 +50,10 @@ async def rerun_check(context: RunContext, name: str) -> None:
             Reason.TREE_CHANGED, f"The check changed files on its rerun: {listing(altered)}."
         )
     if not context.history.checks[-1].passed:
-        await try_on_base(context, check)
+        await check_base(context, [check], afresh=True)
     if (before.status, before.reason) != (RunStatus.REJECTED, Reason.CHECKS_FAILED):
         raise EndedError(Outcome(before.status, before.reason, before.detail))
-    require_passed(context)
+    await require_passed(context)
 
 
 def _update(context: RunContext, target: str) -> None:
