@@ -11,10 +11,11 @@ from filelock import Timeout
 
 from forkyard.forks.create.scratch import Scratch, tracked_tree
 from forkyard.forks.create.setup import CommandFailedError, require_success
+from forkyard.forks.isolation.running import run_isolated
 from forkyard.forks.providers.interface import Progress
 from forkyard.forks.workspace import Workspace
 from forkyard.hosts.access import Referee
-from forkyard.hosts.logged_command import CommandResult, run_logged
+from forkyard.hosts.logged_command import CommandResult
 from forkyard.ledger.events import Event
 from forkyard.runs.events import CheckFinished, CheckStarted
 from forkyard.runs.records import Run, run_folder
@@ -65,8 +66,8 @@ class CheckRunner:
         async with _check_slot(self.slots):
             await blocking(self.record, CheckStarted.model_validate(both | about))
             host = workspace.host.with_referee(self.referee)
-            result = await run_logged(
-                host, check.cmd, cwd=workspace.path, log=log, timeout=check.timeout
+            result = await run_isolated(
+                workspace, host, check.cmd, tree=tree, log=log, timeout=check.timeout
             )
         ended = {"exit_code": result.exit_code, "seconds": result.seconds}
         await blocking(self.record, CheckFinished.model_validate(both | ended))
