@@ -1,0 +1,35 @@
+"""The one way into the core, for the window, the command line and the MCP server.
+
+Start at requests.py. Each other module holds one feature's requests, and loads on first use.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from forkyard.api import (  # noqa: F401
+        agents,
+        conversations,
+        database,
+        diffs,
+        events,
+        forks,
+        goals,
+        handoffs,
+        inbox,
+        merges,
+        new_run,
+        overview,
+        projects,
+        review,
+        runs,
+        settings,
+        transcripts,
+        usage,
+    )
+else:
+
+    def __getattr__(name):
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return import_module(f"{__name__}.{name}")
