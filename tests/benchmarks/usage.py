@@ -5,7 +5,6 @@ import os
 import random
 import shutil
 import subprocess
-import threading
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -53,18 +52,16 @@ def _peak_bytes(process):
 
 def refresh_seconds(history):
     """What the dock does after an agent has added to a transcript: read that, and load its view."""
-    from forkyard.ledger.store import Ledger
-    from forkyard.settings.schema import Settings
-    from forkyard.ui.panels.usage.transcripts import ReadingWork
+    from forkyard import api
+    from forkyard.api.client import Client
     from forkyard.ui.panels.usage.view import Choice, load_view
 
-    ledger = Ledger()
+    core = Client()
     growing = history / ".claude" / "projects" / "growing.jsonl"
 
     def refresh():
-        assert ReadingWork(ledger, threading.Event()).run().changed
-        with ledger.read() as db:
-            load_view(db, Settings(), Choice(), time.time())
+        assert core.call(api.transcripts.read()).changed
+        core.call(load_view(Choice()))
 
     def measure():
         usage = {"input_tokens": 1, "output_tokens": 1}
@@ -77,7 +74,7 @@ def refresh_seconds(history):
         return medians(measure, rounds=9)[0]
     finally:
         growing.unlink()
-        ledger.close()
+        core.close()
 
 
 def main():

@@ -8,6 +8,7 @@ import pytest
 from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtWidgets import QApplication, QListView, QMainWindow, QMenu, QWidget
 
+from forkyard.api.client import Client
 from forkyard.runs.reports.inbox import Section
 from forkyard.settings.files import usable_settings, user_settings
 from forkyard.ui.context import Context
@@ -16,7 +17,7 @@ from tests.support.clicks import cells, click, find, press, settle, texts, type_
 
 
 def make_context(ledger, saved=None):
-    context = Context(ledger, usable_settings(), ledger.last_seq(), saved or SavedState())
+    context = Context(Client(ledger), usable_settings(), ledger.last_seq(), saved or SavedState())
     context.set_settings(user_settings())
     context.errors, context.notices = [], []
     context.error_shown.connect(lambda text, _: context.errors.append(text))

@@ -4,6 +4,8 @@ import threading
 from PySide6.QtCore import QObject
 from shiboken6 import delete
 
+from forkyard.api import wire
+from forkyard.api.requests import request
 from forkyard.ledger.events import Event
 from forkyard.projects.events import CommandsTrusted, ProjectEvent
 from forkyard.runs.events import RunEvent
@@ -66,14 +68,19 @@ def test_a_refused_action_is_shown_and_an_unexpected_fault_is_logged_too(context
     caplog.clear()
 
 
-def test_cancel_stops_a_coroutine_and_a_function_that_reports(context):
-    def steps(report):
+def test_cancel_stops_a_coroutine_and_a_function_that_reports(context, monkeypatch):
+    async def wait() -> None:
+        await asyncio.sleep(600)
+
+    def step(progress) -> None:
         while True:
-            report("again")
+            progress("again")
             threading.Event().wait(0.01)
 
-    waiting = context.act("Waiting", lambda: asyncio.sleep(600))
-    stepping = context.act_in_steps("Stepping", steps)
+    for handler in (wait, step):
+        monkeypatch.setitem(wire.requests(), handler.__name__, request(handler))
+    waiting = context.act("Waiting", wire.requests()["wait"]())
+    stepping = context.act("Stepping", wire.requests()["step"]())
     until(lambda: waiting.cancellable and stepping.step)
     waiting.cancel()
     stepping.cancel()

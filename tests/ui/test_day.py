@@ -6,6 +6,7 @@ from PySide6.QtGui import QImage
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit, QMenu, QTextBrowser
 
+from forkyard.api.runs import read_snapshot
 from forkyard.presence.pausing import pause
 from forkyard.projects.opening import open_project
 from forkyard.runs.commands.actions import start_race
@@ -18,7 +19,6 @@ from forkyard.ui.new_run.form import NewRunForm
 from forkyard.ui.projects.detected import DetectedDialog
 from forkyard.ui.race.cleanup import RaceCleanupDialog
 from forkyard.ui.race.view import RaceView
-from forkyard.ui.run.snapshot import read_snapshot
 from tests.support.clicks import (
     cells,
     choose,
@@ -109,7 +109,7 @@ def test_a_race_is_compared_then_one_is_merged_and_the_rest_cleaned_up(yard, win
 def test_cleaning_up_a_race_cancels_the_runs_that_have_not_ended(held, context):
     racers = start_race(held.ledger, held.project, Request("Change a"), ["writer", "judge"])
     with held.ledger.read() as db:
-        losers = [read_snapshot(db, run.id, context.settings) for run in racers]
+        losers = [read_snapshot(db, run.id) for run in racers]
     RaceCleanupDialog(None, context, losers).open()
     click(shown(), "Clean up")
     until(lambda: context.notices == ["Cancelled 2 runs."])

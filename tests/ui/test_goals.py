@@ -2,13 +2,13 @@
 
 from PySide6.QtWidgets import QTableView
 
+from forkyard import api
 from forkyard.ledger.queries import read_events
 from forkyard.runs.goals import actions
 from forkyard.runs.goals.events import TaskSpec
 from forkyard.runs.start.request import Request
 from forkyard.ui.diff.viewer import DiffViewer
 from forkyard.ui.goal.view import GoalView
-from forkyard.ui.tray import notifications_for
 from forkyard.usage.events import QuotaReported, Window
 from tests.support.clicks import cells, click, click_tab, find, pick, press, shown, type_into, until
 from tests.support.repos import git
@@ -56,7 +56,9 @@ def test_a_list_is_edited_agreed_followed_and_merged(yard, window, context, use)
         lambda: [file.path for file in feed.contents.files] == ["four.txt", "one.txt", "three.txt"]
     )
     with yard.ledger.read() as db:
-        told = notifications_for(db, [each.envelope for each in read_events(db, after=first)])
+        told = api.overview.notifications.handler(
+            db, [each.envelope for each in read_events(db, after=first)]
+        )
     assert [(each.text, each.goal_id) for each in told] == [("Approved", goal.id)]
     use(window, "Merge into main")
     until(lambda: inbox(window) == ["Done: 1", "Count: Goal · merged"])

@@ -4,12 +4,13 @@ import sys
 import pytest
 from PySide6.QtWidgets import QWidget
 
+from forkyard import api
 from forkyard.ledger.queries import read_events
 from forkyard.presence.asks import Answer, answer
 from forkyard.presence.attendance import Attendance
 from forkyard.runs.events import RunEnded
 from forkyard.settings.schema import Settings, WindowSettings
-from forkyard.ui.tray import Tray, notifications_for
+from forkyard.ui.tray import Tray
 from tests.support.clicks import settle, until
 from tests.support.presence import add_run, ask_to_run
 
@@ -76,7 +77,9 @@ def test_a_burst_is_summed_up_without_what_was_answered_meanwhile(ledger):
     asks = [ask_to_run(ledger, f"agent-{number}", f"make {number}") for number in range(8)]
     answer(ledger, asks[0], Answer("deny"))
     with ledger.read() as db:
-        found = notifications_for(db, [stored.envelope for stored in read_events(db)])
+        found = api.overview.notifications.handler(
+            db, [stored.envelope for stored in read_events(db)]
+        )
     assert [each.text for each in found[:2]] == ["make 1", "make 2"]
     assert len(found) == 3 and "5 more" in found[2].text
 

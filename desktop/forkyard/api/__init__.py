@@ -22,6 +22,7 @@ if TYPE_CHECKING:
         overview,
         projects,
         review,
+        run_diff,
         runs,
         settings,
         transcripts,

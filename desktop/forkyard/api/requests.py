@@ -60,7 +60,7 @@ class Call(Generic[T]):
 @overload
 def request(handler: Callable[Concatenate["Connection", P], U]) -> Request[P, U]: ...
 @overload
-def request(  # type: ignore[overload-overlap]
+def request(
     handler: Callable[Concatenate["Ledger", P], Coroutine[Any, Any, U]],
 ) -> Request[P, U]: ...
 @overload

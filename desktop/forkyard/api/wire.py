@@ -15,7 +15,6 @@ from forkyard.api.requests import Progress, Request
 from forkyard.system.errors import BadInputError, ForkyardError, explain
 
 if TYPE_CHECKING:
-    from forkyard.ledger.store import Ledger
     from forkyard.system.helper import Helper
 
 log = logging.getLogger(__name__)
@@ -53,14 +52,14 @@ def result_of(request: Request[..., Any], answered: bytes) -> Any:
 
 
 def answer(
-    ledger: "Ledger | None",
+    core: Client,
     message: bytes,
     progress: Progress | None = None,
     helper: "Helper | None" = None,
 ) -> bytes:
     """The core's side. It blocks, and never raises."""
     try:
-        return dumps({"result": Client(ledger).perform(*_understood(message), progress, helper)})
+        return dumps({"result": core.perform(*_understood(message), progress, helper)})
     except ForkyardError as error:
         return dumps({"error": error})
     except Exception as error:

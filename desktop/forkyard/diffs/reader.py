@@ -1,6 +1,5 @@
 """What the window asks of the helper process that holds its diff."""
 
-from array import array
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -34,7 +33,7 @@ class Contents(NamedTuple):
 class Screen(NamedTuple):
     """A new layout, with all that it takes to paint it at once."""
 
-    tops: "array[int]"
+    tops: Sequence[int]
     top: int
     tiles: Tiles
     located: list[int | None]

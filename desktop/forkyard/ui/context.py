@@ -1,24 +1,23 @@
-"""What every widget is given: the ledger, the settings, background work and signals."""
+"""What every widget is given: the core, the settings, background work and signals."""
 
 import logging
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtGui import QAction, QGuiApplication
 from shiboken6 import isValid
-from sqlalchemy import Connection
 
-from forkyard.ledger.envelope import Envelope
-from forkyard.ledger.events import Event
-from forkyard.ledger.store import Ledger
-from forkyard.projects.registry import Project
-from forkyard.settings.files import user_settings
+from forkyard import api
+from forkyard.api.client import Client
+from forkyard.api.requests import Call
+from forkyard.api.values.events import Envelope, Event
+from forkyard.api.values.projects import Project
 from forkyard.settings.schema import Settings
 from forkyard.system.errors import ForkyardError, Remedy, explain, remedies_of
-from forkyard.ui.background.activity import Activity, Report, StoppedError
-from forkyard.ui.background.follower import follow
+from forkyard.ui.background.activity import Activity, StoppedError
 from forkyard.ui.background.jobs import BackgroundJob, Jobs
 from forkyard.ui.background.loop import EmbeddedLoop
 from forkyard.ui.background.watchers import Watcher, Watchers
@@ -51,12 +50,10 @@ class Context(QObject):
     banner_changed = Signal(bool)
     activities_changed = Signal()
 
-    def __init__(
-        self, ledger: Ledger, settings: Settings, after_seq: int, saved: SavedState
-    ) -> None:
+    def __init__(self, core: Client, settings: Settings, after_seq: int, saved: SavedState) -> None:
         """Watchers are told of the events past `after_seq`."""
         super().__init__()
-        self.ledger, self.settings, self.saved = ledger, settings, saved
+        self.core, self.settings, self.saved = core, settings, saved
         set_zoom(saved.get("zoom", 0))
         self.project: Project | None = None
         self.selected_run = ""  # For panels that are made after the selection.
@@ -75,7 +72,7 @@ class Context(QObject):
         self._clock.start()
         self._apply_theme()
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._apply_theme)
-        self.loop.submit(follow(ledger.path, after_seq, self._watchers.arrived.emit, self.report))
+        self.loop.submit(core.follow(after_seq, self._watchers.arrived.emit, self.report))
 
     def watch(
         self,
@@ -113,17 +110,12 @@ class Context(QObject):
         self,
         owner: QObject,
         key: str,
-        function: Callable[[Connection], T],
+        call: Call[T],
         on_result: Callable[[T], object],
         on_error: OnError | None = None,
     ) -> None:
-        """A load that is given a snapshot of the database."""
-
-        def read() -> T:
-            with self.ledger.read() as db:
-                return function(db)
-
-        self.load(owner, key, read, on_result, on_error)
+        """A load that asks the core."""
+        self.load(owner, key, partial(self.core.call, call), on_result, on_error)
 
     def drop(self, owner: QObject, key: str) -> None:
         """Forget a load that is under way."""
@@ -133,23 +125,30 @@ class Context(QObject):
     def act(
         self,
         label: str,
-        function: Callable[[], Any],
-        on_done: Callable[[Any], object] | None = None,
+        work: Call[T] | Callable[[], T],
+        on_done: Callable[[T], object] | None = None,
         on_error: OnError | None = None,
     ) -> Activity:
-        """Do what the user asked. If `function` gives a coroutine, that can be cancelled."""
-        activity = Activity(label, cancellable=False)
-        return self._begin(activity, lambda _: function(), on_done, on_error)
+        """Do what the user asked: a request, or a function for what stays on this machine."""
 
-    def act_in_steps(
-        self,
-        label: str,
-        function: Callable[[Report], Any],
-        on_done: Callable[[Any], object] | None = None,
-        on_error: OnError | None = None,
-    ) -> Activity:
-        """Like act. `function` gets `report(text)`, which raises once the user has cancelled."""
-        return self._begin(Activity(label, cancellable=True), function, on_done, on_error)
+        def ending(callback: Callable[[Any], object] | None) -> Callable[[Any], None]:
+            def end(value: object) -> None:
+                self.activities.remove(activity)
+                self.activities_changed.emit()
+                if callback:
+                    callback(value)
+
+            return end
+
+        can_be_stopped = isinstance(work, Call) and work.request.can_be_stopped
+        activity = Activity(label, cancellable=can_be_stopped)
+        if isinstance(work, Call):
+            work = partial(self.core.call, work, activity.report)
+        self.activities.append(activity)
+        self.activities_changed.emit()
+        job = BackgroundJob(work, ending(on_done), ending(self._logged(on_error)))
+        self._jobs.start(self._action_pool, job)
+        return activity
 
     def is_idle(self) -> bool:
         return not self._jobs.open
@@ -166,7 +165,12 @@ class Context(QObject):
             self.settings_changed.emit()
 
     def reload_settings(self, on_error: OnError | None = None) -> None:
-        self.load(self, "settings", user_settings, self.set_settings, on_error)
+        self.query(self, "settings", api.settings.user(), self.set_settings, on_error)
+
+    def save_setting(self, key: tuple[str, ...], value: object) -> None:
+        """In the user's own file."""
+        saving = api.settings.edit(None, {api.settings.USER: {key: value}})
+        self.act("Saving the setting", saving, lambda _: self.reload_settings())
 
     def open_run(self, run_id: str, tab: str = "") -> None:
         """`tab` is a tab's name, or race, reply, request, merge, pull request or rename."""
@@ -221,29 +225,6 @@ class Context(QObject):
         self._action_pool.shutdown()
         self._load_pool.shutdown(cancel_futures=True)
         self.loop.stop()
-
-    def _begin(
-        self,
-        activity: Activity,
-        function: Callable[[Report], Any],
-        on_done: Callable[[Any], object] | None,
-        on_error: OnError | None,
-    ) -> Activity:
-        def ending(callback: Callable[[Any], object] | None) -> Callable[[Any], None]:
-            def end(value: object) -> None:
-                self.activities.remove(activity)
-                self.activities_changed.emit()
-                if callback:
-                    callback(value)
-
-            return end
-
-        self.activities.append(activity)
-        self.activities_changed.emit()
-        failed = ending(self._logged(on_error))
-        job = BackgroundJob(lambda: activity.perform(function, self.loop), ending(on_done), failed)
-        self._jobs.start(self._action_pool, job)
-        return activity
 
     def _logged(self, on_error: OnError | None) -> OnError:
         def handle(error: Exception) -> None:

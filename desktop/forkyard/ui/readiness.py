@@ -1,17 +1,6 @@
-"""Which backends are installed and signed in."""
+"""Whether a backend is installed and signed in, in a word."""
 
-from forkyard.backends.interface import Readiness
-from forkyard.backends.registry import probe_all
-from forkyard.hosts.local import LocalHost
-from forkyard.settings.schema import Settings
-from forkyard.system.environment import forget_login_shell
-
-
-def probe_backends(settings: Settings, *, afresh: bool = False) -> list[Readiness]:
-    """Blocks, as it starts each program."""
-    if afresh:
-        forget_login_shell()
-    return probe_all(settings, LocalHost())
+from forkyard.api.values.projects import Readiness
 
 
 def readiness_word(backend: Readiness) -> str:

@@ -5,16 +5,15 @@ import zlib
 from dataclasses import dataclass
 from functools import cache
 from string import Template
-from typing import Literal
 
 from PySide6.QtCore import QByteArray, Qt
 from PySide6.QtGui import QColor, QFont, QFontDatabase, QIcon, QPainter, QPalette, QPixmap
 from PySide6.QtSvg import QSvgRenderer
 from PySide6.QtWidgets import QApplication
 
+from forkyard.api.lines import Tone as Tone
 from forkyard.system import folders
 
-Tone = Literal["text", "muted", "faint", "accent", "good", "warn", "bad"]
 ICON_SIZE = 16
 _BUILT_IN_BACKENDS = ("claude", "codex", "gemini", "opencode")
 

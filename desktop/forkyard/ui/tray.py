@@ -5,87 +5,24 @@ import html
 import shutil
 import sys
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 
 from PySide6.QtCore import QObject, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QIcon, QPainter, QPixmap
 from PySide6.QtWidgets import QApplication, QMenu, QSystemTrayIcon, QWidget
-from sqlalchemy import Connection
 
-from forkyard.ledger.envelope import USER, Envelope
-from forkyard.ledger.events import is_one_of
-from forkyard.presence.asks import open_asks
-from forkyard.presence.events import Asked
-from forkyard.presence.texts import revealed
-from forkyard.runs import wording
-from forkyard.runs.events import RunEnded
-from forkyard.runs.goals.events import StateChanged
-from forkyard.runs.goals.progress import goal_summary, progress_of, why_blocked
-from forkyard.runs.goals.records import get_goal
-from forkyard.runs.goals.rules import GoalStatus
-from forkyard.runs.history import why_it_left
-from forkyard.runs.merging.events import MergeLeft
-from forkyard.runs.records import Run, get_run
-from forkyard.runs.status import RunStatus
+from forkyard import api
+from forkyard.api.overview import Need, Notification
+from forkyard.api.values.events import Asked, Envelope, MergeLeft, RunEnded, StateChanged
 from forkyard.system import folders
 from forkyard.system.environment import caller_environment
-from forkyard.system.text import first_line
 from forkyard.ui.context import Context
-from forkyard.ui.overview import Need, Overview
+from forkyard.ui.overview import Overview
 from forkyard.ui.panels.agents.menus import set_paused
 from forkyard.ui.theme import ui_font
 from forkyard.ui.widgets import action
 
-MOST_AT_ONCE = 3
 CLICKABLE_SECONDS = 3600
-
-
-@dataclass(frozen=True)
-class Notification:
-    title: str
-    text: str
-    run_id: str | None
-    goal_id: str | None = None
-
-
-def notifications_for(db: Connection, batch: list[Envelope]) -> list[Notification]:
-    """For what is still asked, and for runs that ended, unless the user cancelled them."""
-    askers = {(event.subject, event.at) for event in batch if is_one_of(event, Asked)}
-    found = [
-        Notification(ask.phrase, first_line(revealed(ask.detail[:400]), 200), ask.run_id)
-        for ask in open_asks(db)
-        if (ask.agent, ask.at) in askers
-    ]
-    ended = (event.subject for event in batch if is_one_of(event, RunEnded, MergeLeft))
-    for run in (get_run(db, run_id) for run_id in dict.fromkeys(ended)):
-        if run.is_active or run.status == RunStatus.CANCELLED:
-            continue
-        if run.goal_id:
-            found += _about_goal(db, run.goal_id, run)
-        elif not ((left := why_it_left(db, run.id)) and left.why == "withdrawn"):
-            words = first_line(left.detail, 200) if left else wording.summary(run)
-            found.append(Notification(first_line(run.title, 80), words, run.id))
-    for event in batch:
-        if is_one_of(event, StateChanged) and event.actor != USER:
-            found += _about_goal(db, event.subject, None)
-    found = list(dict.fromkeys(found))
-    if len(found) > MOST_AT_ONCE:
-        more = f"And {len(found) - MOST_AT_ONCE + 1} more. Open Forkyard to see them."
-        return [*found[: MOST_AT_ONCE - 1], Notification("Forkyard", more, None)]
-    return found
-
-
-def _about_goal(db: Connection, goal_id: str, ended: Run | None) -> list[Notification]:
-    """Only if it needs the user, or is done."""
-    progress = progress_of(db, get_goal(db, goal_id))
-    if ended and ended in [task.run for task in progress.stuck]:
-        words = f"“{ended.title}” needs you: {wording.summary(ended)}"
-    elif progress.status in (GoalStatus.PROPOSED, GoalStatus.BLOCKED, GoalStatus.APPROVED):
-        words = why_blocked(progress) or goal_summary(progress).capitalize()
-    else:
-        return []
-    return [Notification(first_line(progress.goal.title, 80), words, None, goal_id)]
 
 
 class Tray(QObject):
@@ -135,7 +72,7 @@ class Tray(QObject):
 
     def _on_events(self, batch: list[Envelope]) -> None:
         if self._context.settings.window.notifications:
-            self._context.query(self, "news", lambda db: notifications_for(db, batch), self._notify)
+            self._context.query(self, "news", api.overview.notifications(batch), self._notify)
 
     def _notify(self, notifications: list[Notification]) -> None:
         for each in notifications:

@@ -5,11 +5,12 @@ import re
 from PySide6.QtGui import QGuiApplication, QShowEvent
 from PySide6.QtWidgets import QLayout, QWidget
 
-from forkyard.backends.interface import Readiness
+from forkyard import api
+from forkyard.api.values.projects import Readiness
 from forkyard.system.launcher import start_detached
 from forkyard.ui.context import Context
 from forkyard.ui.projects.switcher import Projects
-from forkyard.ui.readiness import probe_backends, readiness_word
+from forkyard.ui.readiness import readiness_word
 from forkyard.ui.theme import code_font, ui_font
 from forkyard.ui.widgets import (
     ElidedLabel,
@@ -90,11 +91,9 @@ class Welcome(QWidget):
             self._probe()
 
     def _probe(self) -> None:
-        settings = self._context.settings
+        probing = api.settings.readiness(self._context.settings, afresh=True)
         self._again.setText("Looking…")
-        self._context.load(
-            self, "backends", lambda: probe_backends(settings, afresh=True), self._show_backends
-        )
+        self._context.query(self, "backends", probing, self._show_backends)
 
     def _show_backends(self, found: list[Readiness]) -> None:
         self._again.setText("Look again")

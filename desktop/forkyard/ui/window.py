@@ -8,9 +8,8 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QApplication
 from shiboken6 import isValid
 
-from forkyard.runs.commands.table import FOLLOW, Command
-from forkyard.runs.records import Run
-from forkyard.runs.start import demo
+from forkyard import api
+from forkyard.api.values.runs import FOLLOW, Command, Run
 from forkyard.ui.background.upkeep import start_upkeep
 from forkyard.ui.boot.shell import Shell
 from forkyard.ui.context import Context
@@ -111,9 +110,7 @@ class Window(QObject):
             self.context.request_wanted.emit(need.agent)
 
     def start_demo(self, folder: Path) -> None:
-        def start() -> Run:
-            return demo.start(self.context.ledger, folder)
-
+        start = api.new_run.start_demo(folder)
         self._top.badge.setText("Demo: scripted agents, separate data")
         self.context.act("Starting the demo", start, lambda run: self.context.open_run(run.id))
 

@@ -116,7 +116,7 @@ def test_a_row_opens_its_brief_and_its_conversation(panel, context, bench):
     assert until(lambda: find(panel, "Brief")).toPlainText() == "The <i>whole</i> brief"
 
 
-def test_apply_comes_with_five_measured_handoffs(panel, context, bench, project, tmp_path):
+def test_apply_comes_with_five_measured_handoffs(panel, context, bench, project, tmp_path, ledger):
     fill(bench, 86)
     for _ in range(4):
         bench.measured(reread=9)
@@ -128,5 +128,5 @@ def test_apply_comes_with_five_measured_handoffs(panel, context, bench, project,
     click(panel, "Apply")
     until(lambda: "at 90%; so far: 0" in texts(panel))
     assert project_settings(project).handoff.threshold("bot") == 90
-    context.set_project(open_project(context.ledger, make_repo(tmp_path / "other")))
+    context.set_project(open_project(ledger, make_repo(tmp_path / "other")))
     until(lambda: not cells(panel.table) and "No context to show yet" in texts(panel))

@@ -6,12 +6,13 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QFileDialog, QLineEdit
 from sqlalchemy import text
 
+from forkyard import api
+from forkyard.api.client import Client
+from forkyard.api.events import Choice
 from forkyard.presence.attendance import Attendance
 from forkyard.presence.events import Messaged
 from forkyard.system.errors import ForkyardError
 from forkyard.ui.background.activity import StoppedError
-from forkyard.ui.panels.ledger.exporting import export_events
-from forkyard.ui.panels.ledger.filters import Choice
 from forkyard.ui.panels.ledger.panel import LedgerPanel
 from tests.support.clicks import (
     cells,
@@ -94,7 +95,7 @@ def test_an_export_that_is_cancelled_or_fails_leaves_the_old_file(ledger, tmp_pa
     folder.mkdir()
     (folder / "out.jsonl").write_text("old")
     with pytest.raises(StoppedError):
-        export_events(Choice(), folder / "out.jsonl", cancelled)
+        Client().call(api.events.export_apart(Choice(), folder / "out.jsonl"), cancelled)
     assert [file.read_text() for file in folder.iterdir()] == ["old"]
     with pytest.raises(ForkyardError, match="not a plain file"):
-        export_events(Choice(), folder, lambda step: None)
+        Client().call(api.events.export_apart(Choice(), folder))

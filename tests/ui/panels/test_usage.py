@@ -12,10 +12,10 @@ from PySide6.QtGui import QImage
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QFileDialog, QMenu, QToolTip
 
+from forkyard.api import transcripts
 from forkyard.importers.ostraka.importer import import_workspace
 from forkyard.settings.files import edit_file, user_settings
 from forkyard.settings.toml_text import user_file
-from forkyard.ui.panels.usage import transcripts
 from forkyard.ui.panels.usage.controls import DatesDialog
 from forkyard.ui.panels.usage.panel import UsagePanel
 from forkyard.ui.widgets import column, surface

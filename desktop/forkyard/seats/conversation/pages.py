@@ -1,14 +1,14 @@
 """A bounded stretch of a seat's history, which slides as the user scrolls."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from sqlalchemy import Connection, select
 
 from forkyard.ledger.envelope import Envelope
 from forkyard.ledger.events import Event
-from forkyard.ledger.queries import read_events
+from forkyard.ledger.queries import Stored, read_events
 from forkyard.presence.queries import get_agent
 from forkyard.presence.state import State
 from forkyard.seats import events
@@ -32,6 +32,14 @@ KINDS = tuple(shape.kind for shape in _SHOWN)
 Happened = tuple[Envelope, Event | None]  # None for an event that cannot be decoded.
 
 
+class Place(NamedTuple):
+    """Which page: the first past `after`, or with `backward` the last short of `before`."""
+
+    after: int = 0
+    before: int | None = None
+    backward: bool = False
+
+
 @dataclass(frozen=True)
 class Stretch:
     events: tuple[Happened, ...] = ()
@@ -39,24 +47,30 @@ class Stretch:
     at_end: bool = True
 
 
-def moved(db: Connection, seat: str, old: Stretch, move: Move) -> Stretch:
+def moved(read: Callable[[Place], list[Stored]], old: Stretch, move: Move) -> Stretch:
+    def events_at(place: Place) -> tuple[Happened, ...]:
+        return _decoded(read(place))
+
     if isinstance(move, int):
-        before, after = _page(db, seat, before=move, backward=True), _page(db, seat, after=move - 1)
+        before, after = (
+            events_at(Place(before=move, backward=True)),
+            events_at(Place(after=move - 1)),
+        )
         return Stretch(before + after, len(before) < PAGE, len(after) < PAGE)
     if move == "start":
-        page = _page(db, seat)
+        page = events_at(Place())
         return Stretch(page, at_end=len(page) < PAGE)
     if move == "end" or not old.events:
-        page = _page(db, seat, backward=True)
+        page = events_at(Place(backward=True))
         return Stretch(page, at_start=len(page) < PAGE)
     if move == "earlier":
-        page = _page(db, seat, before=old.events[0][0].seq, backward=True)
+        page = events_at(Place(before=old.events[0][0].seq, backward=True))
         joined = page + old.events
         whole = len(joined) <= MOST_EVENTS
         return Stretch(joined[:MOST_EVENTS], len(page) < PAGE, old.at_end and whole)
     if move == "new" and not old.at_end:
         return old
-    page = _page(db, seat, after=old.events[-1][0].seq)
+    page = events_at(Place(after=old.events[-1][0].seq))
     joined = old.events + page
     whole = len(joined) <= MOST_EVENTS
     if move == "new" and not whole:
@@ -68,7 +82,7 @@ def whole_turns(db: Connection, seat: str) -> Iterator[list[Happened]]:
     """The whole history, a turn at a time."""
     turn: list[Happened] = []
     after = 0
-    while page := _page(db, seat, after=after):
+    while page := _decoded(read_page(db, seat, Place(after))):
         after = page[-1][0].seq
         for happened in page:
             turn.append(happened)
@@ -97,9 +111,8 @@ def activity(db: Connection, seat: Seat) -> str | None:
     return {State.BLOCKED: BLOCKED, State.PAUSED: "Paused"}.get(agent.state)
 
 
-def _page(
-    db: Connection, seat: str, *, after: int = 0, before: int | None = None, backward: bool = False
-) -> tuple[Happened, ...]:
+def read_page(db: Connection, seat: str, place: Place) -> list[Stored]:
+    after, before, backward = place
     found = read_events(
         db,
         after=after,
@@ -109,4 +122,8 @@ def _page(
         limit=PAGE,
         newest_first=backward,
     )
-    return tuple((each.envelope, each.decode()) for each in found[:: -1 if backward else 1])
+    return found[::-1] if backward else found
+
+
+def _decoded(page: list[Stored]) -> tuple[Happened, ...]:
+    return tuple((each.envelope, each.decode()) for each in page)

@@ -1,1 +1,1 @@
-"""Work off the UI thread, and following the ledger. Start at jobs.py and follower.py."""
+"""Work off the UI thread. Start at jobs.py."""

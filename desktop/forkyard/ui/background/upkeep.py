@@ -2,19 +2,18 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import partial
 
-from forkyard.ledger.backups import back_up_if_due
-from forkyard.ledger.store import Ledger
-from forkyard.presence.tick import tick
-from forkyard.runs.queue.recovery import keep_up
+from forkyard import api
 from forkyard.system.errors import explain
 from forkyard.ui.context import Context
 
 
 def start_upkeep(context: Context) -> None:
-    ledger, report = context.ledger, context.report
-    context.loop.submit(_repeat(lambda: _tick(ledger), report, first=0.5, every=1))
-    context.loop.submit(_repeat(lambda: back_up_if_due(ledger.path), report, first=20, every=3600))
+    call, report = context.core.call, context.report
+    keeping, backing_up = api.overview.keep_going(), api.database.back_up()
+    context.loop.submit(_repeat(partial(call, keeping), report, first=0.5, every=1))
+    context.loop.submit(_repeat(partial(call, backing_up), report, first=20, every=3600))
 
 
 async def _repeat(
@@ -32,8 +31,3 @@ async def _repeat(
                 reported = explain(error)
                 report(error)
         await asyncio.sleep(every)
-
-
-def _tick(ledger: Ledger) -> None:
-    tick(ledger)
-    keep_up(ledger)

@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 from PySide6.QtCore import QObject, Qt, Signal
 from shiboken6 import isValid
 
-from forkyard.ledger.envelope import Envelope
-from forkyard.ledger.events import Event, is_one_of
+from forkyard.api.values.events import Envelope, Event, is_one_of
 from forkyard.ui.background.jobs import Jobs
 
 

@@ -1,13 +1,15 @@
 """Takes the place of the whole window when the database cannot be opened."""
 
 from collections.abc import Callable
-from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QComboBox, QWidget
 
-from forkyard.ledger import backups, database
+from forkyard import api
+from forkyard.api.client import Client
+from forkyard.api.values.events import DamagedDatabaseError
 from forkyard.system.errors import explain
 from forkyard.ui.background.jobs import BackgroundJob
 from forkyard.ui.theme import ui_font
@@ -19,7 +21,7 @@ class TroublePage(QWidget):
 
     def __init__(self, error: Exception, start: Callable[[BackgroundJob], None]) -> None:
         super().__init__()
-        self._start = start
+        self._core, self._start = Client(), start
         self._message = label(explain(error), wrap=True, selectable=True)
         self._backups = named(QComboBox(), "Backup")
         self._backups.hide()
@@ -31,8 +33,12 @@ class TroublePage(QWidget):
         )
         card.setFixedWidth(640)
         self.setLayout(column(None, row(None, card, None), None))
-        if isinstance(error, database.DamagedDatabaseError):
-            start(BackgroundJob(_dated_backups, self._offer, self._show))
+        if isinstance(error, DamagedDatabaseError):
+            start(
+                BackgroundJob(
+                    partial(self._core.call, api.database.sound_backups()), self._offer, self._show
+                )
+            )
 
     def _offer(self, found: list[tuple[str, Path]]) -> None:
         for when, path in found:
@@ -45,7 +51,7 @@ class TroublePage(QWidget):
         chosen = self._backups.currentData()
         backup = Path(chosen) if chosen else None
         job = BackgroundJob(
-            lambda: backups.restore(database.default_path(), backup),
+            partial(self._core.call, api.database.restore(backup)),
             lambda _: self.retry_requested.emit(),
             self._show,
         )
@@ -61,8 +67,3 @@ class TroublePage(QWidget):
 
     def _show(self, error: Exception) -> None:
         self._message.setText(explain(error))
-
-
-def _dated_backups() -> list[tuple[str, Path]]:
-    found = filter(backups.is_sound, backups.list_backups(database.default_path()))
-    return [(f"{datetime.fromtimestamp(p.stat().st_mtime):%d %b %Y, %H:%M}", p) for p in found]

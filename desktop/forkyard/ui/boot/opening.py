@@ -1,38 +1,19 @@
-"""Opens the database and reads the settings. It imports no Qt, so any thread may load it."""
+"""Loads what the window needs at once. It imports no Qt, so any thread may load it."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
-# The window needs these at once, and they are most of what it imports.
-import forkyard.catalog
-import forkyard.runs.commands.table  # noqa: F401
-from forkyard.ledger.store import Ledger
-from forkyard.projects.registry import Project, list_projects
-from forkyard.settings.files import usable_settings
-from forkyard.settings.schema import Settings
+import forkyard.api.inbox
+import forkyard.api.runs
+import forkyard.api.values.events  # noqa: F401
+from forkyard.api.client import Client
+from forkyard.api.projects import Opened, opening
 from forkyard.system.errors import ForkyardError
 
 
-@dataclass(frozen=True)
-class Opened:
-    ledger: Ledger
-    settings: Settings
-    last_seq: int
-    project: Project | None
-
-
-def open_data(folder: Path | None, last_project: str) -> Opened:
-    ledger = Ledger()
+def open_data(folder: Path | None, last_project: str) -> tuple[Client, Opened]:
+    core = Client()
     try:
-        last_seq = ledger.last_seq()
-        with ledger.read() as db:
-            known = list_projects(db)
+        return core, core.call(opening(folder, last_project))
     except ForkyardError:
-        ledger.close()
+        core.close()
         raise
-    if folder:
-        project = next((each for each in known if each.path == folder.resolve()), None)
-    else:
-        project = next((each for each in known if each.id == last_project), None)
-        project = project or next(iter(known), None)
-    return Opened(ledger, usable_settings(), last_seq, project)

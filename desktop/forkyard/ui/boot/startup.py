@@ -19,7 +19,8 @@ from forkyard.ui.background.jobs import BackgroundJob, Jobs
 from forkyard.ui.boot.shell import Shell
 
 if TYPE_CHECKING:
-    from forkyard.ui.boot.opening import Opened
+    from forkyard.api.client import Client
+    from forkyard.api.projects import Opened
     from forkyard.ui.context import Context
 
 log = logging.getLogger(__name__)
@@ -42,7 +43,7 @@ class Startup(QObject):
         if self.context:
             self.context.close()
             with suppress(ForkyardError):
-                self.context.ledger.close()
+                self.context.core.close()
 
     def _open(self) -> None:
         last_project = self._shell.saved.get("project", "")
@@ -51,12 +52,13 @@ class Startup(QObject):
         )
         self._jobs.start(self._pool, job)
 
-    def _fill(self, opened: "Opened") -> None:
+    def _fill(self, found: "tuple[Client, Opened]") -> None:
         from forkyard.ui.context import Context
         from forkyard.ui.window import Window
 
         self._shell.setPalette(QPalette())
-        self.context = Context(opened.ledger, opened.settings, opened.last_seq, self._shell.saved)
+        core, opened = found
+        self.context = Context(core, opened.settings, opened.last_seq, self._shell.saved)
         self.context.set_project(opened.project)
         window = Window(self._shell, self.context)
         if self._demo and self._folder:
@@ -88,7 +90,7 @@ class Startup(QObject):
             self._show_problem(error)
 
 
-def _open_data(folder: Path | None, last_project: str) -> "Opened":
+def _open_data(folder: Path | None, last_project: str) -> "tuple[Client, Opened]":
     from forkyard.ui.boot.opening import open_data  # Off the UI thread: it takes half a second.
 
     return open_data(folder, last_project)

@@ -16,7 +16,7 @@ from PySide6.QtGui import (
     QTextCursor,
 )
 
-from forkyard.seats.conversation.entries import Entry
+from forkyard.api.values.seats import Entry
 from forkyard.ui.conversation.documents import PREVIEW_CHARACTERS, Surroundings, document_of
 from forkyard.ui.conversation.markdown import (
     panels_of,

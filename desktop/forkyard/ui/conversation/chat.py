@@ -7,8 +7,8 @@ from PySide6.QtCore import QTimer
 from PySide6.QtGui import QHideEvent
 from PySide6.QtWidgets import QWidget
 
-from forkyard.seats.handoffs.threshold import fill_percent
-from forkyard.seats.records import Seat
+from forkyard.api.requests import Call
+from forkyard.api.values.seats import Seat, fill_percent
 from forkyard.system.text import plural
 from forkyard.ui.context import Context
 from forkyard.ui.conversation.composer import Composer
@@ -16,7 +16,7 @@ from forkyard.ui.conversation.history import History
 from forkyard.ui.theme import ui_font
 from forkyard.ui.widgets import ElidedLabel, EmptyState, column, divider, surface
 
-Send = Callable[[str, Sequence[Path]], object]
+Send = Callable[[str, Sequence[Path]], Call[object]]
 Draft = tuple[str, list[Path]]
 
 
@@ -49,7 +49,7 @@ class Chat(QWidget):
         self.history.loaded.connect(self._show_note)
 
     def write_to(self, address: str | None, send: Send | None) -> None:
-        """`send` blocks. A draft is kept for each address."""
+        """A draft is kept for each address."""
         self._send = send
         if address != self._address:
             self._keep_draft()
@@ -97,7 +97,7 @@ class Chat(QWidget):
 
         self._sending = True
         words = text if text.strip() or not files else "See what is attached."
-        self._context.act("Sending", lambda: send(words, files), sent, refused)
+        self._context.act("Sending", send(words, files), sent, refused)
 
     def _show_note(self) -> None:
         seat, waiting = self.history.seat, self.history.waiting

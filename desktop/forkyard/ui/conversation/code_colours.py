@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtGui import QTextBlock, QTextCursor
 
-from forkyard.diffs.colour import lexer_calls
+from forkyard import api
 from forkyard.diffs.colour.syntax import Spans
 from forkyard.ui.context import Context
 from forkyard.ui.diff.lane import Lane
@@ -61,7 +61,7 @@ class CodeColours(QObject):
             self._watchdog.start()
             self._lane.ask(
                 "colours",
-                lambda helper: helper.call(lexer_calls.colour_snippets, asked),
+                api.diffs.colour_snippets(asked),
                 self._take,
                 lambda _: self._give_up(),
             )

@@ -9,9 +9,8 @@ from PySide6.QtCore import QEvent, QObject, QPoint, Qt
 from PySide6.QtGui import QKeyEvent, QTextCursor
 from PySide6.QtWidgets import QListWidget, QPlainTextEdit
 
-from forkyard.backends.registry import backend_names
-from forkyard.runs.changes import file_names
-from forkyard.seats.commands import known_commands
+from forkyard import api
+from forkyard.api.values.projects import backend_names
 from forkyard.system.text import printable
 from forkyard.ui.context import Context
 from forkyard.ui.theme import code_font
@@ -80,20 +79,13 @@ class Completion(QObject):
         typed = self._typed = found[1]
         if found.re is _COMMAND:
             backends = self.backends or backend_names(context.settings)
-            context.load(
-                self,
-                "names",
-                lambda: best_matches({c for b in backends for c in known_commands(b)}, typed),
-                self._show,
-            )
+            matching = api.conversations.commands(backends).then(partial(best_matches, typed=typed))
+            context.query(self, "names", matching, self._show)
             return
-        known, reading = (
-            self._files,
-            partial(file_names, context.ledger, context.project, self.run_id),
-        )
+        known, reading = self._files, api.runs.files(context.project, self.run_id)
 
         def search() -> tuple[list[str], list[str]]:
-            files = reading() if known is None else known
+            files = context.core.call(reading) if known is None else known
             return files, best_matches(files, typed)
 
         def show(result: tuple[list[str], list[str]]) -> None:

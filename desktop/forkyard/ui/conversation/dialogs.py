@@ -7,12 +7,12 @@ from PySide6.QtCore import QSize, Qt, QTimer
 from PySide6.QtGui import QGuiApplication, QImage, QPixmap, QTextCursor
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
-from forkyard.runs.commands import actions
-from forkyard.seats.conversation.markdown_chunks import short_lines
+from forkyard import api
+from forkyard.api.values.seats import short_lines
 from forkyard.system.text import first_line, printable
 from forkyard.ui.context import Context
 from forkyard.ui.conversation.completion import Completion
-from forkyard.ui.conversation.pictures import picture
+from forkyard.ui.conversation.pictures import attached
 from forkyard.ui.gate.log_view import LogView
 from forkyard.ui.theme import code_font
 from forkyard.ui.widgets import Dialog, button, label
@@ -59,7 +59,7 @@ def show_picture(context: Context, parent: QWidget, path: str) -> None:
     frame = label("", "muted", wrap=True)
     frame.setAlignment(Qt.AlignmentFlag.AlignCenter)
     _viewer(parent, first_line(Path(path).name), frame)
-    context.load(frame, "picture", lambda: picture(path, QSize(740, 430)), show)
+    context.query(frame, "picture", attached(path, QSize(740, 430)), show)
 
 
 def _viewer(parent: QWidget, title: str, content: QWidget) -> Dialog:
@@ -93,6 +93,6 @@ class ForkConversationDialog(Dialog):
         text = self._prompt.toPlainText()
         context.act(
             "Forking the conversation",
-            lambda: actions.fork_conversation(context.ledger, run_id, seq, text),
+            api.runs.fork_conversation(run_id, seq, text),
             **self.working(lambda run: context.open_run(run.id, "conversation")),
         )

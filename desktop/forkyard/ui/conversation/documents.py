@@ -7,7 +7,7 @@ from pathlib import PurePath
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QFont, QFontMetrics, QTextBlockFormat, QTextCursor, QTextDocument
 
-from forkyard.seats.conversation.entries import WAITS, Entry
+from forkyard.api.values.seats import WAITS, Entry
 from forkyard.system.text import first_line, printable
 from forkyard.ui.conversation.code_colours import CodeColours
 from forkyard.ui.conversation.markdown import (

@@ -4,9 +4,9 @@ from functools import partial
 
 from PySide6.QtWidgets import QMenu
 
-from forkyard.backends.registry import backend_names
-from forkyard.lead.actions import hand_off_seat
-from forkyard.seats.records import Seat, get_seat
+from forkyard import api
+from forkyard.api.values.projects import backend_names
+from forkyard.api.values.seats import Seat
 from forkyard.ui.context import Context
 from forkyard.ui.widgets import action
 
@@ -21,7 +21,7 @@ def add_handoff_actions(context: Context, menu: QMenu, seat_id: str) -> None:
         now.setEnabled(seat.role != "reviewer")
         switch.setEnabled(seat.role != "reviewer")
 
-    context.query(now, "seat", lambda db: get_seat(db, seat_id), allow)
+    context.query(now, "seat", api.conversations.seat(seat_id), allow)
 
 
 def switch_menu(context: Context, seat_id: str) -> QMenu:
@@ -37,13 +37,12 @@ def switch_menu(context: Context, seat_id: str) -> QMenu:
             current.setChecked(True)
             current.setEnabled(False)
 
-    context.query(menu, "seat", lambda db: get_seat(db, seat_id), mark_current)
+    context.query(menu, "seat", api.conversations.seat(seat_id), mark_current)
     return menu
 
 
 def _hand_off(context: Context, seat_id: str, backend: str | None) -> None:
-    request = partial(hand_off_seat, context.ledger, seat_id, backend)
-    context.act("Handing off", request, context.notify)
+    context.act("Handing off", api.handoffs.hand_off(seat_id, backend), context.notify)
 
 
 def emptied(menu: QMenu) -> QMenu:

@@ -8,26 +8,26 @@ from pathlib import PurePath
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QCursor, QImage, QShowEvent
 from PySide6.QtWidgets import QStackedWidget, QWidget
-from sqlalchemy import Connection
 
-from forkyard.backends.events import FailureKind
-from forkyard.lead.seat import INSTRUCTIONS
-from forkyard.ledger.envelope import Envelope
-from forkyard.presence.events import PresenceChanged
-from forkyard.seats.conversation.entries import Entry, Key, fold, with_activity, with_reads_joined
-from forkyard.seats.conversation.pages import (
+from forkyard import api
+from forkyard.api.client import Client
+from forkyard.api.conversations import Page
+from forkyard.api.values.events import Envelope, HandoffEvent, PresenceChanged, SeatEvent, Stored
+from forkyard.api.values.projects import FailureKind
+from forkyard.api.values.seats import (
+    INSTRUCTIONS,
     MOST_EVENTS,
+    Entry,
+    Key,
     Move,
+    Place,
+    Seat,
     Stretch,
-    activity,
+    fold,
     moved,
-    undelivered,
+    with_activity,
+    with_reads_joined,
 )
-from forkyard.seats.conversation.searching import entries_with
-from forkyard.seats.events import SeatEvent
-from forkyard.seats.handoffs.events import HandoffEvent
-from forkyard.seats.records import Seat, find_seat
-from forkyard.seats.tables import PromptState
 from forkyard.ui.context import Context
 from forkyard.ui.conversation.blocks import Link
 from forkyard.ui.conversation.code_colours import CodeColours
@@ -39,7 +39,7 @@ from forkyard.ui.conversation.dialogs import (
 )
 from forkyard.ui.conversation.documents import opening_of
 from forkyard.ui.conversation.handoff_menu import switch_menu
-from forkyard.ui.conversation.pictures import picture
+from forkyard.ui.conversation.pictures import attached
 from forkyard.ui.conversation.view import ConversationView
 from forkyard.ui.diff.find_bar import FindBar
 from forkyard.ui.diff.jumps import open_file
@@ -130,9 +130,7 @@ class History(QWidget):
                 self._load(keys[at][0])
 
         if query and self._seat_id:
-            self._context.query(
-                self, "find", partial(entries_with, seat=self._seat_id, query=query), show
-            )
+            self._context.query(self, "find", api.conversations.find(self._seat_id, query), show)
 
     def _open_file(self, place: str) -> None:
         path, _, line = place.partition(":")
@@ -167,8 +165,8 @@ class History(QWidget):
         if seat := self._seat_id:
             # This load supersedes the one under way, so it makes that one's moves too.
             self._moves = [*(each for each in self._moves if each != move), move]
-            read = partial(_read, seat=seat, before=self._shown, moves=self._moves)
-            self._context.query(self, "page", read, self._show, self._failed)
+            read = partial(_read, self._context.core, seat, self._shown, self._moves)
+            self._context.load(self, "page", read, self._show, self._failed)
 
     def _show(self, loaded: _Loaded) -> None:
         jumps = [move for move in self._moves if move in ("start", "end")]
@@ -222,19 +220,25 @@ class History(QWidget):
         menu.popup(QCursor.pos() if self.underMouse() else self.mapToGlobal(self.rect().center()))
 
 
-def _read(db: Connection, *, seat: str, before: _Loaded, moves: list[Move]) -> _Loaded:
-    stretch = before.stretch
+def _read(core: Client, seat: str, before: _Loaded, moves: list[Move]) -> _Loaded:
+    stretch, pages = before.stretch, list[Page]()
+
+    def read(place: Place) -> list[Stored]:
+        pages.append(core.call(api.conversations.page(seat, place)))
+        return pages[-1].events
+
     for move in moves:
-        stretch = moved(db, seat, stretch, move)
-    held = undelivered(db, seat)
-    entries = [entry for entry in fold(stretch.events, held) if entry.text != INSTRUCTIONS]
-    entries, found = with_reads_joined(entries), find_seat(db, seat)
-    if found and stretch.at_end:
-        entries = with_activity(entries, activity(db, found))
-    waiting = sum(state == PromptState.WAITING for state in held.values())
+        stretch = moved(read, stretch, move)
+    if not pages:
+        read(Place(before=0))  # No event is wanted, but the seat may have changed.
+    last = pages[-1]
+    entries = [each for each in fold(stretch.events, last.undelivered) if each.text != INSTRUCTIONS]
+    entries = with_reads_joined(entries)
+    if last.seat and stretch.at_end:
+        entries = with_activity(entries, last.activity)
     pictures = {
-        path: before.pictures[path] if path in before.pictures else picture(path)
+        path: before.pictures[path] if path in before.pictures else core.call(attached(path))
         for entry in entries
         for path in entry.attachments[:PICTURES_SHOWN]
     }
-    return _Loaded(found, stretch, entries, waiting if found and found.occupant else 0, pictures)
+    return _Loaded(last.seat, stretch, entries, last.waiting, pictures)

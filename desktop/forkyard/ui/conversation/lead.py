@@ -1,22 +1,16 @@
 """Ask the lead: the project's one lasting conversation."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QMenu, QWidget
-from sqlalchemy import Connection
 
-from forkyard.lead.actions import ask_lead
-from forkyard.lead.seat import LeadState, lead_seat, lead_state, stop_lead, wake_lead
-from forkyard.ledger.store import Ledger
-from forkyard.presence.asks import OpenAsk, open_asks
-from forkyard.presence.events import Continued, Paused, PauseLapsed
-from forkyard.presence.pausing import is_paused
-from forkyard.projects.settings import private_file, project_settings
-from forkyard.seats.records import Seat, find_seat
-from forkyard.settings.files import edit_file
+from forkyard import api
+from forkyard.api.conversations import Lead
+from forkyard.api.requests import Call
+from forkyard.api.values.events import Continued, Paused, PauseLapsed
+from forkyard.api.values.seats import LeadState, lead_seat
 from forkyard.ui.context import Context
 from forkyard.ui.conversation.chat import Chat, occupant_words
 from forkyard.ui.conversation.handoff_menu import add_handoff_actions, emptied
@@ -47,25 +41,11 @@ _WORDS: dict[LeadState, str] = {
 }
 
 
-@dataclass(frozen=True)
-class _State:
-    seat: Seat | None = None
-    doing: LeadState = "idle"
-    paused: bool = False
-    asks: Sequence[OpenAsk] = ()
-
-    @property
-    def words(self) -> str:
-        if self.asks:
-            return "Needs you"
-        return "Paused" if self.paused else _WORDS[self.doing]
-
-
 class LeadView(QWidget):
     def __init__(self, context: Context) -> None:
         super().__init__()
         self._context = context
-        self._state = _State()
+        self._state = Lead()
         self.chat = Chat(context, EmptyState("Ask the lead about this project", _ABOUT))
         self.chat.history.can_continue = True
         self.chat.composer.set_placeholder("Ask about the code, or say what should be done.")
@@ -73,8 +53,12 @@ class LeadView(QWidget):
         self._asks = AskQueue(context, wide=True)
         self.chat.above_composer.insertWidget(0, self._asks)
         self._words = ElidedLabel("", "muted")
-        self._stop = button("Stop", partial(self._do, "Stopping the lead", stop_lead))
-        self._resume = button("Try again", partial(self._do, "Starting the lead", wake_lead))
+        self._stop = button(
+            "Stop", partial(self._do, "Stopping the lead", api.conversations.stop_lead)
+        )
+        self._resume = button(
+            "Try again", partial(self._do, "Starting the lead", api.conversations.wake_lead)
+        )
         self._menu = QMenu()
         self._menu.aboutToShow.connect(self._fill_menu)
         self._agent = menu_button("", self._menu, flat=True)
@@ -100,9 +84,9 @@ class LeadView(QWidget):
         project = self._context.project
         seat = lead_seat(project) if project else None
         self._context.drop(self, "state")
-        self._show(_State())
+        self._show(Lead())
         self.chat.history.show_seat(seat)
-        send = partial(ask_lead, self._context.ledger, project) if project else None
+        send = partial(api.conversations.ask_lead, project) if project else None
         self.chat.write_to(seat, send)
         self.chat.footer.setVisible(bool(project))
 
@@ -112,21 +96,22 @@ class LeadView(QWidget):
 
     def _load(self) -> None:
         if (project := self._context.project) and self.isVisible():
-            read = partial(_read, seat_id=lead_seat(project), now=self._context.ledger.clock())
+            read = api.conversations.lead(lead_seat(project), self._context.core.now())
             self._context.query(self, "state", read, self._show)
 
-    def _show(self, state: _State) -> None:
+    def _show(self, state: Lead) -> None:
         self._state = state
-        self._words.setText(state.words)
+        words = "Paused" if state.paused else _WORDS[state.doing]
+        self._words.setText("Needs you" if state.asks else words)
         self._asks.show_asks(state.asks)
         self._stop.setVisible(state.doing != "idle")
         self._resume.setVisible(state.doing == "stalled")
         self._agent.setVisible(bool(state.seat))
         self._agent.setText(literal(occupant_words(state.seat)) if state.seat else "")
 
-    def _do(self, doing: str, what: Callable[[Ledger, str], None]) -> None:
+    def _do(self, doing: str, what: Callable[[str], Call[None]]) -> None:
         if seat := self._state.seat:
-            self._context.act(doing, partial(what, self._context.ledger, seat.id))
+            self._context.act(doing, what(seat.id))
 
     def _fill_menu(self) -> None:
         context, seat, project = self._context, self._state.seat, self._context.project
@@ -136,22 +121,11 @@ class LeadView(QWidget):
         self._menu.addSeparator()
 
         def save() -> None:
-            file, value = private_file(project), allowed.isChecked()
-            key = ("lead", "may_start_runs")
-            context.act("Saving the setting", lambda: edit_file(file, {key: value}))
+            key, depth = ("lead", "may_start_runs"), api.settings.PRIVATE
+            saving = api.settings.edit(project, {depth: {key: allowed.isChecked()}})
+            context.act("Saving the setting", saving)
 
         allowed = action(self._menu, "Start runs without asking", save)
         allowed.setCheckable(True)
-        context.load(
-            allowed,
-            "setting",
-            lambda: project_settings(project).lead.may_start_runs,
-            allowed.setChecked,
-        )
-
-
-def _read(db: Connection, *, seat_id: str, now: float) -> _State:
-    if not (seat := find_seat(db, seat_id)):
-        return _State()
-    asks = [ask for ask in open_asks(db) if ask.agent == seat.agent]
-    return _State(seat, lead_state(db, seat, now), is_paused(db, seat.agent), asks)
+        reading = api.settings.of_project(project).then(lambda found: found.lead.may_start_runs)
+        context.query(allowed, "setting", reading, allowed.setChecked)

@@ -8,7 +8,7 @@ from PySide6.QtCore import QPointF, Qt, Signal
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QAbstractScrollArea
 
-from forkyard.seats.conversation.entries import Entry, Key
+from forkyard.api.values.seats import Entry, Key
 from forkyard.ui.conversation.blocks import Block, Link, estimated_height
 from forkyard.ui.conversation.documents import Surroundings
 

@@ -1,20 +1,13 @@
 """A run's Conversation tab: the author's whole history, and the reviewer's apart from it."""
 
-from dataclasses import dataclass
 from functools import partial
 
 from PySide6.QtWidgets import QMenu, QWidget
-from sqlalchemy import Connection
 
-from forkyard.forks.records import list_forks
-from forkyard.ledger.envelope import Envelope
-from forkyard.runs.changes import file_names
-from forkyard.runs.commands import table
-from forkyard.runs.events import RunEvent
-from forkyard.runs.history import history_of
-from forkyard.runs.records import Run, get_run
-from forkyard.runs.review.comments import send_comments
-from forkyard.seats.records import Seat, seats_of_run
+from forkyard import api
+from forkyard.api.conversations import RunSeats
+from forkyard.api.values.events import Envelope, RunEvent
+from forkyard.api.values.runs import table
 from forkyard.ui.context import Context
 from forkyard.ui.conversation.chat import Chat, occupant_words
 from forkyard.ui.conversation.handoff_menu import add_handoff_actions, emptied
@@ -26,20 +19,12 @@ _NOTHING_YET = {
 }
 
 
-@dataclass(frozen=True)
-class _Shown:
-    run: Run
-    seats: dict[str, Seat]
-    comments: int
-    folder: str
-
-
 class ConversationTab(QWidget):
     def __init__(self, context: Context) -> None:
         super().__init__()
         self._context = context
         self._run_id: str | None = None
-        self._shown: _Shown | None = None
+        self._shown: RunSeats | None = None
         self._role = "author"
         self._wants_focus = False
         self._empty = EmptyState(*_NOTHING_YET["author"])
@@ -75,14 +60,14 @@ class ConversationTab(QWidget):
 
     def _load(self) -> None:
         if run_id := self._run_id:
-            self._context.query(self, "run", partial(_read, run_id=run_id), self._show)
+            self._context.query(self, "run", api.conversations.of_run(run_id), self._show)
 
-    def _show(self, shown: _Shown) -> None:
+    def _show(self, shown: RunSeats) -> None:
         before, self._shown = self._shown, shown
         if not before or (before.run.tree, before.folder) != (shown.run.tree, shown.folder):
-            listing = partial(file_names, self._context.ledger, None, shown.run.id)
+            listing = api.runs.files(None, shown.run.id)
             show = partial(self.chat.history.set_files, shown.folder)
-            self._context.load(self, "files", listing, show, lambda _: show([]))
+            self._context.query(self, "files", listing, show, lambda _: show([]))
         self._update()
 
     def _toggle_role(self) -> None:
@@ -105,8 +90,8 @@ class ConversationTab(QWidget):
         chat.footer.setVisible(can_write)
         self._agent.setVisible(can_write)
         comments = self._shown.comments if self._shown else 0
-        reply = send_comments if comments else table.REPLY.perform
-        chat.write_to(self._run_id, partial(reply, self._context.ledger, run.id) if run else None)
+        reply = api.review.send_comments if comments else api.runs.reply
+        chat.write_to(self._run_id, partial(reply, run.id) if run else None)
         chat.composer.show_comments(comments)
         chat.composer.completion.run_id = self._run_id
         if run and can_write:
@@ -125,10 +110,3 @@ class ConversationTab(QWidget):
     def _fill_menu(self) -> None:
         if seat := self._shown and self._shown.seats.get("author"):
             add_handoff_actions(self._context, emptied(self._menu), seat.id)
-
-
-def _read(db: Connection, *, run_id: str) -> _Shown:
-    run = get_run(db, run_id)
-    seats: dict[str, Seat] = {seat.role: seat for seat in seats_of_run(db, run_id)}
-    fork = next(iter(list_forks(db, ids=[run.fork_id])), None) if run.fork_id else None
-    return _Shown(run, seats, len(history_of(db, run_id).comments), fork.path if fork else "")

@@ -18,7 +18,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QMenu
 
-from forkyard.seats.conversation.entries import Entry, Key
+from forkyard.api.values.seats import Entry, Key
 from forkyard.ui.conversation.blocks import Block, Link
 from forkyard.ui.conversation.markdown import FILE_LINK, file_links
 from forkyard.ui.conversation.strip import SIDE, Strip

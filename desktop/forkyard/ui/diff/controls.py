@@ -3,7 +3,7 @@
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QGuiApplication
 
-from forkyard.diffs import reader
+from forkyard import api
 from forkyard.diffs.discarding import Discard
 from forkyard.diffs.model import TILE_PIXELS, Kind, Place, Row, Side, Spot
 from forkyard.ui.diff import wording
@@ -101,7 +101,7 @@ class Controls(QObject):
             else:
                 self._steps = 0
 
-        lane.ask("change", lambda helper: helper.call(reader.next_change, view, y, steps), go)
+        lane.ask("change", api.diffs.next_change(view, y, steps), go)
 
     def next_comment(self, backward: bool) -> None:
         if not (view := self._feed.view):
@@ -112,7 +112,7 @@ class Controls(QObject):
                 self._canvas.go_to(Place(spot))
 
         y = self._y()
-        self._feed.lane.ask("card", lambda h: h.call(reader.next_card, view, y, backward), go)
+        self._feed.lane.ask("card", api.diffs.next_card(view, y, backward), go)
 
     def next_file(self, by: int) -> None:
         self.open_file(self.current_file() + by)
@@ -193,7 +193,7 @@ class Controls(QObject):
             rows = (ends[0][0], ends[1][0]) if ends else (row.y, None)
             self._feed.lane.ask(
                 "discard",
-                lambda helper: helper.call(reader.to_discard, view, *rows),
+                api.diffs.to_discard(view, *rows),
                 self.discard_wanted.emit,
             )
 
@@ -231,7 +231,7 @@ class Controls(QObject):
             side = self._selection.side if view.split else None
             self._feed.lane.ask(
                 "copy",
-                lambda helper: helper.call(reader.copy, view, *ends, side),
+                api.diffs.copy(view, *ends, side),
                 QGuiApplication.clipboard().setText,
             )
 

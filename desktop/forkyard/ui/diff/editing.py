@@ -9,14 +9,16 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QStackedWidget
 from shiboken6 import isValid
 
+from forkyard import api
+from forkyard.api.requests import Call
+from forkyard.api.run_diff import State
+from forkyard.api.values.runs import Edit
 from forkyard.diffs.discarding import Discard
 from forkyard.diffs.model import FileChange
-from forkyard.runs.review import editing
 from forkyard.system.errors import explain
 from forkyard.system.text import printable
 from forkyard.ui.context import Context
 from forkyard.ui.diff.file_editor import FileEditor, read_editable
-from forkyard.ui.diff.state import State
 from forkyard.ui.diff.viewer import DiffViewer
 from forkyard.ui.frame.desktop import open_in_editor
 
@@ -30,7 +32,7 @@ class Editing(QObject):
         super().__init__(viewer)
         self._context, self._viewer, self._pages = context, viewer, pages
         self._state: State | None = None
-        self._done: defaultdict[str, list[tuple[str, editing.Edit]]] = defaultdict(list)  # By run.
+        self._done: defaultdict[str, list[tuple[str, Edit]]] = defaultdict(list)  # By run.
         self._editor: FileEditor | None = None
         self._is_busy = False
         viewer.controls.discard_wanted.connect(self._discard)
@@ -53,27 +55,18 @@ class Editing(QObject):
     def undo(self) -> None:
         if self._state and self.last_done:
             done = self._done[self._state.run.id]
-            self._act(
-                partial(editing.undo, self._context.ledger, done[-1][1]), lambda _: done.pop()
-            )
+            self._act(api.review.undo(done[-1][1]), lambda _: done.pop())
 
     def _discard(self, chosen: Discard | None) -> None:
         if not (self._state and chosen):
             self._context.notify("There is no change here to discard.")
             return
-        run, file = (self._context.ledger, self._state.run.id), chosen.file
+        run_id, file = self._state.run.id, chosen.file
         if chosen.content is None:
-            self._change(
-                f"You discarded {file.path}.", partial(editing.discard_files, *run, [file.path])
-            )
+            self._change(f"You discarded {file.path}.", api.review.discard(run_id, [file.path]))
         else:
-            writing = partial(
-                editing.write_file,
-                *run,
-                file.path,
-                file.new.blob or None,
-                chosen.content,
-                chosen.words,
+            writing = api.review.write_file(
+                run_id, file.path, file.new.blob or None, chosen.content, chosen.words
             )
             self._change(f"You discarded a part of {file.path}.", writing)
 
@@ -96,19 +89,16 @@ class Editing(QObject):
             )
 
         self._context.load(
-            self, "file", partial(read_editable, state.change.repository, file), show, refused
+            self,
+            "file",
+            partial(read_editable, self._context.core, state.change.repository, file),
+            show,
+            refused,
         )
 
     def _save(self, editor: FileEditor, content: bytes) -> None:
         file = editor.file
-        writing = partial(
-            editing.write_file,
-            self._context.ledger,
-            editor.run_id,
-            file.path,
-            file.new.blob,
-            content,
-        )
+        writing = api.review.write_file(editor.run_id, file.path, file.new.blob, content)
         self._change(
             f"You edited {file.path}.",
             writing,
@@ -128,16 +118,14 @@ class Editing(QObject):
         if self._state:
             open_in_editor(self._context, self._state.run.id, path, line)
 
-    def _change(
-        self, words: str, perform: Callable[[], editing.Edit], then: Callable[[], object] = tuple
-    ) -> None:
-        def done(edit: editing.Edit) -> None:
+    def _change(self, words: str, perform: Call[Edit], then: Callable[[], object] = tuple) -> None:
+        def done(edit: Edit) -> None:
             self._done[edit.run_id].append((printable(words), edit))
             then()
 
         self._act(perform, done)
 
-    def _act(self, perform: Callable[[], T], on_done: Callable[[T], object]) -> None:
+    def _act(self, perform: Call[T], on_done: Callable[[T], object]) -> None:
         """One at a time: each is about the diff that the one before it leaves."""
 
         def ended(callback: Callable[[Any], object], result: object) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from PySide6.QtCore import QObject, Signal
 
-from forkyard.diffs import reader
+from forkyard import api
 from forkyard.diffs.model import TILE_PIXELS, Row, Side, Spot, View
 from forkyard.diffs.outline import Outline
 from forkyard.diffs.reader import Contents, Screen, Tiles
@@ -38,7 +38,7 @@ class Feed(QObject):
         return self.tops[-1]
 
     def warm_up(self) -> None:
-        self.lane.ask("warm", lambda helper: helper.call(reader.warm_up), lambda _: None)
+        self.lane.ask("warm", api.diffs.warm_up(), lambda _: None)
         self.colourer.warm_up()
 
     def clear(self) -> None:
@@ -72,7 +72,7 @@ class Feed(QObject):
 
         self.lane.ask(
             "layout",
-            lambda helper: helper.call(reader.screen, view, *anchor, *size, spots),
+            api.diffs.screen(view, *anchor, *size, spots),
             take,
             self.fail,
         )
@@ -128,9 +128,7 @@ class Feed(QObject):
                 self._keep(tiles, band)
             self.arrived.emit()
 
-        self.lane.ask(
-            "tiles", lambda helper: helper.call(reader.tiles, view, wanted, band), take, self.fail
-        )
+        self.lane.ask("tiles", api.diffs.tiles(view, wanted, band), take, self.fail)
 
     def _keep(self, tiles: Tiles, band: int) -> None:
         self._tiles |= {at: (band, rows) for at, rows in tiles.items()}

@@ -7,9 +7,10 @@ from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QHideEvent, QKeySequence, QShortcut, QTextCursor
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
+from forkyard import api
+from forkyard.api.client import Client
 from forkyard.diffs.characters import TAB_COLUMNS
 from forkyard.diffs.model import LINK_MODE, FileChange
-from forkyard.projects.repository import Repository
 from forkyard.system.errors import ForkyardError
 from forkyard.system.text import byte_size
 from forkyard.ui.context import Context
@@ -38,12 +39,12 @@ def editable_text(content: bytes, path: str) -> tuple[str, str]:
     return "\n".join(lines), ending
 
 
-def read_editable(repository: Path, file: FileChange) -> tuple[str, str]:
+def read_editable(core: Client, repository: Path, file: FileChange) -> tuple[str, str]:
     if not file.new.blob or file.is_submodule or file.new.mode == LINK_MODE:
         raise ForkyardError(f"{file.path} is deleted, or is no plain file.")
     if file.new.size > LARGEST_BYTES:
         raise ForkyardError(f"{file.path} is over {byte_size(LARGEST_BYTES)}. {_ELSEWHERE}")
-    return editable_text(Repository(repository).blob(file.new.blob), file.path)
+    return editable_text(core.call(api.diffs.blob(str(repository), file.new.blob)), file.path)
 
 
 class FileEditor(QWidget):

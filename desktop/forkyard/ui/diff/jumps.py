@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QObject, Signal
 
+from forkyard import api
 from forkyard.diffs.model import Side, Spot
-from forkyard.hosts.git import Git
-from forkyard.runs.changes import change_of
 from forkyard.ui.context import Context
 from forkyard.ui.frame.desktop import open_in_editor
 
@@ -36,14 +35,10 @@ def jump_to(context: Context, jump: Jump) -> None:
 def open_file(context: Context, run_id: str, path: str, line: int) -> None:
     """In the diff, if the run changed it, and else in the user's editor."""
 
-    def is_changed() -> bool:
-        change = change_of(context.ledger, run_id, live=True)
-        return bool(change and path in Git(change.repository).changed_paths(change.old, change.new))
-
     def show(in_diff: bool) -> None:
         if in_diff:
             jump_to(context, Jump(run_id, None, Spot(path, Side.NEW, line)))
         else:
             open_in_editor(context, run_id, path, line or 1)
 
-    context.act("Opening the file", is_changed, show)
+    context.act("Opening the file", api.review.is_changed(run_id, path), show)

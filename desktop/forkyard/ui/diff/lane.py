@@ -1,10 +1,12 @@
 """A queue of requests to one helper process."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from PySide6.QtCore import QCoreApplication, QObject
 
+from forkyard.api.requests import Call
 from forkyard.system.helper import Helper
 from forkyard.ui.context import Context, OnError
 
@@ -13,7 +15,7 @@ T = TypeVar("T")
 
 class _Request(NamedTuple):
     key: str
-    function: Callable[[Helper], Any]
+    call: Call[Any]
     on_result: Callable[[Any], object]
     on_error: OnError
 
@@ -34,11 +36,11 @@ class Lane(QObject):
     def ask(
         self,
         key: str,
-        function: Callable[[Helper], T],
+        call: Call[T],
         on_result: Callable[[T], object],
         on_error: OnError | None = None,
     ) -> None:
-        self._waiting[key] = _Request(key, function, on_result, on_error or self._context.report)
+        self._waiting[key] = _Request(key, call, on_result, on_error or self._context.report)
         self._next()
 
     def has(self, key: str) -> bool:
@@ -58,11 +60,11 @@ class Lane(QObject):
         if self.running or not self._waiting:
             return
         request = self._waiting.pop(next(iter(self._waiting)))
-        self.running, helper = request.key, self._helper
+        self.running = request.key
         self._context.load(
             self,
             "request",
-            lambda: request.function(helper),
+            partial(self._context.core.call, request.call, helper=self._helper),
             lambda result: self._end(request.on_result, result),
             lambda error: self._end(request.on_error, error),
         )

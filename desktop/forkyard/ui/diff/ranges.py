@@ -5,10 +5,9 @@ from collections import Counter
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QComboBox, QMenu, QWidget
 
-from forkyard.runs.history import History
-from forkyard.runs.status import RunStatus
+from forkyard.api.run_diff import ALL, Range, State
+from forkyard.api.values.runs import History, RunStatus
 from forkyard.system.text import plural
-from forkyard.ui.diff.state import ALL, Range, State
 from forkyard.ui.theme import colours, icon, ui_font
 from forkyard.ui.widgets import (
     ElidedLabel,

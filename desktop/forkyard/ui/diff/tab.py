@@ -1,24 +1,21 @@
 """A run's Diff tab."""
 
 import time
-from functools import partial
 
 from PySide6.QtCore import QEvent, QTimer
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
-from forkyard.ledger.envelope import Envelope
-from forkyard.runs.changes import unchecked_tree
-from forkyard.runs.commands import table
-from forkyard.runs.events import RunEvent
-from forkyard.runs.review.comments import mark_seen, mark_viewed
+from forkyard import api
+from forkyard.api.run_diff import ALL, Range, State, is_authoring
+from forkyard.api.values.events import Envelope, RunEvent
+from forkyard.api.values.runs import table
 from forkyard.system.errors import explain
 from forkyard.ui.context import Context
 from forkyard.ui.diff.comments.commenting import Commenting
 from forkyard.ui.diff.editing import Editing
 from forkyard.ui.diff.jumps import jumps_of
 from forkyard.ui.diff.ranges import RangeButton, Strip, checkpoint_names
-from forkyard.ui.diff.state import ALL, Range, State, is_authoring, read_state
 from forkyard.ui.diff.viewer import DiffViewer
 from forkyard.ui.widgets import column, confirm
 
@@ -117,13 +114,7 @@ class DiffTab(QWidget):
                 if not isinstance(found, Exception) and found != state.unchecked:
                     self._reload()
 
-        self._context.load(
-            self,
-            "edits",
-            partial(unchecked_tree, self._context.ledger, state.run),
-            compare,
-            compare,
-        )
+        self._context.query(self, "edits", api.review.unchecked(state.run), compare, compare)
 
     def _pick(self, picked: Range) -> None:
         self._commenting.keep_draft()
@@ -133,10 +124,8 @@ class DiffTab(QWidget):
     def _reload(self) -> None:
         self._next_look = float("inf")
         if (run_id := self._run_id) and self.isVisible():
-            ledger, picked = self._context.ledger, self._range
-            self._context.load(
-                self, "state", lambda: read_state(ledger, run_id, picked), self._show, self._fail
-            )
+            reading = api.run_diff.read(run_id, self._range)
+            self._context.query(self, "state", reading, self._show, self._fail)
 
     def _fail(self, error: Exception) -> None:
         self.viewer.show_message("The diff cannot be read", explain(error))
@@ -193,11 +182,11 @@ class DiffTab(QWidget):
         is_looked_at = self.isVisible() and self.isActiveWindow()
         if not (state and state.change and view and is_looked_at) or state.is_live:
             return
-        run_id, tree, ledger = state.run.id, state.run.tree, self._context.ledger
+        run_id, tree = state.run.id, state.run.tree
         is_on_screen = view.comparison.new == state.change.new and state.tree == tree
         if tree and is_on_screen and tree != state.history.seen_tree:
             state.history.seen_tree = tree
-            self._context.act("Noting what you saw", lambda: mark_seen(ledger, run_id, tree))
+            self._context.act("Noting what you saw", api.review.mark_seen(run_id, tree))
 
     def _mark_viewed(self, path: str, version: str | None) -> None:
         def ended(result: object) -> None:
@@ -207,16 +196,15 @@ class DiffTab(QWidget):
             self._reload()
 
         if run_id := self._run_id:
-            ledger = self._context.ledger
             self._marks_under_way += 1
             self._context.act(
-                "Marking the file", lambda: mark_viewed(ledger, run_id, path, version), ended, ended
+                "Marking the file", api.review.mark_viewed(run_id, path, version), ended, ended
             )
 
     def _confirm_revert(self) -> None:
         if not (state := self._state) or not (tree := state.range.new):
             return
-        ledger, run_id = self._context.ledger, state.run.id
+        reverting = api.runs.revert(state.run.id, tree)
         name = next(name for name, its_tree in checkpoint_names(state.history) if its_tree == tree)
         confirm(
             self,
@@ -224,11 +212,7 @@ class DiffTab(QWidget):
             "The fork's files go back to that checkpoint, and are checked and reviewed again. "
             "The later checkpoints are kept, so you can return to them.",
             "Revert",
-            lambda: self._context.act(
-                "Reverting",
-                lambda: table.REVERT.perform(ledger, run_id, tree),
-                lambda _: self._pick(ALL),
-            ),
+            lambda: self._context.act("Reverting", reverting, lambda _: self._pick(ALL)),
         )
 
 

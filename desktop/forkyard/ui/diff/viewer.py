@@ -6,7 +6,7 @@ from PySide6.QtCore import QTimer, Signal
 from PySide6.QtGui import QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QSplitter, QStackedWidget, QWidget
 
-from forkyard.diffs import reader
+from forkyard import api
 from forkyard.diffs.model import Comparison, Place, Spot
 from forkyard.diffs.reader import Contents, Found
 from forkyard.ui.context import Context
@@ -152,7 +152,7 @@ class DiffViewer(QWidget):
             if comparison == self._comparison:
                 self._feed.fail(error)
 
-        self._feed.lane.ask("open", lambda h: h.call(reader.contents, comparison), take, fail)
+        self._feed.lane.ask("open", api.diffs.contents(comparison), take, fail)
 
     def _clear(self) -> None:
         if self._feed.lane.has("open") and self._cancel.isVisibleTo(self):
@@ -220,7 +220,7 @@ class DiffViewer(QWidget):
                 if found.place:
                     canvas.go_to(found.place)
 
-        self._feed.lane.ask("find", lambda h: h.call(reader.find, view, query, number, top), take)
+        self._feed.lane.ask("find", api.diffs.find(view, query, number, top), take)
 
     def _end_search(self) -> None:
         self._find("", None)

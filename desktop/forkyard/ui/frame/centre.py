@@ -1,15 +1,12 @@
 """The middle of the window: the selected run or goal, a race, the lead, or a page to begin on."""
 
-from functools import partial
-
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QFrame, QStackedWidget, QWidget
-from sqlalchemy import Connection
 
-from forkyard.projects.registry import Project, get_project
-from forkyard.runs.events import RunEvent
-from forkyard.runs.goals.records import get_goal
-from forkyard.runs.records import Run, get_run, list_runs
+from forkyard import api
+from forkyard.api.values.events import RunEvent
+from forkyard.api.values.projects import Project
+from forkyard.api.values.runs import Run
 from forkyard.ui.context import Context
 from forkyard.ui.frame import loaders
 from forkyard.ui.frame.banner import Banner
@@ -70,13 +67,16 @@ class Centre(QFrame):
             return
         self.goal_id = None
 
-        def read(db: Connection) -> Run | None:
-            recent = list_runs(db, project.id, archived=False, limit=50) if project else []
-            return next((run for run in recent if run.id == preferred), next(iter(recent), None))
+        def show(recent: list[Run]) -> None:
+            if recent:
+                self._show(next((run for run in recent if run.id == preferred), recent[0]))
+            else:
+                self.show_home()
 
-        self._context.query(
-            self, "run", read, lambda run: self._show(run) if run else self.show_home()
+        reading = api.runs.search(
+            project.id if project else None, archived=False, limit=50 if project else 0
         )
+        self._context.query(self, "run", reading, show)
 
     def show_home(self, fork_id: str | None = None, after: str | None = None) -> None:
         if project := self._context.project:
@@ -92,27 +92,20 @@ class Centre(QFrame):
         self._leave_run(self._lead)
 
     def _open(self, run_id: str, tab: str) -> None:
-        def read(db: Connection) -> tuple[Run, Project | None]:
-            run = get_run(db, run_id)
-            return run, get_project(db, run.project_id) if run.project_id else None
-
         def show(found: tuple[Run, Project | None]) -> None:
             self.run, project = found
             self._context.set_project(project or self._context.project)
             self._show(self.run, tab)
 
-        self._context.query(self, "run", read, show)
+        self._context.query(self, "run", api.runs.with_project(run_id), show)
 
     def _open_goal(self, goal_id: str) -> None:
-        def read(db: Connection) -> Project:
-            return get_project(db, get_goal(db, goal_id).project_id)
-
         def show(project: Project) -> None:
             self._context.set_project(project)
             self._leave_run(self._goal, goal_id)
             self._goal.use().show_goal(goal_id)
 
-        self._context.query(self, "run", read, show)
+        self._context.query(self, "run", api.goals.project_of(goal_id), show)
 
     def _show(self, run: Run, tab: str = "") -> None:
         self.run, self.goal_id = run, None
@@ -136,7 +129,7 @@ class Centre(QFrame):
 
     def _keep_up(self, changed: set[str]) -> None:
         if self.run and self.run.id in changed:
-            self._context.query(self, "fresh", partial(get_run, prefix=self.run.id), self._replace)
+            self._context.query(self, "fresh", api.runs.get(self.run.id), self._replace)
 
     def _replace(self, run: Run) -> None:
         if self.run and self.run.id == run.id:

@@ -2,10 +2,10 @@
 
 from PySide6.QtWidgets import QCheckBox
 
+from forkyard.api.overview import Facts
 from forkyard.system.text import plural
 from forkyard.ui.boot.shell import Shell
 from forkyard.ui.context import Context
-from forkyard.ui.overview import Facts
 from forkyard.ui.widgets import Dialog, label
 
 QUIET = "close-quietly"

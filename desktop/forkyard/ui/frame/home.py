@@ -4,7 +4,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QSplitter, QWidget
 from shiboken6 import isValid
 
-from forkyard.projects.registry import Project
+from forkyard.api.values.projects import Project
 from forkyard.ui.context import Context
 from forkyard.ui.frame import loaders
 from forkyard.ui.frame.dock import TITLE_HEIGHT

@@ -9,10 +9,7 @@ from PySide6.QtGui import QAction, QKeySequence, QShortcut
 from PySide6.QtWidgets import QMenu, QMenuBar
 
 from forkyard import __version__
-from forkyard.runs.commands import table
-from forkyard.runs.commands.table import Command, offers_for
-from forkyard.settings.files import edit_file
-from forkyard.settings.toml_text import user_file
+from forkyard.api.values.runs import Command, offers_for, table
 from forkyard.system import folders
 from forkyard.ui.frame import loaders
 from forkyard.ui.frame.desktop import open_path
@@ -121,7 +118,11 @@ class Menus:
         self._add(menu, "Actual Size", lambda: zoom(0), "Ctrl+0")
         themes = menu.addMenu("Theme")
         for name in ("system", "light", "dark"):
-            self._add(themes, f"{name.capitalize()} Theme", partial(self._set_theme, name))
+            self._add(
+                themes,
+                f"{name.capitalize()} Theme",
+                partial(self._context.save_setting, ("window", "theme"), name),
+            )
 
     def _help(self, menu: QMenu) -> None:
         self._add(menu, "Welcome and Backends", self._window.centre.show_welcome)
@@ -144,19 +145,13 @@ class Menus:
         if run := self._window.centre.run:
             self._context.open_run(run.id, tab)
 
-    def _set_theme(self, name: str) -> None:
-        def save() -> None:
-            edit_file(user_file(), {("window", "theme"): name})
-
-        self._context.act("Saving the theme", save, lambda _: self._context.reload_settings())
-
     def _import_ostraka(self) -> None:
         loaders.import_ostraka(self._context, self._window.shell)
 
     def _about(self) -> None:
         text = (
             "Hand work to coding agents in forks, check it, review it and merge it.\n\n"
-            f"Its data is in {self._context.ledger.path.parent}.\n\n"
+            f"Its data is in {folders.data_path()}.\n\n"
             "Built with Qt (LGPL), Lucide icons (ISC), and Inter and JetBrains Mono (OFL)."
         )
         tell(self._window.shell, f"Forkyard {__version__}", text)

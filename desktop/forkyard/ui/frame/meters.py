@@ -1,16 +1,16 @@
 """How much of each subscription is used: on the strip, its fullest window."""
 
 from datetime import datetime
-from functools import partial
 
 from PySide6.QtWidgets import QProgressBar, QWidget
 
+from forkyard import api
+from forkyard.api.values.events import QuotaReported
+from forkyard.api.values.usage import Quota
 from forkyard.system.text import duration
 from forkyard.ui.context import Context
 from forkyard.ui.theme import Tone, ui_font
 from forkyard.ui.widgets import clear, label, named, row, set_tooltip, surface
-from forkyard.usage.events import QuotaReported
-from forkyard.usage.quota import Quota, quotas
 
 NEARLY_USED = 85
 MOST_SHOWN = 3
@@ -46,7 +46,7 @@ class Meters(QWidget):
         context.ticked.connect(self._tick)
 
     def refresh(self) -> None:
-        reading = partial(quotas, now=self._context.ledger.clock())
+        reading = api.overview.quotas(self._context.core.now())
         self._context.query(self, "quotas", reading, self._show)
 
     def _tick(self) -> None:
@@ -55,7 +55,7 @@ class Meters(QWidget):
             self.refresh()
 
     def _show(self, found: list[Quota]) -> None:
-        now = self._context.ledger.clock()
+        now = self._context.core.now()
         by_use = sorted(found, key=lambda quota: (quota.is_refusal, quota.used_percent or 0))
         clear(self._line)
         for backend, quota in sorted({each.backend: each for each in by_use}.items())[:MOST_SHOWN]:

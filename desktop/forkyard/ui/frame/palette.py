@@ -8,8 +8,8 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QAction, QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QDialog, QLayout, QLineEdit, QWidget
 
-from forkyard.runs.records import Run, list_runs
-from forkyard.runs.wording import summary
+from forkyard import api
+from forkyard.api.values.runs import Run, summary
 from forkyard.ui.context import Context
 from forkyard.ui.theme import ui_font
 from forkyard.ui.widgets import Column, EmptyState, PagedModel, Table, column, divider, surface
@@ -81,7 +81,7 @@ class Palette(QDialog):
         self._context.drop(self, "runs")
         self._is_searching, self._goes_when_found = bool(words), False
         if words:
-            search = partial(list_runs, search=text, limit=RUNS_SHOWN)
+            search = api.runs.search(search=text, limit=RUNS_SHOWN)
             self._context.query(self, "runs", search, self._add_runs)
 
     def _add_runs(self, runs: list[Run]) -> None:

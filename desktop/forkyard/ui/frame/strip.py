@@ -5,8 +5,10 @@ from functools import partial
 
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QProgressBar, QStatusBar, QWidget
-from sqlalchemy import Connection
 
+from forkyard import api
+from forkyard.api.values.events import UsageRecorded
+from forkyard.api.values.usage import Cost, cost_notes
 from forkyard.system.text import printable
 from forkyard.ui.background.activity import PROGRESS_AFTER_SECONDS, Activity
 from forkyard.ui.context import Context
@@ -16,9 +18,6 @@ from forkyard.ui.overview import Overview
 from forkyard.ui.theme import ui_font
 from forkyard.ui.widgets import ElidedLabel, button, named, row, set_tooltip, surface
 from forkyard.ui.widgets.wording import for_the_window
-from forkyard.usage.amounts import cost_notes
-from forkyard.usage.events import UsageRecorded
-from forkyard.usage.totals import cost_today
 
 _ORDER = ("Agents", "Forks", "Usage", "Handoffs", "Merge queue", "Ledger")
 NOTICE_MS = 8000
@@ -70,25 +69,21 @@ class BottomStrip(QStatusBar):
         docks.changed.connect(self._show_counts)
 
     def load_cost(self) -> None:
-        settings, now = self._context.settings, self._context.ledger.clock()
-
-        def read(db: Connection) -> tuple[str, str]:
-            cost = cost_today(db, settings, now)
-            notes = "\n".join(["What Forkyard's own agents spent today.", *cost_notes(cost)])
-            return ("", "") if cost.usd is None else (f" · {cost.label()} today", notes)
-
         self._spent = False
         self._meters.refresh()
-        self._context.query(self, "cost", read, self._show_cost)
+        self._context.query(
+            self, "cost", api.overview.spent_today(self._context.core.now()), self._show_cost
+        )
 
     def _tick(self) -> None:
         self._ticks += 1
         if (self._spent and self._ticks % 2 == 0) or self._ticks % COST_TICKS == 0:
             self.load_cost()
 
-    def _show_cost(self, cost: tuple[str, str]) -> None:
-        self._cost = cost[0]
-        set_tooltip(self._toggles["Usage"], cost[1])
+    def _show_cost(self, cost: Cost) -> None:
+        notes = "\n".join(["What Forkyard's own agents spent today.", *cost_notes(cost)])
+        self._cost = "" if cost.usd is None else f" · {cost.label()} today"
+        set_tooltip(self._toggles["Usage"], notes if self._cost else "")
         self._show_counts()
 
     def _show_counts(self) -> None:

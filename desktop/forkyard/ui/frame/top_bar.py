@@ -4,8 +4,9 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QMenu, QMenuBar, QSizePolicy, QToolBar, QWidget
 
+from forkyard.api.overview import MOST_NEEDS
 from forkyard.ui.context import Context
-from forkyard.ui.overview import MOST_NEEDS, Overview
+from forkyard.ui.overview import Overview
 from forkyard.ui.projects.switcher import Projects
 from forkyard.ui.theme import colours, icon
 from forkyard.ui.widgets import (

@@ -4,10 +4,9 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from forkyard.runs.history import CheckRun
-from forkyard.runs.status import RunStatus
+from forkyard.api.runs import Gate
+from forkyard.api.values.runs import CheckRun, RunStatus
 from forkyard.system.text import duration
-from forkyard.ui.gate.gate_tab import Gate
 from forkyard.ui.theme import Tone
 
 

@@ -12,12 +12,13 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from forkyard.runs.commands import table
+from forkyard import api
+from forkyard.api.runs import Gate
 from forkyard.system.text import listing, printable
 from forkyard.ui.context import Context
 from forkyard.ui.diff.painting.frame_painter import paint_icon, write
 from forkyard.ui.gate.check_rows import CheckRow, check_rows
-from forkyard.ui.gate.gate_tab import Gate, GateTab
+from forkyard.ui.gate.gate_tab import GateTab
 from forkyard.ui.gate.log_view import LogView
 from forkyard.ui.theme import code_font, colours, ui_font
 from forkyard.ui.widgets import (
@@ -157,10 +158,9 @@ class ChecksTab(GateTab):
 
     def _run_again(self) -> None:
         if self.gate:
-            ledger, run_id = self.context.ledger, self.gate.run.id
             name, self._picked = self._delegate.rows[self.list.currentRow()].name, None
             self._rerun.hide()
-            self.context.act(f"Rerunning {name}", lambda: table.RERUN.perform(ledger, run_id, name))
+            self.context.act(f"Rerunning {name}", api.runs.rerun(self.gate.run.id, name))
 
 
 def _without_results(gate: Gate) -> tuple[str, str]:

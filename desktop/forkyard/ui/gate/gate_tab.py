@@ -1,25 +1,14 @@
 """What the Checks and Review tabs share: they show a run's history, and follow it."""
 
-from typing import NamedTuple
-
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QStackedLayout, QWidget
-from sqlalchemy import Connection
 
-from forkyard.ledger.envelope import Envelope
-from forkyard.runs.events import RunEvent
-from forkyard.runs.history import History, history_of
-from forkyard.runs.plan import Plan, plan_of
-from forkyard.runs.records import Run, get_run
+from forkyard import api
+from forkyard.api.runs import Gate
+from forkyard.api.values.events import Envelope, RunEvent
 from forkyard.system.errors import explain
 from forkyard.ui.context import Context
 from forkyard.ui.widgets import EmptyState
-
-
-class Gate(NamedTuple):
-    run: Run
-    plan: Plan
-    history: History
 
 
 class GateTab(QWidget):
@@ -73,8 +62,4 @@ class GateTab(QWidget):
             self.say("This run cannot be read", explain(error))
 
         if (run_id := self._run_id) and self.isVisible():
-            self.context.query(self, "gate", lambda db: _read(db, run_id), take, fail)
-
-
-def _read(db: Connection, run_id: str) -> Gate:
-    return Gate(get_run(db, run_id), plan_of(db, run_id), history_of(db, run_id))
+            self.context.query(self, "gate", api.runs.gate(run_id), take, fail)

@@ -6,7 +6,7 @@ from PySide6.QtCore import Qt, QTimer, QUrl
 from PySide6.QtGui import QDesktopServices, QGuiApplication, QHideEvent, QKeySequence, QShowEvent
 from PySide6.QtWidgets import QMenu, QStackedWidget, QWidget
 
-from forkyard.diffs.logs import reader
+from forkyard import api
 from forkyard.diffs.logs.ansi import LogLine
 from forkyard.diffs.logs.reader import COPY_LIMIT, PAGE_ROWS, Extent, Match
 from forkyard.system.errors import explain
@@ -68,9 +68,7 @@ class LogView(QWidget):
                 self._take_extent(extent)
 
         if (path := self._path) and self.isVisible():
-            self._lane.ask(
-                "extent", lambda helper: helper.call(reader.refresh, path), take, self._fail
-            )
+            self._lane.ask("extent", api.diffs.log_extent(path), take, self._fail)
 
     def _take_extent(self, extent: Extent) -> None:
         before, self._extent = self._extent, extent
@@ -114,9 +112,7 @@ class LogView(QWidget):
                 canvas.refresh()
             self._fetch()
 
-        self._lane.ask(
-            "pages", lambda helper: helper.call(reader.pages, path, wanted), take, self._fail
-        )
+        self._lane.ask("pages", api.diffs.log_pages(path, wanted), take, self._fail)
 
     def _fail(self, error: Exception) -> None:
         self._extent = None
@@ -145,7 +141,7 @@ class LogView(QWidget):
 
         if (search := self._search) and (self._extent or self._lane.has("extent")):
             path = self._path
-            self._lane.ask("find", lambda helper: helper.call(reader.find, path, *search), take)
+            self._lane.ask("find", api.diffs.find_in_log(path, *search), take)
 
     def _end_search(self) -> None:
         self._find("", None)
@@ -163,7 +159,7 @@ class LogView(QWidget):
 
         if selection := self.canvas.selection:
             path, (start, end) = self._path, sorted(selection)
-            self._lane.ask("copy", lambda helper: helper.call(reader.copy, path, start, end), take)
+            self._lane.ask("copy", api.diffs.copy_from_log(path, start, end), take)
 
     def _add_menu(self) -> None:
         menu, keys, canvas = QMenu(self), QKeySequence.StandardKey, self.canvas

@@ -3,17 +3,17 @@
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QBoxLayout, QComboBox, QWidget
 
+from forkyard.api.run_diff import severity_tone, takes_replies
+from forkyard.api.runs import Gate
+from forkyard.api.values.events import CommentAdded, Finding, Reviewed
+from forkyard.api.values.runs import ME, Reason, RunStatus, as_comments
 from forkyard.diffs.model import Side, Spot
-from forkyard.runs.events import CommentAdded, Finding, Reviewed
-from forkyard.runs.review.comments import as_comments
-from forkyard.runs.status import ME, Reason, RunStatus
 from forkyard.system.text import plural
 from forkyard.ui.context import Context
 from forkyard.ui.diff.comments.commenting import send_findings
 from forkyard.ui.diff.jumps import Jump, jump_to
-from forkyard.ui.diff.state import severity_tone, takes_replies
 from forkyard.ui.gate.answer import SHOWN_CHARACTERS, Answer, without_marker_lines
-from forkyard.ui.gate.gate_tab import Gate, GateTab
+from forkyard.ui.gate.gate_tab import GateTab
 from forkyard.ui.theme import Tone, code_font, colours, icon, ui_font
 from forkyard.ui.widgets import button, clear, column, label, row, scrolling, surface
 

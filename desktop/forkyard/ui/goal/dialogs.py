@@ -4,38 +4,14 @@ from functools import partial
 
 from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QLineEdit, QWidget
 
-from forkyard.backends.registry import backend_names
-from forkyard.ledger.store import Ledger
-from forkyard.runs.goals import actions
-from forkyard.runs.goals.events import TaskSpec
-from forkyard.runs.goals.progress import progress_of
-from forkyard.runs.goals.records import Goal, Task, get_goal
-from forkyard.runs.goals.rules import Progress
-from forkyard.system.errors import ForkyardError
+from forkyard import api
+from forkyard.api.values.events import TaskSpec
+from forkyard.api.values.goals import Goal, Progress, Task
+from forkyard.api.values.projects import backend_names
 from forkyard.ui.context import Context
 from forkyard.ui.conversation.completion import Completion
 from forkyard.ui.widgets import Dialog, button, column, literal, row, scrolling
 from forkyard.ui.widgets.fields import choice, field, keep_typed, padded, text_box
-
-
-def replace_task(ledger: Ledger, goal_id: str, name: str | None, new: TaskSpec | None) -> None:
-    """Add, change or drop one that has not started. Those after a dropped one take its place."""
-    with ledger.read() as db:
-        progress = progress_of(db, get_goal(db, goal_id))
-    old = actions.task_named(progress, name) if name else None
-    if old and (old.run or old.is_skipped):
-        raise ForkyardError(f"“{name}” has started meanwhile.")
-    instead = (new.name,) if new else old.after if old else ()
-    tasks = []
-    for task in progress.tasks:
-        if task is old:
-            tasks += [new] if new else []
-        elif not (task.run or task.is_skipped):
-            after = (
-                each for before in task.after for each in (instead if before == name else [before])
-            )
-            tasks.append(task.spec.model_copy(update={"after": tuple(dict.fromkeys(after))}))
-    actions.set_tasks(ledger, goal_id, [*tasks, new] if new and not old else tasks)
 
 
 class TaskDialog(Dialog):
@@ -81,7 +57,7 @@ class TaskDialog(Dialog):
 
     def _save(self, new: TaskSpec | None) -> None:
         context, about = self._context, self._about
-        saving = partial(replace_task, context.ledger, self._goal_id, self._old, new)
+        saving = api.goals.replace_task(self._goal_id, self._old, new)
         context.act("Saving", saving, **self.working(lambda _: context.saved.keep_text("", *about)))
 
 
@@ -94,7 +70,5 @@ class GoalBudgetDialog(Dialog):
         self.body.addLayout(field("Budget for the whole goal", self._budget))
 
     def submit(self) -> None:
-        resuming = partial(
-            actions.resume, self._context.ledger, self._goal.id, self._budget.value()
-        )
+        resuming = api.goals.resume(self._goal.id, self._budget.value())
         self._context.act("Resuming", resuming, **self.working())

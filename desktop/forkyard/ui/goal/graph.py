@@ -8,15 +8,13 @@ from PySide6.QtCore import QPoint, QPointF, QRect, QRectF, Qt, Signal
 from PySide6.QtGui import QPainter, QPainterPath, QPaintEvent, QPen, QResizeEvent
 from PySide6.QtWidgets import QAbstractButton, QWidget
 
-from forkyard.runs.goals.progress import task_summary
-from forkyard.runs.goals.records import Task
-from forkyard.runs.goals.rules import Progress
-from forkyard.runs.status import MERGEABLE, RunStatus
-from forkyard.runs.wording import size
+from forkyard.api.lines import Look
+from forkyard.api.looks import NEEDS_YOU, look_of
+from forkyard.api.overview import Facts
+from forkyard.api.values.goals import Progress, Task, task_summary
+from forkyard.api.values.runs import MERGEABLE, RunStatus, size
 from forkyard.system.text import printable
 from forkyard.ui.diff.painting.frame_painter import paint_icon, write
-from forkyard.ui.overview import Facts
-from forkyard.ui.run.looks import NEEDS_YOU, Look, look_of
 from forkyard.ui.theme import colours, ui_font
 from forkyard.ui.widgets import set_tooltip
 

@@ -6,18 +6,18 @@ from functools import partial
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QMenu, QToolButton, QWidget
 
-from forkyard.lead.planning import ask_for_tasks
-from forkyard.runs.commands import table
-from forkyard.runs.goals import actions
-from forkyard.runs.goals.progress import task_summary, why_blocked
-from forkyard.runs.goals.rules import GoalStatus
+from forkyard import api
+from forkyard.api.goals import GoalSnapshot
+from forkyard.api.looks import spent_of_budget
+from forkyard.api.overview import Facts
+from forkyard.api.requests import Call
+from forkyard.api.values.goals import GoalStatus, task_summary, why_blocked
+from forkyard.api.values.runs import table
 from forkyard.system.errors import Remedy
 from forkyard.system.text import first_line, printable
 from forkyard.ui.context import Context
 from forkyard.ui.goal.dialogs import GoalBudgetDialog, TaskDialog
-from forkyard.ui.goal.snapshot import GoalSnapshot, goal_steps
-from forkyard.ui.overview import Facts
-from forkyard.ui.run.looks import spent_of_budget
+from forkyard.ui.goal.steps import goal_steps
 from forkyard.ui.run.stepper import Stepper
 from forkyard.ui.theme import ui_font
 from forkyard.ui.widgets import (
@@ -86,11 +86,11 @@ class GoalHeader(QWidget):
             links = [button(name, handler, link=True) for name, handler in remedies.items()]
             self._note.addWidget(Note("warn", words, *links, lines=2))
 
-    def act(self, label: str, perform: Callable[..., object], *arguments: object) -> None:
+    def act(self, label: str, perform: Callable[..., Call[None]], *arguments: object) -> None:
         if self._snapshot:
             context, goal = self._context, self._snapshot.progress.goal
             budget = {Remedy.RAISE_BUDGET: lambda: GoalBudgetDialog(self, context, goal).open()}
-            performing = partial(perform, context.ledger, goal.id, *arguments)
+            performing = perform(goal.id, *arguments)
             context.act(label, performing, on_error=context.offering(budget))
 
     def edit_task(self, name: str | None = None) -> None:
@@ -101,15 +101,17 @@ class GoalHeader(QWidget):
     def _commands(self, snapshot: GoalSnapshot, facts: Facts) -> tuple[Choices, Choices, Choices]:
         """The primary button, those beside it, and the menu."""
         progress, add = snapshot.progress, {"Add a task": self.edit_task}
-        resume: Choices = {"Resume": partial(self.act, "Resuming", actions.resume)}
-        pause: Choices = {"Pause": partial(self.act, "Pausing", actions.pause)}
+        resume: Choices = {"Resume": partial(self.act, "Resuming", api.goals.resume)}
+        pause: Choices = {"Pause": partial(self.act, "Pausing", api.goals.pause)}
         more: Choices = {
-            "Have the lead propose a new list": partial(self.act, "Asking the lead", ask_for_tasks),
-            "Cancel the goal": partial(self.act, "Cancelling", actions.cancel),
+            "Have the lead propose a new list": partial(
+                self.act, "Asking the lead", api.goals.replan
+            ),
+            "Cancel the goal": partial(self.act, "Cancelling", api.goals.cancel),
         }
         match progress.status:
             case GoalStatus.PROPOSED:
-                agree: Choices = {"Agree and start": partial(self.act, "Starting", actions.agree)}
+                agree: Choices = {"Agree and start": partial(self.act, "Starting", api.goals.agree)}
                 return agree if progress.tasks and snapshot.lead == "idle" else {}, {**add}, more
             case GoalStatus.RUNNING:
                 return {}, add | pause, more
@@ -138,15 +140,15 @@ class GoalHeader(QWidget):
             why = first_line(task.run.detail, 200) or task_summary(progress, task)
             return f"“{task.name}” needs you. {why}", {
                 "Open it": partial(context.open_run, task.run.id),
-                "Retry": partial(self.act, "Retrying", actions.retry, task.name),
-                "Skip": partial(self.act, "Skipping", actions.skip, task.name),
+                "Retry": partial(self.act, "Retrying", api.goals.retry, task.name),
+                "Skip": partial(self.act, "Skipping", api.goals.skip, task.name),
             }
         if (whole := progress.whole) and (words := why_blocked(progress) or snapshot.not_merged):
             return words, {"Open it": partial(context.open_run, whole.id)}
         if progress.status != GoalStatus.PROPOSED or snapshot.lead in ("starting", "working"):
             return why_blocked(progress), {}
         if not progress.tasks:
-            again = partial(self.act, "Asking the lead", ask_for_tasks)
+            again = partial(self.act, "Asking the lead", api.goals.replan)
             return "The lead proposed no tasks. Its words are in Conversation.", {
                 "Ask again": again
             }

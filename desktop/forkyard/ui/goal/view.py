@@ -1,32 +1,23 @@
 """The selected goal: its graph and what has happened, the diff so far, and the lead's words."""
 
-from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 
 from PySide6.QtCore import QPoint, Qt, Signal
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QMenu, QScrollArea, QSplitter, QStackedWidget, QTabBar, QWidget
 
-from forkyard.backends.registry import backend_names
-from forkyard.lead.planning import ask_for_tasks
-from forkyard.ledger.store import Ledger
-from forkyard.runs.events import RunEvent
-from forkyard.runs.goals import actions
-from forkyard.runs.goals.events import GoalEvent
-from forkyard.runs.goals.rules import GoalStatus
-from forkyard.runs.goals.updates import Update
-from forkyard.runs.status import RunStatus
-from forkyard.seats.events import TurnFinished
-from forkyard.system.errors import BadInputError
+from forkyard import api
+from forkyard.api.goals import GoalSnapshot
+from forkyard.api.values.events import GoalEvent, RunEvent, TurnFinished
+from forkyard.api.values.goals import GoalStatus, Update, task_named
+from forkyard.api.values.projects import backend_names
+from forkyard.api.values.runs import RunStatus
 from forkyard.ui.context import Context
 from forkyard.ui.conversation.chat import Chat
 from forkyard.ui.conversation.documents import clock_time
 from forkyard.ui.diff.viewer import DiffViewer
-from forkyard.ui.goal.dialogs import replace_task
 from forkyard.ui.goal.graph import Graph
 from forkyard.ui.goal.header import GoalHeader
-from forkyard.ui.goal.snapshot import GoalSnapshot, read_goal
 from forkyard.ui.lazy import Lazy
 from forkyard.ui.overview import Overview
 from forkyard.ui.panels.agents.asks import ASK_EVENTS, AskQueue
@@ -143,11 +134,8 @@ class GoalView(QWidget):
 
     def _load(self) -> None:
         if self._goal_id and self.isVisible():
-            context = self._context
-            reading = partial(
-                read_goal, context.ledger, self._goal_id, context.settings, self._seen
-            )
-            context.load(self, "goal", reading, self._show)
+            reading = api.goals.snapshot(self._goal_id, self._seen)
+            self._context.query(self, "goal", reading, self._show)
 
     def _show(self, snapshot: GoalSnapshot) -> None:
         before, self._snapshot, goal = self._snapshot, snapshot, snapshot.progress.goal
@@ -161,7 +149,7 @@ class GoalView(QWidget):
         latest = snapshot.updates[-1].seq if snapshot.updates else 0
         if latest > max(goal.seen_seq, self._marked) and self.isActiveWindow():
             self._marked = latest
-            self._header.act("Noting what you saw", actions.mark_seen)
+            self._header.act("Noting what you saw", api.goals.mark_seen)
         self._show_page()
 
     def _show_updates(self, updates: list[Update]) -> None:
@@ -189,12 +177,12 @@ class GoalView(QWidget):
             viewer.show_trees(snapshot.repository, base, tip or base, keep_place=True)
         elif self._stack.currentWidget() is self._chat:
             self._chat.history.show_seat(snapshot.lead_seat)
-            self._chat.write_to(goal.id, partial(_tell_lead, self._context.ledger, goal.id))
+            self._chat.write_to(goal.id, partial(api.goals.tell_lead, goal.id))
             self._chat.footer.setVisible(snapshot.progress.status not in _OVER)
 
     def _open_task(self, name: str) -> None:
         if self._snapshot:
-            task = actions.task_named(self._snapshot.progress, name)
+            task = task_named(self._snapshot.progress, name)
             if task.run:
                 self._context.open_run(task.run.id)
             elif not task.is_skipped and self._snapshot.progress.status not in _OVER:
@@ -203,17 +191,17 @@ class GoalView(QWidget):
     def _show_menu(self, name: str, place: QPoint) -> None:
         if not self._snapshot:
             return
-        task, act = actions.task_named(self._snapshot.progress, name), self._header.act
+        task, act = task_named(self._snapshot.progress, name), self._header.act
         menu = QMenu(self)
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         action(menu, "Open its run" if task.run else "Edit…", partial(self._open_task, name))
         if not (task.run or task.is_skipped):
-            action(menu, "Drop", partial(act, "Saving", replace_task, name, None))
+            action(menu, "Drop", partial(act, "Saving", api.goals.replace_task, name, None))
         elif not (task.run and (task.run.is_active or task.run.status == RunStatus.MERGED)):
             action(
                 menu,
                 "Skip",
-                partial(act, "Skipping", actions.skip, name),
+                partial(act, "Skipping", api.goals.skip, name),
                 enabled=not task.is_skipped,
             )
             menu.addSeparator()
@@ -221,12 +209,6 @@ class GoalView(QWidget):
                 action(
                     menu,
                     f"Retry with {backend}",
-                    partial(act, "Retrying", actions.retry, name, backend),
+                    partial(act, "Retrying", api.goals.retry, name, backend),
                 )
         menu.popup(place)
-
-
-def _tell_lead(ledger: Ledger, goal_id: str, text: str, attachments: Sequence[Path]) -> None:
-    if attachments:
-        raise BadInputError("The lead of a goal takes no attachment.")
-    ask_for_tasks(ledger, goal_id, text)

@@ -5,9 +5,9 @@ from typing import Any
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QWidget
 
-from forkyard.backends.interface import Capabilities, Readiness
-from forkyard.runs.status import ME
-from forkyard.ui.new_run.choices import Choices
+from forkyard.api.new_run import Choices
+from forkyard.api.values.projects import Capabilities, Readiness
+from forkyard.api.values.runs import ME
 from forkyard.ui.readiness import readiness_word
 from forkyard.ui.widgets import column, grid, label, named, row, surface
 from forkyard.ui.widgets.fields import choice, field, suggest

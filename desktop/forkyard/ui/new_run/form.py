@@ -9,29 +9,22 @@ from PySide6.QtGui import QHideEvent
 from PySide6.QtWidgets import QCheckBox, QWidget
 from shiboken6 import isValid
 
-from forkyard.lead.planning import split_into_tasks
-from forkyard.projects.registry import Project
-from forkyard.projects.repository import Repository
-from forkyard.projects.settings import UntrustedError, project_settings
-from forkyard.runs.commands.actions import start_race, start_run
-from forkyard.runs.goals.records import Goal
-from forkyard.runs.records import Run
-from forkyard.runs.start.request import Request
+from forkyard import api
+from forkyard.api.new_run import (
+    Choices,
+)
+from forkyard.api.values.goals import Goal
+from forkyard.api.values.projects import Project, UntrustedError
+from forkyard.api.values.runs import Request, Run
 from forkyard.settings.schema import Settings
 from forkyard.system.text import listing, plural, printable
 from forkyard.ui.context import Context
 from forkyard.ui.conversation.composer import Composer
 from forkyard.ui.new_run.agents import AgentFields
-from forkyard.ui.new_run.choices import (
-    Choices,
-    attachment_problem,
-    read_choices,
-)
 from forkyard.ui.new_run.draft import Draft, keep_draft, read_draft
 from forkyard.ui.new_run.options import OptionFields
 from forkyard.ui.projects.detected import DetectedDialog
 from forkyard.ui.projects.trust import TrustDialog
-from forkyard.ui.readiness import probe_backends
 from forkyard.ui.widgets import ElidedLabel, button, label, row, set_style, set_tooltip
 from forkyard.ui.widgets.dialog import InlineForm
 
@@ -81,10 +74,10 @@ class NewRunForm(InlineForm):
         context, project, request = self._context, self._project, self._request()
         racers = self._agents.entrants() if self._race.isChecked() else None
 
-        def start() -> Run:
-            if racers is None:
-                return start_run(context.ledger, project, request)
-            return start_race(context.ledger, project, request, racers)[0]
+        if racers is None:
+            start = api.new_run.start(project, request)
+        else:
+            start = api.new_run.race(project, request, racers).then(lambda runs: runs[0])
 
         def started(run: Run) -> None:
             self._forget_draft(request)
@@ -115,7 +108,7 @@ class NewRunForm(InlineForm):
 
         self.keep_draft()
         self._last_try = self._split_into_tasks
-        splitting = partial(split_into_tasks, context.ledger, self._project, request)
+        splitting = api.new_run.split(self._project, request)
         self.follow(context.act("Asking the lead", splitting, **self.working(created)))
 
     def _request(self) -> Request:
@@ -187,11 +180,10 @@ class NewRunForm(InlineForm):
             self.submit_button.setText("Try again")
             self.show_error(error)
 
-        ledger = self._context.ledger
-        reading = partial(read_choices, ledger, self._project, self._fork_id, self._after)
+        reading = api.new_run.choices(self._project, self._fork_id, self._after)
         self.error.hide()
         self.submit_button.setEnabled(False)
-        self._context.load(self, "choices", reading, self._offer, failed)
+        self._context.query(self, "choices", reading, self._offer, failed)
 
     def _offer(self, choices: Choices) -> None:
         self._choices = choices
@@ -200,10 +192,10 @@ class NewRunForm(InlineForm):
         self._show_checks(choices.settings)
         self._set_racing(self._race.isChecked())
         self.submit_button.setEnabled(True)
-        load = partial(self._context.load, self)
-        load("ready", partial(probe_backends, choices.settings), self._agents.show_readiness)
+        query = partial(self._context.query, self)
+        query("ready", api.settings.readiness(choices.settings), self._agents.show_readiness)
         if not self._fork_id:
-            load("dirty", Repository(self._project.path).count_uncommitted, self._show_uncommitted)
+            query("dirty", api.projects.uncommitted(self._project), self._show_uncommitted)
 
     def _show_checks(self, settings: Settings) -> None:
         names = [check.name for check in settings.checks]
@@ -222,8 +214,8 @@ class NewRunForm(InlineForm):
             self._show_checks(settings)
             self._options.show_settings(settings)
 
-        self._context.load(
-            self, "checks", partial(project_settings, self._project), show, self.show_error
+        self._context.query(
+            self, "checks", api.settings.of_project(self._project), show, self.show_error
         )
 
     def _show_uncommitted(self, count: int) -> None:
@@ -236,10 +228,10 @@ class NewRunForm(InlineForm):
         self.composer.completion.backends = self._agents.authors()
         files = self.composer.attachments()
         if files and self._choices:
-            asking = partial(
-                attachment_problem, self._choices.settings, self._agents.authors(), files
+            asking = api.new_run.attachment_problem(
+                self._choices.settings, self._agents.authors(), files
             )
-            self._context.load(self, "attachments", asking, self._warn_of_attachments)
+            self._context.query(self, "attachments", asking, self._warn_of_attachments)
         else:
             self._context.drop(self, "attachments")
             self._warn_of_attachments("")

@@ -4,10 +4,10 @@ from typing import Any
 
 from PySide6.QtWidgets import QSpinBox, QWidget
 
-from forkyard.runs.start.request import REMOTE
+from forkyard.api.new_run import Choices
+from forkyard.api.values.runs import REMOTE
 from forkyard.settings.schema import Settings
 from forkyard.system.text import first_line
-from forkyard.ui.new_run.choices import Choices
 from forkyard.ui.widgets import grid
 from forkyard.ui.widgets.fields import choice, field, padded, suggest
 

@@ -4,13 +4,10 @@ from functools import partial
 
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QWidget
-from sqlalchemy import Connection
 
-from forkyard.runs.commands import table
-from forkyard.runs.events import RunEvent
-from forkyard.runs.history import History, history_of
-from forkyard.runs.merging.entries import QueueEntry, queue_entries
-from forkyard.runs.records import Run, get_run
+from forkyard import api
+from forkyard.api.values.events import RunEvent
+from forkyard.api.values.runs import History, QueueEntry, Run, table
 from forkyard.ui.context import Context
 from forkyard.ui.conversation.dialogs import show_log
 from forkyard.ui.panels.runs.several import merge_all
@@ -47,7 +44,7 @@ class MergeQueuePanel(QWidget):
 
     def _load(self) -> None:
         if self.isVisible():
-            self._context.query(self, "queue", _read, self.rows.set_rows)
+            self._context.query(self, "queue", api.merges.queue(), self.rows.set_rows)
 
     def _show_buttons(self) -> None:
         if self.rows.rows and not self.table.current():
@@ -56,9 +53,7 @@ class MergeQueuePanel(QWidget):
 
     def _withdraw(self) -> None:
         if line := self.table.current():
-            self._context.act(
-                "Removing", partial(table.WITHDRAW.perform, self._context.ledger, line[0].id)
-            )
+            self._context.act("Removing", api.runs.perform(table.WITHDRAW.label, line[0].id))
 
     def _show_log(self) -> None:
         def show(history: History) -> None:
@@ -68,11 +63,7 @@ class MergeQueuePanel(QWidget):
                 self._context.notify("No check has run for this merge yet.")
 
         if line := self.table.current():
-            self._context.query(self, "log", partial(history_of, run_id=line[0].id), show)
-
-
-def _read(db: Connection) -> list[Line]:
-    return [(get_run(db, entry.run_id), entry) for entry in queue_entries(db)]
+            self._context.query(self, "log", api.runs.history(line[0].id), show)
 
 
 def _progress(line: Line) -> str:

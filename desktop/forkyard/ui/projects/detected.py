@@ -1,14 +1,10 @@
 """A project's checks and set-up: those it has, or those detected, for the user to accept."""
 
-from typing import NamedTuple
-
 from PySide6.QtWidgets import QCheckBox, QLineEdit, QWidget
 
-from forkyard.hosts.sandbox.probe import sandbox_problem
-from forkyard.projects.detection import NO_CHECKS, Detected, accept_detected, detect, is_configured
-from forkyard.projects.registry import Project
-from forkyard.projects.settings import private_file, repository_file
-from forkyard.settings.files import edit_file, layered, read_values
+from forkyard import api
+from forkyard.api.projects import Detection
+from forkyard.api.values.projects import NO_CHECKS, Detected, Project
 from forkyard.settings.schema import Check, Settings
 from forkyard.system.text import first_line, printable
 from forkyard.ui.context import Context
@@ -18,14 +14,6 @@ from forkyard.ui.widgets.fields import field, text_box
 from forkyard.ui.widgets.wording import for_the_window
 
 _NEW_CHECK = Check(name="check", cmd="check")
-
-
-class _Read(NamedTuple):
-    own: Settings
-    found: Detected
-    has_shared: bool
-    is_new: bool
-    no_sandbox: str | None
 
 
 class DetectedDialog(Dialog):
@@ -60,7 +48,7 @@ class DetectedDialog(Dialog):
         self._no_sandbox.hide()
         self.cancel_button.setText("Not now")
         self.submit_button.setEnabled(False)
-        context.load(self, "detect", lambda: _read(project), self._show, self.show_error)
+        context.query(self, "detect", api.projects.detection(project), self._show, self.show_error)
 
     def submit(self) -> None:
         project, setup, dev = self._project, self._setup.text().strip(), self._dev.text().strip()
@@ -83,14 +71,11 @@ class DetectedDialog(Dialog):
 
         chosen = Detected(checks, setup, self._inputs_of.get(setup), copied, dev)
 
-        def save() -> None:
-            accept_detected(project, chosen)
-            edit_file(private_file(project), changes)
-
+        save = api.projects.accept(project, chosen, changes)
         saved = self._context.settings_saved
         self._context.act("Saving", save, **self.working(lambda _: saved.emit()))
 
-    def _show(self, read: _Read) -> None:
+    def _show(self, read: Detection) -> None:
         own, found, has_shared, is_new, no_sandbox = read
         self._own = own
         self._sandbox.setChecked(own.permissions == "sandbox" or (is_new and not no_sandbox))
@@ -139,18 +124,6 @@ class DetectedDialog(Dialog):
             _fill(command, check.cmd)
         self._rows.append((check or _NEW_CHECK, box, title, command))
         self._checks.addLayout(row(box, title, command))
-
-
-def _read(project: Project) -> _Read:
-    """Only the user's own file: copying the repository's commands there would skip their trust."""
-    own = layered(read_values(private_file(project)))
-    return _Read(
-        own,
-        detect(project),
-        repository_file(project).exists(),
-        not is_configured(project),
-        sandbox_problem(),
-    )
 
 
 def _command() -> QLineEdit:

@@ -1,38 +1,20 @@
 """The window's projects: opening one, switching, and noticing one that is gone."""
 
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtWidgets import QFileDialog, QMenu, QWidget
 
-from forkyard.forks.create.spares import want_spares
-from forkyard.forks.events import SetupReached
-from forkyard.forks.sandbox.setup_hosts import list_hosts, unlisted_hosts
-from forkyard.ledger.store import Ledger
-from forkyard.projects.detection import is_configured
-from forkyard.projects.events import ProjectEvent
-from forkyard.projects.opening import open_project
-from forkyard.projects.registry import Project, list_projects
-from forkyard.projects.repository import Repository
-from forkyard.projects.settings import project_settings
-from forkyard.runs.upkeep.relocation import move_project
-from forkyard.settings.files import user_settings
-from forkyard.system.errors import ForkyardError
+from forkyard import api
+from forkyard.api.projects import Health
+from forkyard.api.values.events import ProjectEvent, SetupReached
+from forkyard.api.values.projects import Project
 from forkyard.system.text import listing
 from forkyard.ui.context import Context
 from forkyard.ui.frame.banner import Banner
 from forkyard.ui.projects.detected import DetectedDialog
 from forkyard.ui.widgets import action
-
-
-@dataclass(frozen=True)
-class Health:
-    branch: str = ""
-    is_gone: bool = False
-    problem: str = ""
-    hosts: tuple[str, ...] = ()  # That its sandboxed set-ups have used, and that are not listed.
 
 
 class Projects(QObject):
@@ -52,10 +34,8 @@ class Projects(QObject):
     def refresh(self) -> None:
         """Look again at what the user can change outside: branch, folder and settings files."""
         context = self._context
-        context.query(self, "known", list_projects, self._show_known)
-        context.load(
-            self, "health", partial(_health, context.ledger, context.project), self._show_health
-        )
+        context.query(self, "known", api.projects.known(), self._show_known)
+        context.query(self, "health", api.projects.health(context.project), self._show_health)
         context.reload_settings(on_error=lambda _: None)  # The health names what is wrong.
 
     def choose_folder(self) -> None:
@@ -64,16 +44,12 @@ class Projects(QObject):
         )
 
     def open(self, folder: Path) -> None:
-        def read() -> tuple[Project, bool]:
-            project = open_project(self._context.ledger, folder)
-            return project, is_configured(project)
-
         def show(found: tuple[Project, bool]) -> None:
             self._context.set_project(found[0])
             if not found[1]:
                 self.detect_checks()
 
-        self._context.act("Opening the project", read, show)
+        self._context.act("Opening the project", api.projects.open_folder(folder), show)
 
     def detect_checks(self) -> None:
         if project := self._context.project:
@@ -120,20 +96,19 @@ class Projects(QObject):
             self._offered_hosts = health.hosts
             words = f"The set-up used {listing(health.hosts)}. Agents must ask for them."
             allow = partial(
-                self._context.act, "Saving", partial(list_hosts, project, list(health.hosts))
+                self._context.act, "Saving", api.projects.allow_hosts(project, list(health.hosts))
             )
             self._banner.put(words, "info", words, {"Allow them for this project": allow})
 
     def _locate(self) -> None:
         context, project = self._context, self._context.project
 
-        def move(project: Project, path: str) -> None:
-            move_project(context.ledger, project.id, Path(path))
-
         if project:
             self._folder_dialog(f"Where is {project.name} now?").fileSelected.connect(
                 lambda path: context.act(
-                    "Moving the project", lambda: move(project, path), lambda _: self.refresh()
+                    "Moving the project",
+                    api.projects.move(project.id, Path(path)),
+                    lambda _: self.refresh(),
                 )
             )
 
@@ -144,20 +119,3 @@ class Projects(QObject):
         dialog.setOption(QFileDialog.Option.ShowDirsOnly)
         dialog.open()
         return dialog
-
-
-def _health(ledger: Ledger, project: Project | None) -> Health:
-    if project and not (project.path / ".git").exists():
-        gone = f"{project.name} is no longer at {project.path}."
-        return Health(is_gone=True, problem=f"{gone} Its runs are kept. If it moved, locate it.")
-    branch = ""
-    try:
-        if project:
-            branch = Repository(project.path).current_branch() or "detached"
-            if project_settings(project).fork.spares:
-                want_spares(project)
-        else:
-            user_settings()
-    except ForkyardError as error:
-        return Health(branch, problem=str(error))
-    return Health(branch, hosts=tuple(unlisted_hosts(ledger, project) if project else ()))

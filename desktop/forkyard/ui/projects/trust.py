@@ -1,13 +1,12 @@
 """Asks before commands from a repository's own settings file may run."""
 
 from collections.abc import Callable
-from functools import partial
 
 from PySide6.QtWidgets import QWidget
 
-from forkyard.presence.texts import revealed
-from forkyard.projects.registry import Project
-from forkyard.projects.settings import UntrustedError, trust
+from forkyard import api
+from forkyard.api.values.agents import revealed
+from forkyard.api.values.projects import Project, UntrustedError
 from forkyard.ui.context import Context
 from forkyard.ui.widgets import Dialog, label
 from forkyard.ui.widgets.fields import field, text_box
@@ -42,6 +41,6 @@ class TrustDialog(Dialog):
         self.cancel_button.setFocus()
 
     def submit(self) -> None:
-        trusting = partial(trust, self._context.ledger, self._project, self._commands)
+        trusting = api.projects.trust(self._project, self._commands)
         then = self._then
         self._context.act("Trusting", trusting, **self.working(lambda _: then()))

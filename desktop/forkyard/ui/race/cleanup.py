@@ -1,21 +1,16 @@
 """Puts away the runs that lost a race. One confirmation lists the paths that go."""
 
 from collections.abc import Sequence
-from functools import partial
 
 from PySide6.QtWidgets import QLabel, QLineEdit, QWidget
 
-from forkyard.forks.records import Fork, get_fork
-from forkyard.forks.remove.removal import preview_removal, remove_fork
-from forkyard.ledger.store import Ledger
-from forkyard.runs.commands import actions
-from forkyard.runs.records import Run, get_run
+from forkyard import api
+from forkyard.api.runs import Snapshot
+from forkyard.api.values.forks import Fork
 from forkyard.system.errors import explain
-from forkyard.system.text import plural, printable
-from forkyard.ui.background.activity import Report
+from forkyard.system.text import printable
 from forkyard.ui.context import Context
 from forkyard.ui.race.entrants import entrant_name
-from forkyard.ui.run.snapshot import Snapshot
 from forkyard.ui.theme import code_font, ui_font
 from forkyard.ui.widgets import (
     Dialog,
@@ -47,10 +42,8 @@ class RaceCleanupDialog(Dialog):
 
     def submit(self) -> None:
         context, removals = self._context, [(fork, fork.path) for fork in self._forks]
-        cleaning = partial(_clean_up, context.ledger, self._runs, removals)
-        self.follow(
-            context.act_in_steps("Cleaning up the race", cleaning, **self.working(context.notify))
-        )
+        cleaning = api.forks.clean_up_race(self._runs, removals)
+        self.follow(context.act("Cleaning up the race", cleaning, **self.working(context.notify)))
 
     def _card(self, entry: Snapshot) -> QWidget:
         run, fork = entry.run, entry.fork
@@ -83,29 +76,5 @@ class RaceCleanupDialog(Dialog):
 
         about.setText("Counting its files…")
         self._uncounted.add(fork.id)
-        ledger = self._context.ledger
-        self._context.load(self, fork.id, lambda: preview_removal(ledger, fork).lines(), show, show)
-
-
-def _clean_up(
-    ledger: Ledger, runs: Sequence[Run], removals: Sequence[tuple[Fork, str]], report: Report
-) -> str:
-    """Returns what was done, in words. A second try skips what the first one finished."""
-    with ledger.read() as db:
-        runs = [get_run(db, run.id) for run in runs]
-        removals = [each for each in removals if get_fork(db, each[0].id).status != "removed"]
-    for run in runs:
-        if run.is_active:
-            actions.cancel(ledger, run.id)
-        elif not run.archived:
-            actions.archive(ledger, run.id)
-    for fork, typed in removals:
-        report(f"Removing {fork.name}")
-        remove_fork(ledger, fork, typed)
-    active = sum(run.is_active for run in runs)
-    counts = (
-        ("Archived", len(runs) - active, "run"),
-        ("Cancelled", active, "run"),
-        ("Removed", len(removals), "fork"),
-    )
-    return " ".join(f"{verb} {plural(count, noun)}." for verb, count, noun in counts if count)
+        counting = api.forks.preview(fork).then(lambda preview: preview.lines())
+        self._context.query(self, fork.id, counting, show, show)

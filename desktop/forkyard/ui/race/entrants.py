@@ -6,16 +6,14 @@ from functools import partial
 from PySide6.QtCore import QSignalBlocker
 from PySide6.QtWidgets import QButtonGroup, QFrame, QStackedWidget, QWidget
 
-from forkyard.hosts.git import Git
-from forkyard.ledger.store import Ledger
-from forkyard.runs.changes import Change, change_of, count_lines
-from forkyard.runs.records import Run
+from forkyard import api
+from forkyard.api.runs import Snapshot
+from forkyard.api.values.runs import Change, Run
 from forkyard.system.text import printable
 from forkyard.ui.context import Context
 from forkyard.ui.diff.viewer import DiffViewer
 from forkyard.ui.diff.wording import shown_name
 from forkyard.ui.gate.answer import Answer
-from forkyard.ui.run.snapshot import Snapshot
 from forkyard.ui.theme import ui_font
 from forkyard.ui.widgets import (
     ElidedLabel,
@@ -67,9 +65,9 @@ class Entrants(QWidget):
     def show_entries(self, entries: Sequence[Snapshot]) -> None:
         shown = [(each.run.id, each.run.tree, each.history.report) for each in entries]
         if shown != self._shown:
-            self._shown, ledger = shown, self._context.ledger
-            reading = partial(_read, ledger, [each.run for each in entries])
-            self._context.load(self, "changes", reading, partial(self._show, entries))
+            self._shown = shown
+            reading = api.review.changed_files([each.run.id for each in entries])
+            self._context.query(self, "changes", reading, partial(self._show, entries))
 
     def _show(self, entries: Sequence[Snapshot], changes: list[Changed]) -> None:
         while len(self._columns) > len(entries):
@@ -130,11 +128,3 @@ class _Entrant(QFrame):
             self.viewer.show_trees(change.repository, change.old, change.new, only=path)
         else:
             self.viewer.show_message("It does not change this file" if path else "No changes yet")
-
-
-def _read(ledger: Ledger, runs: list[Run]) -> list[Changed]:
-    changes = (change_of(ledger, run.id) for run in runs)
-    return [
-        (c, [each.path for each in count_lines(Git(c.repository), c.old, c.new)] if c else [])
-        for c in changes
-    ]

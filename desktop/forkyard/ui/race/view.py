@@ -4,23 +4,28 @@ from functools import partial
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
-from sqlalchemy import Connection
 
-from forkyard.forks.events import ForkEvent
-from forkyard.runs.commands import table
-from forkyard.runs.events import RunEvent
-from forkyard.runs.records import Run, runs_of_race
-from forkyard.runs.status import COMMITTED, MERGEABLE, RunStatus
-from forkyard.runs.wording import checks_summary, size
-from forkyard.settings.schema import Settings
+from forkyard import api
+from forkyard.api.lines import Look
+from forkyard.api.looks import look_of
+from forkyard.api.overview import Facts
+from forkyard.api.runs import Snapshot
+from forkyard.api.values.events import ForkEvent, RunEvent, UsageRecorded
+from forkyard.api.values.runs import (
+    COMMITTED,
+    MERGEABLE,
+    Run,
+    RunStatus,
+    checks_summary,
+    size,
+    table,
+)
 from forkyard.system.text import duration, first_line, plural
 from forkyard.ui.context import Context
-from forkyard.ui.overview import Facts, Overview
+from forkyard.ui.overview import Overview
 from forkyard.ui.race.cleanup import RaceCleanupDialog
 from forkyard.ui.race.entrants import Entrants, entrant_name
 from forkyard.ui.run.commands import perform
-from forkyard.ui.run.looks import Look, look_of
-from forkyard.ui.run.snapshot import Snapshot, read_snapshot
 from forkyard.ui.theme import Tone, ui_font
 from forkyard.ui.widgets import (
     ElidedLabel,
@@ -34,7 +39,6 @@ from forkyard.ui.widgets import (
     scrolling,
 )
 from forkyard.ui.widgets.note import Mark
-from forkyard.usage.events import UsageRecorded
 
 ASPECTS = ("State", "Checks", "Verdict", "Size", "Time", "Cost")
 COLUMN_WIDTH = 150
@@ -80,8 +84,7 @@ class RaceView(QWidget):
             self._load()
 
     def _load(self) -> None:
-        reading = partial(_read, race=self._race, settings=self._context.settings)
-        self._context.query(self, "race", reading, self._show)
+        self._context.query(self, "race", api.runs.entrants(self._race), self._show)
 
     def _show(self, entries: list[Snapshot]) -> None:
         self._entries, facts = entries, self._overview.facts
@@ -133,10 +136,6 @@ class RaceView(QWidget):
     def _clean_up_the_rest(self) -> None:
         losers = [entry for entry in self._entries if _needs_cleaning(entry)]
         RaceCleanupDialog(self, self._context, losers).open()
-
-
-def _read(db: Connection, race: str, settings: Settings) -> list[Snapshot]:
-    return [read_snapshot(db, run.id, settings) for run in runs_of_race(db, race)]
 
 
 def _needs_cleaning(entry: Snapshot) -> bool:

@@ -1,19 +1,13 @@
 """Carries out what the user chose for a run, asking first where more is needed."""
 
-from collections.abc import Sequence
 from functools import partial
 
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QWidget
 
-from forkyard.forks.programs import run_in_terminal
-from forkyard.ledger.store import Ledger
-from forkyard.projects.settings import UntrustedError
-from forkyard.runs.commands import table
-from forkyard.runs.merging.entries import MergeOptions
-from forkyard.runs.records import Run, run_fork
-from forkyard.runs.status import Reason
-from forkyard.runs.terminal.take_over import require_session
+from forkyard import api
+from forkyard.api.values.projects import UntrustedError
+from forkyard.api.values.runs import MergeOptions, Reason, Run, table
 from forkyard.system.errors import Remedy
 from forkyard.ui.context import Context
 from forkyard.ui.projects.trust import TrustDialog
@@ -23,7 +17,6 @@ from forkyard.ui.widgets import confirm
 
 
 def perform(context: Context, parent: QWidget, command: table.Command, run: Run) -> None:
-    ledger = context.ledger
     match command:
         case table.REPLY:
             context.open_run(run.id, "reply")
@@ -36,18 +29,17 @@ def perform(context: Context, parent: QWidget, command: table.Command, run: Run)
             _merge(context, parent, run)
         case table.MERGE | table.MERGE_AS:
             context.open_run(run.id, "merge")
+        case table.FIX_AND_MERGE:
+            context.act("Queueing", queue_merge(run, MergeOptions(fix=True)))
         case table.PULL_REQUEST:
             context.open_run(run.id, "pull request")
         case table.CHECK_AND_MERGE:
-            checking = partial(
-                table.CHECK_AND_MERGE.perform, ledger, run.id, typed_message(context, run)
-            )
+            checking = api.runs.check_and_merge(run.id, typed_message(context, run))
             context.act("Checking", checking)
         case table.RENAME:
             context.open_run(run.id, "rename")
         case table.TAKE_OVER:
-            opening = partial(_take_over, ledger, run, context.settings.window.terminal)
-            context.act("Opening a terminal", opening)
+            context.act("Opening a terminal", api.runs.open_session(run.id))
         case table.REJECT:
             RejectDialog(parent, context, run).open()
         case table.SWITCH:
@@ -57,11 +49,11 @@ def perform(context: Context, parent: QWidget, command: table.Command, run: Run)
         case table.PROMOTE:
             context.act(
                 "Promoting",
-                lambda: table.PROMOTE.perform(ledger, run.id),
+                api.merges.promote(run.id),
                 lambda branch: context.notify(f"Created the branch {branch}."),
             )
         case table.APPROVE:
-            context.act("Approving", lambda: table.APPROVE.perform(ledger, run.id, run.tree))
+            context.act("Approving", api.runs.approve(run.id, run.tree))
         case table.ACCEPT:
             confirm(
                 parent,
@@ -69,13 +61,11 @@ def perform(context: Context, parent: QWidget, command: table.Command, run: Run)
                 "It is committed as it stands, and you can then merge it. The run and the commit "
                 "will say that you accepted it, not that it was approved.",
                 "Accept",
-                lambda: context.act(
-                    "Accepting", lambda: table.ACCEPT.perform(ledger, run.id, run.tree)
-                ),
+                lambda: context.act("Accepting", api.runs.accept(run.id, run.tree)),
             )
         case table.Action():
             refused = partial(_offer_remedy, context, parent, command, run)
-            context.act(command.doing, partial(command.perform, ledger, run.id), on_error=refused)
+            context.act(command.doing, api.runs.perform(command.label, run.id), on_error=refused)
 
 
 def _merge(context: Context, parent: QWidget, run: Run, *, ignore_edits: bool = False) -> None:
@@ -85,15 +75,9 @@ def _merge(context: Context, parent: QWidget, run: Run, *, ignore_edits: bool = 
         Remedy.IGNORE_EDITS: partial(_merge, context, parent, run, ignore_edits=True),
         Remedy.NAME_TARGET: partial(context.open_run, run.id, "merge"),
     }
-    queueing = partial(queue_merge, context.ledger, run.id, options)
-    context.act("Queueing the merge", queueing, on_error=context.offering(remedies))
-
-
-def _take_over(ledger: Ledger, run: Run, terminal: Sequence[str]) -> None:
-    require_session(ledger, run.id)
-    with ledger.read() as db:
-        fork = run_fork(db, run)
-    run_in_terminal(fork, terminal, "take-over", run.id)
+    context.act(
+        "Queueing the merge", queue_merge(run, options), on_error=context.offering(remedies)
+    )
 
 
 def _offer_remedy(

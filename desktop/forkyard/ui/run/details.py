@@ -5,29 +5,24 @@ from datetime import datetime
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFormLayout, QGridLayout, QLayout, QWidget
-from sqlalchemy import Connection
 
-from forkyard.runs.events import RunEvent
-from forkyard.runs.plan import plan_of
-from forkyard.runs.records import prompt_of
-from forkyard.runs.wording import checks_summary, size
-from forkyard.settings.schema import Settings
+from forkyard import api
+from forkyard.api.runs import Details
+from forkyard.api.values.events import RunEvent, UsageRecorded
+from forkyard.api.values.runs import checks_summary, size
+from forkyard.api.values.usage import cost_notes
 from forkyard.system.text import duration, plural
 from forkyard.ui.context import Context
 from forkyard.ui.run.remarks import warnings_of
-from forkyard.ui.run.snapshot import read_snapshot
 from forkyard.ui.theme import ui_font
 from forkyard.ui.widgets import clear, column, grid, label, scrolling
-from forkyard.usage.amounts import cost_notes
-from forkyard.usage.events import UsageRecorded
-from forkyard.usage.totals import run_usage
 
 TEXT_LIMIT = 20_000
 _COUNTS = ("Backend", "Role", "Input", "Output", "Cache read", "Cache write", "Combined")
 
 
 @dataclass(frozen=True)
-class Details:
+class _Words:
     texts: list[tuple[str, str]]
     usage: list[list[str]]
     facts: list[tuple[str, str]]
@@ -38,7 +33,7 @@ class DetailsTab(QWidget):
         super().__init__()
         self._context = context
         self._run_id: str | None = None
-        self._details: Details | None = None
+        self._details: _Words | None = None
         self._box = column(spacing=6, margins=(16, 4, 16, 16))
         area = scrolling(self._box)
         area.setAccessibleName("Details")
@@ -53,10 +48,10 @@ class DetailsTab(QWidget):
 
     def _load(self) -> None:
         if (run_id := self._run_id) is not None:
-            settings = self._context.settings
-            self._context.query(self, "details", lambda db: _read(db, run_id, settings), self._show)
+            reading = api.runs.details(run_id).then(_in_words)
+            self._context.query(self, "details", reading, self._show)
 
-    def _show(self, details: Details) -> None:
+    def _show(self, details: _Words) -> None:
         if details == self._details:
             return
         self._details = details
@@ -99,11 +94,11 @@ def _counts(usage: list[list[str]]) -> QGridLayout:
     return table
 
 
-def _read(db: Connection, run_id: str, settings: Settings) -> Details:
-    snapshot = read_snapshot(db, run_id, settings)
+def _in_words(details: Details) -> _Words:
+    snapshot = details.snapshot
     run, fork = snapshot.run, snapshot.fork
     texts = {
-        "Prompt": prompt_of(db, run.id),
+        "Prompt": details.prompt,
         run.status.capitalize(): run.detail,
         "Notes": "\n".join(warnings_of(snapshot)),
     }
@@ -113,7 +108,7 @@ def _read(db: Connection, run_id: str, settings: Settings) -> Details:
         "Time worked": duration(run.work_seconds) if run.work_seconds else "",
         "Cost": "\n".join([snapshot.cost.label(), *cost_notes(snapshot.cost)]),
         "Model": run.model,
-        "Permissions": plan_of(db, run.id).permissions if not run.is_imported else "",
+        "Permissions": details.permissions,
         "Checks": checks_summary(run),
         "Change": f"{plural(run.files, 'file')}, {size(run)}" if run.files else "",
         "Base commit": run.base_commit,
@@ -124,8 +119,8 @@ def _read(db: Connection, run_id: str, settings: Settings) -> Details:
         "Fork": fork
         and f"{fork.path} ({', '.join(filter(None, (fork.provider, fork.host, fork.status)))})",
     }
-    return Details(
+    return _Words(
         [(title, text) for title, text in texts.items() if text],
-        [[each.backend, each.role, *each.tokens.labels()] for each in run_usage(db, run.id)],
+        [[each.backend, each.role, *each.tokens.labels()] for each in details.usage],
         [(name, value) for name, value in facts.items() if value],
     )

@@ -6,15 +6,15 @@ from PySide6.QtCore import QEvent, QObject, Qt, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QLineEdit, QMenu, QToolButton, QWidget
 
-from forkyard.runs.commands.table import COMPARE, MERGE, MERGE_AS, RENAME, Command, offers_for
-from forkyard.runs.reports.inbox import remark_counts
+from forkyard import api
+from forkyard.api.overview import Facts
+from forkyard.api.runs import Snapshot
+from forkyard.api.values.runs import COMPARE, MERGE, MERGE_AS, Command, offers_for, remark_counts
 from forkyard.ui.context import Context
-from forkyard.ui.overview import Facts
 from forkyard.ui.panels.forks.commands import ForkCommands
 from forkyard.ui.panels.forks.menu import fill_open_menu
 from forkyard.ui.run.offers import fill_menu
 from forkyard.ui.run.remarks import Remark, remarks_on
-from forkyard.ui.run.snapshot import Snapshot
 from forkyard.ui.run.stepper import Stepper
 from forkyard.ui.run.steps import steps_of
 from forkyard.ui.theme import ui_font
@@ -98,7 +98,7 @@ class Header(QWidget):
     def _rename(self) -> None:
         title = self._new_title.text()
         if self._snapshot and self._new_title.isModified():
-            renaming = partial(RENAME.perform, self._context.ledger, self._snapshot.run.id, title)
+            renaming = api.runs.rename(self._snapshot.run.id, title)
             self._context.act("Renaming", renaming)
         self._end_renaming()
 
@@ -117,7 +117,7 @@ class Header(QWidget):
 
     def _show_steps(self) -> None:
         if self._snapshot:
-            self.stepper.set_steps(steps_of(self._snapshot, self._context.ledger.clock()))
+            self.stepper.set_steps(steps_of(self._snapshot, self._context.core.now()))
 
     def _show_buttons(self, snapshot: Snapshot, facts: Facts) -> None:
         run, offers = snapshot.run, offers_for(snapshot.run, facts)

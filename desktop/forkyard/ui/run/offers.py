@@ -5,8 +5,7 @@ from functools import partial
 
 from PySide6.QtWidgets import QMenu
 
-from forkyard.runs.commands.table import Command
-from forkyard.runs.records import Run
+from forkyard.api.values.runs import Command, Run
 from forkyard.ui.widgets import action
 
 

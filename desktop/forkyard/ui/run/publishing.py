@@ -7,16 +7,10 @@ from PySide6.QtCore import QUrl
 from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 
-from forkyard.forks.freeze.shared_state import is_own_branch
-from forkyard.ledger.store import Ledger
-from forkyard.projects.repository import Repository
-from forkyard.runs.commands import table
-from forkyard.runs.merging.entries import MergeOptions
-from forkyard.runs.merging.requests import enqueue
-from forkyard.runs.publish.branches import commit_message
-from forkyard.runs.publish.pull_request import PullRequest, default_branch_name, open_pull_request
-from forkyard.runs.queue.dispatch import dispatch
-from forkyard.runs.records import Run, run_project
+from forkyard import api
+from forkyard.api.merges import CommitChoices
+from forkyard.api.requests import Call
+from forkyard.api.values.runs import MergeOptions, PullRequest, Run, default_branch_name, table
 from forkyard.system.errors import Remedy
 from forkyard.system.text import listing
 from forkyard.ui.context import Context
@@ -29,9 +23,8 @@ def typed_message(context: Context, run: Run) -> str | None:
     return context.saved.text("message", run.id) or None
 
 
-def queue_merge(ledger: Ledger, run_id: str, options: MergeOptions) -> None:
-    enqueue(ledger, run_id, options)
-    dispatch(ledger)
+def queue_merge(run: Run, options: MergeOptions) -> Call[None]:
+    return api.merges.merge([run.id], options).then(api.merges.Queued.require_all)
 
 
 class _CommitForm(InlineForm):
@@ -53,25 +46,20 @@ class _CommitForm(InlineForm):
     def _go(self, *, ignore_edits: bool) -> None:
         raise NotImplementedError
 
-    def _load(self, names: Callable[[Repository], list[str]], into: QComboBox) -> None:
+    def _load(self, names: Callable[[CommitChoices], list[str]], into: QComboBox) -> None:
         """Read the message, and fill a list with names from the repository."""
-        ledger, run = self._context.ledger, self._run
+        run = self._run
 
-        def read() -> tuple[str, list[str]]:
-            with ledger.read() as db:
-                project = run_project(db, run)
-            return commit_message(ledger, run.id), names(Repository(project.path))
-
-        def show(found: tuple[str, list[str]]) -> None:
-            self._message.setPlainText(found[0])
+        def show(found: CommitChoices) -> None:
+            self._message.setPlainText(found.message)
             self._original = self._message.toPlainText()
             if typed := typed_message(self._context, run):
                 self._message.setPlainText(typed)
             self._message.textChanged.connect(self._keep_message)
-            suggest(into, [name for name in found[1] if not is_own_branch(name)])
+            suggest(into, names(found))
             self.submit_button.setEnabled(True)
 
-        self._context.load(self, "message", read, show, self.show_error)
+        self._context.query(self, "message", api.merges.choices(run.id), show, self.show_error)
 
     def _keep_message(self) -> None:
         self._context.saved.keep_text(self._edited_message() or "", "message", self._run.id)
@@ -81,7 +69,7 @@ class _CommitForm(InlineForm):
         return None if text == self._original else text
 
     def _include_edits(self) -> None:
-        including = partial(table.INCLUDE_EDITS.perform, self._context.ledger, self._run.id)
+        including = api.runs.perform(table.INCLUDE_EDITS.label, self._run.id)
         self._context.act("Including your edits", including, **self.working())
 
 
@@ -94,17 +82,12 @@ class MergeForm(_CommitForm):
         self.body.insertLayout(0, row(field("Into", self._target), None))
         self.offer(Remedy.NAME_TARGET, self._target.showPopup)
         self.first_field = self._message
-        self._load(lambda repository: repository.refs("heads"), self._target)
+        self._load(lambda found: found.branches, self._target)
 
     def _go(self, *, ignore_edits: bool) -> None:
-        ledger = self._context.ledger
         options = MergeOptions(self._chosen_target(), self._edited_message(), ignore_edits)
 
-        self._context.act(
-            "Queueing the merge",
-            partial(queue_merge, ledger, self._run.id, options),
-            **self.working(),
-        )
+        self._context.act("Queueing the merge", queue_merge(self._run, options), **self.working())
 
     def _chosen_target(self) -> str | None:
         return self._target.currentText().strip() or None
@@ -120,7 +103,7 @@ class PullRequestForm(_CommitForm):
         where.setStretch(1, 1)
         self.body.insertLayout(0, where)
         self.first_field = self._branch
-        self._load(Repository.remotes, self._remote)
+        self._load(lambda found: found.remotes, self._remote)
 
     def _go(self, *, ignore_edits: bool) -> None:
         context, message = self._context, self._edited_message()
@@ -136,5 +119,5 @@ class PullRequestForm(_CommitForm):
             context.notify(f"Pushed {pushed.branch} to {pushed.remote}.{rest}")
 
         arguments = (self._run.id, branch or None, message, remote or None, ignore_edits)
-        pushing = partial(open_pull_request, context.ledger, *arguments)
+        pushing = api.merges.pull_request(*arguments)
         self.follow(context.act("Pushing", pushing, **self.working(done)))

@@ -1,20 +1,17 @@
 """Small dialogs that ask the one thing that an action on a run still needs."""
 
 import math
-from functools import partial
 
 from PySide6.QtWidgets import QCheckBox, QComboBox, QDoubleSpinBox, QWidget
 
-from forkyard.backends.registry import backend_names
-from forkyard.runs.commands import actions, table
-from forkyard.runs.records import Run
-from forkyard.settings.files import edit_file
-from forkyard.settings.toml_text import user_file
+from forkyard import api
+from forkyard.api.values.projects import backend_names
+from forkyard.api.values.runs import Run
+from forkyard.api.values.usage import Cost
 from forkyard.system.errors import Remedy
 from forkyard.ui.context import Context
 from forkyard.ui.widgets import Dialog, label
 from forkyard.ui.widgets.fields import field, keep_typed, padded, text_box
-from forkyard.usage.amounts import Cost
 
 
 class RejectDialog(Dialog):
@@ -27,10 +24,8 @@ class RejectDialog(Dialog):
         keep_typed(context.saved, self._reason, "rejection", run.id, run.tree)
 
     def submit(self) -> None:
-        ledger, run, reason = self._context.ledger, self._run, self._reason.toPlainText()
-        self._context.act(
-            "Rejecting", lambda: table.REJECT.perform(ledger, run.id, reason), **self.working()
-        )
+        rejecting = api.runs.reject(self._run.id, self._reason.toPlainText())
+        self._context.act("Rejecting", rejecting, **self.working())
 
 
 class SwitchDialog(Dialog):
@@ -51,15 +46,14 @@ class SwitchDialog(Dialog):
         self._as_fallback.setVisible(bool(run.limited_backend) and not context.settings.fallback)
 
     def submit(self) -> None:
-        ledger, run, backend = self._context.ledger, self._run, self._backend.currentText()
         as_fallback, context = self._as_fallback.isChecked(), self._context
+        backend = self._backend.currentText()
 
-        def switch() -> None:
-            table.SWITCH.perform(ledger, run.id, backend)
+        def switched(_: object) -> None:
             if as_fallback:
-                edit_file(user_file(), {("fallback",): [backend]})
+                context.save_setting(("fallback",), [backend])
 
-        context.act("Switching", switch, **self.working(lambda _: context.reload_settings()))
+        context.act("Switching", api.runs.switch(self._run.id, backend), **self.working(switched))
 
 
 class BudgetDialog(Dialog):
@@ -71,8 +65,7 @@ class BudgetDialog(Dialog):
         self.body.addLayout(field("Budget for the whole run", self._budget))
         self.offer(Remedy.RAISE_BUDGET, self._budget.setFocus)
         self.submit_button.setEnabled(False)
-        reading = partial(actions.cost_so_far, context.ledger, run)
-        context.load(self, "cost", reading, self._suggest, self.show_error)
+        context.query(self, "cost", api.runs.cost(run), self._suggest, self.show_error)
 
     def _suggest(self, cost: Cost) -> None:
         self._budget.setValue(math.ceil(2 * (cost.usd or 0)))
@@ -80,7 +73,5 @@ class BudgetDialog(Dialog):
         self.submit_button.setEnabled(True)
 
     def submit(self) -> None:
-        ledger, run, budget = self._context.ledger, self._run, self._budget.value()
-        self._context.act(
-            "Resuming", lambda: table.RESUME.perform(ledger, run.id, budget), **self.working()
-        )
+        resuming = api.runs.resume(self._run.id, self._budget.value())
+        self._context.act("Resuming", resuming, **self.working())

@@ -4,11 +4,10 @@ import re
 from datetime import datetime
 from typing import NamedTuple
 
-from forkyard.runs.commands import table
-from forkyard.runs.status import ME, Reason, RunStatus
-from forkyard.ui.overview import Facts
-from forkyard.ui.run.looks import conflict_of
-from forkyard.ui.run.snapshot import Snapshot
+from forkyard.api.looks import conflict_of
+from forkyard.api.overview import Facts
+from forkyard.api.runs import Snapshot
+from forkyard.api.values.runs import ME, Reason, RunStatus, table
 from forkyard.ui.widgets.note import Kind
 
 _ERROR = re.compile(r"error|fatal|not found|no such|denied|cannot|failed", re.IGNORECASE)

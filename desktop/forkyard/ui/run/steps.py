@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 
-from forkyard.runs.history import StepTime
-from forkyard.runs.status import COMMITTED, Reason, RunStatus
+from forkyard.api.looks import MARKS, NEEDS_YOU
+from forkyard.api.runs import Snapshot
+from forkyard.api.values.runs import COMMITTED, Reason, RunStatus, StepTime
 from forkyard.system.text import duration
-from forkyard.ui.run.looks import MARKS, NEEDS_YOU
-from forkyard.ui.run.snapshot import Snapshot
 from forkyard.ui.theme import Tone
 
 Mark = tuple[str, Tone]

@@ -7,8 +7,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QSplitter, QWidget
 
-from forkyard.runs.records import Run
-from forkyard.runs.status import Reason, RunStatus
+from forkyard.api.values.runs import Reason, Run, RunStatus
 from forkyard.ui.context import Context
 from forkyard.ui.conversation.tab import ConversationTab
 from forkyard.ui.diff.tab import DiffTab

@@ -1,25 +1,19 @@
 """The selected run: its header, what its agent asks, and its tabs."""
 
-from functools import partial
-
 from PySide6.QtCore import QEvent, Signal
 from PySide6.QtWidgets import QApplication, QWidget
 
-from forkyard.forks.events import ForkEvent
-from forkyard.ledger.envelope import Envelope
-from forkyard.ledger.events import is_one_of
-from forkyard.runs.commands import actions
-from forkyard.runs.events import RunEvent
-from forkyard.runs.records import Run
+from forkyard import api
+from forkyard.api.runs import Snapshot
+from forkyard.api.values.events import Envelope, ForkEvent, RunEvent, UsageRecorded, is_one_of
+from forkyard.api.values.runs import Run
 from forkyard.ui.context import Context
 from forkyard.ui.conversation.tab import ConversationTab
 from forkyard.ui.overview import Overview
 from forkyard.ui.run.header import Header
 from forkyard.ui.run.publishing import MergeForm, PullRequestForm
-from forkyard.ui.run.snapshot import Snapshot, read_snapshot
 from forkyard.ui.run.tabs import TABS, Tabs, best_tab
 from forkyard.ui.widgets import clear, column, divider
-from forkyard.usage.events import UsageRecorded
 
 _FORMS: dict[str, type[MergeForm | PullRequestForm]] = {
     "merge": MergeForm,
@@ -91,9 +85,7 @@ class RunView(QWidget):
     def _mark_read(self) -> None:
         run = self.snapshot.run if self.snapshot else None
         if run and run.is_unread and self.isVisible() and self.isActiveWindow():
-            self._context.act(
-                "Marking it as read", partial(actions.mark_read, self._context.ledger, run.id)
-            )
+            self._context.act("Marking it as read", api.runs.mark_read(run.id))
 
     def _notice(self, events: list[Envelope]) -> None:
         run = self.snapshot.run if self.snapshot else None
@@ -104,10 +96,7 @@ class RunView(QWidget):
 
     def _load(self) -> None:
         if (run_id := self._run_id) is not None:
-            settings = self._context.settings
-            self._context.query(
-                self, "run", lambda db: read_snapshot(db, run_id, settings), self._show
-            )
+            self._context.query(self, "run", api.runs.snapshot(run_id), self._show)
 
     def _show(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot

@@ -1,15 +1,13 @@
 """Edits the user's settings file, and the two files of the current project."""
 
-from functools import partial
-
 from PySide6.QtWidgets import QStackedWidget, QTabBar, QWidget
 
-from forkyard.settings.files import edit_file
+from forkyard import api
+from forkyard.api.settings import Layer
 from forkyard.system.errors import BadInputError, explain
 from forkyard.system.text import first_line
 from forkyard.ui.context import Context
 from forkyard.ui.frame.desktop import open_path
-from forkyard.ui.settings.layers import Layer, first_broken, read_layer
 from forkyard.ui.settings.pages import Pages
 from forkyard.ui.widgets import (
     Dialog,
@@ -52,21 +50,18 @@ class SettingsDialog(Dialog):
     def submit(self) -> None:
         context = self._context
         try:
-            edits = {pages.layer.file: pages.changes() for pages in self._pages.values()}
+            edits = {pages.layer.depth: pages.changes() for pages in self._pages.values()}
         except BadInputError as error:
             self.show_error(error)
             return
-
-        def save() -> None:
-            for file, changes in edits.items():
-                if changes:
-                    edit_file(file, changes)
 
         def saved(_: object) -> None:
             context.reload_settings()
             context.settings_saved.emit()
 
-        context.act("Saving the settings", save, **self.working(saved))
+        context.act(
+            "Saving the settings", api.settings.edit(self._project, edits), **self.working(saved)
+        )
 
     def _load(self) -> None:
         depth = self._scope.currentIndex()
@@ -74,8 +69,8 @@ class SettingsDialog(Dialog):
         if depth in self._pages:
             self._show(self._pages[depth])
         else:
-            reading = partial(read_layer, self._project, depth)
-            self._context.load(self, "layer", reading, self._add, self._show_problem)
+            reading = api.settings.layer(self._project, depth)
+            self._context.query(self, "layer", reading, self._add, self._show_problem)
 
     def _add(self, layer: Layer) -> None:
         self._pages[layer.depth] = pages = Pages(self._context, layer)
@@ -94,4 +89,4 @@ class SettingsDialog(Dialog):
         self._stack.setCurrentWidget(self._problem)
 
     def _open_broken(self) -> None:
-        open_path(self._context, partial(first_broken, self._project))
+        open_path(self._context, api.settings.first_broken(self._project))

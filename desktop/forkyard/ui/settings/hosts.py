@@ -2,11 +2,9 @@
 
 from collections.abc import Callable
 
-from pydantic import ValidationError
 from PySide6.QtWidgets import QWidget
 
-from forkyard.forks.providers.remote_check import check_connection
-from forkyard.settings.schema import HostSettings, Settings
+from forkyard import api
 from forkyard.settings.toml_text import Values
 from forkyard.system.errors import BadInputError, explain
 from forkyard.system.text import printable
@@ -26,15 +24,15 @@ class ConnectionTest(QWidget):
 
     def _test(self) -> None:
         try:
-            (name, values), settings = self._read(), self._context.settings
+            name, values = self._read()
         except BadInputError as error:
             self._say(str(error), "bad")
             return
         self._say("Connecting…", "muted")
-        self._context.load(
+        self._context.query(
             self,
             "test",
-            lambda: _connect(name or "this host", values, settings),
+            api.settings.try_host(name or "this host", values),
             lambda found: self._say(found, "good"),
             lambda error: self._say(explain(error), "bad"),
         )
@@ -42,13 +40,3 @@ class ConnectionTest(QWidget):
     def _say(self, text: str, tone: Tone) -> None:
         self._result.setText(printable(text))
         set_style(self._result, tone=tone)
-
-
-def _connect(name: str, values: Values, settings: Settings) -> str:
-    try:
-        host = HostSettings.model_validate(values)
-    except ValidationError as error:
-        first = error.errors()[0]
-        key = first["loc"][0] if first["loc"] else first["msg"]
-        raise BadInputError(f"Fill in a valid {key} first.") from None
-    return check_connection(name, host, settings)

@@ -6,13 +6,13 @@ from functools import partial
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QListWidget, QListWidgetItem, QStackedWidget, QWidget
 
+from forkyard.api.settings import REPOSITORY, USER, Changes, Layer
 from forkyard.settings.schema import USER_ONLY, Section, Settings
 from forkyard.system.errors import BadInputError
 from forkyard.ui.context import Context
 from forkyard.ui.settings.forms import OVERRIDDEN, CollectionForm, SectionForm, Surroundings
 from forkyard.ui.settings.hosts import ConnectionTest
-from forkyard.ui.settings.layers import REPOSITORY, USER, Layer
-from forkyard.ui.settings.values import Changes, changes_between, title_of
+from forkyard.ui.settings.values import changes_between, title_of
 from forkyard.ui.widgets import column, label, named, row, scrolling
 
 GENERAL = "Runs"

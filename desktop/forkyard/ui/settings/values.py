@@ -5,9 +5,9 @@ from contextlib import suppress
 from types import NoneType, UnionType
 from typing import Annotated, Any
 
+from forkyard.api.settings import Changes
 from forkyard.settings.toml_text import Values
 
-Changes = dict[tuple[str, ...], object]
 _TITLES = {
     "at_percent": "Hand off at (%)",
     "budget_usd": "Budget for a run ($)",

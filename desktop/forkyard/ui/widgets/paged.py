@@ -13,13 +13,13 @@ from PySide6.QtCore import (
     Signal,
 )
 
+from forkyard.api.requests import Call
 from forkyard.system.text import printable
 from forkyard.ui.theme import Tone, colours
 from forkyard.ui.widgets.labels import tooltip
 
 if TYPE_CHECKING:
     from PySide6.QtGui import QIcon
-    from sqlalchemy import Connection
 
     from forkyard.ui.context import Context
 
@@ -70,15 +70,14 @@ class PagedModel(QAbstractTableModel, Generic[Row]):
         self.columns = columns
         self.rows: list[Row] = []
         self._context, self._key = context, key
-        self._fetch: Callable[[Connection, Page[Row]], Sequence[Row]] | None = None
+        self._fetch: Callable[[Page[Row]], Call[Sequence[Row]]] | None = None
         self._wanted = PAGE_SIZE
         self._more = self._loading = False
 
     def set_fetch(
-        self, fetch: Callable[["Connection", Page[Row]], Sequence[Row]], first: int | None = None
+        self, fetch: Callable[[Page[Row]], Call[Sequence[Row]]], first: int | None = None
     ) -> None:
-        """Show another query, at `first` so many rows of it. `fetch` runs off the UI thread, so it
-        must not read widgets."""
+        """Show another query, at `first` so many rows of it."""
         self._fetch, self._wanted = fetch, first or PAGE_SIZE
         self.refresh()
 
@@ -147,7 +146,7 @@ class PagedModel(QAbstractTableModel, Generic[Row]):
 
         if fetch := self._fetch:
             self._loading = True
-            self._context.query(self, "rows", lambda db: fetch(db, page), show, failed)
+            self._context.query(self, "rows", fetch(page), show, failed)
 
     def _append(self, rows: list[Row]) -> None:
         self.beginInsertRows(ROOT, len(self.rows), len(self.rows) + len(rows) - 1)

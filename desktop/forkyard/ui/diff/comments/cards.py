@@ -1,32 +1,19 @@
 """Comments and findings between the lines. A card becomes a widget once it is on screen."""
 
-from dataclasses import dataclass
-
 from PySide6.QtCore import QObject, QRect, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QRegion
 from PySide6.QtWidgets import QFrame, QPlainTextEdit, QPushButton, QWidget
 
+from forkyard.api.run_diff import Note
 from forkyard.diffs.model import Card, Row, Spot
 from forkyard.ui.diff.painting.geometry import Pane, card_span
-from forkyard.ui.theme import Tone, ui_font
+from forkyard.ui.theme import ui_font
 from forkyard.ui.widgets import ElidedLabel, button, column, label, row
 
 DRAFT = "draft"
 _MARGIN = 7
 _USUAL_HEIGHT = 76
 _SHOWN_CHARACTERS = 3000
-
-
-@dataclass(frozen=True)
-class Note:
-    key: str
-    spot: Spot
-    author: str
-    detail: str
-    text: str
-    actions: tuple[str, ...] = ()
-    tone: Tone = "muted"
-    place: str = ""  # Named on the card when the diff does not have its line.
 
 
 class NoteCard(QFrame):

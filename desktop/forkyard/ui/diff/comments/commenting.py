@@ -1,25 +1,17 @@
 """Writing and keeping the comments on a run's diff."""
 
 from contextlib import suppress
-from functools import partial
 
 from PySide6.QtCore import QObject
 
+from forkyard import api
+from forkyard.api.run_diff import ADD, EDIT, REMOVE, REOPEN, RESOLVE, SEND, State
+from forkyard.api.values.events import CommentAdded
 from forkyard.diffs.model import Spot
-from forkyard.ledger.store import Ledger
-from forkyard.runs.events import CommentAdded
-from forkyard.runs.review.comments import (
-    add_comment,
-    add_findings,
-    delete_comment,
-    resolve_comment,
-    send_comments,
-)
 from forkyard.system.text import storable
 from forkyard.ui.context import Context, OnError
 from forkyard.ui.conversation.completion import Completion
 from forkyard.ui.diff.comments.cards import Draft
-from forkyard.ui.diff.state import ADD, EDIT, REMOVE, REOPEN, RESOLVE, SEND, State
 from forkyard.ui.diff.viewer import DiffViewer
 
 
@@ -61,10 +53,7 @@ class Commenting(QObject):
 
     def send(self) -> None:
         if self._state:
-            self._context.act(
-                "Sending the comments",
-                partial(send_comments, self._context.ledger, self._state.run.id),
-            )
+            self._context.act("Sending the comments", api.review.send_comments(self._state.run.id))
 
     def _start(self, spot: Spot, quote: str, first_line: int | None) -> None:
         view = self._viewer.canvas.feed.view
@@ -145,37 +134,27 @@ class Commenting(QObject):
             if saved.text("comment", run_id) == typed:  # Else the next one is being written.
                 saved.keep_text("", "comment", run_id)
 
-        saving = partial(_save, self._context.ledger, run_id, comment, replaces)
+        saving = api.review.save_comment(run_id, comment, replaces)
         self._context.act("Saving the comment", saving, forget, on_error)
 
     def _choose(self, key: str, name: str) -> None:
         if not (state := self._state) or key not in state.comments:
             return
-        (comment, number), ledger, run_id = state.comments[key], self._context.ledger, state.run.id
+        (comment, number), run_id = state.comments[key], state.run.id
         if name == EDIT:
             spot = next(note.spot for note in state.notes if note.key == key)
             self._open_draft(state, spot, comment, number)
         elif name == REMOVE and number is not None:
-            self._context.act(
-                "Removing the comment", lambda: delete_comment(ledger, run_id, number)
-            )
+            self._context.act("Removing the comment", api.review.delete_comment(run_id, number))
         elif name in (RESOLVE, REOPEN) and number is not None:
-            self._context.act(
-                "Saving", partial(resolve_comment, ledger, run_id, number, name == RESOLVE)
-            )
+            self._context.act("Saving", api.review.resolve_comment(run_id, number, name == RESOLVE))
         elif name == ADD:
-            self._context.act("Adding the finding", lambda: add_findings(ledger, run_id, [comment]))
+            self._context.act("Adding the finding", api.review.add_findings(run_id, [comment]))
         elif name == SEND:
             send_findings(self._context, run_id, [comment])
 
 
-def _save(ledger: Ledger, run_id: str, comment: CommentAdded, replaces: int | None) -> None:
-    add_comment(ledger, run_id, comment)
-    if replaces is not None:
-        delete_comment(ledger, run_id, replaces)
-
-
 def send_findings(context: Context, run_id: str, findings: list[CommentAdded]) -> None:
     """Put the reviewer's findings in the reply, and the keyboard in its box."""
-    adding = partial(add_findings, context.ledger, run_id, findings)
+    adding = api.review.add_findings(run_id, findings)
     context.act("Adding the findings", adding, lambda _: context.open_run(run_id, "reply"))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from forkyard.diffs.colour import lexer_calls
+from forkyard import api
 from forkyard.diffs.colour.syntax import Colouring, Passage, Spans
 from forkyard.diffs.model import Comparison, FileChange, Line, Row, Side, Version
 from forkyard.ui.context import Context
@@ -37,7 +37,7 @@ class Colourer(QObject):
     def warm_up(self, comparison: Comparison | None = None) -> None:
         self._lane.ask(
             "warm",
-            lambda helper: helper.call(lexer_calls.warm_up, comparison),
+            api.diffs.warm_up_lexer(comparison),
             lambda _: None,
             lambda _: None,  # The reader meets the same fault, and reports it.
         )
@@ -77,7 +77,7 @@ class Colourer(QObject):
         self._watchdog.start()
         self._lane.ask(
             "colours",
-            lambda helper: helper.call(lexer_calls.colour, repo, passages, seconds),
+            api.diffs.colour(repo, passages, seconds),
             self._take,
             lambda _: self._give_up(),
         )

@@ -5,8 +5,8 @@ from typing import NamedTuple
 from PySide6.QtCore import QBuffer, QObject, QSize, Qt, Signal
 from PySide6.QtGui import QImage, QImageReader
 
+from forkyard import api
 from forkyard.diffs.model import Version
-from forkyard.projects.repository import Repository
 from forkyard.ui.context import Context
 
 _LARGEST = QSize(1600, 400)
@@ -34,7 +34,8 @@ class Images(QObject):
                 self._context.drop(self, oldest := next(iter(self._pictures)))
                 del self._pictures[oldest]
             self._pictures[blob] = None
-            self._context.load(self, blob, lambda: _read(repo, blob), lambda p: self._take(blob, p))
+            reading = api.diffs.blob(repo, blob).then(_decoded)
+            self._context.query(self, blob, reading, lambda p: self._take(blob, p))
         return self._pictures[blob]
 
     def _take(self, blob: str, picture: Picture) -> None:
@@ -42,9 +43,9 @@ class Images(QObject):
         self.arrived.emit()
 
 
-def _read(repo: str, blob: str) -> Picture:
+def _decoded(content: bytes) -> Picture:
     buffer = QBuffer()
-    buffer.setData(Repository(repo).blob(blob))
+    buffer.setData(content)
     reader = QImageReader(buffer)
     size = reader.size()
     # An SVG under another name could refer to files on this machine.

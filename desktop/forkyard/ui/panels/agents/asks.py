@@ -19,9 +19,9 @@ from PySide6.QtWidgets import (
 )
 from shiboken6 import isValid
 
-from forkyard.presence.asks import Answer, OpenAsk, answer, open_asks
-from forkyard.presence.events import Answered, Asked, AskWithdrawn, Decision
-from forkyard.presence.texts import revealed
+from forkyard import api
+from forkyard.api.values.agents import Answer, OpenAsk, revealed
+from forkyard.api.values.events import Answered, Asked, AskWithdrawn, Decision
 from forkyard.system.text import first_line
 from forkyard.ui.context import Context
 from forkyard.ui.theme import code_font, ui_font
@@ -220,7 +220,7 @@ class AskBox(QFrame):
         if has_focus and (holder := self.parentWidget()):
             holder.setFocus()
         self.setEnabled(False)
-        context.act("Answering", lambda: answer(context.ledger, ask_id, reply), on_error=failed)
+        context.act("Answering", api.agents.answer(ask_id, reply), on_error=failed)
 
 
 class AskQueue(QWidget):
@@ -278,4 +278,4 @@ class RunAsks(AskQueue):
                 self.take_focus()
 
         if run_id := self._run_id:
-            self._context.query(self, "asks", lambda db: open_asks(db, run_id), show)
+            self._context.query(self, "asks", api.agents.asks(run_id), show)

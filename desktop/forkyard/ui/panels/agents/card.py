@@ -13,9 +13,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QWidget
 
-from forkyard.presence.queries import Agent
-from forkyard.presence.state import State
-from forkyard.presence.timeline import Timeline
+from forkyard.api.values.agents import Agent, State, Timeline
 from forkyard.system.text import duration, first_line, plural, printable
 from forkyard.ui.context import Context
 from forkyard.ui.panels.agents.asks import AskQueue
@@ -112,7 +110,7 @@ class AgentCard(QWidget):
         self.show_age()
 
     def show_age(self) -> None:
-        age = int(self._context.ledger.clock() - self.agent.since)
+        age = int(self._context.core.now() - self.agent.since)
         self._state.setText(f"{self.agent.state} {duration(age)}")
 
     def show_timeline(self, timeline: Timeline | None) -> None:

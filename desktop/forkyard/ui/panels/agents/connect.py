@@ -4,7 +4,7 @@ from functools import partial
 
 from PySide6.QtWidgets import QApplication, QLineEdit, QPushButton, QWidget
 
-from forkyard.presence.mcp_command import LONGEST_WAIT_SECONDS, setup_lines
+from forkyard.api.values.agents import LONGEST_WAIT_SECONDS, setup_lines
 from forkyard.ui.theme import code_font, ui_font
 from forkyard.ui.widgets import Dialog, button, label, row
 

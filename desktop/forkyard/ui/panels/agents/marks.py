@@ -4,7 +4,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QWidget
 
-from forkyard.presence.state import State
+from forkyard.api.values.agents import State
 from forkyard.ui.theme import Tone, colours
 from forkyard.ui.widgets import set_tooltip
 

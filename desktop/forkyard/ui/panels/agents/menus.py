@@ -3,10 +3,8 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication, QLineEdit, QMenu, QWidget
 
-from forkyard.presence.messages import send_message
-from forkyard.presence.pausing import pause, unpause
-from forkyard.presence.queries import Agent
-from forkyard.presence.state import State
+from forkyard import api
+from forkyard.api.values.agents import Agent, State
 from forkyard.ui.context import Context
 from forkyard.ui.conversation.handoff_menu import add_handoff_actions
 from forkyard.ui.widgets import Dialog, action, label
@@ -14,8 +12,8 @@ from forkyard.ui.widgets import Dialog, action, label
 
 def set_paused(context: Context, agent: str | None, paused: bool) -> None:
     """None is every agent."""
-    change = pause if paused else unpause
-    context.act("Pausing" if paused else "Continuing", lambda: change(context.ledger, agent))
+    change = api.agents.pause if paused else api.agents.unpause
+    context.act("Pausing" if paused else "Continuing", change(agent))
 
 
 def agent_menu(context: Context, agent: Agent, parent: QWidget) -> QMenu:
@@ -49,5 +47,5 @@ class MessageDialog(Dialog):
         self._field.setFocus()
 
     def submit(self) -> None:
-        ledger, agent, text = self._context.ledger, self._agent, self._field.text()
-        self._context.act("Sending", lambda: send_message(ledger, agent, text), **self.working())
+        sending = api.agents.message(self._agent, self._field.text())
+        self._context.act("Sending", sending, **self.working())

@@ -1,32 +1,26 @@
 """The dock: a card for each agent, those that need the user first."""
 
-from dataclasses import dataclass
-
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QMenu, QWidget
-from sqlalchemy import Connection, func, select
 
-from forkyard.ledger.envelope import Envelope
-from forkyard.ledger.events import is_one_of
-from forkyard.presence.events import AgentEvent, StatusSet
-from forkyard.presence.pausing import all_paused
-from forkyard.presence.queries import Agent, offline_agents, present_agents
-from forkyard.presence.state import State
-from forkyard.presence.timeline import Timeline, timeline_of
-from forkyard.projects.registry import list_projects
-from forkyard.runs.events import RunEnded, RunRenamed
-from forkyard.runs.records import runs_with_status, titles_of
-from forkyard.runs.status import ACTIVE
-from forkyard.seats.handoffs.events import HandedOff
-from forkyard.seats.tables import handoffs
+from forkyard import api
+from forkyard.api.agents import Scene
+from forkyard.api.values.agents import Agent, State
+from forkyard.api.values.events import (
+    AgentEvent,
+    Envelope,
+    HandedOff,
+    RunEnded,
+    RunRenamed,
+    StatusSet,
+    is_one_of,
+)
 from forkyard.ui.context import Context
-from forkyard.ui.overview import is_at_work
 from forkyard.ui.panels.agents.card import AgentCard
 from forkyard.ui.panels.agents.connect import ConnectDialog
 from forkyard.ui.panels.agents.menus import set_paused
 from forkyard.ui.panels.agents.rules import RulesDialog
-from forkyard.ui.panels.agents.timeline import DAY_SECONDS
 from forkyard.ui.widgets import (
     EmptyState,
     action,
@@ -41,41 +35,6 @@ from forkyard.ui.widgets import (
 
 CARDS_AT_ONCE = 40
 SLOW_TICKS = 30
-
-
-@dataclass(frozen=True)
-class _Scene:
-    agents: list[Agent]
-    has_more: bool
-    has_offline: bool
-    all_paused: bool
-    handoffs: dict[str | None, int]
-    titles: dict[str | None, str]
-    projects: dict[str | None, str]
-    timelines: dict[str, Timeline]
-
-
-def _read_scene(
-    db: Connection, now: float, limit: int, with_offline: bool, selected: str | None
-) -> _Scene:
-    offline = offline_agents(db, since=now - DAY_SECONDS, limit=limit + 1 if with_offline else 1)
-    present, active = present_agents(db), {run.id for run in runs_with_status(db, ACTIVE)}
-    offline = [agent for agent in present if not is_at_work(agent, active)] + offline
-    agents = [agent for agent in present if is_at_work(agent, active)]
-    agents += offline if with_offline else []
-    shown = agents[:limit]
-    swaps = select(handoffs.c.seat, func.count()).group_by(handoffs.c.seat)
-    counts = db.execute(swaps.where(handoffs.c.seat.in_([agent.seat for agent in shown])))
-    return _Scene(
-        shown,
-        has_more=len(agents) > limit,
-        has_offline=bool(offline),
-        all_paused=all_paused(db),
-        handoffs={row[0]: row[1] for row in counts},
-        titles=titles_of(db, (agent.run_id for agent in shown)),
-        projects={project.id: project.name for project in list_projects(db)},
-        timelines={selected: timeline_of(db, selected, now - DAY_SECONDS, now)} if selected else {},
-    )
 
 
 class AgentsPanel(QWidget):
@@ -164,13 +123,12 @@ class AgentsPanel(QWidget):
 
     def _load(self) -> None:
         if self.isVisible():
-            clock = self._context.ledger.clock
             wanted = self._limit, self._with_offline, self._selected
             self._context.query(
-                self, "scene", lambda db: _read_scene(db, clock(), *wanted), self._show
+                self, "scene", api.agents.scene(self._context.core.now(), *wanted), self._show
             )
 
-    def _show(self, scene: _Scene) -> None:
+    def _show(self, scene: Scene) -> None:
         old = self._cards
         self._cards = {
             each.name: old.pop(each.name) if each.name in old else self._card(each)
@@ -203,7 +161,7 @@ class AgentsPanel(QWidget):
         self._wanted_request = agent
         self._load()
 
-    def _title(self, agent: Agent, scene: _Scene) -> str:
+    def _title(self, agent: Agent, scene: Scene) -> str:
         """An agent's own name holds an id, which is of no use to a reader."""
         if agent.run_id in scene.titles:
             return scene.titles[agent.run_id]

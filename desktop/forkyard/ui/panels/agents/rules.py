@@ -1,20 +1,15 @@
 """The rules that "Always" saved, each with a way to revoke it."""
 
-from functools import partial
-
 from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QCheckBox, QWidget
-from sqlalchemy import Connection
 
-from forkyard.presence.events import RuleEvent
-from forkyard.presence.rules import Rule, edit_rule, list_rules, revoke
-from forkyard.projects.registry import list_projects
-from forkyard.runs.records import titles_of
+from forkyard import api
+from forkyard.api.agents import NamedRule
+from forkyard.api.values.agents import Rule
+from forkyard.api.values.events import RuleEvent
 from forkyard.ui.context import Context
 from forkyard.ui.widgets import Column, Dialog, EmptyState, PagedModel, Table, button, label
 from forkyard.ui.widgets.fields import field, text_box
-
-NamedRule = tuple[Rule, str]  # With the name of its project, or of its run.
 
 
 class RulesDialog(Dialog):
@@ -47,7 +42,7 @@ class RulesDialog(Dialog):
         self._load()
 
     def _load(self) -> None:
-        self._context.query(self, "rules", _named_rules, self._rules.set_rows)
+        self._context.query(self, "rules", api.agents.rules(), self._rules.set_rows)
 
     def _enable(self) -> None:
         for each in (self._edit, self._revoke):
@@ -59,10 +54,9 @@ class RulesDialog(Dialog):
 
     def _revoke_current(self) -> None:
         if current := self._table.current():
-            ledger = self._context.ledger
             self._table.clearSelection()
             self._context.act(
-                "Revoking", lambda: revoke(ledger, current[0].id), on_error=self.show_error
+                "Revoking", api.agents.revoke(current[0].id), on_error=self.show_error
             )
 
 
@@ -77,13 +71,6 @@ class _RuleDialog(Dialog):
         self.body.addWidget(self._is_prefix)
 
     def submit(self) -> None:
-        rule = self._context.ledger, self._rule.id, self._text.toPlainText()
-        editing = partial(edit_rule, *rule, is_prefix=self._is_prefix.isChecked())
+        rule = self._rule.id, self._text.toPlainText()
+        editing = api.agents.edit_rule(*rule, is_prefix=self._is_prefix.isChecked())
         self._context.act("Saving", editing, **self.working())
-
-
-def _named_rules(db: Connection) -> list[NamedRule]:
-    names = {project.id: project.name for project in list_projects(db)}
-    found = list_rules(db)
-    titles = titles_of(db, (rule.run_id for rule in found))
-    return [(r, titles.get(r.run_id) or names.get(r.project_id, r.project_id)) for r in found]

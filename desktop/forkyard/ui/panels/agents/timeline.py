@@ -6,14 +6,11 @@ from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
-from forkyard.presence.state import State
-from forkyard.presence.timeline import Timeline
+from forkyard.api.values.agents import State, Timeline
 from forkyard.system.text import duration, plural
 from forkyard.ui.panels.agents.marks import TONES
 from forkyard.ui.theme import colours, ui_font
 from forkyard.ui.widgets import column, label, set_style, set_tooltip
-
-DAY_SECONDS = 24 * 3600
 
 
 def length_of(seconds: float) -> str:

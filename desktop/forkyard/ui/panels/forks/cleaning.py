@@ -1,19 +1,17 @@
 """Clean up, and deleting old snapshots. Each lists exactly what it would take, and asks once."""
 
 from datetime import datetime
-from functools import partial
 
 from PySide6.QtWidgets import QPlainTextEdit, QSpinBox, QWidget
 from shiboken6 import isValid
 
-from forkyard.forks.remove import cleanup
-from forkyard.forks.remove.cleanup import Candidate, OldSnapshot
-from forkyard.projects.registry import Project
-from forkyard.runs.publish.branches import delete_branches, merged_branches
-from forkyard.runs.records import Run
+from forkyard import api
+from forkyard.api.forks import Merged
+from forkyard.api.values.forks import DAY, OldSnapshot
+from forkyard.api.values.projects import Project
 from forkyard.system.errors import ForkyardError
 from forkyard.system.text import byte_size, listing, plural, printable
-from forkyard.ui.background.activity import Report, StoppedError
+from forkyard.ui.background.activity import StoppedError
 from forkyard.ui.context import Context
 from forkyard.ui.widgets import Dialog, label, named, row
 from forkyard.ui.widgets.fields import padded, text_box
@@ -43,43 +41,36 @@ class CleanUpDialog(_ListDialog):
         about = "These forks are merged and hold nothing else. Each can be restored afterwards."
         super().__init__(parent, "Clean up merged forks", "Remove them", about)
         self._context = context
-        self._found: list[Candidate] = []
-        self._branches: dict[Run, str] = {}
-
-        def finding(report: Report) -> tuple[list[Candidate], dict[Run, str]]:
-            found = cleanup.find_candidates(context.ledger, project.id, report)
-            return found, merged_branches(context.ledger, project.id)
-
-        self.follow(context.act_in_steps("Finding merged forks", finding, self._show, self._fail))
+        self._found, finding = Merged([], []), api.forks.merged(project.id)
+        self.follow(context.act("Finding merged forks", finding, self._show, self._fail))
 
     def submit(self) -> None:
-        context, found, branches = self._context, self._found, self._branches
-
-        def remove(report: Report) -> None:
-            delete_branches(context.ledger, branches)
-            if problems := cleanup.clean_up(context.ledger, found, report):
-                raise ForkyardError("\n".join(f"{path}: {why}" for path, why in problems.items()))
-
+        context, found = self._context, self._found.forks
+        remove = api.forks.clean_up(self._found).then(_require_none)
         done = self.working(lambda _: context.notify(f"Removed {plural(len(found), 'fork')}."))
-        self.follow(context.act_in_steps("Cleaning up", remove, **done))
+        self.follow(context.act("Cleaning up", remove, **done))
 
-    def _show(self, read: tuple[list[Candidate], dict[Run, str]]) -> None:
+    def _show(self, read: Merged) -> None:
         if not isValid(self):
             return
         self.follow(None)
-        found, self._branches = read
-        self._found, lines = found, []
+        self._found, found, lines = read, read.forks, []
         for each in found:
             lines.append(f"{each.fork.path}  ({byte_size(each.size or 0)})")
             lines += [f"  not kept: {listing(each.not_kept, 6)}"] if each.not_kept else []
         gain = byte_size(sum(each.size or 0 for each in found))
         total = f"{plural(len(found), 'fork')}, with up to {gain} to gain:"
-        lines += [f"The merged branch {run.branch}" for run in self._branches]
+        lines += [f"The merged branch {run.branch}" for run, _ in read.branches]
         self._list(total if lines else "There is no such fork.", lines)
 
     def _fail(self, error: Exception) -> None:
         if not isinstance(error, StoppedError):
             self.show_error(error)
+
+
+def _require_none(problems: dict[str, str]) -> None:
+    if problems:
+        raise ForkyardError("\n".join(f"{path}: {why}" for path, why in problems.items()))
 
 
 class SnapshotsDialog(_ListDialog):
@@ -99,13 +90,13 @@ class SnapshotsDialog(_ListDialog):
     def submit(self) -> None:
         context, found = self._context, self._found
         done = self.working(lambda _: context.notify(f"Deleted {plural(len(found), 'snapshot')}."))
-        deleting = partial(cleanup.delete_snapshots, context.ledger, found)
-        self.follow(context.act_in_steps("Deleting snapshots", deleting, **done))
+        deleting = api.forks.delete_snapshots(found)
+        self.follow(context.act("Deleting snapshots", deleting, **done))
 
     def _load(self) -> None:
         self.submit_button.setEnabled(False)
-        before = self._context.ledger.clock() - self._days.value() * cleanup.DAY
-        finding = partial(cleanup.old_snapshots, project_id=self._project.id, before=before)
+        before = self._context.core.now() - self._days.value() * DAY
+        finding = api.forks.old_snapshots(self._project.id, before)
         self._context.query(self, "snapshots", finding, self._show, self.show_error)
 
     def _show(self, found: list[OldSnapshot]) -> None:

@@ -1,21 +1,13 @@
 """What the Forks dock says of each fork."""
 
-from dataclasses import dataclass, replace
-
 from PySide6.QtGui import QIcon
-from sqlalchemy import Connection, select
 
-from forkyard.forks.facts import distance
-from forkyard.forks.listing import ListedFork, listed_forks
-from forkyard.forks.records import list_forks
-from forkyard.ledger.store import Ledger
-from forkyard.runs.publish.conflicts import conflicts_by_title
-from forkyard.runs.records import titles_of
-from forkyard.seats.tables import seats
+from forkyard.api.forks import Line
+from forkyard.api.values.forks import distance
 from forkyard.system.text import byte_size, plural
 from forkyard.ui.panels.forks.gauge import Gauge
 from forkyard.ui.theme import Tone, colours, icon
-from forkyard.ui.widgets import Column, Page
+from forkyard.ui.widgets import Column
 
 NAME, STATE = 0, 2  # Positions of columns.
 NAME_WIDTH = 130
@@ -27,40 +19,6 @@ _TONES: dict[str, Tone] = {
     "removed": "muted",
     "no changes": "muted",
 }
-
-
-@dataclass(frozen=True)
-class Line:
-    listed: ListedFork
-    owner: str
-    name: str  # Its run's title, if it has a run.
-
-
-def fetch(
-    ledger: Ledger, project_id: str | None, with_removed: bool, db: Connection, page: Page[Line]
-) -> list[Line]:
-    if not project_id:
-        return []
-    forks = list_forks(
-        db,
-        project_id,
-        statuses=None if with_removed else ("active", "missing"),
-        before=page.after.listed.fork.seq if page.after else None,
-        limit=page.limit,
-    )
-    owning = seats.c.id.in_([fork.owner for fork in forks if fork.owner])
-    found = db.execute(select(seats.c.id, seats.c.backend, seats.c.role).where(owning))
-    owners = {seat: f"{backend} ({role})" for seat, backend, role in found}
-    titles, conflicts = titles_of(db, (fork.run_id for fork in forks)), conflicts_by_title(db)
-    return [
-        Line(
-            replace(each, conflict=conflicts.get(fork.id)),
-            owners.get(fork.owner, "nobody"),
-            titles.get(fork.run_id, fork.name),
-        )
-        for each in listed_forks(ledger, forks)
-        for fork in [each.fork]
-    ]
 
 
 def columns(gauge: Gauge) -> list[Column[Line]]:

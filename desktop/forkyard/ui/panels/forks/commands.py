@@ -8,14 +8,10 @@ from pathlib import Path
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QWidget
 
-from forkyard.forks import programs
-from forkyard.forks.create.setup import set_up_now
-from forkyard.forks.records import Fork
-from forkyard.forks.remove.restoring import restore_fork
-from forkyard.projects.settings import UntrustedError
-from forkyard.runs.publish.merge_back import gate_fork
-from forkyard.runs.records import Run
-from forkyard.runs.status import MERGEABLE
+from forkyard import api
+from forkyard.api.values.forks import Fork
+from forkyard.api.values.projects import UntrustedError
+from forkyard.api.values.runs import MERGEABLE, Run
 from forkyard.ui.background.activity import StoppedError
 from forkyard.ui.context import Context
 from forkyard.ui.frame.desktop import open_path
@@ -34,11 +30,11 @@ class ForkCommands:
 
     def open_editor(self) -> None:
         chosen = self.context.settings.window.editor
-        self.context.act("Opening the editor", partial(programs.open_editor, self.fork, chosen))
+        self.context.act("Opening the editor", api.forks.open_editor(self.fork, chosen))
 
     def open_terminal(self) -> None:
         chosen = self.context.settings.window.terminal
-        self.context.act("Opening a terminal", partial(programs.open_terminal, self.fork, chosen))
+        self.context.act("Opening a terminal", api.forks.open_terminal(self.fork, chosen))
 
     def show_folder(self) -> None:
         open_path(self.context, lambda: Path(self.fork.path))
@@ -73,28 +69,24 @@ class ForkCommands:
 
         label = f"Restoring {self.fork.name}"
         if all(each.label != label for each in self.context.activities):  # A double click.
-            restoring = partial(restore_fork, self.context.ledger, self.fork)
-            self.context.act_in_steps(label, restoring, done)
+            self.context.act(label, api.forks.restore(self.fork), done)
 
     def set_up(self) -> None:
         self.context.act(
             f"Setting up {self.fork.name}",
-            partial(set_up_now, self.context.ledger, self.fork),
+            api.forks.set_up(self.fork),
             lambda fork: self.context.notify(f"{fork.name} is ready at {fork.path}"),
             partial(self.trust_or_tell, self.set_up),
         )
 
     def merge_back(self) -> None:
-        def gate() -> Run:
-            return gate_fork(self.context.ledger, self.fork)
-
         def gated(run: Run) -> None:
             self.context.open_run(run.id, "merge" if run.status in MERGEABLE else "diff")
             if run.status not in MERGEABLE:
                 self.context.notify("Checks and review come first. Merge it once it is approved.")
 
         failed = partial(self.trust_or_tell, self.merge_back)
-        self.context.act(f"Looking at {self.fork.name}", gate, gated, failed)
+        self.context.act(f"Looking at {self.fork.name}", api.forks.gate(self.fork), gated, failed)
 
     def trust_or_tell(self, again: Callable[[], object], error: Exception) -> None:
         project = self.context.project

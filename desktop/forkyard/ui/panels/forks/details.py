@@ -5,12 +5,8 @@ from functools import partial
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
-from forkyard.forks.access import current
-from forkyard.forks.facts import facts_of
-from forkyard.forks.listing import ListedFork, listed_forks
-from forkyard.forks.records import Fork
-from forkyard.forks.summary import size_of, summarise
-from forkyard.ledger.store import Ledger
+from forkyard import api
+from forkyard.api.values.forks import Fork, ListedFork
 from forkyard.ui.context import Context
 from forkyard.ui.widgets import Dialog, clear, column, grid, label
 from forkyard.ui.widgets.note import Note
@@ -34,8 +30,8 @@ class DetailsDialog(Dialog):
 
     def _load(self, *, measured: bool) -> None:
         """What the ledger knows shows at once; measuring can take long, or fail."""
-        reading = partial(_read, self._context.ledger, self._fork, measured)
-        self._context.load(self, "facts", reading, partial(self._show, measured), self.show_error)
+        reading = api.forks.facts(self._fork, measured)
+        self._context.query(self, "facts", reading, partial(self._show, measured), self.show_error)
 
     def _show(self, measured: bool, found: Found) -> None:
         listed, facts = found
@@ -48,10 +44,3 @@ class DetailsDialog(Dialog):
             self._grid.addWidget(label(value, wrap=True, selectable=True), number, 1)
         if not measured and listed.fork.status == "active":
             self._load(measured=True)
-
-
-def _read(ledger: Ledger, fork: Fork, measured: bool) -> Found:
-    [listed] = listed_forks(ledger, [current(ledger, fork)])
-    if not measured:
-        return listed, facts_of(listed, None, None)
-    return listed, facts_of(listed, summarise(ledger, listed.fork), size_of(listed.fork))

@@ -1,37 +1,21 @@
 """Run and Stop for the project's dev command in a fork, with its address and log."""
 
-from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
-
 from PySide6.QtCore import QUrl
 from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QWidget
 from shiboken6 import isValid
 
-from forkyard.forks import dev_server
-from forkyard.forks.access import current
-from forkyard.forks.create.setup import project_of
-from forkyard.forks.events import DevServerChanged, PortChanged
-from forkyard.forks.records import Fork
-from forkyard.ledger.store import Ledger
-from forkyard.projects.registry import Project
-from forkyard.projects.settings import UntrustedError, project_settings
+from forkyard import api
+from forkyard.api.forks import Server
+from forkyard.api.values.events import DevServerChanged, PortChanged
+from forkyard.api.values.forks import Fork
+from forkyard.api.values.projects import UntrustedError
 from forkyard.system.text import first_line
 from forkyard.ui.context import Context
 from forkyard.ui.gate.log_view import LogView
 from forkyard.ui.projects.trust import TrustDialog
 from forkyard.ui.theme import code_font
 from forkyard.ui.widgets import Dialog, ElidedLabel, button, label, literal, row, set_style
-
-
-@dataclass(frozen=True)
-class Server:
-    project: Project
-    command: str | None
-    is_running: bool
-    address: str
-    log: Path
 
 
 class DevServerDialog(Dialog):
@@ -76,15 +60,15 @@ class DevServerDialog(Dialog):
         self.error.hide()
         self.submit_button.setEnabled(False)
         if self._server and self._server.is_running:
-            stopping = partial(dev_server.stop, fork)
+            stopping = api.forks.stop_dev_server(fork)
             self.follow(context.act("Stopping the dev command", stopping, ended, failed))
         else:
-            starting = partial(dev_server.start, context.ledger, fork)
+            starting = api.forks.start_dev_server(fork)
             self.follow(context.act("Starting the dev command", starting, ended, failed))
 
     def _load(self) -> None:
-        reading = partial(_read, self._context.ledger, self._fork)
-        self._context.load(self, "server", reading, self._show, self.show_error)
+        reading = api.forks.dev_server(self._fork)
+        self._context.query(self, "server", reading, self._show, self.show_error)
 
     def _show(self, server: Server) -> None:
         self.submit_button.setEnabled(not self._is_busy)
@@ -102,14 +86,3 @@ class DevServerDialog(Dialog):
     def _browse(self) -> None:
         if self._server and not QDesktopServices.openUrl(QUrl(self._server.address)):
             self.show_error(f"No browser offered to open {self._server.address}.")
-
-
-def _read(ledger: Ledger, fork: Fork) -> Server:
-    fork, project = current(ledger, fork), project_of(ledger, fork)
-    return Server(
-        project,
-        project_settings(project).fork.dev,
-        dev_server.is_running(fork),
-        dev_server.address(fork),
-        dev_server.log_path(fork),
-    )

@@ -1,14 +1,10 @@
 """A fork's change as it is now, whether or not a run has frozen it."""
 
-from functools import partial
-
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtWidgets import QWidget
 
-from forkyard.forks.access import current, refresh_status
-from forkyard.forks.freeze.freeze import peek
-from forkyard.forks.records import Fork
-from forkyard.ledger.store import Ledger
+from forkyard import api
+from forkyard.api.values.forks import Fork
 from forkyard.system.errors import explain
 from forkyard.system.text import first_line
 from forkyard.ui.context import Context
@@ -45,12 +41,4 @@ class DiffDialog(Dialog):
         def fail(error: Exception) -> None:
             self.viewer.show_message("The fork cannot be read", explain(error))
 
-        self._context.load(
-            self, "tree", partial(_read, self._context.ledger, self._fork), show, fail
-        )
-
-
-def _read(ledger: Ledger, fork: Fork) -> tuple[Fork, str]:
-    fork = refresh_status(ledger, current(ledger, fork))
-    is_there = fork.status == "active"
-    return fork, peek(ledger, fork) if is_there else fork.frozen_tree or fork.base_commit
+        self._context.query(self, "tree", api.forks.live_tree(self._fork), show, fail)

@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from forkyard.forks.listing import ListedFork
-from forkyard.forks.records import Fork
-from forkyard.forks.summary import Summary, size_of, summarise, summary_of
-from forkyard.ledger.store import Ledger
-from forkyard.system.errors import ForkyardError, explain
+from forkyard import api
+from forkyard.api.client import Client
+from forkyard.api.values.forks import Fork, ListedFork, Summary
+from forkyard.system.errors import explain
 from forkyard.ui.context import Context
 
 BUSY_SECONDS, QUIET_SECONDS, SIZE_SECONDS = 5, 60, 120
@@ -60,7 +59,7 @@ class Gauge(QObject):
         due = [each.fork for each in shown if self._is_due(each)]
         if self._is_reading or not due:
             return
-        fork, ledger = min(due, key=lambda each: self.of(each).at), self._context.ledger
+        fork, core = min(due, key=lambda each: self.of(each).at), self._context.core
         last = self.of(fork)
 
         def take(reading: Reading) -> None:
@@ -73,7 +72,7 @@ class Gauge(QObject):
 
         self._is_reading = True
         self._fresh.add(fork.id)
-        self._context.load(self, "reading", lambda: _read(ledger, fork, last), take, fail)
+        self._context.load(self, "reading", lambda: _read(core, fork, last), take, fail)
 
     def _is_due(self, listed: ListedFork) -> bool:
         last = self.of(listed.fork)
@@ -83,15 +82,13 @@ class Gauge(QObject):
         return is_due and listed.fork.status == "active"
 
 
-def _read(ledger: Ledger, fork: Fork, last: Reading) -> Reading:
+def _read(core: Client, fork: Fork, last: Reading) -> Reading:
     started = time.monotonic()
-    if not fork.is_on_disk:  # A list opens no connection: it goes by the last freeze.
-        if not fork.frozen_tree:
-            raise ForkyardError(f"It is on {fork.host}. Details looks there.")
-        return Reading(summary_of(fork, fork.frozen_tree), at=started)
-    summary = summarise(ledger, fork)
+    summary = core.call(api.forks.summary(fork))
+    if not fork.is_on_disk:
+        return Reading(summary, at=started)
     is_same = last.summary and last.summary.tree == summary.tree
     if not is_same or started - last.sized_at > SIZE_SECONDS:
-        last = replace(last, size=size_of(fork), sized_at=started)
+        last = replace(last, size=core.call(api.forks.size(fork)), sized_at=started)
     now = time.monotonic()
     return replace(last, summary=summary, problem="", at=now, took=now - started)

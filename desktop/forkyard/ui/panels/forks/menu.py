@@ -2,7 +2,7 @@
 
 from PySide6.QtWidgets import QMenu
 
-from forkyard.forks.listing import ListedFork
+from forkyard.api.values.forks import ListedFork
 from forkyard.ui.panels.forks.commands import ForkCommands
 from forkyard.ui.widgets import action
 

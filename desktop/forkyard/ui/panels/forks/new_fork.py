@@ -1,30 +1,16 @@
 """Asks for a fork to work in by hand."""
 
-from dataclasses import dataclass
-from functools import partial
-
 from PySide6.QtWidgets import QCheckBox, QLineEdit, QWidget
 
-from forkyard.forks.create.creation import create_fork
-from forkyard.forks.providers.registry import provider_named, provider_names
-from forkyard.forks.records import Fork
-from forkyard.projects.registry import Project
-from forkyard.projects.repository import Repository
-from forkyard.projects.settings import project_settings
-from forkyard.settings.schema import Settings
+from forkyard import api
+from forkyard.api.forks import Choices
+from forkyard.api.values.forks import Fork
+from forkyard.api.values.projects import Project
 from forkyard.system.text import plural
 from forkyard.ui.context import Context
 from forkyard.ui.panels.forks.commands import ForkCommands
 from forkyard.ui.widgets import Dialog, label, row, surface
 from forkyard.ui.widgets.fields import choice, field, suggest
-
-
-@dataclass(frozen=True)
-class Choices:
-    settings: Settings
-    providers: dict[str, tuple[str, bool]]  # How each works, and whether it is local.
-    refs: list[str]
-    uncommitted: int
 
 
 class NewForkDialog(Dialog):
@@ -48,29 +34,23 @@ class NewForkDialog(Dialog):
         self._provider.currentIndexChanged.connect(self._follow_provider)
         self.submit_button.setEnabled(False)
         self._name.setFocus()
-        context.load(self, "choices", partial(_read, project), self._offer, self.show_error)
+        context.query(self, "choices", api.forks.choices(project), self._offer, self.show_error)
 
     def submit(self) -> None:
         context, opener = self._context, self._opener
-        create = partial(
-            create_fork,
-            context.ledger,
+        create = api.forks.create(
             self._project,
             self._name.text(),
             provider=self._provider.currentText(),
             ref=self._ref.currentText().strip() or None,
             include_dirty=self._dirty.isEnabled() and self._dirty.isChecked(),
             host=self._remote_host.currentData(),
-            sandboxed=bool(self._choices and self._choices.settings.permissions == "sandbox"),
         )
 
         def created(fork: Fork) -> None:
             ForkCommands(context, opener, fork).set_up()
 
-        making = context.act_in_steps(
-            "Making the fork", lambda report: create(progress=report), **self.working(created)
-        )
-        self.follow(making)
+        self.follow(context.act("Making the fork", create, **self.working(created)))
 
     def _offer(self, choices: Choices) -> None:
         self._choices, settings = choices, choices.settings
@@ -90,13 +70,3 @@ class NewForkDialog(Dialog):
             self._how.setText(how)
             self._where.setVisible(not shares_files)
             self._dirty.setEnabled(shares_files and choices.uncommitted > 0)
-
-
-def _read(project: Project) -> Choices:
-    repository, providers = Repository(project.path), map(provider_named, provider_names())
-    return Choices(
-        project_settings(project),
-        {each.name: (each.describe(project.path), each.shares_files) for each in providers},
-        repository.refs("heads", "tags", "remotes"),
-        repository.count_uncommitted(),
-    )

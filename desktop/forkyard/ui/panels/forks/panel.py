@@ -6,13 +6,12 @@ from PySide6.QtCore import QModelIndex, QPoint, Qt
 from PySide6.QtGui import QGuiApplication, QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QMenu, QToolButton, QWidget
 
-from forkyard.forks.events import ForkEvent, ForkMerged
-from forkyard.ledger.envelope import Envelope
-from forkyard.ledger.events import is_one_of
-from forkyard.runs.events import RunEnded
+from forkyard import api
+from forkyard.api.forks import Line
+from forkyard.api.values.events import Envelope, ForkEvent, ForkMerged, RunEnded, is_one_of
 from forkyard.ui.context import Context
 from forkyard.ui.panels.forks.cleaning import CleanUpDialog, SnapshotsDialog
-from forkyard.ui.panels.forks.columns import NAME, NAME_WIDTH, STATE, Line, columns, fetch
+from forkyard.ui.panels.forks.columns import NAME, NAME_WIDTH, STATE, columns
 from forkyard.ui.panels.forks.commands import ForkCommands
 from forkyard.ui.panels.forks.gauge import Gauge
 from forkyard.ui.panels.forks.menu import fill_fork_menu
@@ -111,7 +110,9 @@ class ForksPanel(QWidget):
         context, with_removed = self._context, self._with_removed.isChecked()
         project_id = context.project.id if context.project else None
         self.corner.setEnabled(project_id is not None)
-        self.rows.set_fetch(partial(fetch, context.ledger, project_id, with_removed))
+        self.rows.set_fetch(
+            lambda page: api.forks.page(project_id, with_removed, page.after, page.limit)
+        )
 
     def _follow(self, events: list[Envelope]) -> None:
         # After a merge all are behind, and a run's end does not name its fork.

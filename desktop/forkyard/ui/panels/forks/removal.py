@@ -1,12 +1,10 @@
 """Shows what removing a fork would do, and asks for its path."""
 
-from functools import partial
-
 from PySide6.QtWidgets import QLineEdit, QWidget
 from shiboken6 import isValid
 
-from forkyard.forks.records import Fork
-from forkyard.forks.remove.removal import Preview, confirms, preview_removal, remove_fork
+from forkyard import api
+from forkyard.api.values.forks import Fork, Preview, confirms
 from forkyard.system.text import first_line
 from forkyard.ui.context import Context
 from forkyard.ui.theme import code_font
@@ -38,12 +36,12 @@ class RemovalDialog(Dialog):
 
     def submit(self) -> None:
         context, fork = self._context, self._fork
-        removing = partial(remove_fork, context.ledger, fork, self.typed.text())
+        removing = api.forks.remove(fork, self.typed.text())
         callbacks = self.working(
             lambda _: context.notify(f"Removed {fork.name}. Restore brings it back.")
         )
         self._may_remove = False
-        self.follow(context.act_in_steps(f"Removing {fork.name}", removing, **callbacks))
+        self.follow(context.act(f"Removing {fork.name}", removing, **callbacks))
 
     def show_error(self, error: Exception | str) -> None:
         super().show_error(error)
@@ -57,8 +55,8 @@ class RemovalDialog(Dialog):
         self.error.hide()
         self._again.hide()
         self._enable()
-        previewing = partial(preview_removal, self._context.ledger, self._fork)
-        self._context.load(self, "preview", previewing, self._show_preview, self.show_error)
+        previewing = api.forks.preview(self._fork)
+        self._context.query(self, "preview", previewing, self._show_preview, self.show_error)
 
     def _show_preview(self, preview: Preview) -> None:
         kept, *warnings = preview.lines()

@@ -6,8 +6,9 @@ from functools import partial
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
-from forkyard.projects.registry import Project
-from forkyard.seats.handoffs.tuning import Suggestion, apply_suggestion
+from forkyard import api
+from forkyard.api.values.projects import Project
+from forkyard.api.values.seats import Suggestion
 from forkyard.ui.context import Context
 from forkyard.ui.theme import ui_font
 from forkyard.ui.widgets import ElidedLabel, button, clear, column, divider, row, set_tooltip
@@ -53,5 +54,5 @@ class Advice(QWidget):
             )
             self.applied.emit()
 
-        apply = partial(apply_suggestion, project, suggestion)
+        apply = api.handoffs.apply(project, suggestion)
         self._context.act("Saving the setting", apply, done)

@@ -6,9 +6,7 @@ from PySide6.QtCore import QEvent, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QFocusEvent, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QSizePolicy, QToolTip, QWidget
 
-from forkyard.seats.conversation.progress import swap_summary
-from forkyard.seats.handoffs.fill_history import FillHistory
-from forkyard.seats.handoffs.log import Handoff
+from forkyard.api.values.seats import FillHistory, Handoff, swap_summary
 from forkyard.ui.conversation.documents import clock_time
 from forkyard.ui.panels.handoffs.plot import Plot
 from forkyard.ui.theme import colours, ui_font

@@ -1,23 +1,15 @@
 """The Handoffs dock: one seat's context fill, the project's swaps, and what they suggest."""
 
-from dataclasses import dataclass, replace
 from functools import partial
 
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QBoxLayout, QMenu, QStackedLayout, QWidget
-from sqlalchemy import Connection
 
-from forkyard.ledger.envelope import Envelope
-from forkyard.ledger.events import is_one_of
-from forkyard.projects.registry import Project
-from forkyard.runs.records import titles_of
-from forkyard.seats.events import FillReported, Occupied
-from forkyard.seats.handoffs.events import HandoffEvent
-from forkyard.seats.handoffs.fill_history import FillHistory, extended
-from forkyard.seats.handoffs.log import Handoff, handoff_to, list_handoffs
-from forkyard.seats.handoffs.tuning import MOST_EVIDENCE, Suggestion, project_suggestions
-from forkyard.seats.records import Seat, working_seats
+from forkyard import api
+from forkyard.api.handoffs import Charted
+from forkyard.api.values.events import Envelope, FillReported, HandoffEvent, Occupied, is_one_of
+from forkyard.api.values.seats import Handoff, Seat, Suggestion
 from forkyard.system.errors import explain
 from forkyard.system.text import first_line
 from forkyard.ui.context import Context
@@ -30,7 +22,6 @@ from forkyard.ui.theme import ui_font
 from forkyard.ui.widgets import (
     ElidedLabel,
     EmptyState,
-    Page,
     Table,
     action,
     column,
@@ -40,19 +31,11 @@ from forkyard.ui.widgets import (
     surface,
 )
 
-SEATS_OFFERED = 20
 STACKED_FROM_HEIGHT = 340
 _NOTHING_YET = (
     "No context to show yet",
     "Start a run or ask the lead. How full each session gets, and every handoff, appears here.",
 )
-
-
-@dataclass(frozen=True)
-class _Charted:
-    seats: list[Seat]  # The one in the chart comes first.
-    curve: FillHistory
-    swaps: list[Handoff]
 
 
 class HandoffsPanel(QWidget):
@@ -122,7 +105,7 @@ class HandoffsPanel(QWidget):
         if self.isVisible():
             self._is_stale, self._is_loading = False, True
             project, known = self._context.project, self.chart.curve
-            read = partial(_read_chart, project=project, wanted=self._wanted, known=known)
+            read = api.handoffs.chart(project, self._wanted, known)
             self._context.query(self, "chart", read, self._show_chart, self._show_error)
 
     def _load_log(self) -> None:
@@ -136,11 +119,13 @@ class HandoffsPanel(QWidget):
             show([])
             self._context.report(error)
 
-        self.table.rows.set_fetch(partial(_read_page, project_id=project.id))
-        read = partial(project_suggestions, project=project)
+        self.table.rows.set_fetch(
+            lambda page: api.handoffs.page(project.id, page.after, page.limit)
+        )
+        read = api.handoffs.suggestions(project)
         self._context.query(self, "advice", read, show, unknown)
 
-    def _show_chart(self, charted: _Charted) -> None:
+    def _show_chart(self, charted: Charted) -> None:
         self._seats, self._is_loading = charted.seats, False
         seat = next(iter(charted.seats), None)
         self._empty.set_text(*_NOTHING_YET)
@@ -177,7 +162,7 @@ class HandoffsPanel(QWidget):
         def show(whole: Handoff | None) -> None:
             show_text(self, "Brief", (whole or swap).swap.brief)
 
-        read = partial(handoff_to, seat=swap.seat, occupant=swap.swap.to_session)
+        read = api.handoffs.with_brief(swap.seat, swap.swap.to_session)
         self._context.query(self, "brief", read, show)
 
     def _show_menu(self, swap: Handoff, place: QPoint) -> None:
@@ -192,23 +177,3 @@ class HandoffsPanel(QWidget):
 
 def _name(seat: Seat) -> str:
     return literal(first_line(agent_name(seat.agent, seat.run_id), 22))
-
-
-def _read_chart(
-    db: Connection, *, project: Project | None, wanted: str, known: FillHistory
-) -> _Charted:
-    seats = working_seats(db, project.id, wanted, SEATS_OFFERED) if project else []
-    if not seats:
-        return _Charted([], FillHistory(""), [])
-    seat, titles = seats[0].id, titles_of(db, (each.run_id for each in seats))
-    names = {each.id: titles.get(each.run_id, each.agent) for each in seats}
-    seats = [replace(s, agent="Review of " * (s.role == "reviewer") + names[s.id]) for s in seats]
-    swaps = list_handoffs(db, seat=seat, limit=MOST_EVIDENCE, briefs=False)
-    return _Charted(seats, extended(db, known if known.seat == seat else FillHistory(seat)), swaps)
-
-
-def _read_page(db: Connection, page: Page[Handoff], *, project_id: str) -> list[Handoff]:
-    before = page.after.seq if page.after else None
-    found = list_handoffs(db, project_id=project_id, before=before, limit=page.limit, briefs=False)
-    titles = titles_of(db, (each.run_id for each in found))
-    return [replace(each, agent=titles.get(each.run_id, each.agent)) for each in found]

@@ -8,9 +8,7 @@ from statistics import median
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFontMetricsF, QPainter, QPen, QPolygonF
 
-from forkyard.seats.handoffs.fill_history import Point, sessions_of
-from forkyard.seats.handoffs.log import Handoff
-from forkyard.seats.handoffs.tuning import mark_of
+from forkyard.api.values.seats import Handoff, Point, mark_of, sessions_of
 from forkyard.ui.conversation.documents import clock_time
 from forkyard.ui.theme import Tone, colours, ui_font
 

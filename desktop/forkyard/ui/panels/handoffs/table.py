@@ -6,12 +6,15 @@ from typing import Any
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QIcon
 
-from forkyard.seats.conversation.progress import swap_summary
-from forkyard.seats.handoffs.log import Handoff
-from forkyard.seats.handoffs.metrics import CALLS_MEASURED, PROMPTS_MEASURED
-from forkyard.seats.handoffs.tuning import mark_of
-from forkyard.seats.handoffs.wording import COLUMNS
-from forkyard.seats.records import LEAD
+from forkyard.api.values.seats import (
+    CALLS_MEASURED,
+    COLUMNS,
+    LEAD,
+    PROMPTS_MEASURED,
+    Handoff,
+    mark_of,
+    swap_summary,
+)
 from forkyard.ui.context import Context
 from forkyard.ui.conversation.documents import clock_time
 from forkyard.ui.panels.handoffs.plot import MARK_TONES

@@ -1,34 +1,13 @@
 """The row of choices that narrows the ledger to a kind, an agent or a run."""
 
-from dataclasses import dataclass
-
 from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtWidgets import QComboBox, QWidget
-from sqlalchemy import Connection
 
-from forkyard.ledger.export import Filter, stored_kinds
-from forkyard.presence.queries import offline_agents, present_agents
-from forkyard.presence.subjects import ledger_filter
-from forkyard.runs.records import get_run, list_runs
+from forkyard import api
+from forkyard.api.events import Choice, Options
 from forkyard.system.text import first_line
 from forkyard.ui.context import Context
 from forkyard.ui.widgets import row
-
-LISTED = 100
-
-Options = dict[str, str]  # Each value, and the words for it.
-
-
-@dataclass(frozen=True)
-class Choice:
-    kind: str = ""
-    agent: str = ""
-    run: str = ""
-
-    def resolve(self, db: Connection) -> Filter:
-        run = get_run(db, self.run) if self.run else None
-        ids = (run.id, run.fork_id) if run else None
-        return ledger_filter(db, kind=self.kind, agent=self.agent, run=ids)
 
 
 class _Picker(QComboBox):
@@ -82,8 +61,7 @@ class Filters(QWidget):
         return self.kind.findData(kind) >= 0
 
     def load_options(self) -> None:
-        open_run = self._open_run
-        self._context.query(self, "options", lambda db: _options(db, open_run), self._offer)
+        self._context.query(self, "options", api.events.options(self._open_run), self._offer)
 
     def _note_run(self, run_id: str) -> None:
         # However old, the run that is open in the window is on offer.
@@ -94,13 +72,3 @@ class Filters(QWidget):
     def _offer(self, options: list[Options]) -> None:
         for picker, offered in zip(self._pickers, options, strict=True):
             picker.offer(offered)
-
-
-def _options(db: Connection, open_run: str) -> list[Options]:
-    kinds: Options = {}
-    for kind in stored_kinds(db):
-        family, dot, _ = kind.partition(".")
-        kinds |= {family + dot: f"{family}.*", kind: kind}
-    agents = present_agents(db) + offline_agents(db, limit=LISTED)
-    runs = ([get_run(db, open_run)] if open_run else []) + list_runs(db, limit=LISTED)
-    return [kinds, {each.name: each.name for each in agents}, {run.id: run.title for run in runs}]

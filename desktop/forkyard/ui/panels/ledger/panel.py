@@ -2,21 +2,19 @@
 
 import json
 import time
-from collections.abc import Sequence
 from pathlib import Path
 
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QIcon, QShowEvent
 from PySide6.QtWidgets import QApplication, QFileDialog, QMenu, QPlainTextEdit, QWidget
-from sqlalchemy import Connection
 
-from forkyard.ledger.envelope import Envelope
-from forkyard.ledger.events import Event
-from forkyard.ledger.export import ExportedEvent, json_line, read_page
+from forkyard import api
+from forkyard.api.events import Choice
+from forkyard.api.requests import Call
+from forkyard.api.values.events import Envelope, Event, ExportedEvent, json_line
 from forkyard.system.text import plural
 from forkyard.ui.context import Context
-from forkyard.ui.panels.ledger.exporting import export_events
-from forkyard.ui.panels.ledger.filters import Choice, Filters
+from forkyard.ui.panels.ledger.filters import Filters
 from forkyard.ui.theme import code_font, colours, icon
 from forkyard.ui.widgets import (
     Column,
@@ -119,9 +117,8 @@ class LedgerPanel(QWidget):
     def _start_again(self) -> None:
         choice = self._filters.choice()
 
-        def fetch(db: Connection, page: Page[ExportedEvent]) -> Sequence[ExportedEvent]:
-            before = page.after.seq if page.after else None
-            return read_page(db, choice.resolve(db), before=before, limit=page.limit)
+        def fetch(page: Page[ExportedEvent]) -> Call[list[ExportedEvent]]:
+            return api.events.page(choice, page.after.seq if page.after else None, page.limit)
 
         self._newer.hide()
         self._table.scrollToTop()
@@ -167,8 +164,8 @@ class LedgerPanel(QWidget):
 
     def _export(self, file: str) -> None:
         context, choice = self._context, self._filters.choice()
-        context.act_in_steps(
+        context.act(
             "Exporting the ledger",
-            lambda report: export_events(choice, Path(file), report),
+            api.events.export_apart(choice, Path(file)),
             lambda count: context.notify(f"Exported {plural(count, 'event')} to {file}."),
         )

@@ -6,13 +6,13 @@ from PySide6.QtCore import QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter
 from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem, QWidget
 
-from forkyard.runs.reports.inbox import COUNTED_AT_MOST, InboxRow, Section
-from forkyard.runs.status import MERGEABLE
-from forkyard.runs.wording import size
+from forkyard.api.lines import Look
+from forkyard.api.looks import conflict_of, goal_look, look_of
+from forkyard.api.overview import Facts
+from forkyard.api.values.runs import COUNTED_AT_MOST, MERGEABLE, InboxRow, Section, size
 from forkyard.system.text import duration, printable
 from forkyard.ui.context import Context
-from forkyard.ui.overview import Facts, Overview
-from forkyard.ui.run.looks import Look, conflict_of, goal_look, look_of
+from forkyard.ui.overview import Overview
 from forkyard.ui.theme import colours, icon, ui_font
 from forkyard.ui.widgets import PagedModel
 from forkyard.ui.widgets.paged import Index
@@ -41,7 +41,7 @@ class RunDelegate(QStyledItemDelegate):
         self, view: QWidget, context: Context, rows: PagedModel[InboxRow], overview: Overview
     ) -> None:
         super().__init__(view)
-        self._clock, self._rows, self._overview = context.ledger.clock, rows, overview
+        self._clock, self._rows, self._overview = context.core.now, rows, overview
         self._large, self._small = _Writer(ui_font()), _Writer(ui_font(12))
         self._unread, self._heading = _Writer(ui_font(bold=True)), _Writer(ui_font(12, bold=True))
         self.folded: frozenset[str] = frozenset()

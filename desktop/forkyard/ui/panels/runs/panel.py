@@ -6,26 +6,42 @@ from PySide6.QtCore import QItemSelectionModel, QPoint, Qt, QTimer, Signal
 from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QComboBox, QLineEdit, QMenu, QWidget
 
-from forkyard.importers.ostraka.events import RunImported
-from forkyard.presence.events import Answered, Asked, AskWithdrawn
-from forkyard.runs.commands.table import offers_for
-from forkyard.runs.events import RunEvent
-from forkyard.runs.goals.events import GoalEvent
-from forkyard.runs.queue.dispatch import move_in_queue
-from forkyard.runs.reports.inbox import InboxRow
+from forkyard import api
+from forkyard.api.inbox import ARCHIVED, CURRENT, EVERYWHERE, QUEUE, Scope
+from forkyard.api.looks import conflict_of
+from forkyard.api.values.events import (
+    Answered,
+    Asked,
+    AskWithdrawn,
+    GoalEvent,
+    RunEvent,
+    RunImported,
+)
+from forkyard.api.values.runs import InboxRow, offers_for
 from forkyard.ui.context import Context
 from forkyard.ui.overview import Overview
 from forkyard.ui.panels.runs.delegate import RunDelegate, look_of_row
-from forkyard.ui.panels.runs.scopes import QUEUE, WHEN_EMPTY, Scope
 from forkyard.ui.panels.runs.several import SeveralRuns, merge_all
 from forkyard.ui.panels.runs.view import RunList
-from forkyard.ui.run.looks import conflict_of
 from forkyard.ui.run.offers import fill_menu
 from forkyard.ui.theme import ui_font
 from forkyard.ui.widgets import Column, EmptyState, PagedModel, column, named
 
 AGE_TICKS = 30
 TYPING_PAUSE_MS = 250
+_NO_RUNS = ("No runs yet", "Give an agent a task with New run. Each run shows here with its state.")
+WHEN_EMPTY = {
+    CURRENT: _NO_RUNS,
+    EVERYWHERE: _NO_RUNS,
+    QUEUE: (
+        "Nothing is queued",
+        "Runs that wait for a free slot show here, in the order they start. Drag one to move it.",
+    ),
+    ARCHIVED: (
+        "Nothing is archived",
+        "Right-click a finished run and choose Archive to move it here.",
+    ),
+}
 _WITH_FOCUS = Qt.ShortcutContext.WidgetShortcut
 
 
@@ -103,7 +119,6 @@ class RunsPanel(QWidget):
             project.id if project else None,
             self.filter.text(),
             self._delegate.folded,
-            self._context.settings,
         )
         self.corner.setFixedWidth(self.corner.fontMetrics().horizontalAdvance(scope.name) + 38)
         self.view.setUniformItemSizes(not scope.is_inbox)
@@ -113,7 +128,10 @@ class RunsPanel(QWidget):
         # A keystroke loads only what is in sight, so its time does not depend on the matches.
         self._has_first_screen_only = bool(scope.search)
         self._typing_pause.stop()
-        self.rows.set_fetch(scope.fetch, self.view.screenful() if scope.search else None)
+        self.rows.set_fetch(
+            lambda page: api.inbox.page(scope, page.offset, page.limit, page.after),
+            self.view.screenful() if scope.search else None,
+        )
 
     def _load_the_rest(self) -> None:
         self._has_first_screen_only = False
@@ -177,9 +195,7 @@ class RunsPanel(QWidget):
             self._open(chosen[0])
 
     def _move(self, item: InboxRow, before: InboxRow | None) -> None:
-        moving = partial(
-            move_in_queue, self._context.ledger, item.key, before.key if before else None
-        )
+        moving = api.runs.move(item.key, before.key if before else None)
         self._context.act("Reordering the queue", moving)
 
     def _enter_list(self) -> None:

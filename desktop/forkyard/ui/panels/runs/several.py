@@ -1,17 +1,13 @@
 """Merging, cancelling and archiving many runs at once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from PySide6.QtWidgets import QMenu, QWidget
 
-from forkyard.ledger.store import Ledger
-from forkyard.projects.registry import Project
-from forkyard.runs.commands import actions, table
-from forkyard.runs.merging.entries import MergeOptions
-from forkyard.runs.merging.requests import enqueue_all, ready_to_merge
-from forkyard.runs.records import Run
-from forkyard.system.errors import ForkyardError
+from forkyard import api
+from forkyard.api.requests import Call
+from forkyard.api.values.runs import MergeOptions, Run, table
 from forkyard.system.text import first_line, plural
 from forkyard.ui.context import Context
 from forkyard.ui.overview import Overview
@@ -19,44 +15,40 @@ from forkyard.ui.widgets import action, button, row
 
 
 def merge_all(context: Context) -> None:
-    def queue(project: Project) -> dict[Run, str]:
-        ready, skipped = ready_to_merge(context.ledger, project)
+    def queue(found: tuple[list[Run], list[tuple[Run, str]]]) -> None:
+        ready, skipped = found
         if not (ready or skipped):
             context.notify("No run is ready to merge.")
-        return skipped | _merge(context.ledger, ready)
+            return
+        telling = partial(_tell, context, "merged", ready, skipped=skipped)
+        context.act("Queueing", _merge([run.id for run in ready]), telling)
 
     if context.project:
-        context.act("Queueing", partial(queue, context.project), partial(_tell, context, "merged"))
+        context.act("Queueing", api.merges.ready(context.project), queue)
 
 
-def _merge(ledger: Ledger, runs: Sequence[Run]) -> dict[Run, str]:
-    oldest_first = sorted(runs, key=lambda run: run.position)
-    _, refused = enqueue_all(ledger, [run.id for run in oldest_first], MergeOptions())
-    return {run: str(refused[run.id]) for run in runs if run.id in refused}
+def _merge(run_ids: Sequence[str]) -> Call[Mapping[str, object]]:
+    return api.merges.merge(run_ids, MergeOptions()).then(lambda queued: queued.refused)
 
 
-def _archive(ledger: Ledger, runs: Sequence[Run]) -> dict[Run, str]:
-    refused = {}
-    for run in runs:
-        try:
-            actions.archive(ledger, run.id)
-        except ForkyardError as error:
-            refused[run] = str(error)
-    return refused
-
-
-def _tell(context: Context, done: str, refused: dict[Run, str]) -> None:
-    if refused:
-        lines = [f"“{run.title}”: {first_line(why, 300)}" for run, why in refused.items()]
-        context.show_error("\n".join([f"Not {done}: {plural(len(refused), 'run')}.", *lines]))
+def _tell(
+    context: Context,
+    done: str,
+    runs: Sequence[Run],
+    refused: Mapping[str, object],
+    skipped: Sequence[tuple[Run, str]] = (),
+) -> None:
+    if left := [*skipped, *((run, str(refused[run.id])) for run in runs if run.id in refused)]:
+        lines = [f"“{run.title}”: {first_line(why, 300)}" for run, why in left]
+        context.show_error("\n".join([f"Not {done}: {plural(len(left), 'run')}.", *lines]))
 
 
 _COMMANDS: dict[
-    str, tuple[table.Command, Callable[[Ledger, Sequence[Run]], dict[Run, str]], str]
+    str, tuple[table.Command, Callable[[Sequence[str]], Call[Mapping[str, object]]], str]
 ] = {
     "Merge": (table.MERGE, _merge, "merged"),
-    "Cancel": (table.CANCEL, actions.cancel_all, "cancelled"),
-    "Archive": (table.ARCHIVE, _archive, "archived"),
+    "Cancel": (table.CANCEL, api.runs.cancel_all, "cancelled"),
+    "Archive": (table.ARCHIVE, api.runs.archive_all, "archived"),
 }
 
 
@@ -93,8 +85,5 @@ class SeveralRuns(QWidget):
 
     def _perform(self, verb: str) -> None:
         context, (_, perform, done) = self._context, _COMMANDS[verb]
-        context.act(
-            verb,
-            partial(perform, context.ledger, self._taking(verb)),
-            partial(_tell, context, done),
-        )
+        runs = sorted(self._taking(verb), key=lambda run: run.position)
+        context.act(verb, perform([run.id for run in runs]), partial(_tell, context, done, runs))

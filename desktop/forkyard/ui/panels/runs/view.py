@@ -4,7 +4,7 @@ from PySide6.QtCore import QPoint, Qt, Signal
 from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QApplication, QListView
 
-from forkyard.runs.reports.inbox import InboxRow, Section
+from forkyard.api.values.runs import InboxRow, Section
 from forkyard.ui.panels.runs.delegate import MERGE_ALL_WIDTH, ROW_HEIGHT
 from forkyard.ui.theme import colours
 from forkyard.ui.widgets import PagedModel

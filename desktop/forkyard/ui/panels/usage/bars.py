@@ -7,9 +7,18 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import Literal, NamedTuple
 
-from forkyard.usage.amounts import Cost, cost_notes, short_count, sum_costs
-from forkyard.usage.days import Step, steps_between
-from forkyard.usage.report import Amount, Grouping, Report, sum_amounts
+from forkyard.api.values.usage import (
+    Amount,
+    Cost,
+    Grouping,
+    Report,
+    Step,
+    cost_notes,
+    short_count,
+    steps_between,
+    sum_amounts,
+    sum_costs,
+)
 
 Measure = Literal["tokens", "all_tokens", "cost"]
 TITLES = {

@@ -10,6 +10,7 @@ from PySide6.QtCore import QDate, Signal
 from PySide6.QtGui import QActionGroup
 from PySide6.QtWidgets import QButtonGroup, QDateEdit, QFormLayout, QMenu, QWidget
 
+from forkyard.api.usage import range_on
 from forkyard.ui.panels.usage.view import Choice
 from forkyard.ui.widgets import Dialog, action, button, icon_button, menu_button, row
 from forkyard.ui.widgets.fields import padded
@@ -85,7 +86,7 @@ class Controls(QWidget):
 
     def _ask_for_dates(self) -> None:
         today = date.today()
-        first, last = self.choice.range_on(today)
+        first, last = range_on(today, self.choice.days)
         dialog = DatesDialog(self, first or today - timedelta(29), last or today)
         dialog.accepted.connect(lambda: self._choose(days=dialog.days()))
         dialog.open()

@@ -1,14 +1,14 @@
 """The Usage dock's Limits page: each window of each subscription."""
 
+from forkyard.api.values.usage import Quota
 from forkyard.ui.context import Context
 from forkyard.ui.frame.meters import age, resets, tone_of, used
 from forkyard.ui.widgets import Column, EmptyState, PagedModel, Table
-from forkyard.usage.quota import Quota
 
 
 class LimitTable(Table[Quota]):
     def __init__(self, context: Context) -> None:
-        clock = context.ledger.clock
+        clock = context.core.now
         columns: list[Column[Quota]] = [
             Column("Backend", lambda quota: quota.backend),
             Column("Limit", lambda quota: quota.length),

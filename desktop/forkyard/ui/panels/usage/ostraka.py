@@ -6,22 +6,18 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog, QPlainTextEdit, QWidget
 from shiboken6 import isValid
 
-from forkyard.importers.ostraka.importer import ImportResult, import_workspace
-from forkyard.projects.registry import Project, get_project
+from forkyard import api
+from forkyard.api.values.projects import Project
+from forkyard.api.values.usage import ImportResult
 from forkyard.system.text import printable
-from forkyard.ui.background.activity import Report
 from forkyard.ui.context import Context
 from forkyard.ui.widgets import Dialog, label
 
 
 def import_ostraka(context: Context, parent: QWidget) -> None:
     def start(folder: str) -> None:
-        def work(report: Report) -> tuple[ImportResult, list[Project]]:
-            result = import_workspace(context.ledger, Path(folder), report)
-            with context.ledger.read() as db:
-                return result, [get_project(db, each) for each in result.projects]
-
-        context.act_in_steps("Importing runs", work, lambda done: _tell(context, parent, *done))
+        importing = api.usage.import_ostraka(Path(folder))
+        context.act("Importing runs", importing, lambda done: _tell(context, parent, *done))
 
     dialog = QFileDialog(parent.window(), "Choose an ostraka workspace", str(Path.home()))
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)

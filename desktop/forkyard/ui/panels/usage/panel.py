@@ -6,9 +6,15 @@ from functools import partial
 from PySide6.QtGui import QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QBoxLayout, QMenu, QStackedWidget, QWidget
 
-from forkyard.importers.ostraka.events import RunImported
-from forkyard.projects.events import ProjectEvent
-from forkyard.runs.events import RunEnded, RunMerged, RunQueued
+from forkyard.api.values.events import (
+    ProjectEvent,
+    QuotaReported,
+    RunEnded,
+    RunImported,
+    RunMerged,
+    RunQueued,
+    UsageRecorded,
+)
 from forkyard.system.errors import explain
 from forkyard.ui.context import Context
 from forkyard.ui.panels.usage.chart import Chart
@@ -19,7 +25,6 @@ from forkyard.ui.panels.usage.tables import ScoreTable, UsageTable
 from forkyard.ui.panels.usage.transcripts import TranscriptStrip
 from forkyard.ui.panels.usage.view import View, load_view
 from forkyard.ui.widgets import EmptyState, action, column, row, surface
-from forkyard.usage.events import QuotaReported, UsageRecorded
 
 SECONDS_BETWEEN_READINGS = 60
 NARROW = 560
@@ -54,10 +59,8 @@ class UsagePanel(QWidget):
 
     def refresh(self) -> None:
         self._is_stale, self._is_loading = False, True
-        context, choice = self._context, self.corner.choice
-        now = context.ledger.clock()
-        load = partial(load_view, settings=context.settings, choice=choice, now=now)
-        context.query(self, "view", load, self._show_view, self._show_error)
+        view = load_view(self.corner.choice)
+        self._context.query(self, "view", view, self._show_view, self._show_error)
 
     def showEvent(self, event: QShowEvent) -> None:
         self._catch_up()
@@ -70,7 +73,7 @@ class UsagePanel(QWidget):
     def _catch_up(self) -> None:
         self._seconds = 0
         self.transcripts.keep_up()
-        if self.view and self._context.ledger.clock() >= self.view.day_ends:
+        if self.view and self._context.core.now() >= self.view.day_ends:
             self._is_stale = True
 
     def _note_change(self) -> None:

@@ -7,14 +7,13 @@ from PySide6.QtCore import QBuffer, QPointF, QRectF, Qt
 from PySide6.QtGui import QFontMetricsF, QImage, QPainter
 from PySide6.QtWidgets import QApplication
 
+from forkyard.api.values.usage import Grouping, Report, Step
 from forkyard.system.errors import ForkyardError
 from forkyard.system.files import write_atomically
 from forkyard.system.text import first_line
 from forkyard.ui.panels.usage.bars import Bars, bars_of
 from forkyard.ui.panels.usage.painting import Plot, colour_of
 from forkyard.ui.theme import apply_theme, colours, ui_font
-from forkyard.usage.days import Step
-from forkyard.usage.report import Grouping, Report
 
 WIDTH, HEIGHT, SCALE = 960, 480, 2
 _MARGIN, _LINE = 24, 22

@@ -7,14 +7,14 @@ from typing import Any
 from PySide6.QtCore import QSize
 from PySide6.QtGui import QColor, QFontMetrics, QIcon, QPixmap
 
-from forkyard.runs.reports.scorecard import HEADINGS, Score
+from forkyard.api.values.runs import HEADINGS, Score
+from forkyard.api.values.usage import DASH, cost_notes, short_count
 from forkyard.ui.context import Context
 from forkyard.ui.panels.usage.bars import Bars, exact
 from forkyard.ui.panels.usage.painting import colour_of
 from forkyard.ui.panels.usage.view import Line, View
 from forkyard.ui.theme import Tone, backend_colour, ui_font
 from forkyard.ui.widgets import Column, EmptyState, PagedModel, Table
-from forkyard.usage.amounts import DASH, cost_notes, short_count
 
 _COUNTS = ("In", "Out", "Cache read", "Cache write", "Combined")
 # In a narrow dock, the last of these are left to the tooltip.

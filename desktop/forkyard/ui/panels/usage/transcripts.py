@@ -1,20 +1,18 @@
 """The strip above the chart: asks before transcripts are read, then tells how that went."""
 
 import threading
+from functools import partial
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QProgressBar, QWidget
 
-from forkyard.ledger.store import Ledger
-from forkyard.runs.start.demo import is_demo
-from forkyard.settings.files import edit_file
-from forkyard.settings.toml_text import user_file
+from forkyard import api
+from forkyard.api.values.usage import Imported
 from forkyard.system.errors import explain
 from forkyard.system.text import byte_size, plural
+from forkyard.ui.background.activity import StoppedError
 from forkyard.ui.context import Context
 from forkyard.ui.widgets import Dialog, ElidedLabel, button, column, label, row, surface
-from forkyard.usage.transcripts.reading import Reading
-from forkyard.usage.transcripts.store import Imported, store_reading
 
 QUESTION = (
     "Chart all your agent use? Forkyard can read the transcripts of Claude Code, Codex, "
@@ -25,21 +23,15 @@ QUESTION = (
 class ReadingWork:
     """One reading, shared by the thread that does it and the widget that shows it."""
 
-    def __init__(self, ledger: Ledger, closing: threading.Event) -> None:
+    def __init__(self, closing: threading.Event) -> None:
         self.done = self.total = self.seconds = 0
         self.cancelled = False
-        self._ledger, self._closing = ledger, closing
+        self._closing = closing
 
-    def run(self) -> Imported:
-        with Reading() as reading:
-            self.total = reading.total_bytes
-
-            def progress(done: int, _: int) -> None:
-                self.done = done
-                if self.cancelled or self._closing.is_set():
-                    reading.stop()
-
-            return store_reading(self._ledger, reading, progress)
+    def progress(self, done: int, total: int) -> None:
+        self.done, self.total = done, total
+        if self.cancelled or self._closing.is_set():
+            raise StoppedError
 
 
 class TranscriptStrip(QWidget):
@@ -69,7 +61,7 @@ class TranscriptStrip(QWidget):
         self._say("")
         context.ticked.connect(self._show_progress)
         context.settings_changed.connect(self.keep_up)
-        context.load(self, "demo", is_demo, self._begin)
+        context.query(self, "demo", api.new_run.is_demo(), self._begin)
 
     @property
     def is_offered(self) -> bool:
@@ -83,11 +75,7 @@ class TranscriptStrip(QWidget):
         if not allowed:
             self._cancel_reading()
         self._is_held = False
-        self._context.act(
-            "Saving the setting",
-            lambda: edit_file(user_file(), {("usage", "read_transcripts"): allowed}),
-            lambda _: self._context.reload_settings(),
-        )
+        self._context.save_setting(("usage", "read_transcripts"), allowed)
 
     def keep_up(self) -> None:
         """Read what is new, if the user lets it."""
@@ -99,8 +87,9 @@ class TranscriptStrip(QWidget):
     def read_now(self) -> None:
         if self.is_allowed and not self._work:
             self._is_held = False
-            self._work = ReadingWork(self._context.ledger, self._context.closing)
-            self._context.load(self, "read", self._work.run, self._finish, self._fail)
+            self._work = ReadingWork(self._context.closing)
+            reading = partial(self._context.core.call, api.transcripts.read(), self._work.progress)
+            self._context.load(self, "read", reading, self._finish, self._fail)
             self._say(self._status.text() if self._details else "", self._more)
 
     def _begin(self, demo: bool) -> None:
@@ -124,23 +113,23 @@ class TranscriptStrip(QWidget):
             self._say(f"Reading transcripts: {read if work.total else 'looking'}", self._cancel)
 
     def _finish(self, imported: Imported) -> None:
-        work, self._work = self._work, None
+        self._work = None
         skipped = [f"{path}: {plural(n, 'line')}" for path, n in imported.skipped.items()]
         details = [*imported.problems, *skipped]
         self._details = [] if details == self._dismissed else details
         lines, places = sum(imported.skipped.values()), len(imported.problems)
         parts = [f"Skipped {plural(lines, 'unreadable transcript line')}."] if lines else []
         parts += [f"Could not read {plural(places, 'transcript source')}."] if places else []
-        if work and work.cancelled and work.done < work.total and self.is_allowed:
-            self._say("Reading was cancelled, so these totals are incomplete.", self._go_on)
-        else:
-            self._say(" ".join(parts) if self._details else "", self._more)
+        self._say(" ".join(parts) if self._details else "", self._more)
         if imported.changed:
             self.counted.emit()
 
     def _fail(self, error: Exception) -> None:
         self._work = None
-        self._say(f"These totals are incomplete. {explain(error)}", self._go_on)
+        words = f"These totals are incomplete. {explain(error)}"
+        if isinstance(error, StoppedError):
+            words = "Reading was cancelled, so these totals are incomplete."
+        self._say(words if self.is_allowed else "", self._go_on)
         self.counted.emit()
 
     def _show_details(self) -> None:

@@ -2,19 +2,25 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from datetime import date, timedelta
+from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import Connection
-
-from forkyard.runs.reports.scorecard import Score, cost_per_merge, score_columns, scorecard
-from forkyard.settings.schema import Settings
+from forkyard import api
+from forkyard.api.requests import Call
+from forkyard.api.usage import Days, Figures
+from forkyard.api.values.runs import Score, score_columns
+from forkyard.api.values.usage import (
+    COLUMNS,
+    Amount,
+    Cost,
+    Grouping,
+    Quota,
+    Report,
+    Step,
+    first_day,
+)
 from forkyard.ui.panels.usage.bars import Bars, Measure, bars_of, names_of
-from forkyard.usage.amounts import Cost
-from forkyard.usage.days import Step, day_of, first_day, span_of, zone_named
-from forkyard.usage.quota import Quota, quotas
-from forkyard.usage.report import COLUMNS, Amount, Grouping, Report, usage_report
 
 
 @dataclass(frozen=True)
@@ -23,18 +29,13 @@ class Choice:
     with_cache: bool = False
     by: Grouping = "backend"
     step: Step | None = None  # With none, it suits the range.
-    days: int | tuple[date, date] | None = None  # The last so many, these, or all.
+    days: Days = None
 
     @property
     def measure(self) -> Measure:
         if self.page == "cost":
             return "cost"
         return "all_tokens" if self.with_cache else "tokens"
-
-    def range_on(self, today: date) -> tuple[date | None, date | None]:
-        if isinstance(self.days, int):
-            return today - timedelta(self.days - 1), today
-        return self.days or (None, None)
 
 
 class Line(NamedTuple):
@@ -55,8 +56,8 @@ class View:
     lines: list[Line]
     scores: list[Score]
     day_ends: float  # From then on, a range such as the last 7 days has moved.
-    quotas: Sequence[Quota] = ()
-    cpu_seconds: float = 0  # That loading it took.
+    quotas: Sequence[Quota]
+    cpu_seconds: float  # That loading it took.
 
     def exported(self) -> tuple[list[str], list[dict[str, Any]]]:
         """The columns and rows behind what is shown: a row for each part of each bar."""
@@ -70,22 +71,14 @@ class View:
         ]
 
 
-def load_view(db: Connection, settings: Settings, choice: Choice, now: float) -> View:
-    began = time.thread_time()
-    view = _view(db, settings, choice, now)
-    return replace(view, quotas=quotas(db, now), cpu_seconds=time.thread_time() - began)
+def load_view(choice: Choice) -> Call[View]:
+    reading = api.usage.figures(choice.by, choice.days, with_scores=choice.page == "scorecard")
+    return reading.then(partial(_view, choice))
 
 
-def _view(db: Connection, settings: Settings, choice: Choice, now: float) -> View:
-    zone = zone_named(settings.usage.timezone)
-    today = day_of(now, zone)
-    (first, last), day_ends = choice.range_on(today), span_of(today, today, zone)[1]
-    span = span_of(first, last, zone)
-    report = usage_report(db, settings, zone, choice.by, first, last)
-    bars = bars_of(report, choice.by, choice.measure, choice.step, first, last)
-    if choice.page == "scorecard":
-        return View(choice, report, bars, [], scorecard(db, settings, span), day_ends)
-    per_merge = cost_per_merge(db, settings, span, choice.by)
+def _view(choice: Choice, found: Figures) -> View:
+    began, report, per_merge = time.thread_time(), found.report, found.per_merge
+    bars = bars_of(report, choice.by, choice.measure, choice.step, found.first, found.last)
     runs, amounts = report.run_counts(lambda _, key: key), report.by_key()
     names = names_of(list(amounts), choice.by)
     # Backends are in id order. Of many models or projects, those with a colour come first.
@@ -94,4 +87,5 @@ def _view(db: Connection, settings: Settings, choice: Choice, now: float) -> Vie
     if len(lines) > 1:
         all_runs = report.run_counts(lambda *_: True)[True]
         lines.append(Line(None, "Total", all_runs, report.total(), Cost()))
-    return View(choice, report, bars, lines, [], day_ends)
+    seconds = found.cpu_seconds + time.thread_time() - began
+    return View(choice, report, bars, lines, found.scores, found.day_ends, found.quotas, seconds)

@@ -5,6 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from forkyard.api.lines import Tone
+from forkyard.api.requests import request
 from forkyard.diffs.following import follow_line
 from forkyard.diffs.model import Comparison, Side, Spot
 from forkyard.ledger.store import Ledger
@@ -17,12 +19,22 @@ from forkyard.runs.review.comments import as_comments
 from forkyard.runs.status import ME, RunStatus
 from forkyard.system.errors import ForkyardError
 from forkyard.system.text import printable
-from forkyard.ui.diff.comments.cards import Note
-from forkyard.ui.theme import Tone
 
 SEND, ADD, EDIT, REMOVE = "Send to author", "Add to reply", "Edit", "Remove"
 RESOLVE, REOPEN = "Resolve", "Reopen"
 _SERIOUS = ("blocker", "major")
+
+
+@dataclass(frozen=True)
+class Note:
+    key: str
+    spot: Spot
+    author: str
+    detail: str
+    text: str
+    actions: tuple[str, ...] = ()
+    tone: Tone = "muted"
+    place: str = ""  # Named on the card when the diff does not have its line.
 
 
 class Range(NamedTuple):
@@ -72,7 +84,8 @@ def severity_tone(severity: str) -> Tone:
     return "bad" if severity in _SERIOUS else "muted"
 
 
-def read_state(ledger: Ledger, run_id: str, picked: Range) -> State:
+@request
+def read(ledger: Ledger, run_id: str, picked: Range) -> State:
     started = time.monotonic()
     with ledger.read() as db:
         state = State(get_run(db, run_id), history_of(db, run_id), picked)

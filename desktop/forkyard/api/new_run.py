@@ -1,19 +1,22 @@
-"""What the New run box offers for a project, read off the UI thread."""
+"""What a new run can be, and starting it: alone, as a race or as a goal."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from forkyard.api.requests import request
 from forkyard.backends.interface import Capabilities
 from forkyard.backends.registry import backend_named, backend_names
 from forkyard.forks.providers.registry import provider_names
 from forkyard.forks.records import get_fork
+from forkyard.lead.planning import split_into_tasks
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import Project
 from forkyard.projects.repository import Repository
 from forkyard.projects.settings import project_settings
-from forkyard.runs.commands import table
+from forkyard.runs.commands import actions, table
 from forkyard.runs.records import Run, get_run, list_runs, titles_of
+from forkyard.runs.start import demo
 from forkyard.runs.start.attachments import check_attachments
 from forkyard.settings.schema import Settings
 from forkyard.system.errors import BadInputError
@@ -29,9 +32,15 @@ class Choices:
     fork_name: str | None
 
 
-def read_choices(
-    ledger: Ledger, project: Project, fork_id: str | None, after: str | None
-) -> Choices:
+start = request(actions.start_run)
+race = request(actions.start_race)
+split = request(split_into_tasks)
+start_demo = request(demo.start)
+is_demo = request(demo.is_demo)
+
+
+@request
+def choices(ledger: Ledger, project: Project, fork_id: str | None, after: str | None) -> Choices:
     settings = project_settings(project)
     with ledger.read() as db:
         recent = list_runs(db, project.id, archived=False, limit=200)
@@ -53,6 +62,7 @@ def read_choices(
     )
 
 
+@request
 def attachment_problem(settings: Settings, authors: Sequence[str], files: Sequence[Path]) -> str:
     """Why these authors cannot be given these files; empty if they can."""
     try:

@@ -1,7 +1,7 @@
 """How a run's state is drawn and worded, wherever the window lists it."""
 
-from dataclasses import dataclass
-
+from forkyard.api.lines import Look, Tone
+from forkyard.api.overview import Facts
 from forkyard.runs.goals.progress import goal_summary
 from forkyard.runs.goals.records import Goal
 from forkyard.runs.goals.rules import Progress
@@ -9,8 +9,6 @@ from forkyard.runs.records import Run
 from forkyard.runs.reports.inbox import Section, section_of
 from forkyard.runs.status import MERGEABLE, RunStatus
 from forkyard.runs.wording import summary
-from forkyard.ui.overview import Facts
-from forkyard.ui.theme import Tone
 from forkyard.usage.amounts import Cost
 
 NEEDS_YOU: tuple[str, Tone] = ("circle-alert", "warn")
@@ -28,13 +26,6 @@ MARKS: dict[RunStatus, tuple[str, Tone]] = {
     RunStatus.CANCELLED: ("ban", "muted"),
     RunStatus.UNFINISHED: ("circle", "muted"),
 }
-
-
-@dataclass(frozen=True)
-class Look:
-    icon: str
-    tone: Tone
-    words: str
 
 
 def look_of(run: Run, facts: Facts) -> Look:

@@ -1,0 +1,103 @@
+"""A seat's conversation, a page at a time, and the project's lead."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from sqlalchemy import Connection
+
+from forkyard.api.requests import request
+from forkyard.forks.records import list_forks
+from forkyard.lead import seat as lead_seats
+from forkyard.lead.actions import ask_lead as write_to_lead
+from forkyard.lead.seat import LeadState, lead_state
+from forkyard.ledger.queries import Stored
+from forkyard.presence.asks import OpenAsk, open_asks
+from forkyard.presence.pausing import is_paused
+from forkyard.runs.history import history_of
+from forkyard.runs.records import Run, get_run
+from forkyard.runs.start.attachments import IMAGE_SUFFIXES
+from forkyard.seats.commands import known_commands
+from forkyard.seats.conversation import pages
+from forkyard.seats.conversation.searching import entries_with
+from forkyard.seats.records import Seat, find_seat, get_seat, seats_of_run
+from forkyard.seats.tables import PromptState
+
+
+@dataclass(frozen=True)
+class Page:
+    """Some of a seat's events, oldest first, and how the seat stands now."""
+
+    events: list[Stored]
+    seat: Seat | None
+    undelivered: dict[int, str]
+    activity: str | None
+
+    @property
+    def waiting(self) -> int:
+        """How many of the user's messages no session has been given yet."""
+        states = self.undelivered.values() if self.seat and self.seat.occupant else ()
+        return sum(state == PromptState.WAITING for state in states)
+
+
+@dataclass(frozen=True)
+class RunSeats:
+    run: Run
+    seats: dict[str, Seat]
+    comments: int
+    folder: str
+
+
+@dataclass(frozen=True)
+class Lead:
+    seat: Seat | None = None
+    doing: LeadState = "idle"
+    paused: bool = False
+    asks: Sequence[OpenAsk] = ()
+
+
+seat = request(get_seat)
+find = request(entries_with)
+ask_lead = request(write_to_lead)
+stop_lead = request(lead_seats.stop_lead)
+wake_lead = request(lead_seats.wake_lead)
+
+
+@request
+def page(db: Connection, seat_id: str, place: pages.Place) -> Page:
+    found = find_seat(db, seat_id)
+    activity = pages.activity(db, found) if found else None
+    return Page(
+        pages.read_page(db, seat_id, place), found, pages.undelivered(db, seat_id), activity
+    )
+
+
+@request
+def image(path: str) -> bytes:
+    """An attached one. Empty if the file is gone, or is no image."""
+    with suppress(OSError):
+        if Path(path).suffix.lower() in IMAGE_SUFFIXES and Path(path).is_file():
+            return Path(path).read_bytes()
+    return b""
+
+
+@request
+def commands(backends: Sequence[str]) -> list[str]:
+    return sorted({name for backend in backends for name in known_commands(backend)})
+
+
+@request
+def of_run(db: Connection, run_id: str) -> RunSeats:
+    run = get_run(db, run_id)
+    seats: dict[str, Seat] = {seat.role: seat for seat in seats_of_run(db, run_id)}
+    fork = next(iter(list_forks(db, ids=[run.fork_id])), None) if run.fork_id else None
+    return RunSeats(run, seats, len(history_of(db, run_id).comments), fork.path if fork else "")
+
+
+@request
+def lead(db: Connection, seat_id: str, now: float) -> Lead:
+    if not (seat := find_seat(db, seat_id)):
+        return Lead()
+    asks = [ask for ask in open_asks(db) if ask.agent == seat.agent]
+    return Lead(seat, lead_state(db, seat, now), is_paused(db, seat.agent), asks)

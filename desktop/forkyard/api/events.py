@@ -1,0 +1,83 @@
+"""The ledger itself: its events a page at a time, and exporting them."""
+
+import json
+import subprocess
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from sqlalchemy import Connection
+
+import forkyard.catalog  # noqa: F401 (so that every kind of event is known)
+from forkyard.api.requests import Progress, request
+from forkyard.ledger.export import ExportedEvent, Filter, partial_path, read_page, stored_kinds
+from forkyard.presence.queries import offline_agents, present_agents
+from forkyard.presence.subjects import ledger_filter
+from forkyard.runs.records import get_run, list_runs
+from forkyard.system.errors import ForkyardError
+from forkyard.system.launcher import start_own
+from forkyard.system.text import byte_size
+
+LISTED = 100
+Options = dict[str, str]  # Each value, and the words for it.
+
+
+@dataclass(frozen=True)
+class Choice:
+    kind: str = ""
+    agent: str = ""
+    run: str = ""
+
+
+@request
+def page(db: Connection, choice: Choice, before: int | None, limit: int) -> list[ExportedEvent]:
+    """Newest first."""
+    return read_page(db, _filter(db, choice), before=before, limit=limit)
+
+
+@request
+def options(db: Connection, open_run: str) -> list[Options]:
+    kinds: Options = {}
+    for kind in stored_kinds(db):
+        family, dot, _ = kind.partition(".")
+        kinds |= {family + dot: f"{family}.*", kind: kind}
+    agents = present_agents(db) + offline_agents(db, limit=LISTED)
+    runs = ([get_run(db, open_run)] if open_run else []) + list_runs(db, limit=LISTED)
+    return [kinds, {each.name: each.name for each in agents}, {run.id: run.title for run in runs}]
+
+
+@request
+def export_apart(choice: Choice, path: Path, progress: Progress = lambda _: None) -> int:
+    """In a process of its own, as a million events would starve a window."""
+    options = [f"--{name}={value}" for name, value in vars(choice).items() if value]
+    arguments = ("ledger", "--json", f"--export={path.absolute()}", *options)
+    partial = partial_path(path)
+    with start_own(*arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        try:
+            while process.poll() is None:
+                progress(f"{byte_size(_size_of(partial))} written")
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(0.2)
+        except BaseException:
+            process.kill()
+            process.wait()
+            partial.unlink(missing_ok=True)
+            raise
+        output, errors = process.communicate()
+    if process.returncode:
+        message = errors.decode(errors="replace").strip().removeprefix("Error: ")
+        raise ForkyardError(message or "The export was stopped before it ended. Try again.")
+    return int(json.loads(output)["events"])
+
+
+def _size_of(file: Path) -> int:
+    try:
+        return file.stat().st_size
+    except OSError:
+        return 0
+
+
+def _filter(db: Connection, choice: Choice) -> Filter:
+    run = get_run(db, choice.run) if choice.run else None
+    ids = (run.id, run.fork_id) if run else None
+    return ledger_filter(db, kind=choice.kind, agent=choice.agent, run=ids)

@@ -1,0 +1,51 @@
+"""The run list, a page at a time."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from forkyard.api.requests import request
+from forkyard.runs.records import list_runs, runs_with_status
+from forkyard.runs.reports.inbox import InboxRow, inbox_rows
+from forkyard.runs.status import RunStatus
+from forkyard.settings.files import usable_settings
+
+CURRENT, EVERYWHERE, QUEUE, ARCHIVED = "This project", "All projects", "Queue", "Archived"
+
+
+@dataclass(frozen=True)
+class Scope:
+    name: str
+    project_id: str | None
+    search: str
+    folded: frozenset[str]
+
+    @property
+    def is_inbox(self) -> bool:
+        return self.name in (CURRENT, EVERYWHERE) and not self.search.strip()
+
+
+@request
+def page(
+    db: Connection, scope: Scope, offset: int, limit: int, after: InboxRow | None
+) -> list[InboxRow]:
+    """`after` is the row before `offset`, which finds the place sooner."""
+    project_id, end = scope.project_id if scope.name == CURRENT else None, offset + limit
+    if scope.is_inbox:
+        return inbox_rows(db, project_id, scope.folded, usable_settings(), end)[offset:]
+    if scope.name == QUEUE:
+        words = scope.search.casefold().split()
+        return [
+            InboxRow(run=run)
+            for run in runs_with_status(db, [RunStatus.QUEUED])
+            if all(word in f"{run.title} {run.id} {run.author}".casefold() for word in words)
+        ][offset:end]
+    found = list_runs(
+        db,
+        project_id,
+        search=scope.search,
+        archived=scope.name == ARCHIVED,
+        before=after.run.position if after and after.run else None,
+        limit=limit,
+    )
+    return [InboxRow(run=run) for run in found]

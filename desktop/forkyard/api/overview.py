@@ -1,0 +1,195 @@
+"""What is going on across all runs, and what of it is news for the user."""
+
+from collections.abc import Container
+from dataclasses import dataclass, field
+
+from sqlalchemy import Connection, func, select
+
+from forkyard.api.requests import request
+from forkyard.forks.tables import forks
+from forkyard.ledger.envelope import USER, Envelope
+from forkyard.ledger.events import is_one_of
+from forkyard.ledger.store import Ledger
+from forkyard.presence.asks import open_asks
+from forkyard.presence.events import Asked
+from forkyard.presence.queries import Agent, present_agents
+from forkyard.presence.state import State
+from forkyard.presence.texts import revealed
+from forkyard.presence.tick import tick
+from forkyard.projects.registry import Project
+from forkyard.runs import wording
+from forkyard.runs.commands.rules import Situation
+from forkyard.runs.events import RunEnded
+from forkyard.runs.goals.events import StateChanged
+from forkyard.runs.goals.progress import goal_summary, progress_of, why_blocked
+from forkyard.runs.goals.records import get_goal, list_goals
+from forkyard.runs.goals.rules import GoalStatus
+from forkyard.runs.history import why_it_left
+from forkyard.runs.merging.events import MergeLeft
+from forkyard.runs.merging.holds import unmergeable
+from forkyard.runs.publish.conflicts import conflicts_by_title, find_conflicts
+from forkyard.runs.queue.dispatch import holds
+from forkyard.runs.queue.recovery import keep_up
+from forkyard.runs.records import Run, get_run, runs_with_status
+from forkyard.runs.reports.inbox import Section, ready_runs, section_of, waiting_runs
+from forkyard.runs.status import ACTIVE, RunStatus
+from forkyard.runs.tables import merge_queue
+from forkyard.settings.files import usable_settings
+from forkyard.system.text import first_line
+from forkyard.usage import quota
+from forkyard.usage.amounts import Cost
+from forkyard.usage.totals import cost_today
+
+MOST_NEEDS = 100
+
+
+@dataclass(frozen=True)
+class Need:
+    """Something that waits for the user: a run, a goal, or an agent that has no run."""
+
+    run_id: str | None
+    agent: str | None = None
+    goal_id: str | None = None
+
+
+@dataclass(frozen=True)
+class Facts(Situation):
+    running: int = 0
+    waiting: int = 0
+    needs: tuple[Need, ...] = ()
+    ready: tuple[Need, ...] = ()  # In this project, and already seen.
+    agents: int = 0
+    forks: int = 0
+    merging: int = 0
+    blocked: dict[str, str] = field(default_factory=dict)  # These are by run id.
+    holds: dict[str, str] = field(default_factory=dict)
+    fills: dict[str, int] = field(default_factory=dict)
+    conflicts: dict[str, str] = field(default_factory=dict)  # By fork id.
+
+    @property
+    def active(self) -> int:
+        return self.running + self.waiting + len(self.queue)
+
+
+def read_facts(ledger: Ledger, project_id: str | None) -> Facts:
+    with ledger.read() as db:
+        active, agents = runs_with_status(db, ACTIVE), present_agents(db)
+        waiting = [Need(run.id) for run in waiting_runs(db, MOST_NEEDS)]
+        ready = [Need(run.id) for run in ready_runs(db, project_id, MOST_NEEDS)]
+        goals = [progress_of(db, goal) for goal in list_goals(db, states=["proposed", "agreed"])]
+        conflicts = conflicts_by_title(db)
+        own = select(func.count()).where(forks.c.status == "active", ~forks.c.is_scratch)
+        fork_count = db.scalar(own.where(forks.c.project_id == project_id)) or 0
+        merging = db.scalar(select(func.count()).select_from(merge_queue)) or 0
+    for_the_user = (Section.NEEDS_YOU, Section.READY)
+    running = {run.id: run for run in active if run.status == RunStatus.RUNNING}
+    asking = [agent for agent in agents if agent.asks]
+    return Facts(
+        running=len(running),
+        waiting=sum(run.status == RunStatus.WAITING for run in active),
+        queue=tuple(run.id for run in active if run.status == RunStatus.QUEUED),
+        needs=(
+            *(Need(agent.run_id, agent.name) for agent in asking),
+            *(Need(None, goal_id=g.goal.id) for g in goals if section_of(g, ()) in for_the_user),
+            *waiting,
+        ),
+        ready=tuple(need for need in ready if need not in waiting),
+        agents=sum(is_at_work(agent, {run.id for run in active}) for agent in agents),
+        forks=fork_count,
+        merging=merging,
+        blocked={agent.run_id: agent.asks[0].phrase for agent in asking if agent.run_id},
+        paused=frozenset(
+            a.run_id for a in agents if a.state == State.PAUSED and a.run_id in running
+        ),
+        holds=holds(ledger) if len(active) > len(running) else {},
+        fills={
+            run.id: round(agent.fill_percent)
+            for agent in agents
+            if agent.run_id and (run := running.get(agent.run_id)) and agent.name == run.name
+            if agent.fill_percent is not None
+        },
+        conflicts=conflicts,
+    )
+
+
+def is_at_work(agent: Agent, active_runs: Container[str]) -> bool:
+    """Not the agent of a run that has ended, which stays online for a while."""
+    return not agent.run_id or agent.run_id in active_runs or bool(agent.asks)
+
+
+MOST_AT_ONCE = 3
+
+
+@dataclass(frozen=True)
+class Notification:
+    title: str
+    text: str
+    run_id: str | None
+    goal_id: str | None = None
+
+
+@request
+def notifications(db: Connection, batch: list[Envelope]) -> list[Notification]:
+    """For what is still asked, and for runs that ended, unless the user cancelled them."""
+    askers = {(event.subject, event.at) for event in batch if is_one_of(event, Asked)}
+    found = [
+        Notification(ask.phrase, first_line(revealed(ask.detail[:400]), 200), ask.run_id)
+        for ask in open_asks(db)
+        if (ask.agent, ask.at) in askers
+    ]
+    ended = (event.subject for event in batch if is_one_of(event, RunEnded, MergeLeft))
+    for run in (get_run(db, run_id) for run_id in dict.fromkeys(ended)):
+        if run.is_active or run.status == RunStatus.CANCELLED:
+            continue
+        if run.goal_id:
+            found += _about_goal(db, run.goal_id, run)
+        elif not ((left := why_it_left(db, run.id)) and left.why == "withdrawn"):
+            words = first_line(left.detail, 200) if left else wording.summary(run)
+            found.append(Notification(first_line(run.title, 80), words, run.id))
+    for event in batch:
+        if is_one_of(event, StateChanged) and event.actor != USER:
+            found += _about_goal(db, event.subject, None)
+    found = list(dict.fromkeys(found))
+    if len(found) > MOST_AT_ONCE:
+        more = f"And {len(found) - MOST_AT_ONCE + 1} more. Open Forkyard to see them."
+        return [*found[: MOST_AT_ONCE - 1], Notification("Forkyard", more, None)]
+    return found
+
+
+def _about_goal(db: Connection, goal_id: str, ended: Run | None) -> list[Notification]:
+    """Only if it needs the user, or is done."""
+    progress = progress_of(db, get_goal(db, goal_id))
+    if ended and ended in [task.run for task in progress.stuck]:
+        words = f"“{ended.title}” needs you: {wording.summary(ended)}"
+    elif progress.status in (GoalStatus.PROPOSED, GoalStatus.BLOCKED, GoalStatus.APPROVED):
+        words = why_blocked(progress) or goal_summary(progress).capitalize()
+    else:
+        return []
+    return [Notification(first_line(progress.goal.title, 80), words, None, goal_id)]
+
+
+@request
+def conflicts(ledger: Ledger, project: Project, *, among_forks: bool) -> dict[str, str]:
+    """Why ready runs cannot merge. `among_forks` also compares the forks with each other."""
+    if among_forks:
+        find_conflicts(ledger, project)
+    with ledger.read() as db:
+        ready = ready_runs(db, project.id, MOST_NEEDS)
+    return unmergeable(ledger, ready)
+
+
+facts = request(read_facts)
+
+
+@request
+def keep_going(ledger: Ledger) -> None:
+    tick(ledger)
+    keep_up(ledger)
+
+
+quotas = request(quota.quotas)
+
+
+@request
+def spent_today(db: Connection, now: float) -> Cost:
+    return cost_today(db, usable_settings(), now)

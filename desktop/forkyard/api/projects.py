@@ -1,0 +1,114 @@
+"""Opening a project, its trust, its detected checks and its health."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from forkyard.api.requests import request
+from forkyard.forks.create.spares import want_spares
+from forkyard.forks.sandbox.setup_hosts import list_hosts, unlisted_hosts
+from forkyard.hosts.sandbox.probe import sandbox_problem
+from forkyard.ledger.store import Ledger
+from forkyard.projects import settings as project_files
+from forkyard.projects.detection import Detected, accept_detected, detect, is_configured
+from forkyard.projects.opening import open_project
+from forkyard.projects.registry import Project, list_projects
+from forkyard.projects.repository import Repository
+from forkyard.projects.settings import private_file, project_settings, repository_file
+from forkyard.runs.upkeep.relocation import move_project
+from forkyard.settings.files import edit_file, layered, read_values, usable_settings, user_settings
+from forkyard.settings.schema import Settings
+from forkyard.system.errors import ForkyardError
+
+
+@dataclass(frozen=True)
+class Opened:
+    settings: Settings
+    last_seq: int
+    project: Project | None
+
+
+@dataclass(frozen=True)
+class Health:
+    branch: str = ""
+    is_gone: bool = False
+    problem: str = ""
+    hosts: tuple[str, ...] = ()  # That its sandboxed set-ups have used, and that are not listed.
+
+
+class Detection(NamedTuple):
+    own: Settings
+    found: Detected
+    has_shared: bool
+    is_new: bool
+    no_sandbox: str | None
+
+
+known = request(list_projects)
+move = request(move_project)
+trust = request(project_files.trust)
+allow_hosts = request(list_hosts)
+
+
+@request
+def opening(ledger: Ledger, folder: Path | None, last_project: str) -> Opened:
+    """What a window starts from."""
+    last_seq = ledger.last_seq()
+    with ledger.read() as db:
+        found = list_projects(db)
+    if folder:
+        project = next((each for each in found if each.path == folder.resolve()), None)
+    else:
+        project = next((each for each in found if each.id == last_project), None)
+        project = project or next(iter(found), None)
+    return Opened(usable_settings(), last_seq, project)
+
+
+@request
+def open_folder(ledger: Ledger, folder: Path) -> tuple[Project, bool]:
+    """With whether it has settings of its own."""
+    project = open_project(ledger, folder)
+    return project, is_configured(project)
+
+
+@request
+def uncommitted(project: Project) -> int:
+    return Repository(project.path).count_uncommitted()
+
+
+@request
+def health(ledger: Ledger, project: Project | None) -> Health:
+    if project and not (project.path / ".git").exists():
+        gone = f"{project.name} is no longer at {project.path}."
+        return Health(is_gone=True, problem=f"{gone} Its runs are kept. If it moved, locate it.")
+    branch = ""
+    try:
+        if project:
+            branch = Repository(project.path).current_branch() or "detached"
+            if project_settings(project).fork.spares:
+                want_spares(project)
+        else:
+            user_settings()
+    except ForkyardError as error:
+        return Health(branch, problem=str(error))
+    return Health(branch, hosts=tuple(unlisted_hosts(ledger, project) if project else ()))
+
+
+@request
+def detection(project: Project) -> Detection:
+    """Only the user's own file: copying the repository's commands there would skip their trust."""
+    own = layered(read_values(private_file(project)))
+    return Detection(
+        own,
+        detect(project),
+        repository_file(project).exists(),
+        not is_configured(project),
+        sandbox_problem(),
+    )
+
+
+@request
+def accept(project: Project, chosen: Detected, changes: Mapping[tuple[str, ...], object]) -> None:
+    accept_detected(project, chosen)
+    edit_file(private_file(project), changes)

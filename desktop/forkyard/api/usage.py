@@ -1,0 +1,65 @@
+"""What was spent, the scorecard, and the limits of subscriptions."""
+
+import time
+from dataclasses import dataclass
+from datetime import date, timedelta
+from pathlib import Path
+
+from forkyard.api.requests import Progress, request
+from forkyard.importers.ostraka.importer import ImportResult, import_workspace
+from forkyard.ledger.store import Ledger
+from forkyard.projects.registry import Project, get_project
+from forkyard.runs.reports.scorecard import Score, cost_per_merge, scorecard
+from forkyard.settings.files import usable_settings
+from forkyard.usage import quota
+from forkyard.usage.amounts import Cost
+from forkyard.usage.days import day_of, span_of, zone_named
+from forkyard.usage.quota import Quota
+from forkyard.usage.report import Grouping, Report, usage_report
+
+Days = int | tuple[date, date] | None  # The last so many, these, or all.
+
+
+@dataclass(frozen=True)
+class Figures:
+    report: Report
+    first: date | None
+    last: date | None
+    day_ends: float  # From then on, a range such as the last 7 days has moved.
+    scores: list[Score]
+    per_merge: dict[str, Cost]
+    quotas: list[Quota]
+    cpu_seconds: float  # That reading them took.
+
+
+def range_on(today: date, days: Days) -> tuple[date | None, date | None]:
+    return (today - timedelta(days - 1), today) if isinstance(days, int) else days or (None, None)
+
+
+@request
+def figures(ledger: Ledger, by: Grouping, days: Days, *, with_scores: bool) -> Figures:
+    began, now, settings = time.thread_time(), ledger.clock(), usable_settings()
+    zone = zone_named(settings.usage.timezone)
+    today = day_of(now, zone)
+    first, last = range_on(today, days)
+    span = span_of(first, last, zone)
+    with ledger.read() as db:
+        return Figures(
+            usage_report(db, settings, zone, by, first, last),
+            first,
+            last,
+            span_of(today, today, zone)[1],
+            scorecard(db, settings, span) if with_scores else [],
+            {} if with_scores else cost_per_merge(db, settings, span, by),
+            quota.quotas(db, now),
+            time.thread_time() - began,
+        )
+
+
+@request
+def import_ostraka(
+    ledger: Ledger, folder: Path, progress: Progress | None = None
+) -> tuple[ImportResult, list[Project]]:
+    result = import_workspace(ledger, folder, progress)
+    with ledger.read() as db:
+        return result, [get_project(db, each) for each in result.projects]
