@@ -20,8 +20,10 @@ from forkyard.backends.events import (
 from forkyard.backends.registry import backend_named
 from forkyard.hosts.local import LocalHost
 from forkyard.settings.schema import Settings
+from forkyard.usage.totals import run_usage
 from tests.backends.talking import talk
 from tests.forks.helpers import add_program
+from tests.support import model_server
 from tests.support.agent_homes import (
     CLIS,
     DUMMY_KEY,
@@ -228,6 +230,19 @@ def test_a_budget_stops_a_model_that_has_no_price(name, model, yard):
     run = yard.run(author=name, model="my-deployment", budget_usd=0.5, permissions="auto")
     assert run.reason == "no_price" and "my-deployment has no price" in run.detail
     assert name != "codex" or not server.requests
+
+
+def test_claude_behind_a_relay_that_gives_every_answer_one_id(model, yard, monkeypatch):
+    usual = model_server.new_id
+    monkeypatch.setattr(
+        model_server, "new_id", lambda kind: "relay" if kind == "msg" else usual(kind)
+    )
+    steps = [WRITE | {"usage": {"input": 1000}}, {"say": "Done.", "usage": {"input": 2000}}]
+    model([rule("", *steps)])
+    runs = [yard.run(author="claude", reviewer="me", permissions="auto") for _ in range(2)]
+    with yard.ledger.read() as db:
+        assert [run_usage(db, run.id)[0].tokens.input for run in runs] == [3000, 3000]
+    assert forkyard_json("usage")[0]["input"] == 6000
 
 
 def test_codexs_priority_tier_is_in_its_models_name(model, home, fork):

@@ -61,6 +61,33 @@ def test_responses_that_share_an_id_each_count(history):
     assert history.total().input == 300
 
 
+@pytest.mark.parametrize("first", [None, 0, 700], ids=["whole", "no estimate", "an estimate"])
+def test_claudes_answers_that_share_an_id_each_count_once(history, first):
+    def answer(fresh, session):
+        opening = claude(
+            "relay",
+            1,
+            fresh=fresh if first is None else first + (first and fresh // 100),
+            session=session,
+        )
+        return opening, claude("relay", 10, fresh=fresh, session=session)
+
+    history.write("claude", *answer(1000, "s1"), *answer(2000, "s1"))
+    history.read()
+    history.write("claude", *answer(1000, "s2"), *answer(4000, "s2"), name="fork.jsonl")
+    assert history.total().input == 7000
+
+
+@pytest.mark.parametrize("read_between", [False, True])
+def test_tokens_from_before_a_session_named_its_model_get_that_model(history, read_between):
+    meta, context = codex_start()
+    history.write("codex", meta, codex_totals(100))
+    if read_between:
+        history.read()
+    history.append("codex", context, codex_totals(150))
+    assert inputs(history, "model") == {MODEL: 150}
+
+
 def test_a_fast_tier_has_its_own_price_and_one_without_a_price_has_none(history):
     history.write("claude", claude("m1", fresh=100_000, model="claude-opus-4-8", speed="fast"))
     history.append("claude", claude("m2", fresh=100_000, model="claude-haiku-4-5", speed="fast"))

@@ -94,9 +94,16 @@ def test_a_transcript_that_is_read_before_the_report_comes_is_not_counted_again(
 
 
 def test_a_runs_request_in_a_forked_sessions_file_is_not_counted_again(history):
-    history.reported("m1", session="s1", run="a", output=100)
-    history.write("claude", claude("m1", 100, session="s2"), claude("m2", 5, session="s2"))
+    own = "msg_01" + "a" * 22
+    history.reported(own, session="s1", run="a", output=100)
+    history.write("claude", claude(own, 100, session="s2"), claude("m2", 5, session="s2"))
     assert history.total().output == 105
+
+
+def test_two_sessions_that_report_one_id_both_count(history):
+    for session, output in (("s1", 1), ("s2", 1), ("s1", 10), ("s2", 20)):
+        history.reported("relay", session=session, output=output)
+    assert history.total().output == 30
 
 
 def test_a_later_report_of_a_request_replaces_the_earlier(history):

@@ -11,7 +11,7 @@ from forkyard.system import locks
 from forkyard.system.files import replace_file
 
 FIRST = "0001"
-CURRENT = "0002"
+CURRENT = "0003"
 MIGRATIONS = Path(__file__).parent / "migrations"
 QUERY = "SELECT version_num FROM alembic_version"
 WAIT_FOR_OTHERS_SECONDS = 30

@@ -17,11 +17,12 @@ _KEPT = ("request", "backend", "at", "role")
 _INSERT_OR_CORRECT = _INSERT.on_conflict_do_update(
     index_elements=["request", "backend"],
     set_={column.name: column for column in _INSERT.excluded if column.name not in _KEPT},
+    where=reported_usage.c.session.is_not_distinct_from(_INSERT.excluded.session),
 )
 
 
 class UsageRecorded(Event):
-    """One request. A later event with the same backend and request replaces its figures."""
+    """One request. A later event with the same backend, session and request replaces it."""
 
     model_config = ConfigDict(serialize_by_alias=True)
 
@@ -44,7 +45,11 @@ class UsageRecorded(Event):
     def project(self, db: Connection, envelope: Envelope) -> None:
         prompt = sum(filter(None, (self.input, self.cache_read, self.cache_write)))
         derived = {"request": key_of(self.request), "at": envelope.at, "band": band_of(prompt)}
-        db.execute(_INSERT_OR_CORRECT, self.model_dump() | derived)
+        row = self.model_dump() | derived
+        if not db.execute(_INSERT_OR_CORRECT, row).rowcount:  # A relay gave two sessions one id.
+            db.execute(
+                _INSERT_OR_CORRECT, row | {"request": key_of(f"{self.session}:{self.request}")}
+            )
 
 
 class Window(Record):

@@ -4,12 +4,14 @@ The stream shows most requests, but neither a subagent's output nor a compaction
 sums all since the last one, so what it has beyond the requests shown becomes one more row.
 """
 
+import uuid
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
 from forkyard.backends.common.wire import Json
 from forkyard.backends.events import Used
+from forkyard.system.message_ids import is_anthropics, relayed_id
 from forkyard.system.model_names import in_tier
 
 # Each count's name in a message, and in a result.
@@ -21,9 +23,17 @@ _NAMES = {
 }
 
 
+def _request_id(message: Json) -> str:
+    if not (key := message["id"].text) or is_anthropics(key):
+        return key
+    names = (_NAMES[field][0] for field in ("input", "cache_read", "cache_write"))
+    return relayed_id(key, tuple(message["usage"][name].count for name in names))
+
+
 class Meter:
     def __init__(self) -> None:
         self._rows: dict[str, Used] = {}
+        self._streaming = ""
         self._billed: set[str] = set()  # Claude's sums leave out a request that was cut short.
         self._reported: dict[str, Counter[str]] = {}
 
@@ -31,9 +41,13 @@ class Meter:
     def has_requests(self) -> bool:
         return bool(self._rows)
 
-    def begin(self, message: Json, subagent: bool) -> Used | None:
+    def begin(self, message: Json, subagent: bool, *, streamed: bool = False) -> Used | None:
         """A request's input. Its output count here is only a placeholder."""
-        key = message["id"].text
+        key = _request_id(message)
+        if streamed:
+            # Some relays count nothing until the end, so that all their requests start alike.
+            is_known = key in self._rows or key.endswith(":0+0+0")
+            key = self._streaming = f"{key}:{uuid.uuid4()}" if is_known else key
         if not key or key in self._rows:
             return None
         row = Used(key, message["model"].text or None)
@@ -41,10 +55,13 @@ class Meter:
         if subagent:
             self._billed.add(key)
         elif message["stop_reason"]:  # A reply that was not streamed comes whole.
-            return self.finish(key, message["usage"])
+            return self._finish(key, message["usage"])
         return self._rows[key]
 
-    def finish(self, key: str, usage: Json) -> Used | None:
+    def finish_streamed(self, usage: Json) -> Used | None:
+        return self._finish(self._streaming, usage)
+
+    def _finish(self, key: str, usage: Json) -> Used | None:
         if key not in self._rows:
             return None
         self._billed.add(key)

@@ -155,7 +155,8 @@ class ClaudeStream:
         match event["type"].text:
             case "message_start":
                 self._streaming = event["message"]["id"].text
-                yield from self._counted(self._meter.begin(event["message"], subagent=False))
+                used = self._meter.begin(event["message"], subagent=False, streamed=True)
+                yield from self._counted(used)
             case "content_block_start" if event["content_block"]["type"].text == "text":
                 if self._spoken == self._streaming:
                     yield Said(self._streaming, "\n\n")
@@ -163,7 +164,7 @@ class ClaudeStream:
                 self._spoken = self._streaming
                 yield Said(self._streaming, text)
             case "message_delta":
-                yield from self._counted(self._meter.finish(self._streaming, event["usage"]))
+                yield from self._counted(self._meter.finish_streamed(event["usage"]))
 
     def _counted(self, used: Used | None, subagent: bool = False) -> Iterator[AgentEvent]:
         if used is None:
@@ -176,7 +177,8 @@ class ClaudeStream:
                 yield Filled(fill, self._window)
 
     def _assistant(self, message: Json, subagent: bool) -> Iterator[AgentEvent]:
-        yield from self._counted(self._meter.begin(message, subagent), subagent)
+        if subagent or message["id"].text != self._streaming:
+            yield from self._counted(self._meter.begin(message, subagent), subagent)
         for block in message["content"]:
             if block["name"].text in _TODO_TOOLS:
                 self._todo_calls[block["id"].text] = Json() if subagent else block["input"]

@@ -1,5 +1,6 @@
 """Claude Code writes a line for each block of an answer, and each repeats the request's usage."""
 
+from forkyard.system.message_ids import is_anthropics, relayed_id
 from forkyard.system.model_names import in_tier
 from forkyard.usage.transcripts.batch import Counts
 from forkyard.usage.transcripts.parser import Count, Dollars, Parser, Shape
@@ -49,6 +50,8 @@ class _Row(Shape, rename={"session": "sessionId", "request": "requestId", "cost"
 
 class _State(Shape):
     folder: str | None = None
+    # The message and request ids of the last row, if its counts may be a relay's estimate.
+    unfinished: tuple[str, str] | None = None
 
 
 class ClaudeParser(Parser[_Row, _State]):
@@ -69,6 +72,9 @@ class ClaudeParser(Parser[_Row, _State]):
             if not (request_id := message.id or row.request or row.uuid):
                 self.collector.skipped += 1
                 continue
+            counts = used.counts()
+            if message.id and not is_anthropics(message.id):
+                request_id = self._relayed(message.id, counts)
             session, model = row.session or self.path.stem, message.model
             if used.speed == "fast" and model:
                 model = in_tier(model, used.speed)
@@ -76,7 +82,7 @@ class ClaudeParser(Parser[_Row, _State]):
                 request_id,
                 ("claude", session, model, state.folder),
                 row.timestamp,
-                used.counts(),
+                counts,
                 row.cost,
             )
             for number, step in enumerate(used.iterations or ()):
@@ -85,6 +91,14 @@ class ClaudeParser(Parser[_Row, _State]):
                     origin = "claude", session, step.model or model, state.folder
                     cost = None if row.cost is None else 0.0
                     add(f"{request_id}:{number}", origin, row.timestamp, step.counts(), cost)
+
+    def _relayed(self, message_id: str, counts: Counts) -> str:
+        prompt, before = (counts[0], *counts[2:4]), self.state.unfinished
+        request_id = before[1] if before and before[0] == message_id else None
+        request_id = request_id or relayed_id(message_id, prompt)
+        is_unfinished = any(prompt) and counts[1] == 1  # The placeholder for the output.
+        self.state.unfinished = (message_id, request_id) if is_unfinished else None
+        return request_id
 
     def _move_to(self, folder: str) -> None:
         """An agent that steps into a subfolder is still in the same project."""

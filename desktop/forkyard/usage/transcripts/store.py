@@ -57,6 +57,16 @@ _ADD_SUM = f"{_insert(transcript_sums, 'INSERT')} ON CONFLICT DO UPDATE SET " + 
 _GROW_SUM = "UPDATE transcript_sums SET {} WHERE id = ?1".format(
     ", ".join(_add_to(name, f"?{at}") for at, name in enumerate(TRANSCRIPT_COUNTS, start=2))
 )
+# What a session counted before it named its model, or without naming it, if it names only one.
+_NAME_MODELS = """
+    WITH named AS (
+        SELECT backend, session, min(model) AS model FROM transcript_sums
+        WHERE session IN (SELECT session FROM transcript_sums WHERE model IS NULL)
+        GROUP BY backend, session HAVING count(DISTINCT model) = 1
+    )
+    UPDATE transcript_sums AS sums SET model = named.model FROM named
+    WHERE sums.model IS NULL AND sums.backend = named.backend AND sums.session = named.session
+"""
 _FORGET_FILE = "DELETE FROM transcript_files WHERE path = ?"
 _ROWS_AT_ONCE = 100
 _REQUESTS_PER_COMMIT = 30_000
@@ -97,6 +107,9 @@ def store_reading(
             progress(done, reading.total_bytes)
     if waiting:
         changed |= _store_together(ledger, waiting)
+    if changed:
+        with ledger.write() as tx:
+            tx.db.exec_driver_sql(_NAME_MODELS)
     if reading.gone:
         with ledger.write() as tx:
             _execute(tx.db, _FORGET_FILE, [(path,) for path in reading.gone])
