@@ -97,6 +97,7 @@ def add_remote(repo):
     git(repo, "clone", "--quiet", "--bare", ".", str(bare))
     git(repo, "remote", "add", "origin", "git@github.invalid:acme/shop.git")
     git(repo, "remote", "set-url", "--push", "origin", str(bare))
+    git(repo, "config", "core.sshCommand", "false")  # So that no host is ever looked up.
     return bare
 
 

@@ -27,6 +27,7 @@ from forkyard.projects.opening import open_project
 from forkyard.projects.settings import project_settings
 from forkyard.runs.commands import table
 from forkyard.runs.goals import actions
+from forkyard.runs.goals.branch import follow_branch
 from forkyard.runs.goals.progress import goal_json, progress_of, task_summary, why_blocked
 from forkyard.runs.goals.records import get_goal, goal_cost, list_goals
 from forkyard.runs.goals.rules import GoalStatus, Progress
@@ -95,6 +96,10 @@ def list_command(repo: Path | None, as_json: bool) -> None:
     keep_up(ledger := Ledger())
     project_id = open_project(ledger, repo).id if repo else None
     with ledger.read() as db:
+        open_goals = list_goals(db, project_id, ["agreed", "paused"])
+    for goal in open_goals:
+        follow_branch(ledger, goal.id)
+    with ledger.read() as db:
         goals = list_goals(db, project_id)
         if as_json:
             return print_json([goal_json(db, goal) for goal in goals])
@@ -112,7 +117,8 @@ def list_command(repo: Path | None, as_json: bool) -> None:
 @json_option
 def show_command(goal_id: str, as_json: bool) -> None:
     """Show a goal's tasks, cost and next step."""
-    keep_up(ledger := Ledger())
+    follow_branch(ledger := Ledger(), goal_id)
+    keep_up(ledger)
     _print(ledger, goal_id, as_json)
 
 
@@ -201,7 +207,9 @@ def merge_command(
     goal_id: str, target: str | None, fix: bool, ignore_edits: bool, as_json: bool
 ) -> None:
     """Merge an approved goal, as one commit for each task."""
-    whole = actions.reviewed_whole(_read(ledger := Ledger(), goal_id))
+    follow_branch(ledger := Ledger(), goal_id)
+    keep_up(ledger)
+    whole = actions.reviewed_whole(_read(ledger, goal_id))
     table.MERGE.perform(ledger, whole.id, target, None, ignore_edits, slow_steps(), fix=fix)
     _print(ledger, goal_id, as_json)
 

@@ -7,7 +7,15 @@ from typing import Any
 
 import click
 
-from forkyard.cli.common import detach_option, json_option, print_json, repo_option, say
+from forkyard.cli.common import (
+    confirmed,
+    detach_option,
+    is_interactive,
+    json_option,
+    print_json,
+    repo_option,
+    say,
+)
 from forkyard.cli.outcome import wait_and_exit, wait_in_terminal
 from forkyard.cli.runs import run_argument
 from forkyard.ledger.store import Ledger
@@ -20,7 +28,7 @@ from forkyard.runs.queue.recovery import keep_up
 from forkyard.runs.records import Run, get_run
 from forkyard.runs.reports.run_json import run_json
 from forkyard.runs.status import RunStatus
-from forkyard.system.errors import ForkyardError, explain
+from forkyard.system.errors import ForkyardError, Remedy, explain
 from forkyard.system.text import listing
 
 commands = click.Group()
@@ -154,6 +162,7 @@ def include_edits_command(run_id: str, detach: bool, as_json: bool) -> None:
 @run_argument
 @click.option("--branch", help="The name to push under.")
 @click.option("--remote", help="By default, where `git push` would send the target.")
+@click.option("--with-unpushed", is_flag=True, help="Send your unpushed commits below it along.")
 @_message
 @_ignore_edits
 @json_option
@@ -163,10 +172,18 @@ def pull_request_command(
     remote: str | None,
     message: str | None,
     ignore_edits: bool,
+    with_unpushed: bool,
     as_json: bool,
 ) -> None:
     """Push a run's commit, then open a pull request with gh or print the compare page."""
-    pushed = table.PULL_REQUEST.perform(Ledger(), run_id, branch, message, remote, ignore_edits)
+    asked = Ledger(), run_id, branch, message, remote, ignore_edits
+    try:
+        pushed = table.PULL_REQUEST.perform(*asked, with_unpushed)
+    except ForkyardError as error:
+        may_ask = Remedy.PUSH_THOSE_TOO in error.remedies and is_interactive()
+        if not (may_ask and confirmed(f"{error}\nPush those commits too?")):
+            raise
+        pushed = table.PULL_REQUEST.perform(*asked, True)
     if as_json:
         print_json(vars(pushed))
         return

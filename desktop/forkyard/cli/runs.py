@@ -18,6 +18,7 @@ from forkyard.projects.registry import list_projects
 from forkyard.runs.changes import Change, change_of, count_lines
 from forkyard.runs.commands import table
 from forkyard.runs.commands.actions import cancel_all
+from forkyard.runs.goals.branch import follow_branches
 from forkyard.runs.queue.cancellation import wake_worker
 from forkyard.runs.queue.recovery import keep_up, recover
 from forkyard.runs.records import get_run, list_runs, runs_with_status
@@ -76,7 +77,8 @@ def runs_command(repo: Path | None, search: str, limit: int | None, as_json: boo
 @json_option
 def show_command(run_id: str, as_json: bool) -> None:
     """Show a run's status, checks, findings and usage."""
-    print_run(_current_ledger(), run_id, as_json)
+    follow_branches(ledger := _current_ledger(), run_id)
+    print_run(ledger, run_id, as_json)
 
 
 @commands.command("diff")

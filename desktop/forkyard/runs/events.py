@@ -367,6 +367,18 @@ class RunMerged(RunEvent):
         _leave_merge_queue(db, envelope)
 
 
+class RunUnmerged(RunEvent):
+    """Its target no longer has its change, as after a reset."""
+
+    kind: ClassVar[str] = "run.unmerged"
+    commit: str  # The reviewed one.
+    approved: bool
+
+    def project(self, db: Connection, envelope: Envelope) -> None:
+        status = RunStatus.APPROVED if self.approved else RunStatus.ACCEPTED
+        _set_status(db, envelope, status, commit=self.commit)
+
+
 class BranchDeleted(RunEvent):
     kind: ClassVar[str] = "run.branch_deleted"
 
@@ -438,11 +450,28 @@ class RunSeen(RunEvent):
 
 
 class UserDiscarded(RunEvent):
-    """What the author is to be told. With no `what`, it has been told."""
+    """`what` is for the author. With no `what`, the author has been told of all so far."""
 
     kind: ClassVar[str] = "run.user_discarded"
     what: str | None
     undone: bool = False
+    path: str | None = None
+    is_part: bool = False  # Of the file's change.
+    trees: tuple[str, str] | None = None  # The fork's, before and after.
+
+
+class EditsIgnored(RunEvent):
+    """The user's edits to these files stay out of the change, until the user includes them."""
+
+    kind: ClassVar[str] = "run.edits_ignored"
+    paths: tuple[str, ...]
+
+
+class EditsSetAside(RunEvent):
+    """The user's edits leave the fork while a worker has it. With no `trees`, they are back."""
+
+    kind: ClassVar[str] = "run.edits_set_aside"
+    trees: tuple[str, str] | None = None  # Without the edits, and with them.
 
 
 class TakenOver(RunEvent):

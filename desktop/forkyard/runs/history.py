@@ -14,7 +14,7 @@ from forkyard.runs import events
 from forkyard.runs.merging.events import MergeLeft, MergeQueued
 from forkyard.runs.plan import RunJob
 from forkyard.runs.records import Run, run_folder
-from forkyard.runs.status import Reason, RunStatus
+from forkyard.runs.status import RESUMABLE, Reason, RunStatus
 
 SETUP_LOG = "setup.log"
 
@@ -98,6 +98,12 @@ class History:
     losses: int = 0  # Of its host, since the user last acted.
     unreadable: int = 0
     discarded: list[str] = field(default_factory=list)  # What the author has not been told of.
+    discards: dict[str, events.UserDiscarded] = field(default_factory=dict)  # Those that stand.
+    ignored_edits: set[str] = field(default_factory=set)
+    edits_aside: tuple[str, str] | None = None
+    is_fixing: bool = False  # The merge queue sent it back, and the user has not stepped in.
+    is_withdrawn: bool = False
+    was_unmerged: bool = False
     resolved: set[int] = field(default_factory=set)
     then_merge: events.RunQueued | None = None
     seq: int = 0
@@ -110,6 +116,12 @@ class History:
     @property
     def setup_log(self) -> Path:
         return run_folder(self.run_id) / SETUP_LOG
+
+    @property
+    def came_to_its_end(self) -> bool:
+        """Whether its last worker did. Then only the user has changed its files since."""
+        ended = self.last_outcome
+        return ended is not None and ended.status not in (*RESUMABLE, RunStatus.WAITING)
 
     def notes(self, tree: str | None) -> list[events.Note]:
         """Those on this tree and those on the whole run, risks first."""
@@ -174,19 +186,33 @@ class History:
                 self.left_merge_queue = None
                 if envelope.actor == USER:
                     self.losses, self.then_merge = 0, event if event.then_merge else None
+                    self.is_withdrawn = self.is_withdrawn and not event.then_merge
+                if event.job and event.job.kind == "gate":
+                    self.ignored_edits = set()
+                self.is_fixing = event.for_merge or (self.is_fixing and envelope.actor != USER)
             case MergeQueued():
                 self.left_merge_queue = self.then_merge = None
+                self.is_withdrawn = False
+            case events.EditsIgnored():
+                self.ignored_edits.update(event.paths)
+            case events.EditsSetAside():
+                self.edits_aside = event.trees
             case events.UserDiscarded(what=None):
                 self.discarded = []
             case events.UserDiscarded(what=str(what)):
                 others = [each for each in self.discarded if each != what]
                 self.discarded = others if event.undone else [*others, what]
+                self.discards.pop(what, None)
+                self.discards |= {what: event} if event.path else {}
             case events.CommentResolved():
                 (self.resolved.add if event.resolved else self.resolved.discard)(event.id)
             case events.RunMerged():
                 self.merged = event
+            case events.RunUnmerged():
+                self.merged, self.was_unmerged = None, True
             case MergeLeft():
                 self.left_merge_queue = event
+                self.is_withdrawn = self.is_withdrawn or event.is_final
             case events.AuthorReported():
                 self.report = event.text
             case events.UserEdited():

@@ -47,8 +47,8 @@ def test_gh_gets_the_message_and_gives_the_address(yard, ledger, repo, home):
         pushed = open_pull_request(ledger, run.id, "fix/a", "--web $(id)\n\nThe body")
         assert (pushed.url, pushed.created) == (url, True)
     assert (home / "asked").read_text().split("\n") == [
-        *("pr", "create", "--head=fix/a", "--title=--web $(id)"),
-        *("--body-file=-", "--base=main", "The body"),
+        *("pr", "create", "--repo=github.invalid/acme/shop", "--head=fix/a"),
+        *("--title=--web $(id)", "--body-file=-", "--base=main", "The body"),
     ]
 
 

@@ -3,6 +3,8 @@
 With `here`, no worker is started for the run: the caller will drive it.
 """
 
+import posixpath
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,6 +25,7 @@ from forkyard.runs.events import (
     RunQueued,
     RunRenamed,
     RunSeen,
+    UserDiscarded,
 )
 from forkyard.runs.history import history_of
 from forkyard.runs.merging.entries import withdraw_in
@@ -80,9 +83,16 @@ def send_reply(tx: Transaction, run_id: str, text: str, attachments: Sequence[Pa
     withdraw_in(tx, run.id, "You replied to it, so it left the merge queue.")
     if not run.is_active and history_of(tx.db, run.id).edited_since_turn:
         send(tx, seat, prompts.FILES_CHANGED, origin="gate")
+    for each in history_of(tx.db, run.id).discards.values():
+        if each.path and _names(text, each.path):  # A later word of the user's about that file.
+            tx.append(UserDiscarded(what=each.what, undone=True), run.id, actor=USER)
     send(tx, seat, text, origin="user", attachments=attachments)
     if not run.is_active:
         _requeue(tx, run, RunQueued())
+
+
+def _names(text: str, path: str) -> bool:
+    return bool(re.search(rf"(?<![\w.-]){re.escape(posixpath.basename(path))}(?![\w-])", text))
 
 
 def resume(

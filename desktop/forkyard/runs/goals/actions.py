@@ -12,6 +12,7 @@ from forkyard.ledger.store import Ledger, Transaction
 from forkyard.projects.registry import Project
 from forkyard.runs.commands import actions
 from forkyard.runs.events import RunArchived, RunQueued
+from forkyard.runs.goals.branch import follow_branch
 from forkyard.runs.goals.events import (
     GoalCreated,
     GoalSeen,
@@ -20,11 +21,11 @@ from forkyard.runs.goals.events import (
     TasksListed,
     TaskSpec,
 )
-from forkyard.runs.goals.progress import progress_of
+from forkyard.runs.goals.progress import progress_of, why_blocked
 from forkyard.runs.goals.records import Goal, Task, get_goal, goal_cost
 from forkyard.runs.goals.rules import GoalStatus, Progress, is_merged
 from forkyard.runs.goals.task_lists import check_tasks
-from forkyard.runs.history import history_of, why_it_left
+from forkyard.runs.history import history_of
 from forkyard.runs.merging.entries import queue_if_asked, withdraw_in
 from forkyard.runs.queue.dispatch import dispatch
 from forkyard.runs.queue.recovery import recover
@@ -93,6 +94,7 @@ def propose(ledger: Ledger, goal_id: str, rest: Sequence[TaskSpec]) -> None:
         kept = [t for t in progress.tasks if (t.run or t.is_skipped) and t not in stuck]
         _list(tx, progress, rest, kept)
         for run in filter(None, (task.run for task in stuck)):
+            withdraw_in(tx, run.id, "The lead replaced its task.", final=True)
             tx.append(RunArchived(archived=True), run.id)
         is_agreed = progress.goal.agreed_in_advance
         tx.append(StateChanged(state="agreed" if is_agreed else "proposed"), progress.goal.id)
@@ -115,7 +117,7 @@ def pause(ledger: Ledger, goal_id: str) -> None:
 
 
 def resume(ledger: Ledger, goal_id: str, budget_usd: float | None = None) -> None:
-    """Also tries again the tasks that failed or were stopped."""
+    """Also tries again the tasks that failed, were stopped or could not merge."""
     with _changing(ledger, goal_id) as (tx, progress):
         goal = progress.goal
         if goal.state == "proposed" or not progress.tasks:
@@ -129,7 +131,7 @@ def resume(ledger: Ledger, goal_id: str, budget_usd: float | None = None) -> Non
         for run in progress.runs:
             if run.status in RESUMABLE:
                 tx.append(RunQueued(job=history_of(tx.db, run.id).job), run.id, actor=USER)
-            elif (left := why_it_left(tx.db, run.id)) and left.why == "withdrawn":
+            else:
                 queue_if_asked(tx, run.id)
     for run in progress.runs:
         actions.unpause(ledger, run.id)
@@ -169,7 +171,10 @@ def task_named(progress: Progress, name: str) -> Task:
 def reviewed_whole(progress: Progress) -> Run:
     """The run to merge or push."""
     if progress.status != GoalStatus.APPROVED or not progress.whole:
-        raise ForkyardError(f"The goal is {progress.status}. Only an approved one can be merged.")
+        why = why_blocked(progress) or "Only an approved one can be merged."
+        if progress.is_due_for_review or (progress.whole and progress.whole.is_active):
+            why = "Its branch goes through the gate as it is now. Merge it after that."
+        raise ForkyardError(f"The goal is {progress.status}. {why}")
     return progress.whole
 
 
@@ -181,7 +186,7 @@ def _replace(ledger: Ledger, goal_id: str, change: TaskChanged) -> None:
         if run and run.is_active:
             raise ForkyardError(f'The task "{change.name}" is {run.status}. Cancel its run first.')
         if run:
-            withdraw_in(tx, run.id, "Its task was skipped or started again.")
+            withdraw_in(tx, run.id, "Its task was skipped or started again.", final=True)
             tx.append(RunArchived(archived=True), run.id, actor=USER)
         _set_whole_aside(tx, progress)
         tx.append(change, progress.goal.id, actor=USER)
@@ -214,6 +219,7 @@ def _stop(ledger: Ledger, run: Run) -> None:
 @contextmanager
 def _changing(ledger: Ledger, goal_id: str) -> Iterator[tuple[Transaction, Progress]]:
     recover(ledger)
+    follow_branch(ledger, goal_id)
     with ledger.write(durable=True) as tx:
         progress = progress_of(tx.db, get_goal(tx.db, goal_id))
         if progress.status == GoalStatus.MERGED:

@@ -4,11 +4,14 @@ import itertools
 
 from sqlalchemy import Connection
 
+from forkyard.forks.git.commits import apply_change
 from forkyard.hosts.git import Git
+from forkyard.ledger.queries import read_events
 from forkyard.ledger.store import Ledger, Transaction
 from forkyard.projects.registry import get_project
 from forkyard.runs import prompts
-from forkyard.runs.events import RunArchived, RunCreated, RunQueued
+from forkyard.runs.events import RunArchived, RunCreated, RunQueued, RunWarned
+from forkyard.runs.goals.branch import follow_branch, start_of
 from forkyard.runs.goals.events import (
     StateChanged,
     TaskChanged,
@@ -20,10 +23,11 @@ from forkyard.runs.goals.progress import agreed_goals, progress_of
 from forkyard.runs.goals.records import Goal, Task, get_goal
 from forkyard.runs.goals.rules import GoalStatus, Progress, is_merged
 from forkyard.runs.history import history_of
-from forkyard.runs.plan import Plan, Series
-from forkyard.runs.records import Run
+from forkyard.runs.plan import Plan, Series, plan_of
+from forkyard.runs.records import Run, runs_where
 from forkyard.runs.start.creation import new_run_id, record_run
 from forkyard.runs.status import Reason
+from forkyard.runs.tables import runs
 
 _REPORTS_LIMIT = 100_000
 
@@ -33,6 +37,7 @@ def advance(ledger: Ledger, project_id: str) -> bool:
     with ledger.read() as db:
         found = [progress_of(db, goal) for goal in agreed_goals(db, project_id)]
     for goal in (progress.goal for progress in found if progress.has_next_step):
+        follow_branch(ledger, goal.id)
         with ledger.write(durable=True) as tx:
             _take_steps(tx, progress_of(tx.db, get_goal(tx.db, goal.id)))
     return any(progress.status == GoalStatus.RUNNING for progress in found)
@@ -57,7 +62,20 @@ def _record(tx: Transaction, goal: Goal, title: str, prompt: str, plan: Plan) ->
     created = RunCreated(
         project_id=goal.project_id, prompt=prompt, plan=plan, title=title, goal_id=goal.id
     )
-    return record_run(tx, new_run_id(tx.db, title, tx.now), created, has_task=not plan.series)
+    earlier = _earlier(tx.db, goal, title)
+    run = record_run(tx, new_run_id(tx.db, title, tx.now), created, has_task=not plan.series)
+    for discard in history_of(tx.db, earlier.id).discards.values() if earlier else ():
+        tx.append(discard, run.id)
+    return run
+
+
+def _earlier(db: Connection, goal: Goal, title: str) -> Run | None:
+    """The last run for the same task, or for the whole. Each was archived when it was replaced."""
+    for run in runs_where(db, runs.c.goal_id == goal.id, runs.c.archived)[::-1]:
+        [stored] = read_events(db, subjects=[run.id], kinds=[RunCreated.kind])
+        if isinstance(created := stored.decode(), RunCreated) and created.title == title:
+            return run
+    return None
 
 
 def _plan(goal: Goal, task: Task) -> Plan:
@@ -85,13 +103,33 @@ def _prompt(db: Connection, progress: Progress, task: Task) -> str:
 def _submit_whole(tx: Transaction, progress: Progress) -> None:
     goal = progress.goal
     # If the branch is gone, the run fails and says so.
-    tip = Git(get_project(tx.db, goal.project_id).path).commit_of(f"refs/heads/{goal.branch}")
-    series = Series(base=goal.base_commit, tip=tip or goal.branch)
+    git = Git(get_project(tx.db, goal.project_id).path)
+    tip = git.commit_of(f"refs/heads/{goal.branch}")
+    series = Series(
+        base=start_of(git, goal, tip) if tip else goal.base_commit, tip=tip or goal.branch
+    )
+    start_tree, note = _earlier_edits(tx.db, git, goal, tip) if tip else (None, None)
     changes = {"ref": series.tip, "series": series, "target": goal.target, "attempts": 1}
+    changes["start_tree"] = start_tree
     skipped = [task.name for task in progress.tasks if progress.status_of(task) == "skipped"]
     prompt = prompts.about_whole_goal(goal.text, skipped)
     run = _record(tx, goal, goal.title, prompt, goal.task_plan.model_copy(update=changes))
     tx.append(WholeSubmitted(run_id=run.id), goal.id)
+    if note:
+        tx.append(RunWarned(text=note), run.id)
+
+
+def _earlier_edits(db: Connection, git: Git, goal: Goal, tip: str) -> tuple[str | None, str | None]:
+    """`tip` with what was changed in the last whole's fork, or else a note on where that is."""
+    whole = _earlier(db, goal, goal.title)
+    series = plan_of(db, whole.id).series if whole else None
+    if not (whole and whole.tree and series) or whole.tree == git.tree_of(series.tip):
+        return None, None
+    if whole.base_commit == series.base:
+        merged = apply_change(git, series.tip, whole.tree, tip)
+        if not merged.conflicts:
+            return merged.tree, None
+    return None, f"What was changed in the earlier review, {whole.id}, is only in that run."
 
 
 def _add_mending_task(tx: Transaction, progress: Progress, whole: Run) -> None:

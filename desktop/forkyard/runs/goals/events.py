@@ -97,6 +97,15 @@ class WholeSubmitted(GoalEvent):
         _set(db, envelope, review_run=self.run_id, reviews=goals.c.reviews + 1)
 
 
+class WholeOutdated(GoalEvent):
+    """The user moved the branch after its review, which then counts as no attempt."""
+
+    kind: ClassVar[str] = "goal.whole_outdated"
+
+    def project(self, db: Connection, envelope: Envelope) -> None:
+        _set(db, envelope, review_run=None, reviews=goals.c.reviews - 1)
+
+
 class GoalSeen(GoalEvent):
     kind: ClassVar[str] = "goal.seen"
 

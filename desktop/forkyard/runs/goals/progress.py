@@ -43,7 +43,9 @@ def why_blocked(progress: Progress) -> str:
     if progress.budget_stop:
         return progress.budget_stop.text
     if stuck := [f"“{task.name}”" for task in progress.stuck]:
-        return f"{listing(stuck)} {'needs' if len(stuck) == 1 else 'need'} you."
+        text = f"{listing(stuck)} {'needs' if len(stuck) == 1 else 'need'} you."
+        ready = [f"“{t.name}”" for t in progress.stuck if t.run and t.run.status in MERGEABLE]
+        return f"{text} The goal's branch lacks {listing(ready)}." if ready else text
     if whole := progress.whole:
         return f"The review of the whole: {summary(whole)}. {whole.detail}".strip()
     return "No task was merged, so there is nothing to review."

@@ -88,7 +88,7 @@ class Progress:
             return GoalStatus.MERGED
         if self.goal.state != "agreed":
             return GoalStatus(self.goal.state)
-        if self.whole and self.whole.status in MERGEABLE:
+        if self.whole and self.whole.status in MERGEABLE and len(self.done) == len(self.tasks):
             return GoalStatus.APPROVED
         if self.has_next_step or any(run.is_active or run.merge_state for run in self.runs):
             return GoalStatus.RUNNING

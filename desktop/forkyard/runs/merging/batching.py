@@ -11,6 +11,7 @@ from forkyard.runs.merging.events import MergeLeft, Why
 from forkyard.runs.merging.fixing import give_back
 from forkyard.runs.merging.holds import why_not_automatic
 from forkyard.runs.merging.stack import Candidate, Stack
+from forkyard.runs.publish.verifying import require_whole_branch
 from forkyard.runs.records import get_run
 from forkyard.runs.status import MERGEABLE, MergeState, RunStatus
 from forkyard.system import locks
@@ -73,6 +74,7 @@ def _may_go_on(ledger: Ledger, candidate: Candidate, stack: Stack) -> bool:
     pinned = request.base_commit, request.tree
     if run.status not in MERGEABLE or (run.base_commit, run.tree) != pinned:
         raise ForkyardError("Nothing was merged: the run changed while it was in the queue.")
+    require_whole_branch(ledger, stack.git, run)
     if request.automatic and (why := why_not_automatic(ledger, run)):
         raise ForkyardError(f"It waits for you to merge it. {why}")
     if not run.after_run or any(each.candidate.run.id == run.after_run for each in stack.layers):

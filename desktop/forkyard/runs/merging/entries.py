@@ -96,24 +96,29 @@ def queue_if_asked(tx: Transaction, run_id: str) -> None:
     run = get_run(tx.db, run_id)
     if run.status not in MERGEABLE or run.merge_state:
         return
-    planned, asked = plan_of(tx.db, run_id).merge, history_of(tx.db, run_id).then_merge
+    history = history_of(tx.db, run_id)
+    planned, asked = plan_of(tx.db, run_id).merge, history.then_merge
     is_task, is_approved = planned and bool(run.goal_id), run.status == RunStatus.APPROVED
-    if not (is_task or ((planned or asked) and is_approved)):
+    if history.is_withdrawn or not (is_task or ((planned or asked) and is_approved)):
         return
     options = MergeOptions(run.target, fix=is_task, automatic=is_approved)
     try:
-        for each in unmerged_predecessors(tx.db, run):
-            if not each.merge_state:
-                queue_in(tx, each, options)
+        before = [each for each in unmerged_predecessors(tx.db, run) if not each.merge_state]
+        for each in (each for each in before if history_of(tx.db, each.id).is_withdrawn):
+            raise ForkyardError(f"It builds on “{each.title}”, which you kept from merging.")
+        for each in before:
+            queue_in(tx, each, options)
         queue_in(tx, run, replace(options, message=asked.message if asked else None))
     except ForkyardError as error:
         tx.append(MergeLeft(why="other", detail=str(error)), run.id)
 
 
-def withdraw_in(tx: Transaction, run_id: str, detail: str) -> None:
-    """Does nothing to a run that is not in the queue."""
-    state = get_run(tx.db, run_id).merge_state
-    if state == MergeState.LANDING:
+def withdraw_in(tx: Transaction, run_id: str, detail: str, *, final: bool = False) -> None:
+    """With `final`, a run that would queue itself later no longer does."""
+    run = get_run(tx.db, run_id)
+    if run.merge_state == MergeState.LANDING:
         raise ForkyardError("The run is being merged just now.")
-    if state:
-        tx.append(MergeLeft(why="withdrawn", detail=detail), run_id, actor=USER)
+    is_open = final and run.status != RunStatus.MERGED and not run.is_imported
+    is_coming = is_open and (plan_of(tx.db, run.id).merge or history_of(tx.db, run.id).then_merge)
+    if run.merge_state or is_coming:
+        tx.append(MergeLeft(why="withdrawn", detail=detail, is_final=final), run.id, actor=USER)

@@ -57,6 +57,7 @@ class MergeLeft(RunEvent):
     why: Why
     detail: str
     files: tuple[str, ...] = ()
+    is_final: bool = False  # The user's word: the run never queues itself again.
 
     def project(self, db: Connection, envelope: Envelope) -> None:
         db.execute(delete(merge_queue).where(merge_queue.c.run_id == envelope.subject))

@@ -9,12 +9,13 @@ from forkyard.forks.providers.interface import Progress, no_progress
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import Project
 from forkyard.runs.commands import rules
+from forkyard.runs.goals.branch import follow_branches
 from forkyard.runs.history import history_of
 from forkyard.runs.merging.driver import QUEUEING, drive_for
 from forkyard.runs.merging.entries import MergeOptions, queue_in, unmerged_predecessors, withdraw_in
 from forkyard.runs.merging.holds import why_not_automatic
 from forkyard.runs.publish.commit import message_of
-from forkyard.runs.publish.verifying import require_unedited, verified_commit
+from forkyard.runs.publish.verifying import require_unedited, require_whole_branch, verified_commit
 from forkyard.runs.queue.dispatch import dispatch
 from forkyard.runs.queue.recovery import recover
 from forkyard.runs.records import Run, get_run, run_project, runs_of_race, runs_where
@@ -54,6 +55,7 @@ def fix_and_merge(ledger: Ledger, run_id: str) -> None:
 def enqueue(ledger: Ledger, run_id: str, options: MergeOptions) -> list[Run]:
     """Returns the runs that it queued: those that this one builds on, then this one."""
     recover(ledger)
+    follow_branches(ledger, run_id)
     with ledger.read() as db:
         run = get_run(db, run_id)
         rules.require(rules.merge, run)
@@ -61,8 +63,8 @@ def enqueue(ledger: Ledger, run_id: str, options: MergeOptions) -> list[Run]:
         git = run_project(db, run).git()
     for each in (*chain, run):
         commit = verified_commit(ledger, git, each)
-        if not options.ignore_edits:
-            require_unedited(ledger, git, each)
+        require_unedited(ledger, git, each, ignore=options.ignore_edits)
+        require_whole_branch(ledger, git, each)
     message_of(git, commit, options.message)  # Refuses an empty one.
     if target := options.target or run.target:
         tip_of(git, target)
@@ -124,7 +126,7 @@ def require_merged(ledger: Ledger, run_id: str) -> Merged:
 
 def withdraw(ledger: Ledger, run_id: str) -> None:
     with ledger.write(durable=True) as tx:
-        withdraw_in(tx, get_run(tx.db, run_id).id, "It was taken out of the merge queue.")
+        withdraw_in(tx, run_id, "It was taken out of the merge queue.", final=True)
 
 
 def ready_to_merge(ledger: Ledger, project: Project) -> tuple[list[Run], dict[Run, str]]:
@@ -137,11 +139,18 @@ def ready_to_merge(ledger: Ledger, project: Project) -> tuple[list[Run], dict[Ru
     for run in sorted(found, key=lambda run: run.position):
         before = next((each for each in skipped if each.id == run.after_run), None)
         why = f"It builds on “{before.title}”, which is skipped." if before else None
-        if why := why or why_not_automatic(ledger, run) or _undecided_race(ledger, run):
+        why = why or why_not_automatic(ledger, run) or _was_undone(ledger, run)
+        if why := why or _undecided_race(ledger, run):
             skipped[run] = why
         elif not run.merge_state:
             ready.append(run)
     return ready, skipped
+
+
+def _was_undone(ledger: Ledger, run: Run) -> str | None:
+    with ledger.read() as db:
+        was_unmerged = history_of(db, run.id).was_unmerged
+    return f"You took its merge out of {run.target}." if was_unmerged else None
 
 
 def _undecided_race(ledger: Ledger, run: Run) -> str | None:

@@ -3,18 +3,22 @@
 import re
 from dataclasses import dataclass
 
+from forkyard.forks.git.commits import commit_tree
 from forkyard.hosts.git import Git, GitError
 from forkyard.ledger.envelope import USER
 from forkyard.ledger.store import Ledger
 from forkyard.projects.repository import Repository
 from forkyard.runs.events import RunPublished
+from forkyard.runs.goals.branch import follow_branches
 from forkyard.runs.history import history_of
+from forkyard.runs.merging.entries import withdraw_in
 from forkyard.runs.plan import plan_of
 from forkyard.runs.publish.branches import with_message
 from forkyard.runs.publish.commit import message_of, split_message
 from forkyard.runs.publish.forges import Forge, compare_page, forge_of
 from forkyard.runs.publish.series import replay
-from forkyard.runs.publish.verifying import require_unedited, verified_commit
+from forkyard.runs.publish.transplanting import place, remote_tip
+from forkyard.runs.publish.verifying import require_unedited, require_whole_branch, verified_commit
 from forkyard.runs.records import Run
 from forkyard.runs.review.decisions import deciding
 from forkyard.system.errors import BadInputError, ForkyardError
@@ -42,7 +46,9 @@ def open_pull_request(
     message: str | None = None,
     remote: str | None = None,
     ignore_edits: bool = False,
+    with_unpushed: bool = False,
 ) -> PullRequest:
+    follow_branches(ledger, run_id)
     with deciding(ledger, run_id) as (run, project):
         git, branch = project.git(), branch or default_branch_name(run)
         verified_commit(ledger, git, run)
@@ -53,26 +59,28 @@ def open_pull_request(
             raise BadInputError(f'"{branch}" is the target. Push under a name of its own.')
         repository = Repository(project.path)
         remote = _remote(repository, run, remote)
-        if not ignore_edits:
-            require_unedited(ledger, git, run)
-        assert run.base_commit and run.tree
+        require_unedited(ledger, git, run, ignore=ignore_edits)
+        require_whole_branch(ledger, git, run)
+        target = _name_on_remote(repository, run.target)
+        tracked = repository.config(f"branch.{run.target}.remote")
+        home = tracked if tracked and tracked in repository.remotes() else remote
+        tip = remote_tip(git, home, target)
+        placed = place(ledger, project, run, tip, home, with_unpushed=with_unpushed)
         commit = described = with_message(ledger, git, run, message)
-        with ledger.read() as db:
-            if series := plan_of(db, run.id).series:
-                commit = replay(git, series, run.base_commit, run.tree, message_of(git, described))
-        below = git.text(
-            "log", "--format=%s", "--no-show-signature", run.base_commit, "--not", "--remotes", "--"
-        )
+        with ledger.write(durable=True) as tx:
+            withdraw_in(tx, run.id, "It went out as a pull request.", final=True)
+            series = plan_of(tx.db, run.id).series
+        if series:
+            commit = replay(git, series, placed.onto, placed.tree, message_of(git, described))
+        elif placed.onto != run.base_commit:
+            commit = commit_tree(git, placed.tree, [placed.onto], message_of(git, described))
         _push(ledger, git, run, commit, remote, branch)
         base, head = _forges(repository, run, remote)
-        target = _name_on_remote(repository, run.target)
         created, problem = _create_with_gh(git, described, branch, target, base, head)
         url = created or (compare_page(base, head, target, branch) if base and head else None)
         pushed = RunPublished(commit=commit, branch=branch, remote=remote, url=url)
         ledger.append(pushed, run.id, actor=USER)
-        return PullRequest(
-            branch, remote, url, created is not None, problem, tuple(below.splitlines())
-        )
+        return PullRequest(branch, remote, url, created is not None, problem, placed.also_pushed)
 
 
 def _remote(repository: Repository, run: Run, wanted: str | None) -> str:
@@ -127,8 +135,9 @@ def _create_with_gh(
         return None, None
     title, _, body = split_message(git, commit)[0].partition("\n")
     argv = ["gh", "pr", "create", f"--head={branch}", f"--title={title}", "--body-file=-"]
-    if base and head and base != head:
-        argv[3:4] = [f"--repo={base.host}/{base.path}", f"--head={head.owner}:{branch}"]
+    if base and head:  # Left to itself, gh prefers a remote named upstream.
+        source = branch if base == head else f"{head.owner}:{branch}"
+        argv[3:4] = [f"--repo={base.host}/{base.path}", f"--head={source}"]
     argv += [f"--base={target}"] if target else []
     try:
         done = git.host.run(argv, cwd=git.folder, stdin=body.strip().encode(), timeout=60)

@@ -4,14 +4,17 @@ from contextlib import suppress
 
 from forkyard.forks.access import refresh_status
 from forkyard.forks.freeze.freeze import peek
-from forkyard.forks.git.checkout import NotACheckoutError
+from forkyard.forks.git.checkout import NotACheckoutError, UnreadableFilesError
 from forkyard.forks.workspace import Workspace
-from forkyard.hosts.git import Git
+from forkyard.hosts.git import Git, GitError
 from forkyard.hosts.interface import HostLostError
+from forkyard.ledger.envelope import USER
 from forkyard.ledger.store import Ledger
 from forkyard.runs.commands import rules
-from forkyard.runs.events import RunCommitted
+from forkyard.runs.events import EditsIgnored, RunCommitted
+from forkyard.runs.goals.records import get_goal
 from forkyard.runs.history import history_of
+from forkyard.runs.plan import plan_of
 from forkyard.runs.records import Run, run_fork
 from forkyard.system.errors import ForkyardError, Remedy
 from forkyard.system.text import listing
@@ -44,13 +47,30 @@ def last_commit(ledger: Ledger, run: Run) -> RunCommitted:
         return history_of(db, run.id).commits[-1]
 
 
-def require_unedited(ledger: Ledger, git: Git, run: Run) -> None:
+def require_whole_branch(ledger: Ledger, git: Git, run: Run) -> None:
+    """The run that reviews a goal stands for its branch only while that has not moved."""
     with ledger.read() as db:
-        fork = run_fork(db, run)
+        series = plan_of(db, run.id).series
+        goal = get_goal(db, run.goal_id) if series and run.goal_id else None
+    if series and goal and git.commit_of(f"refs/heads/{goal.branch}") not in (None, series.tip):
+        raise ForkyardError(
+            f"{goal.branch} has moved since its review, so the goal goes through the gate again. "
+            f"`forkyard goals resume {goal.id}` follows that."
+        )
+
+
+def require_unedited(ledger: Ledger, git: Git, run: Run, *, ignore: bool = False) -> None:
+    """With `ignore`, the edits that are there now stay out of the change from now on."""
+    with ledger.read() as db:
+        fork, ignored = run_fork(db, run), history_of(db, run.id).ignored_edits
     # The approved tree is here, so a host that is down, or a broken fork, should not hold it up.
-    with suppress(HostLostError, NotACheckoutError):
+    unreadable = (GitError, UnreadableFilesError) if ignore else ()
+    with suppress(HostLostError, NotACheckoutError, *unreadable):
         is_there = refresh_status(ledger, fork).status == "active"
         # A remote one is not refreshed.
         is_there = is_there and (fork.is_resting or Workspace(fork).files.exists(fork.path))
-        if is_there and run.tree and (edited := git.changed_paths(run.tree, peek(ledger, fork))):
-            raise ForkEditedError(edited)
+        edited = git.changed_paths(run.tree, peek(ledger, fork)) if is_there and run.tree else []
+        if new := [path for path in edited if path not in ignored]:
+            if not ignore:
+                raise ForkEditedError(new)
+            ledger.append(EditsIgnored(paths=tuple(new)), run.id, actor=USER, durable=True)

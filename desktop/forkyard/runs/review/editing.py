@@ -1,14 +1,13 @@
 """The user's own changes to a run's files: discarding, editing, and undoing either."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from forkyard.forks.access import require_active
 from forkyard.forks.freeze.freeze import peek, reset_files
-from forkyard.forks.git.checkout import Checkout, Difference, Index, differences
-from forkyard.forks.git.commits import merge_trees, stand_in
+from forkyard.forks.git.checkout import Difference, differences
+from forkyard.forks.git.trees import with_edit, with_entries
 from forkyard.forks.resting import in_use
-from forkyard.hosts.files import LocalFiles
 from forkyard.hosts.git import Git
 from forkyard.ledger.envelope import USER
 from forkyard.ledger.store import Ledger
@@ -47,9 +46,12 @@ def discard_files(ledger: Ledger, run_id: str, paths: Sequence[str]) -> Edit:
                 raise BadInputError(f'"{path}" is no part of the change. Nothing was discarded.')
             found |= {renamed[each] for each in found if each in renamed}
             chosen.extend(d for d in changed if d.path in found)
-        return _with(git, tree, {d.path: d.old for d in chosen})
+        return with_entries(git, tree, {d.path: d.old for d in chosen})
 
-    return _apply(ledger, run_id, change, lambda: [f"Your change to {d.path}" for d in chosen])
+    def discards() -> list[UserDiscarded]:
+        return [UserDiscarded(what=f"Your change to {d.path}", path=d.path) for d in chosen]
+
+    return _apply(ledger, run_id, change, discards)
 
 
 def write_file(
@@ -63,17 +65,17 @@ def write_file(
         if blob != seen:
             raise ForkyardError(f"{path} has changed since it was shown. Nothing was written.")
         written = git.text("hash-object", "-w", "--stdin", stdin=content)
-        return _with(git, tree, {path: f"{mode} {written}"})
+        return with_entries(git, tree, {path: f"{mode} {written}"})
 
-    return _apply(ledger, run_id, change, lambda: [discarded] if discarded else [])
+    part = UserDiscarded(what=discarded, path=path, is_part=True)
+    return _apply(ledger, run_id, change, lambda: [part] if discarded else [])
 
 
 def undo(ledger: Ledger, edit: Edit) -> None:
     """Later edits stay."""
 
     def change(git: Git, run: Run, tree: str) -> str:
-        base = stand_in(git, edit.after)
-        merged = merge_trees(git, stand_in(git, tree, base), stand_in(git, edit.before, base))
+        merged = with_edit(git, tree, edit.after, edit.before)
         if merged.conflicts:
             raise ForkyardError(f"{listing(merged.conflicts)} changed since. Nothing was undone.")
         return merged.tree
@@ -87,7 +89,7 @@ def _apply(
     ledger: Ledger,
     run_id: str,
     change: Callable[[Git, Run, str], str],
-    discarded: Callable[[], list[str]],
+    discarded: Callable[[], list[UserDiscarded]],
 ) -> Edit:
     with ledger.read() as db:
         rules.require(rules.regate, run := get_run(db, run_id))
@@ -99,15 +101,6 @@ def _apply(
             withdraw_in(tx, run.id, "You edited it, so it left the merge queue.")
         reset_files(ledger, fork, after)
     with ledger.write(durable=True) as tx:
-        for what in discarded():
-            tx.append(UserDiscarded(what=what), run.id, actor=USER)
-    return Edit(run.id, before, after, tuple(discarded()))
-
-
-def _with(git: Git, tree: str, entries: Mapping[str, str | None]) -> str:
-    with Checkout(git, LocalFiles()).spare_path() as spare:
-        index = Index(git, spare)
-        index.run("read-tree", tree)
-        index.drop(entries)
-        index.put(f"{entry}\t{path}" for path, entry in entries.items() if entry)
-        return index.tree()
+        for each in discarded():
+            tx.append(each.model_copy(update={"trees": (before, after)}), run.id, actor=USER)
+    return Edit(run.id, before, after, tuple(each.what or "" for each in discarded()))

@@ -13,6 +13,12 @@ from forkyard.runs.worker.steps.checks import pass_checks, settle_checks
 from forkyard.runs.worker.steps.fork import find_or_create_fork, reattach
 from forkyard.runs.worker.steps.freeze import freeze_change, note_users_edits, require_allowed
 from forkyard.runs.worker.steps.jobs import change_files, finish_update, rerun_check
+from forkyard.runs.worker.steps.last_word import (
+    discard_again,
+    lift_discards,
+    put_edits_back,
+    set_edits_aside,
+)
 from forkyard.runs.worker.steps.review import win_approval
 from forkyard.runs.worker.steps.setup import set_up_after_update, set_up_for_author
 from forkyard.seats.prompts import send
@@ -28,19 +34,29 @@ async def drive(context: RunContext) -> Outcome:
         await set_up_for_author(context)
         await blocking(settle_checks, context)
         await blocking(finish_update, context)
-        await blocking(note_users_edits, context)
-        job = context.history.job
-        if job and job.kind == "rerun":
-            await rerun_check(context, job.argument)
-            return await _review_and_commit(context)
-        await blocking(change_files, context)
-        if context.history.rebased_since_set_up:
-            await set_up_after_update(context)
-        # The user's own edits, or a tree that they went back to, are not for the author to mend.
-        may_repair = context.run.author != ME and (not job or job.kind == "update")
-        return await _attempts(
-            context, Author(context, stack), context.plan.attempts if may_repair else 1
-        )
+        await blocking(set_edits_aside, context)
+        try:
+            outcome = await _work(context, Author(context, stack))
+        except EndedError as ended:
+            outcome = ended.outcome
+        if outcome.status != RunStatus.WAITING:
+            await blocking(put_edits_back, context)
+        return outcome
+
+
+async def _work(context: RunContext, author: Author) -> Outcome:
+    await blocking(note_users_edits, context)
+    job = context.history.job
+    if job and job.kind == "rerun":
+        await rerun_check(context, job.argument)
+        return await _review_and_commit(context)
+    await blocking(change_files, context)
+    await blocking(lift_discards, context)
+    if context.history.rebased_since_set_up:
+        await set_up_after_update(context)
+    # The user's own edits, or a tree that they went back to, are not for the author to mend.
+    may_repair = context.run.author != ME and (not job or job.kind == "update")
+    return await _attempts(context, author, context.plan.attempts if may_repair else 1)
 
 
 async def _attempts(context: RunContext, author: Author, allowed: int) -> Outcome:
@@ -56,6 +72,7 @@ async def _attempts(context: RunContext, author: Author, allowed: int) -> Outcom
 async def _attempt(context: RunContext, author: Author) -> Outcome:
     turn = await author.take_turn()
     if not turn:
+        await blocking(discard_again, context)
         await blocking(freeze_change, context, "edits")
     if outcome := _without_a_gate(context, turn):
         return outcome

@@ -18,6 +18,7 @@ from forkyard.runs.status import ME, EndedError, Reason
 from forkyard.runs.worker.context import RunContext
 from forkyard.runs.worker.fallback import replace_limited_author
 from forkyard.runs.worker.steps.freeze import freeze_change
+from forkyard.runs.worker.steps.last_word import discard_again
 from forkyard.seats.prompts import has_pending, send
 from forkyard.seats.records import Seat, get_seat
 from forkyard.seats.turns.driver import Driver
@@ -83,6 +84,7 @@ class Author:
         # What it says of a repair or a conflict is not about the task.
         if not (context.history.repairs or context.history.rebased_since_commit):
             await blocking(context.record, AuthorReported(text=turn.answer[:REPORT_LIMIT]))
+        await blocking(discard_again, context)
         await blocking(freeze_change, context, "turn")
         return turn
 

@@ -9,7 +9,7 @@ from forkyard.forks.git.checkout import UnreadableFilesError
 from forkyard.runs.changes import count_lines
 from forkyard.runs.events import ChangeNoted, Note, RunFrozen, UserEdited
 from forkyard.runs.review.risks.notes import find_risks
-from forkyard.runs.status import ME, RESUMABLE, Reason, RunStatus, rejected
+from forkyard.runs.status import ME, Reason, rejected
 from forkyard.runs.worker.context import RunContext
 from forkyard.system.globs import matches
 from forkyard.system.text import listing
@@ -48,8 +48,8 @@ def note_change(context: RunContext) -> None:
 
 def note_users_edits(context: RunContext) -> None:
     """Between two workers, only the user changes the files of a run that came to its end."""
-    ended, run = context.history.last_outcome, context.run
-    if not (ended and run.tree) or ended.status in (*RESUMABLE, RunStatus.WAITING):
+    run = context.run
+    if not (run.tree and context.history.came_to_its_end):
         return
     with suppress(NestedRepositoryError, UnreadableFilesError):
         if run.author != ME and peek(context.ledger, context.fork) != run.tree:
