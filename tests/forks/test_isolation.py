@@ -15,7 +15,9 @@ from forkyard.forks.create.creation import create_fork
 from forkyard.forks.isolation.checkouts import IsolationError
 from forkyard.forks.isolation.running import run_isolated
 from forkyard.forks.workspace import Workspace
-from tests.forks.helpers import on_disk
+from forkyard.runs.merging.requests import merge
+from forkyard.system.errors import ForkyardError
+from tests.forks.helpers import on_disk, run_setup
 from tests.support.repos import commit_files, git, write_files
 
 IMPORT = "-c 'import shop; print(shop.WHOSE)'"
@@ -209,6 +211,8 @@ def test_an_environment_that_the_sandbox_hides_is_named(check, repo, own):
     activate(venv := environment(repo / ".venv", repo))
     with pytest.raises(IsolationError, match="sandbox hides your environment"):
         check("shop")
+    with pytest.raises(IsolationError, match=r"sandbox hides .*/bin/shop"):
+        check(shlex.quote(f"{venv}/bin/shop"))
     (own / ".venv").symlink_to(venv)
     with pytest.raises(IsolationError, match="which the sandbox hides"):
         check(".venv/bin/shop")
@@ -222,3 +226,37 @@ def test_a_shared_build_folder_becomes_the_forks_own(check, own, home):
     assert check(f"{build}; echo $DUNE_BUILD_DIR") == "here"
     assert len(list(own.rglob("binary"))) == 2
     assert ".cache" not in git(own, "status", "--porcelain")
+
+
+def test_a_package_that_node_finds_above_the_fork(check, repo, own, home):
+    write_files(own, {"package.json": "{}"})
+    (home / "global").mkdir()
+    (home / "global/shop").symlink_to(repo / "src")
+    os.environ["NODE_PATH"] = str(home / "global")
+    assert check("node_modules/shop/run.sh") == "fork"
+
+
+def test_a_set_up_imports_the_fork_too(ledger, fork, own, repo, home):
+    activate(environment(home / "shop", repo))
+    run_setup(ledger, fork, setup="shop >built.txt")
+    assert (own / "built.txt").read_text() == "fork\n"
+
+
+def test_a_run_fails_at_set_up_and_goes_on_once_that_is_fixed(yard, repo):
+    commit_files(repo, {".gitignore": "lib\n"})
+    write_files(repo, {"lib/index.js": ""})
+    yard.settings(fork={"setup": f"ln -s {shlex.quote(str(repo))}/lib lib"})
+    run = yard.run(checks=["true"])
+    assert (run.status, run.reason, run.attempt) == ("failed", "setup_failed", 1)
+    assert "lib is a link to" in run.detail
+    yard.settings(fork={"setup": "mkdir lib"})
+    assert yard.resume(run).status == "approved"
+
+
+def test_the_queue_merges_nothing_that_it_cannot_check(yard, repo):
+    run = yard.run(checks=["true"])
+    (repo / "link").symlink_to(repo / "b.txt")
+    tip = commit_files(repo, {})
+    with pytest.raises(ForkyardError, match="link is a link to"):
+        merge(yard.ledger, run.id)
+    assert (git(repo, "rev-parse", "main"), yard.now(run).status) == (tip, "approved")

@@ -8,12 +8,10 @@ from forkyard.hosts.git import Git, nul_joined
 from forkyard.system.errors import BadInputError
 from forkyard.system.files import decode_text
 
-INCLUDE_FILE = ".worktreeinclude"
-
 
 def included_files(source: Path) -> list[Path]:
     """The file has the syntax of .gitignore, so git does the matching."""
-    if not (listing := source / INCLUDE_FILE).is_file():
+    if not (listing := source / ".worktreeinclude").is_file():
         return []
     try:
         patterns = decode_text(listing.read_bytes())

@@ -14,6 +14,7 @@ from forkyard.forks.freeze import byproducts
 from forkyard.forks.freeze.byproducts import encoded_paths
 from forkyard.forks.freeze.scan import Scan
 from forkyard.forks.git.checkout import differences
+from forkyard.forks.isolation.running import set_up_variables
 from forkyard.forks.records import Fork
 from forkyard.forks.resting import in_use
 from forkyard.forks.sandbox.setup_hosts import SetupReferee
@@ -58,6 +59,7 @@ async def set_up(
                 cwd=fork.path,
                 log=log,
                 timeout=settings.setup_timeout,
+                env=await blocking(set_up_variables, workspace),
             )
         succeeded = result is None or result.exit_code == 0
     finally:

@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from forkyard.hosts.files import is_behind_link
+from forkyard.system import folders
 
 BUILD_VARIABLE = re.compile(
     r"CARGO_\w*TARGET_DIR|\w*BUILD_?(DIR|PATH|ROOT|OUTPUT)|MAKEOBJDIR\w*|TOX_WORK_DIR"
@@ -18,6 +19,11 @@ BUILD_VARIABLE = re.compile(
 )
 _OWN = ".cache/forkyard"
 _CARGO = {"target-dir": "CARGO_TARGET_DIR", "build-dir": "CARGO_BUILD_BUILD_DIR"}
+
+
+def isolation_folder(fork_id: str) -> Path:
+    """For what a fork's checks get from outside it. It goes with the fork."""
+    return folders.data("isolation") / fork_id
 
 
 def own_build_folders(fork: Path, environment: Mapping[str, str]) -> dict[str, str]:

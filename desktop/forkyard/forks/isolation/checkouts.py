@@ -74,6 +74,11 @@ class Checkouts:
         own = self.own / found.inside
         return own.exists() and own.resolve().is_relative_to(self.own)
 
+    def can_see(self, path: str | Path) -> bool:
+        """False if the sandbox hides it from the fork's commands."""
+        host, test = self.workspace.host, ["test", "-e", str(path)]
+        return not (host.private_home and host.run(test, cwd=str(self.own)).exit_code)
+
     @cached_property
     def _tracked(self) -> set[str]:
         files = self.workspace.source.fields("ls-files", "-z")

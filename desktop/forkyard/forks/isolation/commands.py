@@ -32,10 +32,18 @@ def _require_own_path(checkouts: Checkouts, name: str, path: str) -> None:
         is_asked = found.inside == "." and not (name in ("cd", "pushd") or name.endswith("PATH"))
         if not is_asked and (found.path.is_dir() or path.endswith(CODE_SUFFIXES)):
             raise IsolationError(f"the command names {path}", _RELATIVE)
+    _require_visible(checkouts, path)
     first_line = re.match(r"#! ?(/.*)", head_of(checkouts.own / path, 1024))
     for word in _words(first_line[1]) if first_line and not is_outside else ():
         if os.path.isabs(word) and checkouts.code_at(word):
             raise IsolationError(f"the first line of {path} starts {word}", "Use /usr/bin/env.")
+        _require_visible(checkouts, word)
+
+
+def _require_visible(checkouts: Checkouts, path: str) -> None:
+    found = checkouts.foreign(path) if os.path.isabs(path) else None
+    if found and found.is_dependency and not checkouts.can_see(path):
+        raise IsolationError(f"the sandbox hides {path}", "Have fork.setup install it in the fork.")
 
 
 def _words(command: str) -> list[str]:

@@ -18,9 +18,13 @@ from forkyard.forks.isolation.checkouts import (
     head_of,
     is_environment,
 )
-from forkyard.hosts.files import LocalFiles, is_link
+from forkyard.hosts.files import LocalFiles, is_behind_link, is_link
+from forkyard.system.environment import caller_environment
 
-_BUILD_FOLDERS = {"target", "build", "_build", ".build", "obj", ".next", ".gradle", ".tox", ".nox"}
+_BUILD_FOLDERS = {
+    *("target", "build", "_build", ".build", "obj", "dist", "out"),
+    *(".next", ".gradle", ".tox", ".nox"),
+}
 _OWN_COPY = "Have fork.setup make it in the fork, or bring it with fork.copy."
 _GROUP = re.compile(r"@.+|\.bin")  # In node_modules.
 _MOST_LOOKED_AT = 2000
@@ -39,6 +43,25 @@ class ForkFiles:
         # One link may lead out only through another, which is then fixed first.
         for link in sorted(links, key=lambda each: (self._is_checked(each), len(each.parts))):
             self._fix_link(link)
+        if (self._own / "package.json").exists():
+            self._shadow_outer_packages()
+
+    def _shadow_outer_packages(self) -> None:
+        """Node goes on to look above the fork and in NODE_PATH, where `npm link` may have been."""
+        named = caller_environment().get("NODE_PATH", "").split(os.pathsep)
+        outer = [*(f / "node_modules" for f in self._own.parents), *map(Path, filter(None, named))]
+        for folder in filter(Path.is_absolute, outer):
+            for path in filter(is_link, _packages_in(folder)):
+                name, found = (
+                    "node_modules" / path.relative_to(folder),
+                    self._checkouts.code_at(path),
+                )
+                is_free = not (
+                    os.path.lexists(self._own / name) or is_behind_link(self._own, str(name))
+                )
+                if found and is_free:
+                    (self._own / name).parent.mkdir(parents=True, exist_ok=True)
+                    _link(self._own / name, self._own / found.inside, path.is_dir())
 
     def _walk(self) -> Iterator[Path]:
         """Yields links. Of installed packages, only those at the top can be the project's."""
@@ -142,8 +165,7 @@ class ForkFiles:
 
     def _require_visible(self, link: Path, real: Path) -> None:
         """What the sandbox hides is not read for it either, as an agent can make such a link."""
-        host = self._checkouts.workspace.host
-        if host.private_home and host.run(["test", "-e", str(link)], cwd=str(self._own)).exit_code:
+        if not self._checkouts.can_see(link):
             raise IsolationError(
                 f"{self._name(link)} is a link to {real}, which the sandbox hides", _OWN_COPY
             )

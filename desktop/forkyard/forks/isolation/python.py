@@ -56,8 +56,11 @@ def add_guard(checkouts: Checkouts, site: Path, below: list[Path] | None = None)
 
 
 def lay_over(checkouts: Checkouts, programs: Path, sites: list[Path], overlay: Path) -> None:
-    """Make an environment with the programs and packages of another. Not for Windows."""
-    (overlay / "bin").mkdir(parents=True)
+    """Make an environment with the programs and packages of another. Not for Windows.
+
+    One that is there already keeps what an earlier check installed in it.
+    """
+    (overlay / "bin").mkdir(parents=True, exist_ok=True)
     (overlay / OVERLAY_SIGN).touch()
     (overlay / ".gitignore").write_text("*\n")
     config = programs.parent / "pyvenv.cfg"
@@ -65,10 +68,12 @@ def lay_over(checkouts: Checkouts, programs: Path, sites: list[Path], overlay: P
     plain = f"home = {programs}\ninclude-system-site-packages = true\n"
     (overlay / config.name).write_bytes(config.read_bytes() if is_virtual else os.fsencode(plain))
     for version in {site.parent.name for site in sites}:
-        (site := overlay / "lib" / version / "site-packages").mkdir(parents=True)
+        (site := overlay / "lib" / version / "site-packages").mkdir(parents=True, exist_ok=True)
         add_guard(checkouts, site, sites if is_virtual else None)
     for entry in entries_of(programs):
         new, head = overlay / "bin" / entry.name, "" if entry.is_symlink() else head_of(Path(entry))
+        if os.path.lexists(new):
+            continue
         if entry.name.startswith("activate") and head:
             new.write_bytes(os.fsencode(head.replace(str(programs.parent), str(overlay))))
         elif re.match(r"#!(.*python|/bin/sh\n'''exec')", head):

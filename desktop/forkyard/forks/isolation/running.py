@@ -1,22 +1,24 @@
 """Runs a command so that it sees its fork's code, or raises IsolationError."""
 
 import re
-import tempfile
-from contextlib import ExitStack
 from pathlib import Path
 
-from forkyard.forks.isolation.build_folders import ignore_build_folders
+from forkyard.forks.isolation.build_folders import ignore_build_folders, isolation_folder
 from forkyard.forks.isolation.checkouts import Checkouts, IsolationError
 from forkyard.forks.isolation.commands import require_own_command
 from forkyard.forks.isolation.files import ForkFiles
 from forkyard.forks.isolation.import_guard import MISSING
 from forkyard.forks.isolation.python import guard_source
-from forkyard.forks.isolation.variables import hidden_environment, turned_variables
+from forkyard.forks.isolation.variables import (
+    hidden_environment,
+    turned_variables,
+    with_own_programs,
+)
 from forkyard.forks.workspace import Workspace
-from forkyard.hosts.files import LocalFiles
 from forkyard.hosts.interface import Host
 from forkyard.hosts.logged_command import CommandResult, log_tail, run_logged
 from forkyard.system.environment import command_environment
+from forkyard.system.files import write_atomically
 from forkyard.system.text import listing
 from forkyard.system.threads import blocking
 
@@ -36,21 +38,31 @@ async def run_isolated(
     checkouts = await blocking(Checkouts, workspace)
     files = await blocking(_fixed_files, checkouts, tree)
     await blocking(require_own_command, checkouts, command)
-    with ExitStack() as stack:
-        env = await blocking(_variables, checkouts, host, files.has_python, stack)
-        # A command that made a way out may have taken it, so its result does not count.
-        for _ in range(2):
-            result = await run_logged(
-                host, command, cwd=workspace.path, log=log, timeout=timeout, env=env
-            )
-            if not (files := await blocking(_fixed_files, checkouts, tree)).fixed:
-                if result.exit_code:
-                    await blocking(_require_nothing_missing, checkouts, log)
-                return result
+    env = await blocking(_variables, checkouts, files.has_python)
+    # A command that made a way out may have taken it, so its result does not count.
+    for _ in range(2):
+        result = await run_logged(
+            host, command, cwd=workspace.path, log=log, timeout=timeout, env=env
+        )
+        if not (files := await blocking(_fixed_files, checkouts, tree)).fixed:
+            if result.exit_code:
+                await blocking(_require_nothing_missing, checkouts, log)
+            return result
     made = listing([path.relative_to(checkouts.own).as_posix() for path in files.fixed])
     raise IsolationError(
         f"`{command}` points {made} out of the fork", "Have it use the fork's own files."
     )
+
+
+def set_up_variables(workspace: Workspace) -> dict[str, str]:
+    """A set-up may generate files by importing the project.
+
+    It keeps its PATH: what it installs must be there for the agents too.
+    """
+    if not (workspace.fork.is_on_disk and workspace.git.fields("ls-files", "-z", "--", "*.py")):
+        return {}
+    turned = turned_variables(checkouts := Checkouts(workspace), _place_guard(checkouts))
+    return {name: value for name, value in turned.items() if name != "PATH"}
 
 
 def _fixed_files(checkouts: Checkouts, tree: str | None) -> ForkFiles:
@@ -62,17 +74,19 @@ def _fixed_files(checkouts: Checkouts, tree: str | None) -> ForkFiles:
     return files
 
 
-def _variables(
-    checkouts: Checkouts, host: Host, has_python: bool, stack: ExitStack
-) -> dict[str, str]:
-    source = checkouts.workspace.fork.source
-    ignore_build_folders(checkouts.own, command_environment(source, checkouts.own))
-    guard = Path(stack.enter_context(tempfile.TemporaryDirectory()), "sitecustomize.py")
-    guard.write_bytes(guard_source(checkouts))
-    # Outside the fork, where no linter reads it and no `git clean` deletes it.
-    folder = Path(host.put_file(guard)).parent
-    stack.callback(LocalFiles().delete, str(folder))
-    return turned_variables(checkouts, folder if has_python else None, folder / "programs")
+def _variables(checkouts: Checkouts, has_python: bool) -> dict[str, str]:
+    fork = checkouts.workspace.fork
+    ignore_build_folders(checkouts.own, command_environment(fork.source, checkouts.own))
+    folder = _place_guard(checkouts)
+    turned = turned_variables(checkouts, folder if has_python else None)
+    return with_own_programs(checkouts, turned, folder / "programs", has_python=has_python)
+
+
+def _place_guard(checkouts: Checkouts) -> Path:
+    """Outside the fork, where no linter reads it and no `git clean` deletes it."""
+    guard = isolation_folder(checkouts.workspace.fork.id) / "sitecustomize.py"
+    write_atomically(guard, guard_source(checkouts))
+    return Path(checkouts.workspace.host.put_file(guard)).parent
 
 
 def _require_nothing_missing(checkouts: Checkouts, log: Path) -> None:

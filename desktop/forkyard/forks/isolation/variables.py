@@ -1,8 +1,8 @@
 """The variables that turn a command to the fork, and the programs that they put on its PATH."""
 
+import hashlib
 import os
 import sys
-from collections.abc import Mapping
 from pathlib import Path
 
 from forkyard.forks.isolation import python
@@ -10,8 +10,8 @@ from forkyard.forks.isolation.checkouts import Checkouts, entries_of, is_environ
 from forkyard.system.environment import caller_environment, command_environment, is_incidental
 
 
-def turned_variables(checkouts: Checkouts, guard: Path | None, spare: Path) -> dict[str, str]:
-    """`guard` is the import guard's folder. Programs are made in `spare`."""
+def turned_variables(checkouts: Checkouts, guard: Path | None) -> dict[str, str]:
+    """`guard` is the import guard's folder."""
     usual = command_environment(checkouts.workspace.fork.source, checkouts.own)
     turned = {}
     for name, value in caller_environment().items():
@@ -27,17 +27,15 @@ def turned_variables(checkouts: Checkouts, guard: Path | None, spare: Path) -> d
     now = usual | turned
     if guard:
         turned["PYTHONPATH"] = os.pathsep.join(filter(None, (str(guard), now.get("PYTHONPATH"))))
-    if sys.platform != "win32":
-        turned["PATH"] = _path(checkouts, now, spare, has_python=bool(guard))
     return {name: value for name, value in turned.items() if value != usual.get(name, "")}
 
 
 def hidden_environment(checkouts: Checkouts) -> Path | None:
     """The user's active Python environment, if the sandbox hides it and the fork has none."""
     for entry in filter(os.path.isabs, caller_environment().get("PATH", "").split(os.pathsep)):
-        found = checkouts.foreign(entry) if checkouts.workspace.host.private_home else None
+        found = checkouts.foreign(entry)
         if found and is_environment(found.path.parent) and not checkouts.has_own(found):
-            return found.path.parent
+            return None if checkouts.can_see(entry) else found.path.parent
     return None
 
 
@@ -51,20 +49,24 @@ def _own(checkouts: Checkouts, entry: str, *, is_kept: bool) -> str | None:
         return entry if is_kept else os.path.realpath(entry) if leaves else None
     if checkouts.has_own(found) or not found.is_dependency:
         return str(checkouts.own / found.inside)
-    # The import guard makes the user's active environment safe to use.
-    is_usable = is_environment(found.path.parent) and not checkouts.workspace.host.private_home
-    return entry if is_usable else str(checkouts.own / found.inside)
+    # The user's active environment, which gets a thin one laid over it.
+    is_usable = sys.platform != "win32" and is_environment(found.path.parent)
+    return entry if is_usable and checkouts.can_see(entry) else str(checkouts.own / found.inside)
 
 
-def _path(
-    checkouts: Checkouts, environment: Mapping[str, str], spare: Path, has_python: bool
-) -> str:
-    path: list[str] = []
-    for number, entry in enumerate(environment.get("PATH", "").split(os.pathsep)):
-        folder, overlay = Path(entry), spare / str(number)
+def with_own_programs(
+    checkouts: Checkouts, turned: dict[str, str], kept: Path, *, has_python: bool
+) -> dict[str, str]:
+    """Each folder of the PATH that leads to another copy gets one before it, made in `kept`."""
+    if sys.platform == "win32":
+        return turned
+    usual = command_environment(checkouts.workspace.fork.source, checkouts.own)
+    before, path = (usual | turned).get("PATH", "").split(os.pathsep), []
+    for entry in before:
+        folder, overlay = Path(entry), kept / hashlib.sha256(os.fsencode(entry)).hexdigest()[:8]
         if folder.is_absolute() and not folder.is_relative_to(checkouts.own):
             sites = _sites(folder) if has_python and (folder / "python3").exists() else []
-            if python.leads_elsewhere(checkouts, sites):
+            if sites and (checkouts.foreign(folder) or python.leads_elsewhere(checkouts, sites)):
                 python.lay_over(checkouts, folder, sites, overlay)
             for program in entries_of(folder):  # As `npm link` leaves them.
                 if program.is_symlink() and (found := checkouts.code_at(program.path)):
@@ -72,7 +74,7 @@ def _path(
                     own = checkouts.own / found.inside
                     python.write_launcher(overlay / "bin" / program.name, own)
         path += [str(overlay / "bin"), entry] if overlay.exists() else [entry]
-    return os.pathsep.join(path)
+    return turned if path == before else turned | {"PATH": os.pathsep.join(path)}
 
 
 def _sites(programs: Path) -> list[Path]:

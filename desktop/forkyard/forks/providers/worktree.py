@@ -6,7 +6,11 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from forkyard.forks.git.own_config import global_config_variable
-from forkyard.forks.isolation.build_folders import ignore_build_folders, own_build_folders
+from forkyard.forks.isolation.build_folders import (
+    ignore_build_folders,
+    isolation_folder,
+    own_build_folders,
+)
 from forkyard.forks.providers.interface import BASIC_CAPABILITIES, Place, Progress, Provider
 from forkyard.forks.records import Fork
 from forkyard.forks.sandbox.hosts import guarded, own_git, private_folder, sandbox_for
@@ -65,6 +69,7 @@ class WorktreeProvider(Provider):
             own_git(fork).bring_out(keep)
 
     def clear_away(self, fork: Fork) -> None:
+        LocalFiles().delete(str(isolation_folder(fork.id)))
         # Its agents' sessions stay, for a reply after a restore.
         private = private_folder(fork.id)
         parts = [""] if fork.is_scratch else ["git", "homes/tools", "tmp"]
