@@ -4,6 +4,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from forkyard.hosts.local import LocalHost
+from forkyard.hosts.sandbox.host import SandboxHost, Scope
+from forkyard.settings.schema import SandboxSettings
 from tests.support.scripted import python_backend
 
 collect_ignore_glob = [] if sys.platform == "linux" else ["test_*.py"]
@@ -13,6 +16,20 @@ import subprocess, sys
 script = sys.stdin.read().split("do: ")[-1].split(" :end")[0]
 subprocess.run(f"( {script} ) >>out.txt 2>&1; echo end >>out.txt", shell=True)
 """
+
+
+@pytest.fixture
+def sandbox(tmp_path):
+    """`sandbox(**settings)` gives the host of a check, with no run or fork around it."""
+
+    def sandbox(**settings):
+        work, checkout, private = (tmp_path / name for name in ("work", "checkout", "private"))
+        for folder in (work, checkout):
+            folder.mkdir(exist_ok=True)
+        scope = Scope(work, checkout, private, lambda: SandboxSettings(**settings), private / "c")
+        return SandboxHost(LocalHost(), scope)
+
+    return sandbox
 
 
 @pytest.fixture

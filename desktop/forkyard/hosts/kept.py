@@ -32,5 +32,7 @@ class KeptError(ForkyardError):
     """Not the fault of the code that ran, as far as anyone can tell."""
 
     def __init__(self, what: str, kept: Sequence[Kept], output: str) -> None:
-        super().__init__(f"{what} failed, and the sandbox refused it {describe(kept)}.\n{output}")
+        super().__init__(
+            f"{what} failed, and the sandbox refused it {describe(kept)}.\n{output}".strip()
+        )
         self.kept = tuple(kept)

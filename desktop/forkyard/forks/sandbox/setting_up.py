@@ -30,10 +30,8 @@ async def run_set_up(
     referee = await blocking(SetupReferee, ledger, fork, tree, others)
     if is_new := fork.is_sandboxed and await blocking(_is_first, ledger, fork):
         await blocking(borrow_downloads, fork)
-    host, timeout = workspace.setup_host, settings.setup_timeout
-    result = await run_diagnosed(
-        host, referee, settings.setup, cwd=fork.path, log=log, timeout=timeout
-    )
+    host, timeout = workspace.setup_host.with_referee(referee), settings.setup_timeout
+    result = await run_diagnosed(host, settings.setup, cwd=fork.path, log=log, timeout=timeout)
     await blocking(referee.record_hosts)
     if is_new and referee.is_trusted and result.exit_code == 0:
         await blocking(keep_downloads, fork)

@@ -1,9 +1,10 @@
 """Runs a set-up or a check, and if it fails finds out what the sandbox kept from it."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -47,20 +48,28 @@ class _Witness:
 
 
 async def run_diagnosed(
-    host: Host, referee: Referee, command: str, *, cwd: str, log: Path, timeout: float | None
+    host: Host,
+    command: str,
+    *,
+    cwd: str,
+    log: Path,
+    timeout: float | None,
+    env: Mapping[str, str] | None = None,
 ) -> CommandResult:
     """Like `run_logged`. The result of a failure in the sandbox says what was kept from it."""
-    witness = _Witness(referee)
-    host = host.with_referee(witness)
-    result = await run_logged(host, command, cwd=cwd, log=log, timeout=timeout)
-    if result.exit_code == 0 or not isinstance(host, SandboxHost):
+    run = partial(run_logged, command=command, cwd=cwd, timeout=timeout)
+    if not isinstance(host, SandboxHost):
+        return await run(host, log=log, env=env)
+    witness = _Witness(host.referee)
+    result = await run(host.with_referee(witness), log=log, env=env)
+    if result.exit_code == 0:
         return result
     output = Output(await blocking(log_tail, log, _READ_BYTES))
     again = host.with_referee(_Witness(None, witness.allowed))
     failure = _Failure(again, command, cwd, output, await blocking(host.withheld))
     kept = await blocking(failure.evident, sorted(witness.turned_away))
     if not kept and result.exit_code is not None:
-        kept = await failure.variables(log.with_suffix(".trial"), timeout)
+        kept = await failure.variables(log.with_suffix(".trial"), timeout, env or {})
     return replace(result, kept=tuple(dict.fromkeys(kept)))
 
 
@@ -85,12 +94,14 @@ class _Failure:
             kept += [sign_in] if any(without_port(host) in text for host in hosts) else []
         return kept
 
-    async def variables(self, log: Path, timeout: float | None) -> list[Kept]:
+    async def variables(
+        self, log: Path, timeout: float | None, given: Mapping[str, str]
+    ) -> list[Kept]:
         """Those for which a made-up value takes the failure away. No real value goes in."""
         values = self.withheld.variables
 
         async def helps(names: Iterable[str]) -> bool:
-            env = {name: _made_up(values[name]) for name in names}
+            env = {**given, **{name: _made_up(values[name]) for name in names}}
             ended = await run_logged(
                 self.host, self.command, cwd=self.cwd, log=log, timeout=timeout, env=env
             )
