@@ -16,7 +16,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from bootstrap import agents, checks, cluster, new_git, system_packages
+from bootstrap import agents, checks, cluster, hook_managers, new_git, system_packages
 from bootstrap.commands import ROOT, hand_over, run_script
 from bootstrap.environments import development_environment
 
@@ -56,6 +56,7 @@ def _set_up_for_tests() -> Path:
         python = development_environment("test")
     for step in others:
         step.result()
+    hook_managers.install()
     new_git.install()  # Last, as it may share a build environment with the agents' step.
     return python
 

@@ -28,7 +28,7 @@ class Stamp:
 def development_environment(pins: str) -> Path:
     """The Python of .venv, which has these pins, and this checkout as an editable install."""
     folder = ROOT / ".venv"
-    python = _with_pins(folder, "wheel", pins)
+    python = with_pins(folder, "wheel", pins)
     project = (ROOT / "pyproject.toml").read_bytes() + bytes(ROOT)
     if (stamp := Stamp(folder / "installed-forkyard", project)).is_stale():
         run(python, *_PIP_INSTALL, "--no-build-isolation", "--editable", ROOT)
@@ -38,10 +38,10 @@ def development_environment(pins: str) -> Path:
 
 def build_environment(*more_pins: str) -> Path:
     """The Python of the environment that holds the build tools."""
-    return _with_pins(CACHE / "build" / "tools", "build", *more_pins)
+    return with_pins(CACHE / "build" / "tools", "build", *more_pins)
 
 
-def _with_pins(folder: Path, *names: str) -> Path:
+def with_pins(folder: Path, *names: str) -> Path:
     python = folder / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
     if not python.exists():  # Also when the Python that it links to was removed.
         _create(folder)

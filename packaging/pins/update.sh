@@ -13,3 +13,4 @@ echo uv | pin "$@" -o test.txt -c runtime.txt --extra test ../../pyproject.toml 
 printf '%s\n' hatchling editables | pin "$@" -o wheel.txt -c test.txt -
 printf '%s\n' uv py-rattler pillow resvg-py macholib | pin "$@" -o build.txt -c test.txt -
 echo ziglang | pin "$@" -o compiler.txt -
+echo pre-commit | pin "$@" -o hooks.txt -

@@ -7,6 +7,7 @@ from dataclasses import replace
 from forkyard.forks.events import ForkWarned, RestChanged, StatusChanged
 from forkyard.forks.git import worktrees
 from forkyard.forks.git.relinking import link_again
+from forkyard.forks.hooks.borrowing import put_back
 from forkyard.forks.locking import ForkInUseError, fork_lock, is_in_use
 from forkyard.forks.providers.registry import provider_named
 from forkyard.forks.providers.remote_check import start_machine
@@ -51,6 +52,7 @@ def end_run_processes(fork: Fork) -> None:
     workspace.end_work()
     if not (fork.is_set_up or fork.is_resting):
         workspace.setup_host.end_processes()
+    put_back(workspace)
 
 
 def current(ledger: Ledger, fork: Fork) -> Fork:
@@ -85,12 +87,14 @@ def ensure_present(ledger: Ledger, fork: Fork, on_lost: Callable[[], None] = lam
     """
     fork = current(ledger, fork)
     if not (machine := provider_named(fork.provider).own_machine(fork)):
-        return _ensure_folder(ledger, fork, on_lost)
+        put_back(Workspace(fork := _ensure_folder(ledger, fork, on_lost)))
+        return fork
     is_new = start_machine(machine)
     workspace = Workspace(replace(fork, is_resting=False))
     was_lost = not fork.is_resting and (is_new or not workspace.files.exists(fork.path))
     _ensure_folder(ledger, workspace.fork, None)
     workspace.provider.send(workspace.fork, fork.base_commit)
+    put_back(workspace)
     if is_new or fork.is_resting:
         restore_sessions(ledger, workspace)
     ledger.append(RestChanged(is_resting=False), fork.id)

@@ -29,6 +29,29 @@ def unpack(workspace: Workspace, tree: str, folder: str) -> None:
         index.run("checkout-index", "--all", "--force")
 
 
+def stored_entries(workspace: Workspace, paths: Collection[str]) -> dict[str, str]:
+    """The "<mode> <object>" of those paths of the fork that are files or links, brought home."""
+    with _present(workspace, paths) as index:
+        workspace.provider.bring_home(workspace.fork, index.tree())
+        return index.entries()
+
+
+def replace(workspace: Workspace, paths: Collection[str], tree: str) -> None:
+    """Delete these files of the fork, and write those of `tree`. No link is followed."""
+    with _present(workspace, paths) as index:
+        index.run("read-tree", "--reset", "-u", "--no-recurse-submodules", tree)
+
+
+@contextmanager
+def _present(workspace: Workspace, paths: Collection[str]) -> Iterator[Index]:
+    with _empty_index(workspace, workspace.path) as index:
+        # Unlike update-index, ls-files passes over a path that is a folder or behind a link.
+        literal = [f":(literal){path}" for path in paths]
+        found = index.fields("ls-files", "-z", "--others", "--", *literal) if paths else []
+        index.update(set(found).intersection(paths), "--add")
+        yield index
+
+
 @contextmanager
 def _empty_index(workspace: Workspace, folder: str) -> Iterator[Index]:
     # Only info/attributes outranks the project's own, and worktrees share that file. So this is
