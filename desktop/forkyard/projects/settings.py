@@ -86,8 +86,8 @@ def untrusted_loosenings(ledger: Ledger, project: Project) -> list[str]:
     values = _repository_values(project)
     loosened = _loosened(values, project)
     commands, limits = _trusted(ledger, project)
-    # Trust from format 0001 has no digest of limits, and covers the whole file.
-    covers = limits in (None, _digest(list(loosened.values())))
+    # Trust from format 0001 has no digest of limits, and covers all keys of that time.
+    covers = limits == _digest(list(loosened.values())) if limits else "hooks" not in loosened
     return [] if commands == _digest(_commands(values)) and covers else list(loosened)
 
 
@@ -136,9 +136,10 @@ def _trusted(ledger: Ledger, project: Project) -> tuple[str, str | None]:
 
 
 def _loosened(values: Values, project: Project) -> dict[str, str]:
-    own, private = read_values(user_file()), read_values(private_file(project))
+    own, private = {"hooks": True} | read_values(user_file()), read_values(private_file(project))
     is_looser: dict[str, Callable[[Any, Any], bool]] = {
         "budget_usd": lambda theirs, mine: theirs > mine,
+        "hooks": lambda theirs, mine: not theirs,
         "checks": lambda theirs, mine: not theirs,
         "allowed_paths": lambda theirs, mine: not theirs or not set(theirs) <= set(mine),
     }

@@ -18,6 +18,7 @@ from forkyard.hosts.access import Referee
 from forkyard.hosts.logged_command import CommandResult
 from forkyard.ledger.events import Event
 from forkyard.runs.events import CheckFinished, CheckStarted
+from forkyard.runs.hooks import command_of
 from forkyard.runs.records import Run, run_folder
 from forkyard.settings.schema import Check
 from forkyard.system import locks
@@ -65,10 +66,11 @@ class CheckRunner:
         }
         async with _check_slot(self.slots):
             await blocking(self.record, CheckStarted.model_validate(both | about))
-            host = workspace.host.with_referee(self.referee)
-            result = await run_isolated(
-                workspace, host, check.cmd, tree=tree, log=log, timeout=check.timeout
-            )
+            async with command_of(check, self.run, workspace, tree) as (host, command):
+                host = host.with_referee(self.referee)
+                result = await run_isolated(
+                    workspace, host, command, tree=tree, log=log, timeout=check.timeout
+                )
         ended = {"exit_code": result.exit_code, "seconds": result.seconds}
         await blocking(self.record, CheckFinished.model_validate(both | ended))
         return result, log

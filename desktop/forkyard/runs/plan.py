@@ -11,6 +11,9 @@ from forkyard.runs.tables import run_plans
 from forkyard.settings.schema import Check, ForkSettings, Permissions
 from forkyard.system.errors import ForkyardError
 
+# Among a plan's checks, this stands for the user's hook.
+PRE_COMMIT = Check(name="pre-commit hook", cmd="git hook run pre-commit")
+
 
 class Series(Record):
     """Commits that are reviewed as one change, and merged one by one: a goal's."""
@@ -35,6 +38,7 @@ class Plan(Record):
     attempts: int = 2
     permissions: Permissions = "ask"
     checks: tuple[Check, ...] = ()
+    hooks: bool = True
     allowed_paths: tuple[str, ...] = ()
     author_timeout: float = 7200
     review_timeout: float = 1800
@@ -49,6 +53,11 @@ class Plan(Record):
     target: str | None = None  # The branch to merge into, if not the fork's source branch.
     series: Series | None = None
     adoption: Adoption | None = None
+
+    @property
+    def merge_checks(self) -> list[Check]:
+        """Those to pass again on another base. As in a rebase, the hook is not among them."""
+        return [check for check in self.checks if check.required and check.cmd != PRE_COMMIT.cmd]
 
 
 class RunJob(Record):

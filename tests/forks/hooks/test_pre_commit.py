@@ -75,9 +75,9 @@ def test_a_linked_hook_has_the_users_uncommitted_edits(new_change, repo):
     (repo / ".git/hooks/pre-commit").symlink_to("../../scripts/pre-commit.sh")
     write_files(repo, {"scripts/pre-commit.sh": f"#!/bin/sh\n{STAGED}\nexit 1\n"})
 
-    passed, said = new_change().hook({"b.txt": "b\n"})
+    passed, said = new_change().hook({"c.txt": "c\n"})
 
-    assert (passed, said.splitlines()[:-1]) == (False, ["A\tb.txt"])
+    assert (passed, said.splitlines()[:-1]) == (False, ["A\tc.txt"])
 
 
 def test_after_a_kill_the_fork_gets_its_own_files_back(new_change, repo):

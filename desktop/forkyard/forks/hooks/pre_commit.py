@@ -34,9 +34,6 @@ def staged_for_hook(workspace: Workspace, base: str, tree: str) -> Iterator[tupl
         staged = _borrow(workspace, stand_ins(workspace, hook, base, tree), base, tree)
         _add_folder(workspace, _files(workspace, hook, tools), staged)
         yield tools.host, _COMMAND
-    except BaseException:
-        workspace.host.end_processes()
-        raise
     finally:
         put_back(workspace)
 

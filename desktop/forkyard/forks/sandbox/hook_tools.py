@@ -10,7 +10,7 @@ from pathlib import Path
 from forkyard.forks.hooks.users import Hook
 from forkyard.hosts.interface import Host
 from forkyard.hosts.sandbox.host import GitAccess, SandboxHost
-from forkyard.hosts.sandbox.toolchains import installation
+from forkyard.hosts.sandbox.installations import installation
 
 _TABLE = "CREATE TABLE repos (repo TEXT, ref TEXT, path TEXT, PRIMARY KEY (repo, ref))"
 # A store in which pre-commit can write, whose list of repositories leads to the user's.

@@ -20,7 +20,11 @@ from forkyard.hosts.sandbox.host import GitAccess, SandboxHost
 from forkyard.system.files import write_atomically
 from forkyard.system.locks import named_lock
 
-_COPIED = r"^(user\.(name|email)|core\.(autocrlf|eol|filemode|symlinks)|init\.defaultbranch)$"
+_COPIED = (
+    r"^(user\.(name|email)|core\.(autocrlf|eol|filemode|symlinks)|init\.defaultbranch"
+    # What well-known hooks read.
+    r"|core\.whitespace|hooks\.(allownonascii|gitleaks)|secrets\.(patterns|allowed))$"
+)
 _WHERE = ("rev-parse", "--path-format=absolute", "--git-dir", "--git-path", "objects", "HEAD")
 
 

@@ -12,6 +12,7 @@ from forkyard.hosts.git import Git
 from forkyard.projects.repository import Repository
 from forkyard.runs.changes import starts_from_users_files
 from forkyard.runs.history import history_of
+from forkyard.runs.hooks import MessageJudge
 from forkyard.runs.merging.entries import QueueEntry
 from forkyard.runs.plan import plan_of
 from forkyard.runs.publish.commit import is_one_commit, message_of
@@ -28,7 +29,7 @@ class Candidate:
         self.run = run = get_run(db, entry.run_id)
         self.plan, self.history = plan_of(db, run.id), history_of(db, run.id)
         self.fork = run_fork(db, run)
-        self.checks = [check for check in self.plan.checks if check.required]
+        self.checks = self.plan.merge_checks
         self.has_users_files = starts_from_users_files(run, self.history, self.fork)
 
     @property
@@ -72,26 +73,33 @@ class Stack:
         """Raises MergeRefusedError on a conflict."""
         git, request, onto = self.git, candidate.request, self.top(len(self.layers))
         base, reviewed = request.base_commit, candidate.history.commits[-1].commit
-        if candidate.has_users_files:
-            onto = self._commit(f"{base}^", base, onto, Repository(git.folder).message(base))
+        judge, series = MessageJudge(git, candidate.run, candidate.plan), candidate.plan.series
         message = message_of(git, reviewed, request.message)
-        series = candidate.plan.series
-        is_reusable = not series and request.message is None and is_one_commit(git, reviewed, base)
+        subject = message.splitlines()[0]
+        # A goal's own message is asked about only if a commit needs it. Its tasks' ones have been.
+        message = message if series else judge.accepted(message)
+        if candidate.has_users_files:
+            about = Repository(git.folder).message(base)
+            about = judge.accepted(about, "chore: add uncommitted files", subject)
+            onto = self._commit(f"{base}^", base, onto, about)
+        is_reusable = not series and is_one_commit(git, reviewed, base)
+        is_reusable = is_reusable and message == message_of(git, reviewed)
         if git.is_ancestor(reviewed, onto):
             top, own = onto, reviewed
         else:
             is_in_place = is_reusable and onto == base
             top = own = reviewed if is_in_place else self._commit(base, request.tree, onto, message)
             if series and top != onto:
-                top = own = replay(
-                    git, series, onto, git.text("rev-parse", f"{top}^{{tree}}"), message
-                )
+                tree = git.text("rev-parse", f"{top}^{{tree}}")
+                top = own = replay(git, series, onto, tree, lambda: judge.accepted(message))
             is_task = candidate.run.goal_id and not series
             if self.merge_commits and top != onto and not is_task:
                 # On a base that the target lacks, it would bring that base's history along.
                 own = reviewed if is_reusable and git.is_ancestor(base, onto) else own
-                subject = f'Merge "{message.splitlines()[0]}"'
-                top = commit_tree(git, f"{top}^{{tree}}", [onto, own], subject)
+                # Hooks usually let git's own wording through.
+                usual = f"Merge branch '{candidate.run.branch}' into {self.target}"
+                about = judge.accepted(f'Merge "{subject}"', usual, subject)
+                top = commit_tree(git, f"{top}^{{tree}}", [onto, own], about)
         self.layers.append(Layer(candidate, top, git.text("rev-parse", f"{top}^{{tree}}"), own))
 
     def needs_checks(self) -> bool:

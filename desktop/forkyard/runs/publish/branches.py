@@ -6,6 +6,7 @@ from forkyard.ledger.envelope import USER
 from forkyard.ledger.store import Ledger
 from forkyard.runs.events import BranchDeleted, RunPublished
 from forkyard.runs.history import history_of
+from forkyard.runs.plan import plan_of
 from forkyard.runs.publish.commit import reworded, split_message
 from forkyard.runs.publish.verifying import last_commit, verified_commit
 from forkyard.runs.records import Run, get_run, run_project, runs_where
@@ -24,9 +25,11 @@ def commit_message(ledger: Ledger, run_id: str) -> str:
 
 
 def with_message(ledger: Ledger, git: Git, run: Run, message: str | None) -> str:
-    """The run's one commit, made again if the user edited its message."""
+    """The run's one commit, made again if the user or their hook changed its message."""
     last = last_commit(ledger, run)
-    if not (again := reworded(git, run, last, message)):
+    with ledger.read() as db:
+        plan = plan_of(db, run.id)
+    if not (again := reworded(git, run, plan, last, message)):
         return last.commit
     if run.status != RunStatus.MERGED:
         ledger.append(again, run.id, actor=USER, durable=True)

@@ -1,5 +1,6 @@
 """Commits exactly a frozen tree, with trailers that say who let it through."""
 
+from contextlib import suppress
 from textwrap import fill
 
 from forkyard.forks.git.commits import commit_tree
@@ -7,6 +8,8 @@ from forkyard.hosts.git import Git, GitError
 from forkyard.projects.repository import Repository
 from forkyard.runs.events import RunCommitted
 from forkyard.runs.history import History
+from forkyard.runs.hooks import MessageJudge, MessageRefusedError
+from forkyard.runs.plan import Plan
 from forkyard.runs.records import Run
 from forkyard.runs.status import ME
 from forkyard.system.errors import ForkyardError
@@ -15,12 +18,9 @@ from forkyard.system.text import first_line, printable
 TRAILERS = ("Run:", "Authored-by:", "Reviewed-by:", "Accepted-by:")
 
 
-def default_message(run: Run, history: History, tree: str) -> str:
-    """The reviewer's proposal for this tree, else the task's title and the author's report."""
-    proposed = [
-        review.message for review in history.reviews if review.tree == tree and review.message
-    ]
-    subject, _, body = proposed[-1].partition("\n") if proposed else (run.title, "", history.report)
+def default_message(run: Run, history: History, proposed: str) -> str:
+    """The reviewer's proposal, else the task's title and the author's report."""
+    subject, _, body = proposed.partition("\n") if proposed else (run.title, "", history.report)
     lines = printable(body).strip().split("\n")
     wrapped = (fill(line, 72, break_long_words=False, break_on_hyphens=False) for line in lines)
     return "\n".join([first_line(subject, 100 if proposed else 72), "", *wrapped]).strip()
@@ -35,25 +35,38 @@ def with_trailers(message: str, trailers: str) -> str:
 
 def split_message(git: Git, commit: str) -> tuple[str, str]:
     """A run's commit message, as the part that may be edited and the trailers."""
-    message = Repository(git.folder).message(commit)
-    text, _, trailers = message.strip().rpartition("\n\n")
-    return text, trailers
+    paragraphs = Repository(git.folder).message(commit).strip().split("\n\n")
+    # A commit-msg hook may have added lines, before the run's own or after them.
+    ours = (at for at, each in enumerate(paragraphs) if at and f"\n{TRAILERS[0]} " in f"\n{each}")
+    start = max(ours, default=len(paragraphs))
+    return "\n\n".join(paragraphs[:start]), "\n\n".join(paragraphs[start:])
 
 
 def identity(git: Git) -> str:
     return git.text("var", "GIT_COMMITTER_IDENT").rsplit(" ", 2)[0]
 
 
-def commit_run(
-    git: Git, run: Run, history: History, tree: str, by: str, *, approved: bool
-) -> RunCommitted:
-    """One commit on the run's base. `by` approved or accepted it."""
-    assert run.base_commit
+def whole_message(
+    git: Git, run: Run, history: History, proposed: str, by: str, *, approved: bool
+) -> str:
+    """The default message with its trailers. `by` approved or accepted the change."""
     authors = [] if run.author == ME else [run.author]
     authors += [identity(git)] if run.author == ME or history.has_users_edits else []
     trailers = [f"Run: {run.id}", *(f"Authored-by: {author}" for author in authors)]
     trailers.append(f"{'Reviewed-by' if approved else 'Accepted-by'}: {by}")
-    message = with_trailers(default_message(run, history, tree), "\n".join(trailers))
+    return with_trailers(default_message(run, history, proposed), "\n".join(trailers))
+
+
+def commit_run(
+    git: Git, run: Run, plan: Plan, history: History, tree: str, by: str, *, approved: bool
+) -> RunCommitted:
+    """One commit on the run's base."""
+    assert run.base_commit
+    proposals = [each.message for each in history.reviews if each.tree == tree and each.message]
+    message = whole_message(git, run, history, "".join(proposals[-1:]), by, approved=approved)
+    # The change keeps its approval. A refused message stops the merge, which takes another.
+    with suppress(MessageRefusedError):
+        message = MessageJudge(git, run, plan, tree).accepted(message)
     commit = commit_tree(git, tree, [run.base_commit], message)
     branch = _put_on_branch(git, run, commit)
     return RunCommitted(commit=commit, tree=tree, branch=branch, approved=approved)
@@ -72,10 +85,12 @@ def is_one_commit(git: Git, commit: str, base: str) -> bool:
     return git.text("rev-parse", f"{commit}^@").split() == [base]
 
 
-def reworded(git: Git, run: Run, last: RunCommitted, edited: str | None) -> RunCommitted | None:
+def reworded(
+    git: Git, run: Run, plan: Plan, last: RunCommitted, edited: str | None
+) -> RunCommitted | None:
     """The run's commit with another message, and on its base alone. None if it is so already."""
     assert run.base_commit
-    message = message_of(git, last.commit, edited)
+    message = MessageJudge(git, run, plan).accepted(message_of(git, last.commit, edited))
     is_same = message == message_of(git, last.commit)
     if is_same and is_one_commit(git, last.commit, run.base_commit):
         return None

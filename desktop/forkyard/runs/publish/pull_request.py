@@ -71,7 +71,9 @@ def open_pull_request(
             withdraw_in(tx, run.id, "It went out as a pull request.", final=True)
             series = plan_of(tx.db, run.id).series
         if series:
-            commit = replay(git, series, placed.onto, placed.tree, message_of(git, described))
+            commit = replay(
+                git, series, placed.onto, placed.tree, lambda: message_of(git, described)
+            )
         elif placed.onto != run.base_commit:
             commit = commit_tree(git, placed.tree, [placed.onto], message_of(git, described))
         _push(ledger, git, run, commit, remote, branch)

@@ -66,7 +66,7 @@ async def _check(ledger: Ledger, project: Project, run: Run, commit: str) -> Fai
         plan, fork, history = plan_of(db, run.id), run_fork(db, run), history_of(db, run.id)
     # The user accepted the change without those that it failed.
     failed = {check.name for check in history.latest_checks(run.tree) if check.failed}
-    checks = [check for check in plan.checks if check.required and check.name not in failed]
+    checks = [check for check in plan.merge_checks if check.name not in failed]
     if not (checks or plan.fork.setup):
         return None
     slots, referee = project_settings(project).max_parallel_checks, referee_for(ledger, run)

@@ -5,13 +5,14 @@ from contextlib import contextmanager
 
 from filelock import Timeout
 
+from forkyard.hosts.git import Git
 from forkyard.ledger.envelope import USER
 from forkyard.ledger.events import Event
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import Project
 from forkyard.runs.commands import rules
 from forkyard.runs.commands.actions import decision_lock
-from forkyard.runs.events import Reviewed, RunEnded
+from forkyard.runs.events import Reviewed, RunCommitted, RunEnded
 from forkyard.runs.history import history_of
 from forkyard.runs.merging.entries import MergeOptions, queue_if_asked, queue_in, withdraw_in
 from forkyard.runs.plan import plan_of
@@ -66,8 +67,7 @@ def accept(ledger: Ledger, run_id: str, tree: str | None = None) -> Run:
             raise BadInputError(f'"{tree}" does not name one frozen tree of this run.')
         if not chosen:
             raise ForkyardError("The run has no frozen change to accept.")
-        git = project.git()
-        committed = commit_run(git, run, history, chosen[-1].tree, identity(git), approved=False)
+        committed = _commit(ledger, project.git(), run, chosen[-1].tree, approved=False)
         detail = f"You accepted it when it was {run.status}"
         detail += f" ({run.reason})." if run.reason else "."
         known = {"after": "edits", "checks": history.exit_codes(committed.tree)}
@@ -83,10 +83,7 @@ def approve(ledger: Ledger, run_id: str, seen: str | None = None) -> Run:
         tree = _escalated_tree(run)
         if seen not in (None, tree):
             raise ForkyardError("The change is no longer the one that you read. Read it again.")
-        with ledger.read() as db:
-            history = history_of(db, run.id)
-        git = project.git()
-        committed = commit_run(git, run, history, tree, identity(git), approved=True)
+        committed = _commit(ledger, project.git(), run, tree, approved=True)
         review = Reviewed(tree=tree, attempt=run.attempt, reviewer=ME, decision="approve")
         return _record(ledger, run, review, committed, RunEnded(status=RunStatus.APPROVED))
 
@@ -105,6 +102,12 @@ def _escalated_tree(run: Run) -> str:
     rules.require(rules.review, run)
     assert run.tree
     return run.tree
+
+
+def _commit(ledger: Ledger, git: Git, run: Run, tree: str, *, approved: bool) -> RunCommitted:
+    with ledger.read() as db:
+        plan, history = plan_of(db, run.id), history_of(db, run.id)
+    return commit_run(git, run, plan, history, tree, identity(git), approved=approved)
 
 
 def _record(ledger: Ledger, run: Run, *events: Event) -> Run:

@@ -69,6 +69,21 @@ def ask_to_read(marker: str, failure: str) -> str:
     )
 
 
+def ask_for_message(context: RunContext, marker: str, message: str, said: str) -> str:
+    """It stands alone, for a reviewer that keeps no session."""
+    return "\n\n".join(
+        [
+            "The project's commit-msg hook refused the commit's message for a change that has "
+            "been reviewed. Write one that it accepts, and change no file.",
+            f"## The task\n{context.prompt}",
+            f"## The message, to which Forkyard adds the last lines itself\n{message.strip()}",
+            f"## What the hook printed\n{said}",
+            "## Your answer\nEach at the start of a line, and without the label before it:\n"
+            f"its subject: {marker} SUBJECT: one line\neach line of its body: {marker} BODY: text",
+        ]
+    )
+
+
 def _later_requests(context: RunContext) -> list[str]:
     if context.run.author == ME:
         return []

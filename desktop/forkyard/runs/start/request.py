@@ -24,6 +24,7 @@ from forkyard.projects.settings import (
     unread_settings_files,
     untrusted_loosenings,
 )
+from forkyard.runs.hooks import hook_checks
 from forkyard.runs.plan import Plan
 from forkyard.runs.status import ME
 from forkyard.settings.files import require_one_of
@@ -107,6 +108,7 @@ def make_plan(ledger: Ledger, project: Project, request: Request) -> tuple[Plan,
         raise BadInputError('The author must be a backend; only the reviewer can be "me".')
     # Pinned now, so that switching branches while the run is queued does not move it.
     current = None if request.include_dirty else git.current_branch() or git.commit_of("HEAD")
+    checks = settings.checks if request.checks is None else request.checks
     plan = Plan(
         author=author,
         reviewer=reviewer,
@@ -115,7 +117,8 @@ def make_plan(ledger: Ledger, project: Project, request: Request) -> tuple[Plan,
         reviewer_model=request.reviewer_model,
         attempts=request.attempts or settings.attempts,
         permissions=request.permissions or settings.permissions,
-        checks=_named_apart(settings.checks if request.checks is None else request.checks),
+        checks=_named_apart([*hook_checks(git, obeys_hooks=settings.hooks), *checks]),
+        hooks=settings.hooks,
         allowed_paths=tuple(settings.allowed_paths),
         author_timeout=settings.author_timeout,
         review_timeout=settings.review_timeout,

@@ -118,7 +118,7 @@ def _commit(context: RunContext) -> None:
     assert context.run.tree
     run, by = context.run, context.history.reviews[-1].reviewer
     committed = commit_run(
-        context.source, run, context.history, context.run.tree, by, approved=True
+        context.source, run, context.plan, context.history, context.run.tree, by, approved=True
     )
     context.record(committed, durable=True)
 

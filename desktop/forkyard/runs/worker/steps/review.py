@@ -3,8 +3,16 @@
 from forkyard.backends.registry import backend_named
 from forkyard.forks.freeze.freeze import NestedRepositoryError, peek
 from forkyard.runs import prompts
-from forkyard.runs.events import Finding, Reviewed, StepStarted
-from forkyard.runs.review.prompt import ask_again, ask_to_read, patch_file, review_prompt
+from forkyard.runs.events import Finding, Reviewed, RunWarned, StepStarted
+from forkyard.runs.hooks import MessageJudge, MessageRefusedError
+from forkyard.runs.publish.commit import whole_message
+from forkyard.runs.review.prompt import (
+    ask_again,
+    ask_for_message,
+    ask_to_read,
+    patch_file,
+    review_prompt,
+)
 from forkyard.runs.review.reading import why_unread
 from forkyard.runs.review.verdict import new_marker, read_verdict
 from forkyard.runs.run_seats import reviewer_seat
@@ -17,6 +25,8 @@ from forkyard.seats.turns.turn import Looks
 from forkyard.seats.turns.workplace import Workplace
 from forkyard.system.text import listing
 from forkyard.system.threads import blocking
+
+_MESSAGE_TRIES = 2
 
 
 async def win_approval(context: RunContext) -> None:
@@ -97,6 +107,8 @@ async def _review(context: RunContext, reviewer: str) -> Reviewed:
                 break
             again = ask_to_read(marker, unread) if unread else ask_again(marker)
             text = again if remembers else f"{prompt}\n\n{again}"
+        if verdict.decision in ("approve", "escalate") and not unread:
+            message = await _mend_message(context, driver, reviewer, marker, message)
     if unread:
         words = f"{reviewer} could not read the code, so it gave no verdict.\n{unread}"
         raise failed(Reason.REVIEWER_FAILED, words)
@@ -110,6 +122,41 @@ async def _review(context: RunContext, reviewer: str) -> Reviewed:
         findings=findings,
         message=message,
     )
+
+
+async def _mend_message(
+    context: RunContext, driver: Driver, reviewer: str, marker: str, proposed: str
+) -> str:
+    """While the commit-msg hook refuses the message, the reviewer is asked for another."""
+    with context.ledger.read() as db:
+        seat = reviewer_seat(db, context.run)
+    refused = await blocking(_refusal, context, reviewer, proposed)
+    for _ in range(_MESSAGE_TRIES):
+        stop = await blocking(context.budget_stop) if refused else None
+        if stop or not refused:
+            break
+        asked = ask_for_message(context, marker, refused.message, refused.said)
+        await blocking(_ask, context, seat, asked)
+        # The verdict stands, however this turn ends.
+        turn = await driver.take_turn(role="review", timeout=context.plan.review_timeout)
+        if (another := read_verdict(turn.answer, marker).message) in ("", proposed):
+            break
+        proposed, refused = another, await blocking(_refusal, context, reviewer, another)
+    if refused:
+        await blocking(context.record, RunWarned(text=str(refused)))
+    return proposed
+
+
+def _refusal(context: RunContext, reviewer: str, proposed: str) -> MessageRefusedError | None:
+    git, run = context.source, context.run
+    if (judge := MessageJudge(git, run, context.plan)).has_hook:
+        try:
+            judge.accepted(
+                whole_message(git, run, context.history, proposed, reviewer, approved=True)
+            )
+        except MessageRefusedError as error:
+            return error
+    return None
 
 
 def _unread(context: RunContext, looks: list[Looks]) -> str:
