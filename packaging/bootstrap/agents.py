@@ -1,4 +1,4 @@
-"""The real agent programs that the tests drive, pinned, in .cache/agents."""
+"""The real agent programs and package managers that the tests drive, pinned, in .cache."""
 
 import os
 import shutil
@@ -15,15 +15,20 @@ _OWN_NODE = "nodejs==22.22.3"
 def install() -> None:
     if sys.platform == "win32":
         return  # The tests that drive them need a POSIX system.
-    folder = CACHE / "agents"
-    pins = (PINS / "agents.json").read_bytes()
+    _install("agents", "the agent programs (about 1.2 GB)")
+    _install("package-managers", "pnpm and Yarn")
+
+
+def _install(name: str, what: str) -> None:
+    folder = CACHE / name
+    pins = (PINS / f"{name}.json").read_bytes()
     # Tests run with a short PATH, on which codex and gemini have to find node.
     link = folder / "node_modules" / ".bin" / "node"
     stamp = Stamp(folder / "installed", pins)
     if link.exists() and not stamp.is_stale():
         return
     node = _system_node() or _own_node()
-    say(f"Installing the agent programs into {folder} (about 1.2 GB)")
+    say(f"Installing {what} into {folder}")
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "package.json").write_bytes(pins)
     path = os.pathsep.join((str(node.parent), os.environ.get("PATH", "")))

@@ -49,6 +49,7 @@ _TEST_PROGRAMS = {
     "ps": "procps",
     "git-crypt": "git-crypt",
     "bwrap": "bubblewrap",
+    "openssl": "openssl",
 }
 _one_at_a_time = threading.Lock()
 

@@ -1,5 +1,7 @@
 """A package registry that speaks HTTPS on loopback, with the package `greeting` for each tool."""
 
+import base64
+import hashlib
 import io
 import json
 import ssl
@@ -78,11 +80,14 @@ def _for_python():
 
 def _for_node(url):
     about, place = {"name": "greeting", "version": "1.0.0"}, "/greeting/-/greeting-1.0.0.tgz"
+    packed = tarball({"package/package.json": json.dumps(about), "package/index.js": ""})
+    digest = base64.b64encode(hashlib.sha512(packed).digest()).decode()
     index = {
         "name": "greeting",
         "dist-tags": {"latest": "1.0.0"},
-        "versions": {"1.0.0": about | {"dist": {"tarball": url + place}}},
+        "versions": {
+            "1.0.0": about | {"dist": {"tarball": url + place, "integrity": f"sha512-{digest}"}}
+        },
         "time": {"1.0.0": "2020-01-01T00:00:00.000Z"},
     }
-    files = {"package/package.json": json.dumps(about), "package/index.js": ""}
-    return {"/greeting": json.dumps(index).encode(), place: tarball(files)}
+    return {"/greeting": json.dumps(index).encode(), place: packed}

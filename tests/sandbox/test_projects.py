@@ -1,70 +1,84 @@
-"""Real pip and npm install from registries on loopback, which the user's settings name."""
+"""Real package managers install over HTTPS from a registry that the user's settings name."""
 
-import io
 import json
 import os
+import socket
 import sys
-import tarfile
-import zipfile
+from pathlib import Path
 
+import pytest
+
+from forkyard.forks.sandbox.hosts import private_folder
+from tests.conftest import AGENTS, CACHE
+from tests.sandbox.registry import NAME, Registry
 from tests.support.commands import forkyard
 from tests.support.repos import commit_files
 
-UNIT_TEST = """
-import unittest, greeting
-class Greeting(unittest.TestCase):
-    def test_word(self):
-        self.assertEqual(greeting.WORD, "hello")
-"""
+MANAGERS = CACHE / "package-managers/node_modules"
+UV = Path(sys.executable).with_name("uv")
+PACKAGE = {"name": "shop", "scripts": {"test": "node -r greeting -e 0"}}
+PACKAGE |= {"dependencies": {"greeting": "1.0.0"}}
+NO_PROXY = "unset $(env | grep -io '^[a-z_]*proxy'); "
 
 
-def wheel():
-    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
-        archive.writestr("greeting.py", "WORD = 'hello'")
-        about = "greeting-1.dist-info"
-        archive.writestr(f"{about}/METADATA", "Metadata-Version: 2.1\nName: greeting\nVersion: 1")
-        archive.writestr(f"{about}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true")
-        archive.writestr(f"{about}/RECORD", "")
-    return content.getvalue()
-
-
-def tarball(files):
-    with tarfile.open(fileobj=(content := io.BytesIO()), mode="w:gz") as archive:
-        for name, text in files.items():
-            (member := tarfile.TarInfo(f"package/{name}")).size = len(text)
-            archive.addfile(member, io.BytesIO(text.encode()))
-    return content.getvalue()
-
-
-def passes_in_the_sandbox(yard, server):
-    forkyard("projects", "accept", "--sandbox", cwd=yard.repo)
-    run = yard.run()
-    assert (run.status, run.checks) == ("approved", (("test", 0),)), run.detail
-    assert server.asked and not any("Authorization" in headers for _, headers in server.asked)
-
-
-def test_a_python_project(yard, web, home):
-    name = "greeting-1-py3-none-any.whl"
-    server = web({"/greeting/": f'<a href="/{name}">{name}</a>'.encode(), f"/{name}": wheel()})
-    address = server.url.replace("//", "//me:hunter2@")
-    (home / ".config/pip").mkdir(parents=True)
-    (home / ".config/pip/pip.conf").write_text(f"[global]\nindex-url = {address}\n")
-    os.environ["PATH"] = f"{sys.base_prefix}/bin:{os.environ['PATH']}"
-    os.environ["PIP_DISABLE_PIP_VERSION_CHECK"] = "1"
-    commit_files(yard.repo, {"requirements.txt": "greeting", "test_greeting.py": UNIT_TEST})
-    passes_in_the_sandbox(yard, server)
-
-
-def test_an_npm_project(yard, web, home):
-    server, about = web(), {"name": "greeting", "version": "1.0.0"}
-    listed = about | {"dist": {"tarball": f"{server.url}/greeting.tgz"}}
-    index = {"name": "greeting", "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": listed}}
-    server.pages["/greeting"] = json.dumps(index).encode()
-    server.pages["/greeting.tgz"] = tarball({"package.json": json.dumps(about), "index.js": ""})
-    token = f"{server.url.removeprefix('http:')}/:_authToken=hunter2"
-    (home / ".npmrc").write_text(
-        f"registry={server.url}\n{token}\nupdate-notifier=false\naudit=false"
+@pytest.fixture
+def registry(home, monkeypatch):
+    (home / "certificates").mkdir()
+    server, look_up = Registry(home / "certificates"), socket.getaddrinfo
+    monkeypatch.setattr(
+        socket,
+        "getaddrinfo",
+        lambda host, *more, **named: look_up("127.0.0.1" if host == NAME else host, *more, **named),
     )
-    project = {"scripts": {"test": "node -r greeting -e 0"}, "dependencies": {"greeting": "1"}}
-    commit_files(yard.repo, {"package.json": json.dumps(project), ".gitignore": "node_modules"})
-    passes_in_the_sandbox(yard, server)
+    url, ca = server.url, server.certificate
+    signed_in = url.replace("//", "//me:hunter2@")
+    for name, text in {
+        ".npmrc": f"registry={url}\ncafile={ca}\n//{server.host}/:_authToken=hunter2\naudit=false\n"
+        "update-notifier=false",
+        ".yarnrc": f'registry "{url}"\ncafile "{ca}"',
+        ".yarnrc.yml": f"npmRegistryServer: {url}\nhttpsCaFilePath: {ca}\nenableTelemetry: false",
+        ".config/pip/pip.conf": f"[global]\nindex-url = {signed_in}\ncert = {ca}",
+        ".config/uv/uv.toml": f'[[index]]\nurl = "{signed_in}"\ndefault = true',
+    }.items():
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        (home / name).write_text(f"{text}\n")
+    os.environ["PATH"] = f"{sys.base_prefix}/bin:{os.environ['PATH']}:{AGENTS}"
+    os.environ |= {"SSL_CERT_FILE": str(ca), "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
+    yield server
+    server.shutdown()
+    server.server_close()
+    assert not any("Authorization" in headers for _, headers in server.asked)
+
+
+@pytest.mark.agents  # For their node.
+@pytest.mark.parametrize(
+    "command",
+    [
+        "python3 -m pip install -t packages greeting",
+        f"{UV} pip install --target packages greeting",
+        f"node {MANAGERS}/pnpm/bin/pnpm.cjs install && ! test -e .pnpm-store",
+        f"node {MANAGERS}/yarn/bin/yarn.js install",
+        f"node {MANAGERS}/@yarnpkg/cli-dist/bin/yarn.js install",
+        f"{NO_PROXY}node {MANAGERS}/@yarnpkg/cli-dist/bin/yarn.js install",
+    ],
+    ids=["pip", "uv", "pnpm", "yarn 1", "yarn 4", "yarn 4 with no proxy"],
+)
+def test_a_package_manager_reaches_the_users_registry(sandbox, registry, command):
+    host = sandbox(read=[str(MANAGERS), str(UV)])
+    (host.scope.folder / "package.json").write_text(json.dumps(PACKAGE))
+    done = host.run(["sh", "-c", command], cwd=str(host.scope.folder), timeout=100)
+    assert done.exit_code == 0, done.stdout + done.stderr
+    assert registry.asked[-1][0].endswith((".whl", ".tgz"))
+
+
+def test_an_npm_project_is_downloaded_once_and_no_fork_changes_anothers_cache(
+    yard, boxed, registry
+):
+    commit_files(yard.repo, {"package.json": json.dumps(PACKAGE), ".gitignore": "node_modules"})
+    forkyard("projects", "accept", "--sandbox", cwd=yard.repo)
+    first = boxed("echo planted >~/.npm/_cacache/planted")
+    assert (first.status, first.checks) == ("approved", (("test", 0),)), first.detail
+    assert list(private_folder(first.fork_id).glob("caches/*/planted")) and registry.asked
+    registry.asked.clear()
+    second = boxed("true", checks=["npm test && ! test -e ~/.npm/_cacache/planted"])
+    assert second.status == "approved" and not registry.asked

@@ -14,13 +14,13 @@ from forkyard.forks.freeze import byproducts
 from forkyard.forks.freeze.byproducts import encoded_paths
 from forkyard.forks.freeze.scan import Scan
 from forkyard.forks.git.checkout import differences
-from forkyard.forks.isolation.running import set_up_variables
 from forkyard.forks.records import Fork
 from forkyard.forks.resting import in_use
-from forkyard.forks.sandbox.setup_hosts import SetupReferee
+from forkyard.forks.sandbox.setting_up import run_set_up
 from forkyard.forks.workspace import Workspace
 from forkyard.hosts.access import Referee
-from forkyard.hosts.logged_command import CommandResult, log_tail, run_logged
+from forkyard.hosts.kept import KeptError
+from forkyard.hosts.logged_command import CommandResult, log_tail
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import Project, get_project
 from forkyard.projects.settings import project_settings, trusted_settings
@@ -52,15 +52,7 @@ async def set_up(
         if settings.setup:
             log.parent.mkdir(parents=True, exist_ok=True)
             tree = started.tree_before_setup
-            referee = await asyncio.to_thread(SetupReferee, ledger, fork, tree, referee)
-            result = await run_logged(
-                workspace.setup_host.with_referee(referee),
-                settings.setup,
-                cwd=fork.path,
-                log=log,
-                timeout=settings.setup_timeout,
-                env=await blocking(set_up_variables, workspace),
-            )
+            result = await run_set_up(ledger, workspace, settings, tree, log, referee)
         succeeded = result is None or result.exit_code == 0
     finally:
         # Also after a failure: what the user then fixes by hand must not pass for a by-product.
@@ -76,6 +68,8 @@ async def require_set_up(ledger: Ledger, fork: Fork, settings: ForkSettings) -> 
 
 
 def require_success(what: str, result: CommandResult | None, log: Path) -> None:
+    if result and result.kept:
+        raise KeptError(what, result.kept, log_tail(log, 1500))
     if result and result.exit_code != 0:
         how = "ran out of time" if result.exit_code is None else "failed"
         raise CommandFailedError(f"{what} {how}. Its log is {log}\n{log_tail(log, 1500)}".strip())

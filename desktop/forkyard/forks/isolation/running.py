@@ -17,6 +17,7 @@ from forkyard.forks.isolation.variables import (
 from forkyard.forks.workspace import Workspace
 from forkyard.hosts.interface import Host
 from forkyard.hosts.logged_command import CommandResult, log_tail, run_logged
+from forkyard.hosts.sandbox.diagnosis import run_diagnosed
 from forkyard.system.environment import command_environment
 from forkyard.system.files import write_atomically
 from forkyard.system.text import listing
@@ -41,7 +42,7 @@ async def run_isolated(
     env = await blocking(_variables, checkouts, files.has_python)
     # A command that made a way out may have taken it, so its result does not count.
     for _ in range(2):
-        result = await run_logged(
+        result = await run_diagnosed(
             host, command, cwd=workspace.path, log=log, timeout=timeout, env=env
         )
         if not (files := await blocking(_fixed_files, checkouts, tree)).fixed:

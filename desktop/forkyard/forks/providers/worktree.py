@@ -72,7 +72,7 @@ class WorktreeProvider(Provider):
         LocalFiles().delete(str(isolation_folder(fork.id)))
         # Its agents' sessions stay, for a reply after a restore.
         private = private_folder(fork.id)
-        parts = [""] if fork.is_scratch else ["git", "homes/tools", "tmp"]
+        parts = [""] if fork.is_scratch else ["git", "homes/tools", "caches", "tmp"]
         for part in parts:
             LocalFiles().delete(str(private / part))
 

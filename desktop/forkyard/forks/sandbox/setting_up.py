@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from forkyard.forks.events import SetupEnded
+from forkyard.forks.isolation.running import set_up_variables
 from forkyard.forks.records import Fork
 from forkyard.forks.sandbox.downloads import borrow_downloads, keep_downloads
 from forkyard.forks.sandbox.setup_hosts import SetupReferee
@@ -31,7 +32,10 @@ async def run_set_up(
     if is_new := fork.is_sandboxed and await blocking(_is_first, ledger, fork):
         await blocking(borrow_downloads, fork)
     host, timeout = workspace.setup_host.with_referee(referee), settings.setup_timeout
-    result = await run_diagnosed(host, settings.setup, cwd=fork.path, log=log, timeout=timeout)
+    env = await blocking(set_up_variables, workspace)
+    result = await run_diagnosed(
+        host, settings.setup, cwd=fork.path, log=log, timeout=timeout, env=env
+    )
     await blocking(referee.record_hosts)
     if is_new and referee.is_trusted and result.exit_code == 0:
         await blocking(keep_downloads, fork)

@@ -30,7 +30,6 @@ class SetupReferee:
                 return True
         if self.is_trusted:
             self._reached.add(host)
-            self.record_hosts()
             return True
         return bool(self._others and self._others.allows(host, still_wanted))
 
