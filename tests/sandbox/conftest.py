@@ -1,3 +1,4 @@
+import socket
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -7,6 +8,7 @@ import pytest
 from forkyard.hosts.local import LocalHost
 from forkyard.hosts.sandbox.host import SandboxHost, Scope
 from forkyard.settings.schema import SandboxSettings
+from tests.sandbox.registry import NAME
 from tests.support.scripted import python_backend
 
 collect_ignore_glob = [] if sys.platform == "linux" else ["test_*.py"]
@@ -30,6 +32,18 @@ def sandbox(tmp_path):
         return SandboxHost(LocalHost(), scope)
 
     return sandbox
+
+
+@pytest.fixture
+def resolving(monkeypatch):
+    """A name that resolves to loopback in this process, which has the gateway."""
+    look_up = socket.getaddrinfo
+
+    def with_name(host, *more, **named):
+        return look_up("127.0.0.1" if host == NAME else host, *more, **named)
+
+    monkeypatch.setattr(socket, "getaddrinfo", with_name)
+    return NAME
 
 
 @pytest.fixture

@@ -2,7 +2,6 @@
 
 import json
 import os
-import socket
 import sys
 from pathlib import Path
 
@@ -10,7 +9,7 @@ import pytest
 
 from forkyard.forks.sandbox.hosts import private_folder
 from tests.conftest import AGENTS, CACHE
-from tests.sandbox.registry import NAME, Registry
+from tests.sandbox.registry import Registry
 from tests.support.commands import forkyard
 from tests.support.repos import commit_files
 
@@ -22,14 +21,9 @@ NO_PROXY = "unset $(env | grep -io '^[a-z_]*proxy'); "
 
 
 @pytest.fixture
-def registry(home, monkeypatch):
+def registry(home, resolving):
     (home / "certificates").mkdir()
-    server, look_up = Registry(home / "certificates"), socket.getaddrinfo
-    monkeypatch.setattr(
-        socket,
-        "getaddrinfo",
-        lambda host, *more, **named: look_up("127.0.0.1" if host == NAME else host, *more, **named),
-    )
+    server = Registry(home / "certificates")
     url, ca = server.url, server.certificate
     signed_in = url.replace("//", "//me:hunter2@")
     for name, text in {

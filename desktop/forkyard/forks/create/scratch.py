@@ -19,6 +19,7 @@ from forkyard.forks.git.commits import apply_change, delete_refs
 from forkyard.forks.providers.interface import Progress, no_progress
 from forkyard.forks.providers.registry import provider_named
 from forkyard.forks.records import Fork, list_forks
+from forkyard.forks.sandbox.caches import note_caches, undo_caches
 from forkyard.forks.workspace import Workspace
 from forkyard.hosts.access import Referee
 from forkyard.hosts.interface import HostBusyError
@@ -141,6 +142,7 @@ class Scratch:
         return self._workspace
 
     def _remember(self, workspace: Workspace) -> None:
+        note_caches(workspace.fork)
         self._left_tree = tracked_tree(workspace)
         self._left_files = set(workspace.git.fields("ls-files", "-z", "--others"))
 
@@ -158,6 +160,8 @@ class Scratch:
         if files.conflicts:
             return False
         workspace.host.end_processes()
+        if not undo_caches(workspace.fork):
+            return False
         git.raw("reset", "-q", "--hard", "--no-recurse-submodules", commit)
         for path in set(git.fields("ls-files", "-z", "--others")) - self._left_files:
             workspace.files.delete(f"{workspace.path}/{path}")

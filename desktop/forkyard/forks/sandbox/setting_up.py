@@ -5,7 +5,7 @@ from pathlib import Path
 from forkyard.forks.events import SetupEnded
 from forkyard.forks.isolation.running import set_up_variables
 from forkyard.forks.records import Fork
-from forkyard.forks.sandbox.downloads import borrow_downloads, keep_downloads
+from forkyard.forks.sandbox.caches import borrow_downloads, keep_downloads
 from forkyard.forks.sandbox.setup_hosts import SetupReferee
 from forkyard.forks.workspace import Workspace
 from forkyard.hosts.access import Referee

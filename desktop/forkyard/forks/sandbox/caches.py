@@ -1,13 +1,15 @@
-"""Hands what a set-up on the user's own commit downloaded to later forks, as copies."""
+"""A fork's tool caches start as copies of what a set-up on the user's own commit downloaded."""
 
+import json
 import logging
 import os
 import shutil
+import stat
 from pathlib import Path
 
 from forkyard.forks.providers.cloning import clone_or_copy
 from forkyard.forks.records import Fork
-from forkyard.forks.sandbox.hosts import caches_of
+from forkyard.forks.sandbox.hosts import caches_of, private_folder
 from forkyard.hosts.files import LocalFiles, walk
 from forkyard.hosts.sandbox.caches import PORTABLE, folder_name
 from forkyard.system import folders, locks
@@ -16,6 +18,7 @@ log = logging.getLogger(__name__)
 
 # Left by `mvn install`: built from one commit's files, and so wrong for another.
 _BUILT_HERE = "maven-metadata-local.xml"
+_NOTED = "caches.json"
 
 
 def borrow_downloads(fork: Fork) -> None:
@@ -33,6 +36,37 @@ def keep_downloads(fork: Fork) -> None:
             own, kept = caches_of(fork) / name, _store(fork) / name
             if not own.is_symlink() and _files(own) - _files(kept) - {".keep"}:
                 _copy(own, kept)
+
+
+def note_caches(fork: Fork) -> None:
+    """For `undo_caches`, in a fork that checks one run after another."""
+    if fork.is_sandboxed and private_folder(fork.id).is_dir():
+        (private_folder(fork.id) / _NOTED).write_text(json.dumps(_changed_at(fork)))
+
+
+def undo_caches(fork: Fork) -> bool:
+    """Deletes what checks have added. False if they changed what the set-up had left."""
+    private = private_folder(fork.id)
+    if not (fork.is_sandboxed and private.is_dir()):
+        return True
+    noted = json.loads((private / _NOTED).read_bytes()) if (private / _NOTED).exists() else {}
+    now = _changed_at(fork)
+    if not noted.items() <= now.items():
+        return False
+    for path in sorted(now.keys() - noted.keys(), reverse=True):
+        LocalFiles().delete(str(private / path))
+    return True
+
+
+def _changed_at(fork: Fork) -> dict[str, int]:
+    found, private = {}, private_folder(fork.id)
+    for part in ("caches", "homes/tools"):
+        for path, mode in walk(str(private / part)) if (private / part).is_dir() else ():
+            # The home's own files are written anew for each command.
+            is_watched = part == "caches" and not stat.S_ISDIR(mode)
+            changed = (private / part / path).lstat().st_ctime_ns if is_watched else 0
+            found[f"{part}/{path}"] = changed
+    return found
 
 
 def _store(fork: Fork) -> Path:
