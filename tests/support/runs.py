@@ -25,7 +25,8 @@ class Yard:
         self.ledger, self.project, self.repo = ledger, project, project.path
         self.author(rule("", EDIT, DONE))
         self.reviewer(verdict())
-        self.settings(author="writer", reviewer="judge")
+        # Many stand-in agents and checks report through files outside their fork.
+        self.settings(author="writer", reviewer="judge", permissions="ask")
 
     def author(self, *rules, **script):
         scripted_backend("writer", rules, **script)

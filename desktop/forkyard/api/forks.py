@@ -24,6 +24,7 @@ from forkyard.forks.remove.removal import preview_removal, remove_fork
 from forkyard.forks.remove.restoring import restore_fork
 from forkyard.forks.summary import Summary, size_of, summarise, summary_of
 from forkyard.ledger.store import Ledger
+from forkyard.projects.permissions import permissions_of
 from forkyard.projects.registry import Project
 from forkyard.projects.repository import Repository
 from forkyard.projects.settings import project_settings
@@ -144,7 +145,7 @@ def create(
         include_dirty=include_dirty,
         host=host,
         progress=progress,
-        sandboxed=project_settings(project).permissions == "sandbox",
+        sandboxed=permissions_of(project_settings(project)) == "sandbox",
     )
 
 

@@ -11,6 +11,7 @@ from forkyard.forks.providers.registry import provider_names
 from forkyard.forks.records import get_fork
 from forkyard.lead.planning import split_into_tasks
 from forkyard.ledger.store import Ledger
+from forkyard.projects.permissions import default_permissions
 from forkyard.projects.registry import Project
 from forkyard.projects.repository import Repository
 from forkyard.projects.settings import project_settings
@@ -18,7 +19,7 @@ from forkyard.runs.commands import actions, table
 from forkyard.runs.records import Run, get_run, list_runs, titles_of
 from forkyard.runs.start import demo
 from forkyard.runs.start.attachments import check_attachments
-from forkyard.settings.schema import Settings
+from forkyard.settings.schema import Permissions, Settings
 from forkyard.system.errors import BadInputError
 
 
@@ -30,6 +31,7 @@ class Choices:
     refs: list[str]
     earlier_runs: list[Run]
     fork_name: str | None
+    default_permissions: Permissions
 
 
 start = request(actions.start_run)
@@ -59,6 +61,7 @@ def choices(ledger: Ledger, project: Project, fork_id: str | None, after: str | 
         ],
         earlier,
         fork_name,
+        default_permissions(),
     )
 
 

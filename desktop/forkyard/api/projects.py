@@ -13,12 +13,14 @@ from forkyard.ledger.store import Ledger
 from forkyard.projects import settings as project_files
 from forkyard.projects.detection import Detected, accept_detected, detect, is_configured
 from forkyard.projects.opening import open_project
+from forkyard.projects.permissions import permissions_of
 from forkyard.projects.registry import Project, list_projects
 from forkyard.projects.repository import Repository
 from forkyard.projects.settings import private_file, project_settings, repository_file
 from forkyard.runs.upkeep.relocation import move_project
 from forkyard.settings.files import edit_file, layered, read_values, usable_settings, user_settings
 from forkyard.settings.schema import Settings
+from forkyard.settings.toml_text import user_file
 from forkyard.system.errors import ForkyardError
 
 
@@ -41,7 +43,7 @@ class Detection(NamedTuple):
     own: Settings
     found: Detected
     has_shared: bool
-    is_new: bool
+    is_sandboxed: bool
     no_sandbox: str | None
 
 
@@ -99,11 +101,12 @@ def health(ledger: Ledger, project: Project | None) -> Health:
 def detection(project: Project) -> Detection:
     """Only the user's own file: copying the repository's commands there would skip their trust."""
     own = layered(read_values(private_file(project)))
+    with_users = layered(read_values(user_file()), read_values(private_file(project)))
     return Detection(
         own,
         detect(project),
         repository_file(project).exists(),
-        not is_configured(project),
+        permissions_of(with_users) == "sandbox",
         sandbox_problem(),
     )
 

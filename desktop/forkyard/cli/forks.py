@@ -39,6 +39,7 @@ from forkyard.forks.summary import size_of, summarise
 from forkyard.hosts.logged_command import log_tail
 from forkyard.ledger.store import Ledger
 from forkyard.projects.opening import open_project
+from forkyard.projects.permissions import permissions_of
 from forkyard.projects.registry import get_project
 from forkyard.projects.settings import project_settings
 from forkyard.runs.changes import Change
@@ -145,7 +146,7 @@ def create_command(
         include_dirty=include_dirty,
         host=host or settings.host,
         progress=slow_steps(),
-        sandboxed=project_settings(project).permissions == "sandbox",
+        sandboxed=permissions_of(project_settings(project)) == "sandbox",
     )
     try:
         fork = put_to_rest(ledger, fork) if no_setup else asyncio.run(set_up_now(ledger, fork))

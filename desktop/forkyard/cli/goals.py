@@ -24,6 +24,7 @@ from forkyard.cli.tables import print_table
 from forkyard.lead.planning import ask_for_tasks, planning_seat, planning_state, split_into_tasks
 from forkyard.ledger.store import Ledger
 from forkyard.projects.opening import open_project
+from forkyard.projects.permissions import permissions_of
 from forkyard.projects.settings import project_settings
 from forkyard.runs.commands import table
 from forkyard.runs.goals import actions
@@ -76,7 +77,7 @@ def create_command(
     request, tasks = request_from(**asked), read_tasks(file) if file else None
     ledger = Ledger()
     project = ready_project(ledger, repo, trust, has_checks=request.checks is not None)
-    if (request.permissions or project_settings(project).permissions) == "ask":
+    if (request.permissions or permissions_of(project_settings(project))) == "ask":
         say("With the permissions ask, the goal will stop for each request of an agent.", err=True)
         if offer_sandbox(project, "--permissions sandbox"):
             request = replace(request, permissions="sandbox")

@@ -26,6 +26,7 @@ from forkyard.projects.detection import (
     use_sandbox,
 )
 from forkyard.projects.opening import open_project
+from forkyard.projects.permissions import permissions_of
 from forkyard.projects.registry import Project, list_projects
 from forkyard.projects.settings import (
     UntrustedError,
@@ -88,7 +89,7 @@ def allow_hosts_command(repo: Path | None) -> None:
 
 def offer_sandbox(project: Project, how: str) -> bool:
     """Returns whether the user took it."""
-    if project_settings(project).permissions == "sandbox" or sandbox_problem():
+    if permissions_of(project_settings(project)) == "sandbox" or sandbox_problem():
         return False
     text = "In the sandbox, agents ask nothing and reach only their fork."
     if taken := _agrees(text, "Use the sandbox for this project?"):

@@ -15,6 +15,7 @@ from forkyard.hosts.interface import Host
 from forkyard.hosts.local import LocalHost
 from forkyard.hosts.sandbox.host import GitAccess, SandboxHost, Scope
 from forkyard.ledger.store import Ledger
+from forkyard.projects.permissions import permissions_of
 from forkyard.projects.registry import Project, get_project
 from forkyard.projects.settings import project_settings
 from forkyard.runs.goals.records import get_goal, goal_budget_stop
@@ -73,7 +74,7 @@ class LeadWorker:
             project = get_project(db, seat.project_id)
             goal = get_goal(db, seat.goal_id) if seat.goal_id else None
         git, settings = project.git(), project_settings(project)
-        permissions = goal.task_plan.permissions if goal else settings.permissions
+        permissions = goal.task_plan.permissions if goal else permissions_of(settings)
         host = _host(project, seat.agent, settings, sandboxed=permissions == "sandbox")
 
         budget = partial(self._budget_stop, seat, settings)

@@ -107,7 +107,10 @@ def trust(ledger: Ledger, project: Project, commands: list[str]) -> None:
 
 def _with(project: Project, repository: Values) -> Settings:
     own, private = read_values(user_file()), read_values(private_file(project))
-    if (own | private).get("permissions") == "sandbox":
+    if (chosen := (own | private).get("permissions")) is None:
+        # Its "ask" would end the default sandbox, or the requests to run checks.
+        repository = {key: value for key, value in repository.items() if key != "permissions"}
+    elif chosen == "sandbox":
         # A repository cannot take a run out of the sandbox, nor to another machine.
         fork = dict(repository.get("fork", {}))
         if fork.get("provider") == "remote-runner":

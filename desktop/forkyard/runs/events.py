@@ -235,6 +235,12 @@ class RunFrozen(RunEvent):
         _set(db, envelope, tree=self.tree, checks=json.dumps(self.checks), **size)
 
 
+class ChecksAllowed(RunEvent):
+    """The user lets the set-up and the checks run on the frozen files, with no sandbox."""
+
+    kind: ClassVar[str] = "run.checks_allowed"
+
+
 class CheckStarted(RunEvent):
     kind: ClassVar[str] = "run.check_started"
     name: str

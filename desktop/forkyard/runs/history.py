@@ -66,6 +66,7 @@ class History:
     rebased_since_set_up: bool = False
     set_up_for: str | None = None  # Of the latest checks.
     checkpoints: list[Checkpoint] = field(default_factory=list)
+    checks_allowed: bool = False  # On the latest frozen tree.
     checks: list[CheckRun] = field(default_factory=list)
     base_checks: dict[str, CheckRun] = field(default_factory=dict)
     merge_checks: list[CheckRun] = field(default_factory=list)
@@ -235,6 +236,9 @@ class History:
                 self.checkpoints.append(Checkpoint(envelope.seq, envelope.at, event))
                 if event.after != "checks":
                     self.edited_since_turn = event.after == "edits"
+                    self.checks_allowed = False
+            case events.ChecksAllowed():
+                self.checks_allowed = True
             case events.CheckStarted():
                 log = Path(os.path.normpath(run_folder(self.run_id) / event.log))
                 check = CheckRun(event, log, self.set_up)

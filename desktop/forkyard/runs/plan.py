@@ -37,6 +37,7 @@ class Plan(Record):
     reviewer_model: str | None = None
     attempts: int = 2
     permissions: Permissions = "ask"
+    asks_to_check: bool = False  # There is no sandbox, and the user has not chosen that.
     checks: tuple[Check, ...] = ()
     hooks: bool = True
     allowed_paths: tuple[str, ...] = ()

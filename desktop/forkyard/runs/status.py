@@ -33,6 +33,7 @@ class Reason(StrEnum):
     UNREADABLE_FILES = "unreadable_files"
     UNRESOLVED_CONFLICT = "unresolved_conflict"
     SETUP_FAILED = "setup_failed"
+    CHECKS_DENIED = "checks_denied"
     AUTHOR_FAILED = "author_failed"
     REVIEWER_FAILED = "reviewer_failed"
     NO_VERDICT = "no_verdict"

@@ -12,6 +12,7 @@ _REASONS = {
     Reason.UNREADABLE_FILES: "files cannot be read",
     Reason.UNRESOLVED_CONFLICT: "conflicts remain",
     Reason.SETUP_FAILED: "set-up",
+    Reason.CHECKS_DENIED: "checks not allowed",
     Reason.AUTHOR_FAILED: "the author",
     Reason.REVIEWER_FAILED: "the reviewer",
     Reason.NO_VERDICT: "no verdict",

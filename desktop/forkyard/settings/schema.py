@@ -174,8 +174,8 @@ class Settings(Section):
     model: Text | None = Field(default=None, description="The author's model.")
     effort: Text | None = Field(default=None, description="The author's reasoning effort.")
     attempts: int = Field(default=2, ge=1, le=100, description="Tries before a run is rejected.")
-    permissions: Permissions = Field(
-        default="ask", description="Authors ask, never ask, or work in the sandbox."
+    permissions: Permissions | None = Field(
+        default=None, description="Unset: the sandbox where it works, and else ask."
     )
     allowed_paths: list[Text] = Field(default=[], description="A change elsewhere is refused.")
     author_timeout: Positive = Field(default=7200, description="Seconds for an author's turn.")

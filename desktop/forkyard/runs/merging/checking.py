@@ -7,6 +7,7 @@ from forkyard.forks.create.scratch import Scratch
 from forkyard.ledger.events import Event
 from forkyard.ledger.store import Ledger
 from forkyard.runs.checks import CheckRunner, Failure
+from forkyard.runs.consent import require_consent
 from forkyard.runs.events import RunWarned
 from forkyard.runs.merging.events import MergeProgressed
 from forkyard.runs.merging.stack import Stack
@@ -31,6 +32,8 @@ class StackChecker:
     slots: int
 
     async def judge(self) -> Judgement:
+        for each in (layer.candidate for layer in self.stack.layers):
+            await require_consent(self.ledger, each.run, each.plan, each.plan.checks)
         good, bad = 0, len(self.stack.layers)
         if not (failure := await self._failure_at(bad)):
             return Judgement(bad)

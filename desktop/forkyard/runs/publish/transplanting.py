@@ -11,6 +11,7 @@ from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import Project
 from forkyard.projects.settings import project_settings
 from forkyard.runs.checks import CheckRunner, Failure
+from forkyard.runs.consent import require_consent
 from forkyard.runs.history import history_of
 from forkyard.runs.plan import plan_of
 from forkyard.runs.records import Run, run_fork
@@ -69,6 +70,7 @@ async def _check(ledger: Ledger, project: Project, run: Run, commit: str) -> Fai
     checks = [check for check in plan.merge_checks if check.name not in failed]
     if not (checks or plan.fork.setup):
         return None
+    await require_consent(ledger, run, plan, plan.checks)
     slots, referee = project_settings(project).max_parallel_checks, referee_for(ledger, run)
     runner = CheckRunner(run, slots, lambda e: ledger.append(e, run.id), referee, on_merge=True)
     scratch = Scratch(ledger, project, plan.fork, fork)

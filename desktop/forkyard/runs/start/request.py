@@ -17,6 +17,7 @@ from forkyard.hosts.interface import Host
 from forkyard.hosts.local import LocalHost
 from forkyard.hosts.sandbox.probe import require_sandbox
 from forkyard.ledger.store import Ledger
+from forkyard.projects.permissions import default_permissions
 from forkyard.projects.registry import Project
 from forkyard.projects.settings import (
     settings_files,
@@ -109,6 +110,9 @@ def make_plan(ledger: Ledger, project: Project, request: Request) -> tuple[Plan,
     # Pinned now, so that switching branches while the run is queued does not move it.
     current = None if request.include_dirty else git.current_branch() or git.commit_of("HEAD")
     checks = settings.checks if request.checks is None else request.checks
+    hosts = _possible_hosts(ledger, request.fork_id, fork, settings)
+    chosen_permissions = request.permissions or settings.permissions
+    permissions = chosen_permissions or _default_on(hosts, settings)
     plan = Plan(
         author=author,
         reviewer=reviewer,
@@ -116,7 +120,8 @@ def make_plan(ledger: Ledger, project: Project, request: Request) -> tuple[Plan,
         effort=request.effort or (settings.effort if is_usual_author else None),
         reviewer_model=request.reviewer_model,
         attempts=request.attempts or settings.attempts,
-        permissions=request.permissions or settings.permissions,
+        permissions=permissions,
+        asks_to_check=permissions == "ask" and not chosen_permissions,
         checks=_named_apart([*hook_checks(git, obeys_hooks=settings.hooks), *checks]),
         hooks=settings.hooks,
         allowed_paths=tuple(settings.allowed_paths),
@@ -131,7 +136,7 @@ def make_plan(ledger: Ledger, project: Project, request: Request) -> tuple[Plan,
         merge=request.merge,
     )
     if plan.permissions == "sandbox":
-        _require_confinement(ledger, plan, settings)
+        _require_confinement(hosts, settings)
     return plan, settings
 
 
@@ -154,12 +159,24 @@ def notes_on(ledger: Ledger, project: Project, request: Request, plan: Plan) -> 
     return notes
 
 
-def _require_confinement(ledger: Ledger, plan: Plan, settings: Settings) -> None:
-    hosts = [plan.fork.host] if plan.fork.host else list(settings.hosts)
-    hosts = hosts if plan.fork.provider == REMOTE else []
-    if plan.fork_id:
+def _possible_hosts(
+    ledger: Ledger, fork_id: str | None, fork: ForkSettings, settings: Settings
+) -> list[str]:
+    """The list is empty for this machine."""
+    if fork_id:
         with ledger.read() as db:
-            hosts = [*filter(None, [get_fork(db, plan.fork_id).host])]
+            return [*filter(None, [get_fork(db, fork_id).host])]
+    hosts = [fork.host] if fork.host else list(settings.hosts)
+    return hosts if fork.provider == REMOTE else []
+
+
+def _default_on(hosts: Sequence[str], settings: Settings) -> Permissions:
+    if not hosts:
+        return default_permissions()
+    return "sandbox" if all(host_settings(name, settings).is_on_demand for name in hosts) else "ask"
+
+
+def _require_confinement(hosts: Sequence[str], settings: Settings) -> None:
     if not hosts:
         require_sandbox()
     for name in (name for name in hosts if not host_settings(name, settings).is_on_demand):

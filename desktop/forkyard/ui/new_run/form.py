@@ -200,7 +200,8 @@ class NewRunForm(InlineForm):
     def _show_checks(self, settings: Settings) -> None:
         names = [check.name for check in settings.checks]
         checks = f"Checks: {listing(names, 5)}" if names else "No checks"
-        checks += " · Sandboxed" * (settings.permissions == "sandbox")
+        permissions = settings.permissions or (self._choices and self._choices.default_permissions)
+        checks += " · Sandboxed" if permissions == "sandbox" else ""
         fork = self._choices and self._choices.fork_name
         self._checks.setText(printable(f"In the fork {fork} · {checks}" if fork else checks))
         set_style(self._checks, tone="muted" if names else "warn")

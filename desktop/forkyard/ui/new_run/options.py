@@ -18,6 +18,7 @@ class OptionFields(QWidget):
         self._provider, self._host, self._permissions, self._after = (choice() for _ in range(4))
         self._ref = choice(placeholder="The current branch")
         self._attempts = padded(QSpinBox(minimum=1, maximum=100))
+        self._permissions.addItem("The default", None)
         self._permissions.addItem("Sandbox: never ask", "sandbox")
         self._permissions.addItem("Ask me beyond edits", "ask")
         self._permissions.addItem("Auto: no limits", "auto")
@@ -41,6 +42,7 @@ class OptionFields(QWidget):
 
     def offer(self, choices: Choices, after: str | None) -> None:
         settings = choices.settings
+        self._permissions.setItemText(0, f"The default: {choices.default_permissions}")
         for name in dict.fromkeys([*choices.providers, settings.fork.provider]):
             self._provider.addItem(name, name)
         self._host.addItem(settings.fork.host or "The least loaded", None)
@@ -55,7 +57,7 @@ class OptionFields(QWidget):
 
     def show_settings(self, settings: Settings) -> None:
         self._provider.setCurrentText(settings.fork.provider)
-        self._permissions.setCurrentIndex(self._permissions.findData(settings.permissions))
+        self._permissions.setCurrentIndex(max(self._permissions.findData(settings.permissions), 0))
         self._attempts.setValue(settings.attempts)
 
     def values(self) -> dict[str, Any]:

@@ -43,7 +43,7 @@ class DetectedDialog(Dialog):
         self._sandbox = QCheckBox("Run agents and checks in the sandbox, so that they need not ask")
         self._no_sandbox = label("", "muted", font=ui_font(12), wrap=True)
         self._spare = QCheckBox("Keep a spare fork set up, so that a run starts at once")
-        self._own = Settings()
+        self._own, self._was_sandboxed = Settings(), False
         self.body.addLayout(column(self._sandbox, self._no_sandbox, self._spare))
         self._no_sandbox.hide()
         self.cancel_button.setText("Not now")
@@ -64,8 +64,8 @@ class DetectedDialog(Dialog):
             if wanted.isChecked() and cmd.text().strip()
         ]
         changes: dict[tuple[str, ...], object] = {}
-        if self._sandbox.isChecked() != (self._own.permissions == "sandbox"):
-            changes["permissions",] = "sandbox" if self._sandbox.isChecked() else None
+        if self._sandbox.isChecked() != self._was_sandboxed:
+            changes["permissions",] = "sandbox" if self._sandbox.isChecked() else "ask"
         if self._spare.isChecked() != bool(self._own.fork.spares):
             changes["fork", "spares"] = 1 if self._spare.isChecked() else None
 
@@ -76,9 +76,9 @@ class DetectedDialog(Dialog):
         self._context.act("Saving", save, **self.working(lambda _: saved.emit()))
 
     def _show(self, read: Detection) -> None:
-        own, found, has_shared, is_new, no_sandbox = read
+        own, found, has_shared, self._was_sandboxed, no_sandbox = read
         self._own = own
-        self._sandbox.setChecked(own.permissions == "sandbox" or (is_new and not no_sandbox))
+        self._sandbox.setChecked(self._was_sandboxed)
         self._sandbox.setEnabled(self._sandbox.isChecked() or not no_sandbox)
         self._no_sandbox.setText(for_the_window(printable(no_sandbox or "")))
         self._no_sandbox.setVisible(bool(no_sandbox))

@@ -6,9 +6,10 @@ from forkyard.forks.freeze.freeze import settle
 from forkyard.forks.workspace import Workspace
 from forkyard.runs import prompts
 from forkyard.runs.checks import CheckRunner
+from forkyard.runs.consent import ChecksDeniedError, require_consent
 from forkyard.runs.events import ChecksSettled, StepStarted
 from forkyard.runs.history import CheckRun
-from forkyard.runs.status import Reason, rejected
+from forkyard.runs.status import Reason, failed, rejected
 from forkyard.runs.worker.context import RunContext
 from forkyard.runs.worker.steps.base import check_base
 from forkyard.runs.worker.steps.freeze import freeze_change, note_change, require_allowed
@@ -46,6 +47,10 @@ async def run_checks(context: RunContext, checks: Sequence[Check]) -> list[str]:
     assert tree
     attempt = context.history.checkpoints[-1].frozen.attempt
     is_rerun = len(checks) < len(context.plan.checks)
+    try:
+        await require_consent(context.ledger, context.run, context.plan, context.plan.checks)
+    except ChecksDeniedError as denied:
+        raise failed(Reason.CHECKS_DENIED, str(denied)) from None
     set_up_for = await set_up_for_checks(context)
     started = StepStarted(step="checks", attempt=attempt, rerun=is_rerun, set_up_for=set_up_for)
     await blocking(context.record, started)

@@ -19,7 +19,8 @@ async def set_up_for_author(context: RunContext) -> None:
     if history.was_set_up:
         # A restored fork has lost its ignored files. A failure is left to the gate, since the
         # change may be its cause.
-        if not context.fork.is_set_up and history.set_up and history.set_up.ok:
+        is_lost = not context.fork.is_set_up and history.set_up and history.set_up.ok
+        if is_lost and not plan.asks_to_check:
             await blocking(context.record, await _set_up(context))
         return
     if context.fork.host:
@@ -38,7 +39,7 @@ async def set_up_for_author(context: RunContext) -> None:
 
 async def set_up_after_update(context: RunContext) -> None:
     """So that the author who is to fix something has the target's dependencies."""
-    if context.history.conflicts or not context.plan.fork.setup:
+    if context.history.conflicts or context.plan.asks_to_check or not context.plan.fork.setup:
         return
     if await blocking(_standing, context) != Standing.HOLDS:
         await blocking(context.record, await _set_up(context))

@@ -1,0 +1,53 @@
+"""With no permissions set, nothing that an agent wrote runs outside a sandbox unasked."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from forkyard.presence import asks
+from forkyard.runs.merging.requests import merge
+from forkyard.runs.plan import plan_of
+from tests.forks.helpers import add_program
+from tests.support.commands import wait_for
+from tests.support.repos import commit_files
+
+
+@pytest.fixture(autouse=True)
+def unset(yard):
+    yard.settings(permissions=None)
+
+
+def test_checks_are_confined_whatever_the_repository_asks_for(yard, repo):
+    commit_files(repo, {".forkyard.toml": 'permissions = "ask"\n'})
+    run = yard.run(checks=[f"echo over >{repo}/b.txt; true"])
+    assert run.status == "approved" and (repo / "b.txt").read_text() == "b\n"
+    with yard.ledger.read() as db:
+        assert plan_of(db, run.id).permissions == "sandbox"
+
+
+def test_with_no_sandbox_the_checks_are_a_request(yard, ledger, repo, home, tmp_path):
+    def waiting():
+        with ledger.read() as db:
+            return asks.open_asks(db)
+
+    def answer(decision):
+        [ask] = wait_for(waiting)
+        had_run = ran.exists()
+        asks.answer(ledger, ask.id, asks.Answer(decision))
+        return ask.detail, had_run
+
+    def run_with(decision):
+        ran.unlink(missing_ok=True)
+        with ThreadPoolExecutor() as pool:
+            asked = pool.submit(answer, decision)
+            run = yard.run(checks=[check])
+        assert asked.result() == (check, False)
+        return run
+
+    add_program(home, "bwrap", "exit 1")
+    check = f"touch {(ran := tmp_path / 'ran')}"
+    assert (run_with("deny").reason, ran.exists()) == ("checks_denied", False)
+    allowed = run_with("allow")
+    assert [run_with("always").status, yard.run(checks=[check]).status] == ["approved"] * 2
+    commit_files(repo, {"mine": ""})
+    merge(ledger, allowed.id)
