@@ -3,17 +3,21 @@
 import os
 import re
 import shlex
+from itertools import pairwise
 from pathlib import Path
 
 from forkyard.forks.isolation.build_folders import BUILD_VARIABLE
 from forkyard.forks.isolation.checkouts import CODE_SUFFIXES, Checkouts, IsolationError, head_of
 
 _RELATIVE = "Use a path from the project's top."
+_RUNS_NO_CODE = {"git", "cat", "cp", "echo", "ls", "test", "touch", "true", "}"}
 
 
 def require_own_command(checkouts: Checkouts, command: str) -> None:
     words = _words(command)
-    for before, word in zip(["", *words], words, strict=False):
+    for at, (before, word) in enumerate(pairwise(["", *words])):
+        if before in ("cd", "pushd") and not _runs_code(words[at:]):
+            continue
         name, _, value = word.partition("=") if re.match(r"[\w-]+=", word) else (before, "", word)
         # Other variables are turned to the fork.
         for path in re.sub(r"\$HOME\b|\$\{HOME\}", "~", value).split(os.pathsep):
@@ -46,8 +50,14 @@ def _require_visible(checkouts: Checkouts, path: str) -> None:
         raise IsolationError(f"the sandbox hides {path}", "Have fork.setup install it in the fork.")
 
 
+def _runs_code(words: list[str]) -> bool:
+    programs = (word for before, word in pairwise(words) if before in (";", "&&", "||", "|", "&"))
+    return not _RUNS_NO_CODE.issuperset(programs)
+
+
 def _words(command: str) -> list[str]:
-    lexer = shlex.shlex(command, posix=True, punctuation_chars=True)
+    lexer = shlex.shlex(command.strip().replace("\n", " ; "), posix=True, punctuation_chars=True)
+    lexer.commenters = ""
     lexer.whitespace_split, lexer.escape = True, "" if os.name == "nt" else "\\"
     try:
         return list(lexer)
