@@ -4,6 +4,7 @@ import pytest
 
 from forkyard.api import wire
 from forkyard.api.client import Client
+from forkyard.api.requests import request
 
 
 @pytest.fixture(autouse=True)
@@ -17,3 +18,14 @@ def through_json(monkeypatch):
         )
 
     monkeypatch.setattr(Client, "call", call)
+
+
+@pytest.fixture
+def declare(monkeypatch):
+    """`declare(function)` makes it a request, for this test."""
+
+    def declare(handler):
+        monkeypatch.setitem(wire.requests(), handler.__name__, declared := request(handler))
+        return declared
+
+    return declare

@@ -4,8 +4,6 @@ import threading
 from PySide6.QtCore import QObject
 from shiboken6 import delete
 
-from forkyard.api import wire
-from forkyard.api.requests import request
 from forkyard.ledger.events import Event
 from forkyard.projects.events import CommandsTrusted, ProjectEvent
 from forkyard.runs.events import RunEvent
@@ -68,7 +66,7 @@ def test_a_refused_action_is_shown_and_an_unexpected_fault_is_logged_too(context
     caplog.clear()
 
 
-def test_cancel_stops_a_coroutine_and_a_function_that_reports(context, monkeypatch):
+def test_cancel_stops_a_coroutine_and_a_function_that_reports(context, declare):
     async def wait() -> None:
         await asyncio.sleep(600)
 
@@ -77,10 +75,8 @@ def test_cancel_stops_a_coroutine_and_a_function_that_reports(context, monkeypat
             progress("again")
             threading.Event().wait(0.01)
 
-    for handler in (wait, step):
-        monkeypatch.setitem(wire.requests(), handler.__name__, request(handler))
-    waiting = context.act("Waiting", wire.requests()["wait"]())
-    stepping = context.act("Stepping", wire.requests()["step"]())
+    waiting = context.act("Waiting", declare(wait)())
+    stepping = context.act("Stepping", declare(step)())
     until(lambda: waiting.cancellable and stepping.step)
     waiting.cancel()
     stepping.cancel()

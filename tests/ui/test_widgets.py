@@ -23,22 +23,26 @@ from forkyard.ui.widgets import (
 from tests.support.clicks import cells, click, click_row, press, settle, texts, until
 
 
-def numbers_table(context, numbers):
+def numbers_table(context, declare, numbers):
+    @declare
+    def some(offset: int, limit: int) -> list[int]:
+        return numbers[offset : offset + limit]
+
     model = PagedModel(context, [Column("Number", str)], key=lambda number: number)
-    model.set_fetch(lambda db, page: numbers[page.offset : page.offset + page.limit])
+    model.set_fetch(lambda page: some(page.offset, page.limit))
     return Table(model, "Numbers", EmptyState("No numbers yet"))
 
 
-def test_rows_come_a_page_at_a_time_as_the_user_scrolls(context, show):
-    table = show(numbers_table(context, list(range(250))))
+def test_rows_come_a_page_at_a_time_as_the_user_scrolls(context, show, declare):
+    table = show(numbers_table(context, declare, list(range(250))))
     assert len(cells(table)) == 100
     until(lambda: table.scrollToBottom() or len(table.rows.rows) == 250)
     assert table.rows.rows == list(range(250))
 
 
-def test_the_selection_stays_with_its_row_through_a_refresh(context, show):
+def test_the_selection_stays_with_its_row_through_a_refresh(context, show, declare):
     numbers = [1, 2, 3]
-    table = show(numbers_table(context, numbers))
+    table = show(numbers_table(context, declare, numbers))
     click_row(table, 1)
     for changed, selected in (([9, 8, 7, 1, 2, 3], 2), ([2, 9], 2), ([5, 6], None), ([], None)):
         numbers[:] = changed

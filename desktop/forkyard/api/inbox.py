@@ -1,10 +1,16 @@
 """The run list, a page at a time."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from sqlalchemy import Connection
 
+from forkyard.api import projects
+from forkyard.api.lines import FirstList
+from forkyard.api.looks import line_of
+from forkyard.api.overview import read_facts
 from forkyard.api.requests import request
+from forkyard.ledger.store import Ledger
 from forkyard.runs.records import list_runs, runs_with_status
 from forkyard.runs.reports.inbox import InboxRow, inbox_rows
 from forkyard.runs.status import RunStatus
@@ -49,3 +55,18 @@ def page(
         limit=limit,
     )
     return [InboxRow(run=run) for run in found]
+
+
+@request
+def first_list(
+    ledger: Ledger, folder: Path | None, last_project: str, folded: frozenset[str], limit: int
+) -> FirstList:
+    """For a window that has not loaded the core yet, and so asks the supervisor."""
+    opened: projects.Opened = projects.opening.handler(ledger, folder, last_project)
+    project_id = opened.project.id if opened.project else None
+    facts, now = read_facts(ledger, project_id), ledger.clock()
+    with ledger.read() as db:
+        rows = inbox_rows(db, project_id, folded, opened.settings, limit)
+    return FirstList(
+        opened.settings.window.theme, [line_of(row, facts, folded, now) for row in rows]
+    )

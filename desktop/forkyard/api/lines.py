@@ -11,3 +11,24 @@ class Look:
     icon: str
     tone: Tone
     words: str
+
+
+@dataclass(frozen=True)
+class Line:
+    """A heading, a goal or a run."""
+
+    key: str
+    kind: Literal["heading", "goal", "run", "task"]
+    title: str
+    look: Look
+    is_folded: bool = False
+    offers_merge_all: bool = False
+    is_unread: bool = False
+    age: str = ""
+    marks: tuple[str, ...] = ()  # The names of icons.
+
+
+@dataclass(frozen=True)
+class FirstList:
+    theme: str
+    lines: list[Line]

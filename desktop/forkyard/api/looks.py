@@ -1,14 +1,18 @@
 """How a run's state is drawn and worded, wherever the window lists it."""
 
-from forkyard.api.lines import Look, Tone
+from collections.abc import Collection
+from dataclasses import replace
+
+from forkyard.api.lines import Line, Look, Tone
 from forkyard.api.overview import Facts
 from forkyard.runs.goals.progress import goal_summary
 from forkyard.runs.goals.records import Goal
 from forkyard.runs.goals.rules import Progress
 from forkyard.runs.records import Run
-from forkyard.runs.reports.inbox import Section, section_of
+from forkyard.runs.reports.inbox import COUNTED_AT_MOST, InboxRow, Section, section_of
 from forkyard.runs.status import MERGEABLE, RunStatus
-from forkyard.runs.wording import summary
+from forkyard.runs.wording import size, summary
+from forkyard.system.text import duration
 from forkyard.usage.amounts import Cost
 
 NEEDS_YOU: tuple[str, Tone] = ("circle-alert", "warn")
@@ -72,3 +76,35 @@ def conflict_of(run: Run, facts: Facts) -> str:
     if not run.fork_id or run.status == RunStatus.MERGED:
         return ""
     return facts.conflicts.get(run.fork_id, "")
+
+
+def line_of(item: InboxRow, facts: Facts, folded: Collection[str], now: float) -> Line:
+    look = look_of_row(item, facts)
+    if item.section:
+        is_ready = item.section == Section.READY
+        return Line(item.key, "heading", item.title, look, item.section in folded, is_ready)
+    if not (run := item.run):
+        return Line(item.key, "goal", item.title, look)
+    marks = {"arrow-right-left": conflict_of(run, facts), "users": run.race}
+    return Line(
+        item.key,
+        "task" if item.goal else "run",
+        item.title,
+        look,
+        is_unread=run.is_unread and not run.goal_id,
+        age=duration(now - run.updated_at) if now - run.updated_at >= 60 else "",
+        marks=tuple(name for name, applies in marks.items() if applies),
+    )
+
+
+def look_of_row(item: InboxRow, facts: Facts) -> Look:
+    if item.run:
+        look = look_of(item.run, facts)
+        # The section says that it is approved, and the room goes to what is to be read.
+        is_plain = item.run.status in MERGEABLE and look.icon == "check"
+        words = size(item.run) if is_plain and item.remarks else look.words
+        words = words.removeprefix("Needs you · ")
+        return replace(look, words=" · ".join(filter(None, (words, item.remarks))))
+    if item.goal:
+        return goal_look(item.goal, item.cost)
+    return Look("", "muted", "999+" if item.count >= COUNTED_AT_MOST else str(item.count))

@@ -12,6 +12,7 @@ from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import Project
 from forkyard.projects.repository import Repository
 from forkyard.runs.commands import table
+from forkyard.runs.goals import branch
 from forkyard.runs.merging.entries import MergeOptions, QueueEntry, queue_entries
 from forkyard.runs.merging.requests import enqueue_all, ready_to_merge
 from forkyard.runs.publish.branches import commit_message
@@ -35,6 +36,9 @@ class CommitChoices(NamedTuple):
     remotes: list[str]
 
 
+# These ask git whether what was merged is still there.
+verify_run = request(branch.follow_branches)
+verify_goal = request(branch.follow_branch)
 promote = request(table.PROMOTE.perform)
 pull_request = request(table.PULL_REQUEST.perform)
 

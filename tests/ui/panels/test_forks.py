@@ -328,3 +328,19 @@ def test_a_pull_request_is_pushed_under_the_typed_name(yard, context, show, home
         "https://github.invalid/acme/shop/compare/main...fix/a?expand=1"
     ]
     assert git(bare, "rev-parse", "fix/a") == run.commit
+
+
+def test_unpushed_commits_go_along_only_if_the_user_says_so(yard, context, show, home, opened_urls):
+    add_program(home, "gh", "exit 1")
+    bare = add_remote(yard.repo)
+    git(yard.repo, "push", "--quiet", "--set-upstream", "origin", "main")
+    commit_files(yard.repo, {"a.txt": "not pushed\n"})
+    run = yard.run()
+    (dialog := PullRequestForm(show(QWidget()), context, run)).open()
+    type_into(find(dialog, "Branch"), "fix/a")
+    click(dialog, "Push and open")
+    until(lambda: find(dialog, "Push those too"))
+    assert not git(bare, "branch", "--list", "fix/a")
+    click(dialog, "Push those too")
+    until(lambda: opened_urls)
+    assert git(bare, "rev-parse", "fix/a") == run.commit

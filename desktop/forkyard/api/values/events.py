@@ -1,5 +1,6 @@
 """The ledger's events, which the stream of changes names."""
 
+import forkyard.catalog  # So that every kind of event is known.
 from forkyard.forks.events import (
     DevServerChanged,
     ForkEvent,

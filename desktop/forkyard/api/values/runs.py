@@ -8,7 +8,6 @@ from forkyard.runs.merging.entries import MergeOptions, QueueEntry
 from forkyard.runs.publish.pull_request import PullRequest, default_branch_name
 from forkyard.runs.records import Run
 from forkyard.runs.reports.inbox import COUNTED_AT_MOST, InboxRow, Section, remark_counts
-from forkyard.runs.reports.scorecard import HEADINGS, Score, score_columns
 from forkyard.runs.review.comments import as_comments
 from forkyard.runs.review.editing import Edit
 from forkyard.runs.start.attachments import IMAGE_SUFFIXES

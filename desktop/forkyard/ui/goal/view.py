@@ -105,6 +105,7 @@ class GoalView(QWidget):
             self._goal_id, self._snapshot, self._seen = goal_id, None, None
             self._header.setEnabled(False)
             self._tabs.setCurrentIndex(0)
+            self._context.query(self, "verify", api.merges.verify_goal(goal_id), lambda _: None)
         self._load()
 
     def showEvent(self, event: QShowEvent) -> None:

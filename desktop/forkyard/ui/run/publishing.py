@@ -33,17 +33,23 @@ class _CommitForm(InlineForm):
         self._context, self._run = context, run
         self._message = text_box(5, code=True)
         self._original = ""
+        self._agreed: set[Remedy] = set()  # One try can need several.
         self.body.addLayout(field("Commit message", self._message))
         trailers = "The trailers that name the run, its author and its reviewer are added."
         self.body.addWidget(label(trailers, "muted", wrap=True))
         self.offer(Remedy.INCLUDE_EDITS, self._include_edits)
-        self.offer(Remedy.IGNORE_EDITS, partial(self._go, ignore_edits=True))
+        self.offer(Remedy.IGNORE_EDITS, partial(self._agree, Remedy.IGNORE_EDITS))
         self.submit_button.setEnabled(False)
 
     def submit(self) -> None:
-        self._go(ignore_edits=False)
+        self._agreed.clear()
+        self._go()
 
-    def _go(self, *, ignore_edits: bool) -> None:
+    def _agree(self, remedy: Remedy) -> None:
+        self._agreed.add(remedy)
+        self._go()
+
+    def _go(self) -> None:
         raise NotImplementedError
 
     def _load(self, names: Callable[[CommitChoices], list[str]], into: QComboBox) -> None:
@@ -84,7 +90,8 @@ class MergeForm(_CommitForm):
         self.first_field = self._message
         self._load(lambda found: found.branches, self._target)
 
-    def _go(self, *, ignore_edits: bool) -> None:
+    def _go(self) -> None:
+        ignore_edits = Remedy.IGNORE_EDITS in self._agreed
         options = MergeOptions(self._chosen_target(), self._edited_message(), ignore_edits)
 
         self._context.act("Queueing the merge", queue_merge(self._run, options), **self.working())
@@ -103,9 +110,10 @@ class PullRequestForm(_CommitForm):
         where.setStretch(1, 1)
         self.body.insertLayout(0, where)
         self.first_field = self._branch
+        self.offer(Remedy.PUSH_THOSE_TOO, partial(self._agree, Remedy.PUSH_THOSE_TOO))
         self._load(lambda found: found.remotes, self._remote)
 
-    def _go(self, *, ignore_edits: bool) -> None:
+    def _go(self) -> None:
         context, message = self._context, self._edited_message()
         branch, remote = self._branch.text().strip(), self._remote.currentText().strip()
 
@@ -118,6 +126,12 @@ class PullRequestForm(_CommitForm):
                 rest += f" These unpushed commits went along: {listing(pushed.also_pushed, 3)}."
             context.notify(f"Pushed {pushed.branch} to {pushed.remote}.{rest}")
 
-        arguments = (self._run.id, branch or None, message, remote or None, ignore_edits)
-        pushing = api.merges.pull_request(*arguments)
+        pushing = api.merges.pull_request(
+            self._run.id,
+            branch or None,
+            message,
+            remote or None,
+            ignore_edits=Remedy.IGNORE_EDITS in self._agreed,
+            with_unpushed=Remedy.PUSH_THOSE_TOO in self._agreed,
+        )
         self.follow(context.act("Pushing", pushing, **self.working(done)))

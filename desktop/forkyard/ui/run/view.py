@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QApplication, QWidget
 from forkyard import api
 from forkyard.api.runs import Snapshot
 from forkyard.api.values.events import Envelope, ForkEvent, RunEvent, UsageRecorded, is_one_of
-from forkyard.api.values.runs import Run
+from forkyard.api.values.runs import Run, RunStatus
 from forkyard.ui.context import Context
 from forkyard.ui.conversation.tab import ConversationTab
 from forkyard.ui.overview import Overview
@@ -51,6 +51,8 @@ class RunView(QWidget):
             self.header.blockSignals(True)
             clear(self._form)
             self._load()
+            if run and run.status == RunStatus.MERGED:
+                self._context.query(self, "verify", api.merges.verify_run(run.id), lambda _: None)
             # Beside the conversation, the diff is what comes first.
             self.tabs.work.show_page("diff")
             tab = tab or self._chosen_tab or ""

@@ -8,7 +8,8 @@ from PySide6.QtWidgets import QComboBox, QLineEdit, QMenu, QWidget
 
 from forkyard import api
 from forkyard.api.inbox import ARCHIVED, CURRENT, EVERYWHERE, QUEUE, Scope
-from forkyard.api.looks import conflict_of
+from forkyard.api.lines import Line
+from forkyard.api.looks import conflict_of, line_of, look_of_row
 from forkyard.api.values.events import (
     Answered,
     Asked,
@@ -20,7 +21,7 @@ from forkyard.api.values.events import (
 from forkyard.api.values.runs import InboxRow, offers_for
 from forkyard.ui.context import Context
 from forkyard.ui.overview import Overview
-from forkyard.ui.panels.runs.delegate import RunDelegate, look_of_row
+from forkyard.ui.panels.runs.delegate import RunDelegate
 from forkyard.ui.panels.runs.several import SeveralRuns, merge_all
 from forkyard.ui.panels.runs.view import RunList
 from forkyard.ui.run.offers import fill_menu
@@ -64,8 +65,10 @@ class RunsPanel(QWidget):
         self.rows: PagedModel[InboxRow] = PagedModel(context, [described], lambda x: x.key, self)
         self.view = RunList(self.rows)
         self.setFocusProxy(self.view)
-        self._delegate = RunDelegate(self.view, context, self.rows, overview)
-        self._delegate.folded = frozenset(context.saved.get("folded", "").split(","))
+        self._delegate = RunDelegate(
+            self.view, self._line_at, lambda at: self.rows.rows[at].section
+        )
+        self._folded = frozenset(context.saved.get("folded", "").split(","))
         self.view.setItemDelegate(self._delegate)
         self._several = SeveralRuns(context, overview)
         self.view.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
@@ -118,7 +121,7 @@ class RunsPanel(QWidget):
             self.corner.currentText(),
             project.id if project else None,
             self.filter.text(),
-            self._delegate.folded,
+            self._folded,
         )
         self.corner.setFixedWidth(self.corner.fontMetrics().horizontalAdvance(scope.name) + 38)
         self.view.setUniformItemSizes(not scope.is_inbox)
@@ -175,8 +178,8 @@ class RunsPanel(QWidget):
 
     def _open(self, item: InboxRow) -> None:
         if item.section:
-            self._delegate.folded ^= {item.section}
-            self._context.saved.set("folded", ",".join(sorted(self._delegate.folded)))
+            self._folded ^= {item.section}
+            self._context.saved.set("folded", ",".join(sorted(self._folded)))
             self._list(to_top=False)
         elif item.run:
             self._context.open_run(item.key)
@@ -218,6 +221,10 @@ class RunsPanel(QWidget):
             offers = offers_for(runs[0], self._overview.facts)
             fill_menu(menu, runs[0], offers.all, self.command_requested.emit)
         menu.popup(self.view.viewport().mapToGlobal(place))
+
+    def _line_at(self, at: int) -> Line:
+        now = self._context.core.now()
+        return line_of(self.rows.rows[at], self._overview.facts, self._folded, now)
 
     def _describe(self, item: InboxRow) -> str:
         return f"{item.title}: {look_of_row(item, self._overview.facts).words}"

@@ -7,18 +7,8 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import Literal, NamedTuple
 
-from forkyard.api.values.usage import (
-    Amount,
-    Cost,
-    Grouping,
-    Report,
-    Step,
-    cost_notes,
-    short_count,
-    steps_between,
-    sum_amounts,
-    sum_costs,
-)
+from forkyard.api.values.reports import Amount, Grouping, Report, sum_amounts
+from forkyard.api.values.usage import Cost, Step, cost_notes, short_count, steps_between, sum_costs
 
 Measure = Literal["tokens", "all_tokens", "cost"]
 TITLES = {

@@ -7,7 +7,7 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog, QWidget
 
-from forkyard.api.values.usage import as_csv
+from forkyard.api.values.reports import as_csv
 from forkyard.system.files import write_atomically
 from forkyard.ui.context import Context
 from forkyard.ui.panels.usage.picture import picture_of, save_picture

@@ -8,7 +8,7 @@ from shiboken6 import isValid
 
 from forkyard import api
 from forkyard.api.values.projects import Project
-from forkyard.api.values.usage import ImportResult
+from forkyard.api.values.reports import ImportResult
 from forkyard.system.text import printable
 from forkyard.ui.context import Context
 from forkyard.ui.widgets import Dialog, label

@@ -7,7 +7,8 @@ from PySide6.QtCore import QBuffer, QPointF, QRectF, Qt
 from PySide6.QtGui import QFontMetricsF, QImage, QPainter
 from PySide6.QtWidgets import QApplication
 
-from forkyard.api.values.usage import Grouping, Report, Step
+from forkyard.api.values.reports import Grouping, Report
+from forkyard.api.values.usage import Step
 from forkyard.system.errors import ForkyardError
 from forkyard.system.files import write_atomically
 from forkyard.system.text import first_line

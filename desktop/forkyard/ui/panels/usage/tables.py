@@ -7,7 +7,7 @@ from typing import Any
 from PySide6.QtCore import QSize
 from PySide6.QtGui import QColor, QFontMetrics, QIcon, QPixmap
 
-from forkyard.api.values.runs import HEADINGS, Score
+from forkyard.api.values.reports import HEADINGS, Score
 from forkyard.api.values.usage import DASH, cost_notes, short_count
 from forkyard.ui.context import Context
 from forkyard.ui.panels.usage.bars import Bars, exact

@@ -7,7 +7,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QProgressBar, QWidget
 
 from forkyard import api
-from forkyard.api.values.usage import Imported
+from forkyard.api.values.reports import Imported
 from forkyard.system.errors import explain
 from forkyard.system.text import byte_size, plural
 from forkyard.ui.background.activity import StoppedError

@@ -9,17 +9,8 @@ from typing import Any, Literal, NamedTuple
 from forkyard import api
 from forkyard.api.requests import Call
 from forkyard.api.usage import Days, Figures
-from forkyard.api.values.runs import Score, score_columns
-from forkyard.api.values.usage import (
-    COLUMNS,
-    Amount,
-    Cost,
-    Grouping,
-    Quota,
-    Report,
-    Step,
-    first_day,
-)
+from forkyard.api.values.reports import COLUMNS, Amount, Grouping, Report, Score, score_columns
+from forkyard.api.values.usage import Cost, Quota, Step, first_day
 from forkyard.ui.panels.usage.bars import Bars, Measure, bars_of, names_of
 
 
