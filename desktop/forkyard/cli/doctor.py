@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NoReturn
 
 import click
 
@@ -23,6 +23,8 @@ from forkyard.ledger import backups, database
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import list_projects
 from forkyard.projects.settings import project_settings
+from forkyard.runs.trial.steps import Step
+from forkyard.runs.trial.trying import NOTICE, try_backends
 from forkyard.runs.upkeep.leftovers import leftovers_on, remove_leftover
 from forkyard.settings.files import usable_settings, user_settings
 from forkyard.settings.schema import Settings
@@ -34,7 +36,12 @@ from forkyard.ui.boot.requirements import has_display, qt_problem
 commands = click.Group()
 
 State = Literal["ok", "warning", "problem"]
-_MARKS = {"ok": ("✓", "green"), "warning": ("!", "yellow"), "problem": ("✗", "red")}
+_MARKS = {
+    "ok": ("✓", "green"),
+    "warning": ("!", "yellow"),
+    "problem": ("✗", "red"),
+    "skipped": ("-", "reset"),
+}
 
 
 @dataclass(frozen=True)
@@ -49,9 +56,22 @@ class Finding:
 @click.option("--restore", is_flag=True, help="Set the database aside; use the latest backup.")
 @click.option("--clean", is_flag=True, help="Remove the containers, Pods and volumes left over.")
 @click.option("--confirm", multiple=True, metavar="PATH", help="Of a leftover with unsaved work.")
+@click.option(
+    "--try",
+    "tried",
+    is_flag=False,
+    flag_value="",
+    metavar="[BACKEND]",
+    help="Take a tiny task through each ready backend, or this one. It spends a few tokens.",
+)
 @json_option
 def doctor_command(
-    rebuild: bool, restore: bool, clean: bool, confirm: tuple[str, ...], as_json: bool
+    rebuild: bool,
+    restore: bool,
+    clean: bool,
+    confirm: tuple[str, ...],
+    tried: str | None,
+    as_json: bool,
 ) -> None:
     """Check git, the settings, the backends and their sign-in, the sandbox, the database and Qt."""
 
@@ -59,6 +79,10 @@ def doctor_command(
         return _hosts(confirm)
 
     repairs = [_restore] * restore + [_rebuild] * rebuild + [_clean] * clean
+    if tried is not None:
+        if repairs:
+            raise BadInputError("--try does not go with --rebuild, --restore or --clean.")
+        _try(tried or None, as_json)
     examinations = repairs or [_git, _settings, _backends, _sandbox, _database, _hosts, _qt]
     findings = [finding for examine in examinations for finding in _safely(examine)]
     if as_json:
@@ -69,6 +93,19 @@ def doctor_command(
             click.secho(f"{mark} {printable(finding.name):12} ", fg=colour, nl=False)
             say(finding.detail)
     sys.exit(any(finding.state == "problem" for finding in findings))
+
+
+def _try(backend: str | None, as_json: bool) -> NoReturn:
+    def show(step: Step) -> None:
+        mark, colour = _MARKS[step.state]
+        click.secho(f"{mark} {step.backend:9} {step.name:8} ", fg=colour, nl=False, err=as_json)
+        say(step.detail, err=as_json)
+
+    say(NOTICE, err=as_json)
+    steps = try_backends(backend, show)
+    if as_json:
+        print_json([asdict(step) for step in steps])
+    sys.exit(any(step.state == "problem" for step in steps))
 
 
 def _safely(examine: Callable[[], Iterator[Finding]]) -> Iterator[Finding]:

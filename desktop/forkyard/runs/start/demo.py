@@ -58,7 +58,7 @@ def prepare() -> Path:
     for number in itertools.count(1):
         project = folders.data("samples") / ("shop" if number == 1 else f"shop-{number}")
         if not project.exists():
-            _create(project)
+            create_repository(project, folders.resource("demo", "project"), "Deliver webhooks")
         if Git(project).maybe("rev-list", "--count", "HEAD") == "1":
             break
     return project
@@ -84,14 +84,14 @@ def _write_settings(theme: str) -> None:
     edit_file(user_file(), changes)
 
 
-def _create(project: Path) -> None:
+def create_repository(project: Path, sample: Path, subject: str) -> None:
+    project.parent.mkdir(exist_ok=True)
     Git(project.parent).raw("version")  # Without git, fail before leaving half a project.
     skipped = shutil.ignore_patterns("__pycache__")
-    sample = folders.resource("demo", "project")
     shutil.copytree(sample, project, ignore=skipped, copy_function=shutil.copyfile)
     git = Git(project)
     git.raw("init", "--quiet", "--initial-branch=main")
     for key, value in _GIT_CONFIG.items():
         git.raw("config", key, value)
     git.raw("add", "--all", "--force")
-    git.raw("commit", "--quiet", "--message=Deliver webhooks")
+    git.raw("commit", "--quiet", f"--message={subject}")
