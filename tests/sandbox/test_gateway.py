@@ -49,6 +49,11 @@ def test_a_vpns_address_is_public_for_a_name_but_not_as_a_number():
         assert not Network().usable(number, 443, ["198.18.0.5"])
 
 
+def test_a_public_registry_may_be_led_to_a_companys_mirror():
+    assert Network().usable("registry.npmjs.org", 443, ["10.0.0.1"]) == ["10.0.0.1"]
+    assert not Network().usable("registry.npmjs.org", 22, ["10.0.0.1"])
+
+
 def test_only_registries_that_take_no_upload_need_no_question():
     assert Network().verdict("static.crates.io", 443) == Verdict.ALLOW
     assert Network(registries=["a.example"]).verdict("a.example", 443) == Verdict.ASK

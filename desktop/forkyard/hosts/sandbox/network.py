@@ -21,6 +21,13 @@ DOWNLOAD_ONLY = (
     *("repo.maven.apache.org", "repo1.maven.org", "plugins-artifacts.gradle.org"),
     *("index.crates.io", "static.crates.io", "pypi.org", "files.pythonhosted.org"),
 )
+# A company's name server may lead these to its mirror. Nobody else can choose their address.
+_USUAL_REGISTRIES = (
+    *DOWNLOAD_ONLY,
+    *("registry.npmjs.org", "registry.yarnpkg.com", "repo.yarnpkg.com", "rubygems.org"),
+    *("proxy.golang.org", "sum.golang.org", "plugins.gradle.org", "services.gradle.org"),
+    *("index.rubygems.org", "conda.anaconda.org", "api.nuget.org", "repo.packagist.org"),
+)
 
 
 class Verdict(Enum):
@@ -52,7 +59,7 @@ class Network:
 
     def usable(self, host: str, port: int, addresses: Iterable[str]) -> list[str]:
         """Of the addresses that the name resolves to. A public name can have a private one."""
-        if self.may_be_private(host, port):
+        if self.may_be_private(host, port) or (host in _USUAL_REGISTRIES and port == 443):
             return list(addresses)
         return [each for each in addresses if is_public(each) or _stands_in(each, host)]
 
