@@ -60,7 +60,7 @@ def refresh_seconds(history):
     growing = history / ".claude" / "projects" / "growing.jsonl"
 
     def refresh():
-        assert core.call(api.transcripts.read()).changed
+        assert core.call(api.usage.count()).changed
         core.call(load_view(Choice()))
 
     def measure():

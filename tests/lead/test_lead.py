@@ -5,9 +5,11 @@ import threading
 
 import pytest
 
+from forkyard.api import lead_tools
 from forkyard.lead import seat
 from forkyard.lead.actions import ask_lead, hand_off_seat, serve_lead
-from forkyard.mcp import lead_tools
+from forkyard.mcp.connection import McpConnection
+from forkyard.mcp.lead_tools import LeadTools
 from forkyard.presence import asks
 from forkyard.projects.opening import open_project
 from forkyard.projects.settings import private_file
@@ -168,7 +170,7 @@ def test_a_real_lead_cannot_write_and_starts_a_run_only_after_a_yes(yard, model,
 
 def test_the_tools_read_this_projects_runs(yard, tmp_path, monkeypatch):
     run = yard.run("Change a")
-    tools = lead_tools.LeadTools(yard.ledger, yard.project.id, "lead")
+    tools = LeadTools(McpConnection("lead", yard.project.id))
     assert run.id in asyncio.run(tools.list_runs("change"))
     assert asyncio.run(tools.list_runs("other")) == "There are no such runs."
     report = asyncio.run(tools.read_run(run.name))
@@ -178,7 +180,7 @@ def test_the_tools_read_this_projects_runs(yard, tmp_path, monkeypatch):
     assert asyncio.run(tools.read_diff(run.name, 10)).endswith("offset 20.]")
     other = open_project(yard.ledger, make_repo(tmp_path / "other"))
     with pytest.raises(BadInputError, match="another project"):
-        asyncio.run(lead_tools.LeadTools(yard.ledger, other.id, "lead").read_run(run.id))
+        asyncio.run(LeadTools(McpConnection("lead", other.id)).read_run(run.id))
 
 
 def test_a_lead_that_is_allowed_starts_runs_unasked_and_hears_of_a_refusal(yard, calls):
@@ -189,7 +191,7 @@ def test_a_lead_that_is_allowed_starts_runs_unasked_and_hears_of_a_refusal(yard,
     worker = threading.Thread(target=serve_lead, args=(yard.ledger, bench.id, 0.05), daemon=True)
     worker.start()
     bench.started()
-    tools = lead_tools.LeadTools(yard.ledger, yard.project.id, bench.seat.agent)
+    tools = LeadTools(McpConnection(bench.seat.agent, yard.project.id))
     with pytest.raises(ForkyardError, match="nobody"):
         asyncio.run(tools.start_run("Change a", author="nobody"))
     assert "Started the run" in asyncio.run(tools.start_run("Change a"))

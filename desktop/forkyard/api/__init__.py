@@ -16,7 +16,9 @@ if TYPE_CHECKING:
         forks,
         goals,
         handoffs,
+        imports,
         inbox,
+        lead_tools,
         merges,
         new_run,
         overview,
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
         run_diff,
         runs,
         settings,
+        tools,
         transcripts,
         usage,
     )

@@ -1,13 +1,12 @@
-"""Counting the usage in the agents' own transcripts."""
+"""A head start on reading transcripts. It imports no database, which is what it is ahead of."""
 
-from forkyard.api.requests import Progress, request
-from forkyard.ledger.store import Ledger
+from forkyard.api.requests import request
 from forkyard.usage.transcripts.reading import Reading
-from forkyard.usage.transcripts.store import Imported, store_reading
+
+begun: list[Reading] = []
 
 
 @request
-def read(ledger: Ledger, progress: Progress | None = None) -> Imported:
-    """`progress` is told the bytes done, and their total. What was read before a stop stays."""
-    with Reading() as reading:
-        return store_reading(ledger, reading, progress)
+def begin() -> None:
+    """For a brief process: helpers read while it loads its libraries. usage.count takes over."""
+    begun.append(Reading())

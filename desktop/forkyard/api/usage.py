@@ -3,19 +3,22 @@
 import time
 from dataclasses import dataclass
 from datetime import date, timedelta
-from pathlib import Path
+
+from sqlalchemy import Connection
 
 from forkyard.api.requests import Progress, request
-from forkyard.importers.ostraka.importer import ImportResult, import_workspace
+from forkyard.api.transcripts import begun
 from forkyard.ledger.store import Ledger
-from forkyard.projects.registry import Project, get_project
 from forkyard.runs.reports.scorecard import Score, cost_per_merge, scorecard
-from forkyard.settings.files import usable_settings
+from forkyard.settings.files import usable_settings, user_settings
 from forkyard.usage import quota
 from forkyard.usage.amounts import Cost
 from forkyard.usage.days import day_of, span_of, zone_named
+from forkyard.usage.list_prices import load_here
 from forkyard.usage.quota import Quota
 from forkyard.usage.report import Grouping, Report, usage_report
+from forkyard.usage.transcripts.reading import Reading
+from forkyard.usage.transcripts.store import Imported, store_reading
 
 Days = int | tuple[date, date] | None  # The last so many, these, or all.
 
@@ -56,10 +59,33 @@ def figures(ledger: Ledger, by: Grouping, days: Days, *, with_scores: bool) -> F
         )
 
 
+quotas = request(quota.quotas)
+
+
 @request
-def import_ostraka(
-    ledger: Ledger, folder: Path, progress: Progress | None = None
-) -> tuple[ImportResult, list[Project]]:
-    result = import_workspace(ledger, folder, progress)
-    with ledger.read() as db:
-        return result, [get_project(db, each) for each in result.projects]
+def report(
+    db: Connection, by: Grouping, first: date | None, last: date | None, timezone: str | None
+) -> Report:
+    settings = user_settings()
+    return usage_report(
+        db, settings, zone_named(timezone or settings.usage.timezone), by, first, last
+    )
+
+
+@request
+def scores(
+    db: Connection, first: date | None, last: date | None, timezone: str | None
+) -> list[Score]:
+    settings = user_settings()
+    return scorecard(
+        db, settings, span_of(first, last, zone_named(timezone or settings.usage.timezone))
+    )
+
+
+@request
+def count(ledger: Ledger, progress: Progress | None = None) -> Imported:
+    """Read what is new in the transcripts. `progress` is told the bytes done, and their total."""
+    if begun and begun[-1].is_large:
+        load_here()
+    with begun.pop() if begun else Reading() as reading:
+        return store_reading(ledger, reading, progress)

@@ -3,8 +3,8 @@
 import anyio
 import click
 
+from forkyard.api.values.tools import check_name
 from forkyard.mcp.server import AgentServer
-from forkyard.presence.texts import check_name
 
 commands = click.Group()
 

@@ -2,11 +2,11 @@
 
 import click
 
+from forkyard import api
+from forkyard.api.client import Client
 from forkyard.cli.common import json_option, print_json
 from forkyard.cli.tables import print_table
-from forkyard.ledger.store import Ledger
 from forkyard.system.text import duration
-from forkyard.usage.quota import quotas
 
 commands = click.Group()
 
@@ -15,10 +15,8 @@ commands = click.Group()
 @json_option
 def quota_command(as_json: bool) -> None:
     """Show how much of each subscription is used, as its backend last reported."""
-    ledger = Ledger()
-    now = ledger.clock()
-    with ledger.read() as db:
-        found = quotas(db, now)
+    core = Client()
+    found = core.call(api.usage.quotas(now := core.now()))
     if as_json:
         return print_json([quota.as_json() for quota in found])
     rows = [

@@ -3,7 +3,7 @@
 import gc
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import asdict
 from datetime import date, datetime
 from pathlib import Path
@@ -11,20 +11,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from forkyard import api
+from forkyard.api.client import Client
+from forkyard.api.values.usage import Step, cost_notes, first_day, sum_costs, zone_named
 from forkyard.cli.common import json_option, print_json, say
 from forkyard.cli.tables import print_table
 from forkyard.system.errors import BadInputError
 from forkyard.system.text import byte_size
-from forkyard.usage.amounts import cost_notes, sum_costs
-from forkyard.usage.days import first_day, span_of, zone_named
-from forkyard.usage.transcripts.reading import Reading
 
 if TYPE_CHECKING:
-    from forkyard.ledger.store import Ledger
-    from forkyard.runs.reports.scorecard import Score
-    from forkyard.usage.days import Step
-    from forkyard.usage.report import Grouping, Report
-    from forkyard.usage.transcripts.reading import Reading
+    from forkyard.api.values.reports import Grouping, Report, Score
 
 commands = click.Group()
 
@@ -64,29 +60,23 @@ def usage_command(
         raise BadInputError("Choose one of --csv and --json.")
     gc.disable()  # The process is brief, and collecting would take a tenth of its time.
     first, last = _days(since, until)
-    chosen_zone = zone_named(timezone) if timezone else None
-    with ExitStack() as stack:
-        # The helpers read while this process loads its libraries.
-        reading = None if no_transcripts or scorecard else stack.enter_context(_start_reading())
-        from forkyard.ledger.store import Ledger
-        from forkyard.settings.files import user_settings
-        from forkyard.usage.report import COLUMNS, usage_report
+    if timezone:
+        zone_named(timezone)  # A wrong one is refused before the long reading.
+    core, reads = Client(), not (no_transcripts or scorecard)
+    if reads:
+        core.call(api.transcripts.begin())
+    from forkyard.api.values import reports
 
-        settings = user_settings()
-        zone = chosen_zone or zone_named(settings.usage.timezone)
-        ledger = stack.enter_context(closing(Ledger()))
-        if reading:
-            _store(ledger, reading)
-        db = stack.enter_context(ledger.read())
+    with closing(core):
+        if reads:
+            _count(core)
         step = by if by in _STEPS else None
         grouping: Grouping = "backend" if step else by
-        report = usage_report(db, settings, zone, grouping, first, last)
-        columns, rows = list(COLUMNS), report.rows(step)
+        report = core.call(api.usage.report(grouping, first, last, timezone))
+        columns, rows = list(reports.COLUMNS), report.rows(step)
         if scorecard:
-            from forkyard.runs.reports import scorecard as scoring
-
-            scores = scoring.scorecard(db, settings, span_of(first, last, zone))
-            columns, rows = scoring.score_columns(), [score.as_json() for score in scores]
+            scores = core.call(api.usage.scores(first, last, timezone))
+            columns, rows = reports.score_columns(), [score.as_json() for score in scores]
     if png:
         from forkyard.ui.panels.usage.picture import save_without_window
 
@@ -94,9 +84,7 @@ def usage_command(
     if as_json:
         print_json(rows)
     elif as_csv:
-        from forkyard.usage.export import as_csv as csv_of
-
-        click.echo(csv_of(rows, columns).encode(), nl=False)
+        click.echo(reports.as_csv(rows, columns).encode(), nl=False)
     elif scorecard:
         _print_scores(scores)
     else:
@@ -113,11 +101,8 @@ def import_command() -> None:
 @json_option
 def _import_ostraka(workspace: Path, as_json: bool) -> None:
     """Import the runs in WORKSPACE/.ostraka/runs. Importing again changes nothing."""
-    from forkyard.importers.ostraka.importer import import_workspace
-    from forkyard.ledger.store import Ledger
-
-    with closing(Ledger()) as ledger, _status_line() as show:
-        result = import_workspace(ledger, workspace, show)
+    with closing(Client()) as core, _status_line() as show:
+        result, _ = core.call(api.imports.ostraka(workspace), show)
     for warning in result.warnings:
         say(warning, err=True)
     if as_json:
@@ -132,18 +117,9 @@ def _days(since: datetime | None, until: datetime | None) -> tuple[date | None, 
     return since.date() if since else None, until.date() if until else None
 
 
-def _start_reading() -> "Reading":
-    return Reading()
-
-
-def _store(ledger: "Ledger", reading: "Reading") -> None:
-    from forkyard.usage.list_prices import load_here
-    from forkyard.usage.transcripts.store import store_reading
-
-    if reading.is_large:
-        load_here()
+def _count(core: Client) -> None:
     with _status_line() as show:
-        imported = store_reading(ledger, reading, lambda done, total: show(_bar(done, total)))
+        imported = core.call(api.usage.count(), lambda done, total: show(_bar(done, total)))
     for warning in imported.warnings():
         say(warning, err=True)
 
@@ -167,7 +143,7 @@ def _status_line() -> Iterator[Callable[[str], None]]:
         show("")
 
 
-def _print_usage(report: "Report", by: str, step: "Step | None") -> None:
+def _print_usage(report: "Report", by: str, step: Step | None) -> None:
     amounts: dict[Any, Any] = report.by_step(step) if step else report.by_key()
     runs = report.run_counts(lambda day, key: first_day(day, step) if step else key)
     rows = [[k, runs[k], *each.tokens.labels(), each.cost.label()] for k, each in amounts.items()]
@@ -185,7 +161,7 @@ def _print_usage(report: "Report", by: str, step: "Step | None") -> None:
 
 
 def _print_scores(scores: "list[Score]") -> None:
-    from forkyard.runs.reports.scorecard import HEADINGS
+    from forkyard.api.values.reports import HEADINGS
 
     print_table(HEADINGS, [score.labels() for score in scores], "No run has ended yet.")
     if notes := cost_notes(sum_costs(score.per_merge for score in scores)):

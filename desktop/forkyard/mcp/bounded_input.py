@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, BinaryIO
 
-from forkyard.presence.texts import TEXT_BYTES
+from forkyard.api.values.tools import TEXT_BYTES
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer

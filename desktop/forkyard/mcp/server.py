@@ -16,10 +16,9 @@ from mcp.server.mcpserver.exceptions import ToolError, UnexpectedToolError
 from mcp.types import CallToolResult, InputRequiredResult, ToolAnnotations
 from pydantic import Field
 
-from forkyard import __version__
+from forkyard import __version__, api
+from forkyard.api.values.tools import LONGEST_WAIT_SECONDS, OWN_TOOLS, SERVER_NAME, check_size
 from forkyard.mcp.bounded_input import bounded
-from forkyard.presence.mcp_command import LONGEST_WAIT_SECONDS, OWN_TOOLS, SERVER_NAME
-from forkyard.presence.texts import check_size
 from forkyard.system.errors import ForkyardError
 
 if TYPE_CHECKING:
@@ -48,19 +47,21 @@ class AgentServer(MCPServer[None]):
         for name in OWN_TOOLS:
             self.add_tool(getattr(self, name), annotations=_HARMLESS, structured_output=False)
 
-    async def brief(self, new_session: bool = False) -> dict[str, Any]:
+    async def brief(self, new_session: bool = False) -> dict[str, object]:
         """The project, your task, and what the other agents are doing.
 
         Set new_session when you begin unrelated work.
         """
-        return await run_sync((await self._opened()).brief, new_session)
+        link = await self._opened()
+        return await link.call(api.tools.brief(link.caller, new_session))
 
     async def status(self, state: Words, text: str = "", task: str = "") -> str:
         """Tell the user what you are doing. It shows you as busy for up to 10 minutes.
 
         state is one word, such as working or testing; text is a short line; task names the job.
         """
-        return await run_sync((await self._opened()).set_status, state, text, task)
+        link = await self._opened()
+        return await link.call(api.tools.set_status(link.caller, state, text, task))
 
     async def ask(self, ctx: Context, question: Words, options: list[str] | None = None) -> str:
         """Ask the user a question, and wait for the answer. They may pick an option or write."""
@@ -79,7 +80,8 @@ class AgentServer(MCPServer[None]):
         try:
             check_size(*_texts(arguments))
             if name not in OWN_TOOLS:
-                await run_sync((await self._opened()).attendance.request)
+                link = await self._opened()
+                await link.call(api.tools.note_call(link.caller))
             return await super().call_tool(name, arguments, context)
         except (ForkyardError, UnexpectedToolError) as error:
             cause = error if isinstance(error, ForkyardError) else error.__cause__
@@ -93,8 +95,7 @@ class AgentServer(MCPServer[None]):
             if (lead or goal_id) and self._project_id:
                 from forkyard.mcp.lead_tools import register
 
-                ledger = (await self._opened()).ledger
-                register(self, ledger, self._project_id, self._agent, goal_id)
+                register(self, await self._opened(), goal_id)
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(self._keep_ticking)
                 await self.run_stdio_async()
@@ -108,7 +109,7 @@ class AgentServer(MCPServer[None]):
         while True:
             # The next tool call tells the agent what is wrong with the database.
             with suppress(ForkyardError):
-                await run_sync((await self._opened()).tick)
+                await (await self._opened()).call(api.tools.tick_presence())
             await anyio.sleep(TICK_SECONDS)
 
     async def _opened(self) -> "McpConnection":

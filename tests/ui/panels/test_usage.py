@@ -12,7 +12,7 @@ from PySide6.QtGui import QImage
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QFileDialog, QMenu, QToolTip
 
-from forkyard.api import transcripts
+from forkyard import api
 from forkyard.importers.ostraka.importer import import_workspace
 from forkyard.settings.files import edit_file, user_settings
 from forkyard.settings.toml_text import user_file
@@ -90,14 +90,14 @@ def test_a_long_reading_shows_progress_and_can_be_cancelled_and_taken_up(
     dock, history, context, monkeypatch
 ):
     truth = make_history(history.home, 2_000_000, random.Random(1))
-    go_on, store = threading.Event(), transcripts.store_reading
+    go_on, store = threading.Event(), api.usage.store_reading
 
     def held_back(ledger, reading, progress):
         go_on.wait(90)
         progress(0, reading.total_bytes)
         return store(ledger, reading, progress)
 
-    monkeypatch.setattr(transcripts, "store_reading", held_back)
+    monkeypatch.setattr(api.usage, "store_reading", held_back)
     click(panel := dock(), "Read transcripts")
     until(lambda: find(panel, "Reading transcripts"))
     click(panel, "Cancel")

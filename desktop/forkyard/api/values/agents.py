@@ -1,6 +1,6 @@
 """Agents, and what they ask."""
 
-from forkyard.presence.asks import Answer, OpenAsk
+from forkyard.presence.asks import DECLINED, Answer, OpenAsk
 from forkyard.presence.mcp_command import LONGEST_WAIT_SECONDS, setup_lines
 from forkyard.presence.queries import Agent
 from forkyard.presence.rules import Rule

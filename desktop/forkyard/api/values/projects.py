@@ -6,3 +6,4 @@ from forkyard.backends.registry import backend_names
 from forkyard.projects.detection import NO_CHECKS, Detected
 from forkyard.projects.registry import Project
 from forkyard.projects.settings import UntrustedError
+from forkyard.usage.quota import Quota

@@ -1,6 +1,5 @@
-"""Usage reports, the scorecard, and what an import found."""
+"""Usage reports, the scorecard, and what reading transcripts found."""
 
-from forkyard.importers.ostraka.importer import ImportResult
 from forkyard.runs.reports.scorecard import HEADINGS, Score, score_columns
 from forkyard.usage.export import as_csv
 from forkyard.usage.report import COLUMNS, Amount, Grouping, Report, sum_amounts

@@ -1,5 +1,4 @@
-"""Tokens, costs and limits."""
+"""Tokens, costs and days. It imports no database."""
 
 from forkyard.usage.amounts import DASH, Cost, cost_notes, short_count, sum_costs
-from forkyard.usage.days import Step, first_day, steps_between
-from forkyard.usage.quota import Quota
+from forkyard.usage.days import Step, first_day, steps_between, zone_named

@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QProgressBar, QWidget
 
 from forkyard import api
 from forkyard.api.values.events import QuotaReported
-from forkyard.api.values.usage import Quota
+from forkyard.api.values.projects import Quota
 from forkyard.system.text import duration
 from forkyard.ui.context import Context
 from forkyard.ui.theme import Tone, ui_font

@@ -1,6 +1,6 @@
 """The Usage dock's Limits page: each window of each subscription."""
 
-from forkyard.api.values.usage import Quota
+from forkyard.api.values.projects import Quota
 from forkyard.ui.context import Context
 from forkyard.ui.frame.meters import age, resets, tone_of, used
 from forkyard.ui.widgets import Column, EmptyState, PagedModel, Table

@@ -7,8 +7,8 @@ from PySide6.QtWidgets import QFileDialog, QPlainTextEdit, QWidget
 from shiboken6 import isValid
 
 from forkyard import api
+from forkyard.api.imports import ImportResult
 from forkyard.api.values.projects import Project
-from forkyard.api.values.reports import ImportResult
 from forkyard.system.text import printable
 from forkyard.ui.context import Context
 from forkyard.ui.widgets import Dialog, label
@@ -16,7 +16,7 @@ from forkyard.ui.widgets import Dialog, label
 
 def import_ostraka(context: Context, parent: QWidget) -> None:
     def start(folder: str) -> None:
-        importing = api.usage.import_ostraka(Path(folder))
+        importing = api.imports.ostraka(Path(folder))
         context.act("Importing runs", importing, lambda done: _tell(context, parent, *done))
 
     dialog = QFileDialog(parent.window(), "Choose an ostraka workspace", str(Path.home()))

@@ -88,7 +88,7 @@ class TranscriptStrip(QWidget):
         if self.is_allowed and not self._work:
             self._is_held = False
             self._work = ReadingWork(self._context.closing)
-            reading = partial(self._context.core.call, api.transcripts.read(), self._work.progress)
+            reading = partial(self._context.core.call, api.usage.count(), self._work.progress)
             self._context.load(self, "read", reading, self._finish, self._fail)
             self._say(self._status.text() if self._details else "", self._more)
 

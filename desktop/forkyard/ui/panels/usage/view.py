@@ -9,8 +9,9 @@ from typing import Any, Literal, NamedTuple
 from forkyard import api
 from forkyard.api.requests import Call
 from forkyard.api.usage import Days, Figures
+from forkyard.api.values.projects import Quota
 from forkyard.api.values.reports import COLUMNS, Amount, Grouping, Report, Score, score_columns
-from forkyard.api.values.usage import Cost, Quota, Step, first_day
+from forkyard.api.values.usage import Cost, Step, first_day
 from forkyard.ui.panels.usage.bars import Bars, Measure, bars_of, names_of
 
 
