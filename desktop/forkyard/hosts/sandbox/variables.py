@@ -66,4 +66,6 @@ def through_proxy(port: int, environment: Mapping[str, str]) -> dict[str, str]:
         **{n: " ".join([environment.get(n, ""), *java]) for n in ("GRADLE_OPTS", "MAVEN_OPTS")},
         **dict.fromkeys(("YARN_HTTP_PROXY", "YARN_HTTPS_PROXY"), address),
         "NODE_USE_ENV_PROXY": "1",
+        # Or a plain `npm test` or `yarn test` would put a question about a host to the user.
+        **dict.fromkeys(("npm_config_update_notifier", "YARN_ENABLE_TELEMETRY"), "false"),
     }
