@@ -26,6 +26,18 @@ jobs:
           python-version: "3.11"
       - run: bash .ci/run
 
+  sandbox-macos:
+    name: sandbox (macos)
+    runs-on: macos-15
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      # This installs the four agent programs. The slow tests take each from prompt to merge.
+      - run: python packaging/dev.py test tests/sandbox -m "slow or not slow"
+
   installer:
     strategy:
       fail-fast: false

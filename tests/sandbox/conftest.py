@@ -11,7 +11,8 @@ from forkyard.settings.schema import SandboxSettings
 from tests.sandbox.registry import NAME
 from tests.support.scripted import python_backend
 
-collect_ignore_glob = [] if sys.platform == "linux" else ["test_*.py"]
+collect_ignore_glob = ["test_*.py"] if sys.platform == "win32" else []
+only_on_linux = pytest.mark.skipif(sys.platform != "linux", reason="It needs Linux's namespaces.")
 
 AUTHOR = """
 import subprocess, sys

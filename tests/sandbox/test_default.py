@@ -8,6 +8,7 @@ from forkyard.presence import asks
 from forkyard.runs.merging.requests import merge
 from forkyard.runs.plan import plan_of
 from tests.forks.helpers import add_program
+from tests.sandbox.conftest import only_on_linux
 from tests.support.commands import wait_for
 from tests.support.repos import commit_files
 
@@ -17,6 +18,7 @@ def unset(yard):
     yard.settings(permissions=None)
 
 
+@only_on_linux
 def test_checks_are_confined_whatever_the_repository_asks_for(yard, repo):
     commit_files(repo, {".forkyard.toml": 'permissions = "ask"\n'})
     run = yard.run(checks=[f"echo over >{repo}/b.txt; true"])

@@ -1,15 +1,16 @@
 import os
+import re
 import socket
 from pathlib import Path
 
 import pytest
 
 from forkyard.forks.sandbox.hosts import private_folder
-from forkyard.hosts.sandbox.home import Home, sharing_sign_in
 from forkyard.projects.settings import project_settings
 from forkyard.system import folders
 from forkyard.system.errors import BadInputError
-from tests.support.commands import forkyard, forkyard_json, wait_for
+from tests.sandbox.conftest import only_on_linux
+from tests.support.commands import forkyard, forkyard_json
 from tests.support.repos import git
 from tests.support.scripted import python_backend
 
@@ -41,7 +42,7 @@ def test_a_socket_of_the_users_is_out_of_reach(inside, tmp_path_factory):
     with socket.create_server(path, family=socket.AF_UNIX):
         dial = f"import socket; socket.socket(socket.AF_UNIX).connect('{path}')"
         said = inside(f'python3 -c "{dial}"; echo "[$SSH_AUTH_SOCK]"')
-    assert "FileNotFoundError" in said and "[]" in said
+    assert re.search("FileNotFoundError|PermissionError", said) and "[]" in said
 
 
 def test_secrets_are_left_out_and_the_users_lists_add(inside, yard, home, tmp_path):
@@ -86,24 +87,7 @@ def test_a_reviewer_cannot_write_or_read_the_authors_home(yard, boxed):
     run = boxed("echo bribe >~/note", reviewer="critic")
     answer = yard.history(run).reviews[-1].answer
     assert (private_folder(run.fork_id) / "homes/author-shell/note").exists()
-    assert "Read-only" in answer and "tried" in answer and "bribe" not in answer
-
-
-def test_a_renewed_sign_in_reaches_each_side_and_no_link_is_followed(tmp_path):
-    real, home = put(tmp_path / "auth.json", '{"token": 1}'), Home(tmp_path / "private")
-    private, other = home.path / "own/auth.json", put(tmp_path / "other/auth.json", '{"other": 1}')
-    with sharing_sign_in(home, {"own/auth.json": real}):
-        put(private.with_name("new"), '{"token": 2}').rename(private)
-        wait_for(lambda: "2" in real.read_text())
-        put(real.with_name("new"), '{"token": 3}').rename(real)
-        wait_for(lambda: "3" in private.read_text())
-        private.write_text('{"tok')
-    assert real.read_text() == '{"token": 3}' and not private.exists()
-    private.parent.rmdir()
-    private.parent.symlink_to(other.parent)
-    with sharing_sign_in(home, {"own/auth.json": real}):
-        pass
-    assert (real.read_text(), other.read_text()) == ('{"token": 3}', '{"other": 1}')
+    assert re.search("Read-only|permitted", answer) and "tried" in answer and "bribe" not in answer
 
 
 def test_a_repository_cannot_widen_or_leave_the_sandbox(yard, boxed):
@@ -125,8 +109,10 @@ def test_a_repository_cannot_widen_or_leave_the_sandbox(yard, boxed):
         ),
         ("printf 'Traceback:\\n  File\\nOSError: the cause\\n' >&2; exit 1", "OSError: the cause"),
         ('while [ "$1" != -c ]; do shift; done; exec python3 "$@"', "does not hold"),
+        ("echo start; echo write a file", "could not read it back"),
     ],
 )
+@only_on_linux
 def test_a_sandbox_that_does_not_start_or_hold_refuses_the_run(yard, tmp_path, stand_in, words):
     put(tmp_path / "bin/bwrap", f"#!/bin/sh\n{stand_in}\n").chmod(0o755)
     os.environ["PATH"] = f"{tmp_path / 'bin'}:{os.environ['PATH']}"

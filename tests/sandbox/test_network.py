@@ -4,18 +4,16 @@ import asyncio
 import os
 import threading
 import urllib.request
-from contextlib import ExitStack, suppress
-from pathlib import Path
+from contextlib import suppress
 
 import pytest
 
 from forkyard.forks import dev_server
 from forkyard.forks.records import get_fork
-from forkyard.hosts.sandbox.launch import Launch, in_seatbelt
 from forkyard.hosts.sandbox.network import Network, Verdict, is_public
-from forkyard.hosts.sandbox.view import Access, View
 from forkyard.presence import asks
 from forkyard.seats import host_requests
+from tests.sandbox.conftest import only_on_linux
 from tests.support.commands import forkyard, wait_for
 
 GET = """python3 -c 'import sys, urllib.request as u
@@ -89,6 +87,7 @@ def test_a_first_set_up_teaches_later_ones_its_hosts(boxed, yard, proxy):
     )
 
 
+@only_on_linux
 def test_a_dev_server_is_reached_from_outside_and_a_set_ups_from_the_checks(boxed, yard):
     serve = "python3 -m http.server --bind 127.0.0.1"
     setup = (
@@ -139,17 +138,3 @@ def test_a_private_address_is_reached_only_if_listed_or_configured(address):
 def test_what_the_lists_say_of_a_host(host, port, verdict):
     network = Network(["*.Example.com", "db:5432", "127.0.0.1:11434"], [], ["stats.invalid"])
     assert network.verdict(host, port) == verdict
-
-
-def test_the_seatbelt_profile_opens_only_the_view_and_the_gateway(tmp_path, home):
-    view, work = View(), home / 'a "b'
-    work.mkdir()
-    view.add(Access.WRITE, work)
-    view.add(Access.HIDDEN, home)
-    with ExitStack() as stack:
-        command, environment = in_seatbelt(Launch(view, {}, tmp_path), ["true"], stack)
-    profile, port = command[2], environment["https_proxy"].rpartition(":")[2]
-    hidden, opened = f'file-write* (subpath "{home}")', f'file-write* (subpath "{home}/a \\"b")'
-    assert "(deny default)" in profile and profile.index(hidden) < profile.index(opened)
-    assert profile.count("network-outbound") == 1 and f"localhost:{port}" in profile
-    assert Path(environment["TMPDIR"]).is_dir()

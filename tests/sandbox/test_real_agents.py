@@ -72,7 +72,7 @@ def test_an_agent_changes_none_of_its_real_settings_and_a_check_has_no_sign_in(m
     log = yard.history(run).checks[-1].log.read_text()
     assert "renewed" not in log and "dummy-key" not in log
     now = {name: (home / ".claude" / name).read_text() for name in files}
-    assert now == files | {".credentials.json": '{"own": "renewed"}\n'}
+    assert now == files
     assert not (home / ".claude/CLAUDE.md").exists()
 
 

@@ -35,6 +35,7 @@ _WORDS = {
         r"not (logged|signed) in|authentication.(required|failed|error)|unauthori[sz]ed"
         r"|unauthenticated|(invalid|incorrect|missing).api.key|api key (is missing|not valid)"
         r"|missing environment variable.{0,40}key|(http|status):? 401\b"
+        r"|token refresh failed|token could not be refreshed|login expired"
     ),
     FailureKind.RATE_LIMITED: (
         r"rate.limit|usage limit|too many requests|resource.exhausted|quota exceeded"

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 from forkyard.backends import sandboxing, terminal
 from forkyard.backends.acp.backend import AcpBackend, GeminiBackend, OpencodeBackend
@@ -57,8 +58,9 @@ def terminal_program(name: str, settings: Settings) -> tuple[str, Program] | Non
     return next(((kind, program) for kind in terminal.KINDS if _KINDS[kind] is factory), None)
 
 
-def needs_of(name: str, settings: Settings) -> AgentNeeds:
+def needs_of(name: str, settings: Settings, model: str | None = None) -> AgentNeeds:
     factory, program = _definition(name, settings)
+    program = replace(program, model=model or program.model)
     return _NEEDS.get(factory, sandboxing.of_any_program)(program)
 
 

@@ -5,20 +5,25 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+SignIn = Callable[[], bytes | None]  # What a sign-in's file is to hold now, if anything. May block.
+# A port on loopback that a command opens for itself. macOS must be told, to let it connect there.
+OWN_PORT_VARIABLE = "FORKYARD_OWN_PORT"
+
 
 @dataclass(frozen=True)
 class AgentNeeds:
-    """A mapping's key is a path in the agent's private home. Its value is the user's own file."""
+    """A mapping's key is a path in the agent's private home. Nothing is ever written back."""
 
     programs: Sequence[str] = ()
-    settings: Mapping[str, Path] = field(default_factory=dict)  # Never written back.
-    sign_in: Mapping[str, Path] = field(default_factory=dict)  # Kept equal, both ways.
+    settings: Mapping[str, Path] = field(default_factory=dict)  # The user's own files.
+    sign_in: Mapping[str, SignIn] = field(default_factory=dict)  # Kept current while it runs.
     files: Mapping[str, bytes] = field(default_factory=dict)
-    writable: Sequence[Path] = ()
+    readable: Sequence[Path] = ()
     secrets: Sequence[str] = ()  # Patterns for the names of its own variables.
     variables: Mapping[str, str | None] = field(default_factory=dict)  # None unsets one.
     hosts: Sequence[str] = ()
     telemetry: Sequence[str] = ()
+    reads_preferences: bool = False  # Those of macOS, of all programs.
 
 
 @dataclass(frozen=True)

@@ -24,8 +24,17 @@ class Kept:
     value: str
 
 
+ALL_PORTS = Kept("local_ports", "0")  # macOS has no private loopback for a test's own server.
+
+
 def describe(kept: Sequence[Kept]) -> str:
-    return listing([_WORDS[each.setting].format(each.value) for each in kept], limit=len(kept))
+    return listing(list(map(_words_for, kept)), limit=len(kept))
+
+
+def _words_for(kept: Kept) -> str:
+    if kept == ALL_PORTS:
+        return "the ports of this machine, which sandbox.local_ports = [0] opens"
+    return _WORDS[kept.setting].format(kept.value)
 
 
 class KeptError(ForkyardError):

@@ -97,7 +97,9 @@ class SandboxSettings(Section):
         default=[], description="Variables to pass on, though they look secret."
     )
     hosts: list[HostName] = Field(default=[], description="Hosts to reach without asking.")
-    local_ports: list[Port] = Field(default=[], description="Services of this machine to reach.")
+    local_ports: list[Annotated[int, Field(ge=0, le=65535)]] = Field(
+        default=[], description="Services of this machine to reach. On macOS, 0 opens every port."
+    )
 
 
 class BackendSettings(Section):

@@ -3,6 +3,8 @@
 import asyncio
 import os
 import re
+import socket
+import sys
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -18,6 +20,7 @@ from forkyard.backends.events import Compacted, FailureKind, Filled, Notice, Use
 from forkyard.backends.failures import TurnFailedError
 from forkyard.backends.interface import SessionSpec
 from forkyard.backends.program import Product, Program, enquire
+from forkyard.hosts.access import OWN_PORT_VARIABLE
 from forkyard.system.environment import command_environment
 
 PRODUCT = Product("1.19.5", "opencode-ai", "Sign in with `opencode auth login`.")
@@ -56,17 +59,23 @@ class OpencodeSession(AcpSession):
 
     async def launch_options(self) -> tuple[Sequence[str], Mapping[str, str]]:
         arguments = [] if self.program.command[-1] == "acp" else ["acp"]
+        env = dict(_LOGGING)
+        if sys.platform == "darwin" and self.spec.host.private_home:
+            # It is a client of its own server, and that sandbox opens only the ports that it knows.
+            with socket.create_server(("127.0.0.1", 0)) as free:
+                env[OWN_PORT_VARIABLE] = str(free.getsockname()[1])
+            arguments += ["--port", env[OWN_PORT_VARIABLE]]
         if self.spec.read_only:
             # Whatever its variables say, opencode runs the plugins of the folder that it starts in.
             # A session with servers attached is a lead or a planner, with no author before it.
             if not self.spec.mcp_servers and await asyncio.to_thread(self._has_project_config):
                 self.folder = os.path.dirname(await hand_over(self.spec.host, "", ".txt"))
             rules = records.read_only_permissions([s.name for s in self.spec.mcp_servers])
-            return arguments, {**_LOGGING, **_ISOLATED, "OPENCODE_PERMISSION": rules}
+            return arguments, {**env, **_ISOLATED, "OPENCODE_PERMISSION": rules}
         if self.spec.permissions != "ask":
-            return arguments, _LOGGING
+            return arguments, env
         config = Json.parse(await self._enquire("debug", "config"))
-        return arguments, {**_LOGGING, "OPENCODE_PERMISSION": records.asking_permissions(config)}
+        return arguments, {**env, "OPENCODE_PERMISSION": records.asking_permissions(config)}
 
     async def converse(self, message: Message) -> None:
         if self._since_ms is None:

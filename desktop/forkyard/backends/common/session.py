@@ -26,12 +26,16 @@ from forkyard.backends.failures import TurnFailedError
 from forkyard.backends.interface import SessionSpec
 from forkyard.backends.program import Program
 from forkyard.hosts.interface import HostLostError, ProgramMissingError
-from forkyard.system.errors import explain
+from forkyard.hosts.sandbox.host import SandboxHost
+from forkyard.system.errors import ForkyardError, explain
 from forkyard.system.text import storable
+from forkyard.system.threads import blocking
 
 STOP_SECONDS = 6.0
 _BACKLOG = 200
 _NOTICES_PER_TURN = 50
+_MAY_BE_SIGN_IN = (FailureKind.NOT_SIGNED_IN, FailureKind.OTHER)  # opencode hides the status.
+_GO_ON = "An expired sign-in interrupted you. Go on from where you were. This was the request:"
 E = TypeVar("E", bound=AgentEvent)
 
 
@@ -193,7 +197,7 @@ class BaseSession(ABC):
             self.stopping.clear()
         self.restate_answer("")
         self._notices, self._given_up = 0, None
-        work = self._work = asyncio.create_task(self._supervise(prompt, attachments))
+        work = self._work = asyncio.create_task(self._over_renewal(prompt, attachments))
         work.add_done_callback(self._wake)
         while self._events or not work.done():
             if self._events:
@@ -208,6 +212,28 @@ class BaseSession(ABC):
         if not work.cancelled():
             work.exception()  # An abandoned turn has no one to raise to.
         self._arrived.set()
+
+    async def _over_renewal(self, prompt: str, attachments: Sequence[Path]) -> TurnEnded:
+        """A sandbox's sign-in is renewed outside it, and the program may meet the gap."""
+        lent = await self._lent_sign_in()
+        ended = await self._supervise(prompt, attachments)
+        while lent and ended.failure and ended.failure.kind in _MAY_BE_SIGN_IN:
+            if self._given_up and not self._closed:
+                self.stopping.clear()
+            before, lent, self._given_up = lent, await self._lent_sign_in(), None
+            if not lent or lent == before:
+                break
+            await self.end_program()
+            self.emit(Notice("The sign-in was renewed. The turn goes on."))
+            ended = await self._supervise(f"{_GO_ON}\n\n{prompt}", attachments)
+        return ended
+
+    async def _lent_sign_in(self) -> list[bytes]:
+        if isinstance(host := self.spec.host, SandboxHost) and (agent := host.agent):
+            with suppress(ForkyardError, OSError):  # The program's start will tell of it.
+                files = (await blocking(agent.needs)).sign_in.values()
+                return [content for read in files if (content := await blocking(read))]
+        return []
 
     async def _supervise(self, prompt: str, attachments: Sequence[Path]) -> TurnEnded:
         if self._closed or self.stopping.is_set():

@@ -1,6 +1,7 @@
 """Runs a set-up or a check, and if it fails finds out what the sandbox kept from it."""
 
 import re
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -11,7 +12,7 @@ import psutil
 
 from forkyard.hosts.access import Referee
 from forkyard.hosts.interface import Host
-from forkyard.hosts.kept import Kept
+from forkyard.hosts.kept import ALL_PORTS, Kept
 from forkyard.hosts.logged_command import CommandResult, log_tail, run_logged
 from forkyard.hosts.sandbox.evidence import Output, Withheld, without_port
 from forkyard.hosts.sandbox.host import SandboxHost
@@ -89,6 +90,8 @@ class _Failure:
             # Python, for one, does not say which port refused.
             ports = named & services if named else self._mentioned(services)
             kept += [Kept(setting="local_ports", value=port) for port in sorted(ports)]
+        if sys.platform == "darwin" and output.may_not_connect:
+            kept += [] if 0 in self.host.scope.settings().local_ports else [ALL_PORTS]
         for sign_in, hosts in self.withheld.sign_ins.items() if output.lacks_sign_in else ():
             text = output.text.replace("127.0.0.1", LOOPBACK)
             kept += [sign_in] if any(without_port(host) in text for host in hosts) else []

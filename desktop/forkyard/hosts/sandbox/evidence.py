@@ -18,6 +18,8 @@ _NO_NETWORK = re.compile(
     r"|connection ?(error|reset|refused|closed|aborted)|handshake|unexpected.eof"
 )
 _REFUSED = re.compile(r"(?i)refused|(can.?t|cannot|could ?n.?t|unable to|failed to) connect")
+# How Seatbelt's refusal reads. Python puts the call on a line above the error.
+_NOT_PERMITTED = re.compile(r"(?i)(connect|dial)(.*\n){0,2}.*(EPERM|operation not permitted)")
 _NOT_SIGNED_IN = re.compile(r"(?i)\bE?401\b|unauthori[sz]ed|authenticat|credential")
 _NO_FILE = re.compile(
     r"(?i)no such file|not ?found|ENOENT|(not|n't) exist|missing|permission denied|not permitted"
@@ -47,6 +49,7 @@ class Output:
         # Such a failure is the code's own, unless the output names another cause.
         self.is_ordinary = bool(_TEST_FAILED.search(self.text))
         self.was_refused = bool(_REFUSED.search(self.text))
+        self.may_not_connect = bool(_NOT_PERMITTED.search(self.text))
         self.lacks_sign_in = not self.is_ordinary and bool(_NOT_SIGNED_IN.search(self.text))
 
     def names(self, word: str) -> bool:

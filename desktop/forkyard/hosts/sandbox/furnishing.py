@@ -43,6 +43,7 @@ def furnished(path: Path, furniture: Furniture) -> Iterator[None]:
 def _furnish(home: Home, furniture: Furniture) -> ExitStack:
     needs, stack = furniture.needs, ExitStack()
     for name, real in needs.settings.items():
+        home.delete(name)  # The user may have deleted it, with a key or a gateway in it.
         with suppress(OSError):
             home.link_each(name, real) if real.is_dir() else home.write(name, real.read_bytes())
     for name, content in {**furniture.files, **needs.files}.items():

@@ -3,7 +3,6 @@
 Those commands can change it at any moment, so no link in it is ever followed from out here.
 """
 
-import json
 import os
 import stat
 import sys
@@ -12,9 +11,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
-from forkyard.system.files import write_atomically
+from forkyard.hosts.access import SignIn
+from forkyard.system.errors import ForkyardError
 
-_SYNC_SECONDS = 0.5
+_SYNC_SECONDS = 0.25
 _LARGEST_SIGN_IN = 1_000_000
 _NO_LINK = _NO_WAIT = 0
 if sys.platform != "win32":
@@ -26,25 +26,23 @@ class Home:
         self.path = path
         path.mkdir(mode=0o700, parents=True, exist_ok=True)
 
-    def write(self, name: str, content: bytes, modified: int | None = None) -> None:
+    def write(self, name: str, content: bytes) -> None:
         with suppress(OSError), self._folder_of(name) as (folder, leaf):
             new = f".{leaf}.{os.urandom(4).hex()}"
             made = os.open(new, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder)
             with open(made, "wb", buffering=0) as file:
                 file.write(content)
-                if modified:
-                    os.utime(made, ns=(modified, modified))
             os.rename(new, leaf, src_dir_fd=folder, dst_dir_fd=folder)
 
-    def read(self, name: str) -> tuple[bytes, int] | None:
-        """A plain file's content, and when it was modified."""
+    def read(self, name: str) -> bytes | None:
+        """A plain file's content."""
         with (
             suppress(OSError),
             self._folder_of(name) as (folder, leaf),
             open(os.open(leaf, _NO_LINK | _NO_WAIT, dir_fd=folder), "rb") as file,
         ):
-            if stat.S_ISREG((found := os.fstat(file.fileno())).st_mode):
-                return file.read(_LARGEST_SIGN_IN), found.st_mtime_ns
+            if stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+                return file.read(_LARGEST_SIGN_IN)
         return None
 
     def delete(self, name: str) -> None:
@@ -81,51 +79,36 @@ class Home:
 
 
 @contextmanager
-def sharing_sign_in(home: Home, files: Mapping[str, Path]) -> Iterator[None]:
-    """A copy would die when its token is renewed, and a mounted file refuses a rename.
+def sharing_sign_in(home: Home, files: Mapping[str, SignIn]) -> Iterator[None]:
+    """Keep the private copies current, and delete them when the agent has ended.
 
-    So each side gets the other's renewal at once. The private copy goes when the agent has ended.
+    Nothing goes the other way, so no command in the sandbox can change the user's sign-in.
     """
 
-    def sync() -> None:
-        for name, real in files.items():
-            with suppress(OSError):
-                _sync(home, name, real)
-
-    def keep_up() -> None:
+    def keep_up(name: str, current: SignIn) -> None:
+        was_missing = False
         while not done.wait(_SYNC_SECONDS):
-            sync()
+            with suppress(OSError, ForkyardError):
+                content = current()
+                # A file that is being rewritten is empty for a moment.
+                if content or was_missing:
+                    hand_in(name, content)
+                was_missing = not content
 
-    done, keeper = threading.Event(), threading.Thread(target=keep_up, daemon=True)
-    sync()
-    keeper.start()
+    def hand_in(name: str, content: bytes | None) -> None:
+        with writing:
+            if not content or done.is_set():
+                home.delete(name)
+            elif home.read(name) != content:
+                home.write(name, content)
+
+    done, writing = threading.Event(), threading.Lock()
     try:
+        for name, current in files.items():
+            hand_in(name, current())
+            threading.Thread(target=keep_up, args=(name, current), daemon=True).start()
         yield
     finally:
-        done.set()
-        keeper.join()
-        sync()
+        done.set()  # The threads are not awaited: one may be in the middle of a renewal.
         for name in files:
-            home.delete(name)
-
-
-def _sync(home: Home, name: str, real: Path) -> None:
-    if not real.exists():  # The user has signed out.
-        home.delete(name)
-        return
-    modified, content, private = real.stat().st_mtime_ns, real.read_bytes(), home.read(name)
-    if private and private[0] == content:
-        return
-    if not private or private[1] <= modified:
-        home.write(name, content, modified)
-    elif _is_whole(private[0], like=content):
-        write_atomically(real, private[0])
-        os.utime(real, ns=(private[1], private[1]))
-
-
-def _is_whole(content: bytes, like: bytes) -> bool:
-    """It may be half written."""
-    try:
-        return isinstance(json.loads(content), dict)
-    except ValueError:
-        return bool(content) and not like.lstrip().startswith(b"{")
+            hand_in(name, None)

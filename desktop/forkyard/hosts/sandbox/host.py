@@ -134,13 +134,12 @@ class SandboxHost:
         furniture = Furniture(
             needs,
             {**packages.files, ".gitconfig": git.config},
-            [*readable, *writable, *needs.writable],
+            [*readable, *writable],
             scope.caches if self._may_write else None,
         )
         listed = [*needs.hosts, *settings.hosts, *(f"{LOOPBACK}:{n}" for n in settings.local_ports)]
         with furnished(self.private_home, furniture):
             view = self._view(git, [*readable, *needs.settings.values()], writable)
-            view.add(Access.WRITE, *needs.writable)
             launch = Launch(
                 view,
                 self._environment(needs, settings, env or {}),
@@ -150,7 +149,8 @@ class SandboxHost:
                 self.local.environment,
                 scope.port,
                 scope.shares_servers,
-                is_agent=bool(self.agent),
+                reads_preferences=needs.reads_preferences,
+                all_ports=0 in settings.local_ports,
             )
             with wrapped(launch, [program, *argv[1:]], cwd) as (command, environment):
                 yield self.local.with_environment(environment), command
@@ -202,7 +202,7 @@ class SandboxHost:
         too_wide = {above for path in self._hidden for above in (path, *path.parents)}
         too_wide |= {path.resolve() for path in too_wide}
         kept = (path for path in found if _real(path) not in too_wide)
-        return [*sorted(kept), *_paths(settings.read)]
+        return [*sorted(kept), *needs.readable, *_paths(settings.read)]
 
     @property
     def _closed(self) -> list[Path]:

@@ -5,17 +5,19 @@ import shlex
 import shutil
 import socket
 import sys
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from forkyard.hosts.access import Referee
+from forkyard.hosts.access import OWN_PORT_VARIABLE, Referee
 from forkyard.hosts.sandbox import bubblewrap, inside, seatbelt, toolchains, variables
 from forkyard.hosts.sandbox.gateway import Gateway
 from forkyard.hosts.sandbox.network import Network
 from forkyard.hosts.sandbox.view import Access, View
 from forkyard.system.errors import BadInputError
+from forkyard.system.files import write_atomically
 
 # Seatbelt cannot show one file in place of another, so git is told where its folder is.
 _GIT_SHIM = """#!/bin/sh
@@ -42,7 +44,9 @@ class Launch:
     users_environment: Mapping[str, str] = field(default_factory=dict)
     port: int | None = None
     shares_servers: bool = False
-    is_agent: bool = False
+    # The next two matter only on macOS.
+    reads_preferences: bool = False
+    all_ports: bool = False
 
 
 Wrapped = tuple[list[str], dict[str, str]]  # The command, and its whole environment.
@@ -56,7 +60,7 @@ def wrapped(launch: Launch, argv: Sequence[str], cwd: str) -> Iterator[Wrapped]:
         if sys.platform == "linux":
             yield _in_bubblewrap(launch, argv, cwd, stack)
         elif sys.platform == "darwin":
-            yield in_seatbelt(launch, argv, stack)
+            yield in_seatbelt(launch, argv, cwd, stack)
         else:
             raise NoSandboxError(
                 'There is no sandbox on this system. Use a host with kind = "container" instead.'
@@ -97,25 +101,50 @@ if sys.platform == "linux":
         return command, {**launch.environment, **proxy, "TMPDIR": "/tmp"}
 
 
-def in_seatbelt(launch: Launch, argv: Sequence[str], stack: ExitStack) -> Wrapped:
+def in_seatbelt(launch: Launch, argv: Sequence[str], cwd: str, stack: ExitStack) -> Wrapped:
     listener = socket.create_server(("127.0.0.1", 0))
     _serve(launch, listener, None, stack)
     port = listener.getsockname()[1]
     environment = launch.environment | variables.through_proxy(port, launch.environment)
-    temporary, shims = launch.private / "tmp", launch.private / "bin"
-    for folder, access in ((temporary, Access.WRITE), (shims, Access.READ)):
-        folder.mkdir(parents=True, exist_ok=True)
-        launch.view.add(access, folder)
+    environment |= _temporary_folder(launch, stack)
+    environment["PATH"] = os.pathsep.join([*_git_shim(launch), environment.get("PATH", os.defpath)])
+    own = [launch.port, int(environment.pop(OWN_PORT_VARIABLE, 0))]
+    ports = None if launch.all_ports else [port, *launch.network.local_ports, *filter(None, own)]
+    folder = Path(os.path.realpath(cwd))
+    profile = seatbelt.arguments(launch.view, folder, ports, preferences=launch.reads_preferences)
+    return ["/usr/bin/sandbox-exec", *profile, *argv], environment
+
+
+def _temporary_folder(launch: Launch, stack: ExitStack) -> dict[str, str]:
+    """Makes it, and gives the variables that name it."""
+    # Not in the data folder, whose path has a space and leaves no room for a socket's name.
+    folder = os.path.realpath(tempfile.mkdtemp(prefix="fy-", dir="/tmp"))
+    if not launch.shares_servers:  # Those may outlive the command.
+        stack.callback(shutil.rmtree, folder, ignore_errors=True)
+    launch.view.add(Access.WRITE, Path(folder))
+    java = f"{launch.environment.get('JAVA_TOOL_OPTIONS', '')} -Djava.io.tmpdir={folder}"
+    # Claude, zsh, Apple's developer tools and Java each ignore TMPDIR.
+    return {
+        "TMPDIR": folder,
+        "CLAUDE_CODE_TMPDIR": folder,
+        "TMPPREFIX": f"{folder}/zsh",
+        "xcrun_db": f"{folder}/xcrun_db",
+        "JAVA_TOOL_OPTIONS": java.strip(),
+    }
+
+
+def _git_shim(launch: Launch) -> Iterator[str]:
+    """Writes it, if the fork has a git folder of its own, and gives its folder."""
+    git = shutil.which("git", path=launch.environment.get("PATH"))
     for covered, link in launch.view.covers.items():
         own = link.read_text().removeprefix("gitdir: ").strip()
-        paths = {"work": covered.parent, "own": own, "git": shutil.which("git")}
-        quoted = {name: shlex.quote(str(path)) for name, path in paths.items()}
-        (shims / "git").write_text(_GIT_SHIM.format(**quoted))
-        (shims / "git").chmod(0o700)
-    environment |= {"TMPDIR": str(temporary), "PATH": f"{shims}:{environment.get('PATH', '')}"}
-    ports = [port, *launch.network.local_ports, *filter(None, [launch.port])]
-    profile = seatbelt.arguments(launch.view, ports, keychain=launch.is_agent)
-    return ["/usr/bin/sandbox-exec", *profile, *argv], environment
+        paths = {"work": os.path.realpath(covered.parent), "own": own, "git": git}
+        script = _GIT_SHIM.format(**{name: shlex.quote(str(path)) for name, path in paths.items()})
+        shim = launch.private / "bin" / "git"
+        write_atomically(shim, os.fsencode(script))  # Another command may be running it.
+        shim.chmod(0o700)
+        launch.view.add(Access.READ, shim.parent)
+        yield str(shim.parent)
 
 
 def _serve(launch: Launch, listener: socket.socket, port: int | None, stack: ExitStack) -> None:

@@ -145,7 +145,8 @@ class Sessions:
         seat, host = self._poller.seat, self._workplace.host
         backend = backend_named(name, self._settings)
         # A home for each role, so that an author can leave no instructions for its reviewer.
-        needs = partial(needs_of, name, self._settings)
+        model = seat.model if name == seat.backend else self._spec.model
+        needs = partial(needs_of, name, self._settings, model)
         host = host.for_agent(Agent(f"{seat.role}-{name}", not self._spec.read_only, needs))
         host = host.with_referee(self._context.host_requests)
         resume = occupant if backend.capabilities.resume else None
