@@ -1,16 +1,17 @@
 """What a hook needs in the sandbox: the programs that it names, and pre-commit's environments."""
 
 import os
+import re
 import sqlite3
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from forkyard.forks.hooks.users import Hook
+from forkyard.forks.hooks.users import Hook, UsersFile
 from forkyard.hosts.interface import Host
 from forkyard.hosts.sandbox.host import GitAccess, SandboxHost
-from forkyard.hosts.sandbox.installations import installation
+from forkyard.hosts.sandbox.installations import installations
 
 _TABLE = "CREATE TABLE repos (repo TEXT, ref TEXT, path TEXT, PRIMARY KEY (repo, ref))"
 # A store in which pre-commit can write, whose list of repositories leads to the user's.
@@ -34,7 +35,7 @@ def hook_tools(host: Host, hook: Hook) -> HookTools:
     rows = _environments(hook, host.local.environment)
     folders = [Path(path) for _, _, path in rows]
     pythons = (python for folder in folders for python in folder.glob("py_env-*/bin/python"))
-    programs = (path for each in (hook.script, *pythons) for path in installation(each))
+    programs = installations([hook.script, *_quoted_programs(hook), *pythons])
     hidden = (hook.checkout, Path.home().resolve())
     readable = [
         path
@@ -49,6 +50,12 @@ def hook_tools(host: Host, hook: Hook) -> HookTools:
 
     wider = replace(host, scope=replace(host.scope, git=access))
     return HookTools(wider, {"db.db": _database(rows)}, _USE_STORE) if rows else HookTools(wider)
+
+
+def _quoted_programs(hook: Hook) -> list[Path]:
+    """Such as pre-commit's Python, if its path has a space. Others are found anyway."""
+    named = re.findall(r"""["'](/[^"'\n\0]+)["']""", UsersFile.at(hook.script).text)
+    return [Path(path) for path in named if os.path.isfile(path) and os.access(path, os.X_OK)]
 
 
 def _environments(hook: Hook, environment: Mapping[str, str]) -> list[tuple[str, str, str]]:
