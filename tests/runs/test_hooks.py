@@ -7,12 +7,14 @@ import pytest
 from forkyard.projects.settings import to_be_trusted, trust
 from forkyard.runs.hooks import MessageRefusedError
 from forkyard.runs.merging.requests import merge
+from forkyard.runs.plan import PRE_COMMIT
 from forkyard.runs.publish.pull_request import open_pull_request
+from forkyard.runs.review.risks.notes import find_risks
 from forkyard.settings.files import edit_file
 from forkyard.settings.toml_text import user_file
 from forkyard.system.errors import ForkyardError
 from tests.forks.helpers import add_hook, add_remote
-from tests.support.repos import git, write_files
+from tests.support.repos import commit_files, git, write_files
 from tests.support.runs import DONE
 from tests.support.scripted import MARKER, rule, verdict
 
@@ -52,6 +54,18 @@ def test_what_the_hook_rewrites_is_frozen_and_checked(yard):
 
     assert (run.status, run.attempt) == ("approved", 1)
     assert git(yard.repo, "show", f"{run.commit}:a.txt") == "tidy"
+
+
+def test_a_change_to_the_hook_or_to_what_it_runs_is_a_risk(project, repo):
+    files = {".hooks/pre-commit": "npm run lint\n", "package.json": '{"scripts": {"lint": "x"}}'}
+    base = commit_files(repo, files)
+    (repo / ".hooks/pre-commit").chmod(0o755)
+    git(repo, "config", "core.hooksPath", ".hooks")
+    weaker = {"package.json": '{"scripts": {"lint": "true"}}', "a.txt": "other\n"}
+
+    [note] = find_risks(project.git(), base, commit_files(repo, weaker), [PRE_COMMIT])
+
+    assert note.text.endswith(": .hooks/pre-commit, package.json.")
 
 
 def test_only_the_user_turns_hooks_off(yard, ledger, project):

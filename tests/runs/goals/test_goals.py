@@ -11,7 +11,7 @@ from forkyard.runs.goals.updates import updates_since
 from forkyard.runs.records import prompt_of
 from forkyard.runs.review.decisions import accept
 from forkyard.system.processes import is_running
-from tests.forks.helpers import add_program, add_remote
+from tests.forks.helpers import add_hook, add_program, add_remote
 from tests.runs.goals.conftest import task
 from tests.support.commands import forkyard, forkyard_json, sleepers, wait_for
 from tests.support.repos import commit_files, git
@@ -211,3 +211,17 @@ def test_names_that_look_the_same_are_the_same(tmp_path):
     text = as_toml([task("Cafe\u0301\xa0one"), TaskSpec(name="b", prompt="b", after=("Café one",))])
     first, second = tasks_in(tmp_path, text)
     assert second.after == (first.name,)
+
+
+def test_a_task_whose_message_is_refused_goes_on_with_another(goals, yard):
+    add_hook(yard.repo, "commit-msg", 'grep -q "^fix: " "$1"')
+    goal = goals.start(task("only"))
+    assert goals.settled(goal).status != "approved"
+
+    [only] = forkyard_json("goals", "show", goal.id)["tasks"]
+    forkyard_json("merge", only["run"], "-m", "fix: the task")
+
+    assert goals.settled(goal).status == "approved"
+    # The goal's own message is refused too, but no commit needs it.
+    assert forkyard_json("goals", "merge", goal.id)["status"] == "merged"
+    assert git(yard.repo, "log", "-1", "--format=%s") == "fix: the task"

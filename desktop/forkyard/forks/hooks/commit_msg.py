@@ -80,9 +80,8 @@ def _staged(index: Index, base: str, tree: str) -> Index:
 
 def _reads_gits_file(hook: Hook) -> bool:
     package = hook.checkout / "package.json"
-    texts = [file.text for file in (hook.outside_files | hook.checkout_files).values()]
-    texts += [package.read_text(errors="replace")] if package.is_file() else []
-    return any(map(_READS_GITS_FILE.search, texts))
+    scripts = package.read_text(errors="replace") if package.is_file() else ""
+    return any(map(_READS_GITS_FILE.search, [*hook.texts(), scripts]))
 
 
 @contextmanager

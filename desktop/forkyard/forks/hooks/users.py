@@ -101,6 +101,13 @@ class Hook:
                 waiting += tracked.intersection(_scripts_named(found[path].text))
         return found
 
+    def texts(self) -> list[str]:
+        return [file.text for file in (self.outside_files | self.checkout_files).values()]
+
+    def commands(self) -> list[str]:
+        """Its files as shell scripts. A manager's config has a command after `run` or `entry`."""
+        return [re.sub(r"(?m)^[ \t-]*(run|entry):", "", text) for text in self.texts()]
+
     def package_settings(self, path: str) -> dict[str, object]:
         """What the user's package.json at this path says about hooks."""
         with suppress(OSError, ValueError, TypeError, RecursionError):

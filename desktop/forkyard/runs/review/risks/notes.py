@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
+from forkyard.forks.hooks.users import find_hook
 from forkyard.hosts.git import Git
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import get_project
 from forkyard.runs.events import Note
 from forkyard.runs.history import history_of
-from forkyard.runs.plan import plan_of
+from forkyard.runs.plan import PRE_COMMIT, plan_of
 from forkyard.runs.records import Run
 from forkyard.runs.review.changed_files import LARGE_FILE, changed_files
 from forkyard.runs.review.risks.check_inputs import changed_inputs
@@ -32,7 +33,7 @@ def find_risks(git: Git, base: str, tree: str, checks: Sequence[Check]) -> list[
             old_blobs.add(file.old.blob)
         if file.new and file.new.size > LARGE_FILE:
             large[f"{file.path} ({byte_size(file.new.size)})"] = file.new.blob
-    inputs = changed_inputs(git, base, tree, [check.cmd for check in checks], paths)
+    inputs = _changed_for_checks(git, base, tree, checks, paths)
     new_large = [name for name, blob in large.items() if blob not in old_blobs]
     found = [
         ("check_changed", "It changes what a check runs, or how", inputs),
@@ -57,6 +58,17 @@ def risks_of(ledger: Ledger, run: Run) -> list[Note]:
             return history.risks(run.tree)
         project, plan = get_project(db, run.project_id), plan_of(db, run.id)
     return find_risks(project.git(), run.base_commit, run.tree, plan.checks)
+
+
+def _changed_for_checks(
+    git: Git, base: str, tree: str, checks: Sequence[Check], paths: list[str]
+) -> list[str]:
+    """The hook's own files count too: once they are merged, they are the user's."""
+    commands = [check.cmd for check in checks]
+    if not (hook := find_hook(git, "pre-commit") if PRE_COMMIT.cmd in commands else None):
+        return changed_inputs(git, base, tree, commands, paths)
+    used = set(changed_inputs(git, base, tree, [*commands, *hook.commands()], paths))
+    return [p for p in paths if p in used or p in hook.checkout_files or hook.owns(p)]
 
 
 def _paths_with_renames(git: Git, base: str, tree: str) -> list[str]:
