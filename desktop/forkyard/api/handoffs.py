@@ -40,7 +40,8 @@ def chart(db: Connection, project: Project | None, wanted: str, known: FillHisto
         return Charted([], FillHistory(""), [])
     seat, titles = seats[0].id, titles_of(db, (each.run_id for each in seats))
     names = {each.id: titles.get(each.run_id, each.agent) for each in seats}
-    seats = [replace(s, agent="Review of " * (s.role == "reviewer") + names[s.id]) for s in seats]
+    names |= {s.id: f"Review of {names[s.id]}" for s in seats if s.role == "reviewer"}
+    seats = [replace(s, agent=names[s.id]) for s in seats]
     swaps = list_handoffs(db, seat=seat, limit=MOST_EVIDENCE, briefs=False)
     return Charted(seats, extended(db, known if known.seat == seat else FillHistory(seat)), swaps)
 

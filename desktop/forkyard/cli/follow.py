@@ -102,7 +102,7 @@ def _headline(event: Event | None, run: Run) -> tuple[str, str | None] | None:
         case events.CheckStarted(on_merge=True) | events.CheckFinished(on_merge=True):
             return None  # The merge tells of these once, for all its runs.
         case events.CheckStarted():
-            return f"Check: {event.name}{' on the base commit' * event.on_base}", "blue"
+            return f"Check: {event.name}{' on the base commit' if event.on_base else ''}", "blue"
         case events.CheckFinished(exit_code=0):
             return f"  ✓ passed in {duration(event.seconds)}", "green"
         case events.CheckFinished(exit_code=None):

@@ -1,6 +1,5 @@
 """Turns any bytes into text that is safe to show, and measures and searches it."""
 
-import codecs
 import re
 from collections.abc import Iterator
 
@@ -15,17 +14,9 @@ _HIDDEN = re.compile(
 )
 
 
-def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-codecs.register_error("forkyard-legacy", _as_windows_1252)
-
-
 def decode(raw: bytes) -> str:
-    """UTF-8, with any other byte read as Windows-1252, which covers Latin-1's letters."""
-    return raw.decode("utf-8", "forkyard-legacy")
+    """A byte that is not UTF-8 shows as an escape, so that a change to it can be seen."""
+    return raw.decode(errors="backslashreplace")
 
 
 def visible(text: str) -> str:

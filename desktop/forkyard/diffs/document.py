@@ -97,7 +97,8 @@ def _diff_tree(comparison: Comparison, *options: str, paths: list[str] | None = 
 
 
 def read_patch(comparison: Comparison, as_text: list[str] | None = None) -> Patch:
-    options = [*_PATCH, *["-w"] * comparison.ignore_whitespace, *["--text"] * bool(as_text)]
+    options = [*_PATCH, "--text"] if as_text else [*_PATCH]
+    options += ["-w"] if comparison.ignore_whitespace else []
     return parse_patch(_diff_tree(comparison, *options, paths=as_text))
 
 

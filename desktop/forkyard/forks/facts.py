@@ -12,6 +12,7 @@ def facts_of(listed: ListedFork, summary: Summary | None, size: int | None) -> d
     """What does not apply, or is not known, is left out."""
     fork = listed.fork
     capabilities = provider_named(fork.provider).capabilities(fork.source)
+    uncommitted = " and uncommitted files" if fork.dirty_commit else ""
     facts = {
         "Id": fork.id,
         "State": listed.state(summary),
@@ -28,7 +29,7 @@ def facts_of(listed: ListedFork, summary: Summary | None, size: int | None) -> d
         "Branch": fork.branch,
         "Source": str(fork.source),
         "Source branch": fork.source_branch or "none: HEAD was detached",
-        "Source commit": fork.source_commit + " and uncommitted files" * bool(fork.dirty_commit),
+        "Source commit": fork.source_commit + uncommitted,
         "Merged into": fork.merged_into,
         "Snapshot": fork.snapshot_id,
         "Session": fork.session_id,

@@ -39,7 +39,7 @@ def nul_joined(paths: Iterable[str]) -> bytes:
 class GitError(ForkyardError):
     def __init__(self, command: str, done: Completed, *, disk_is_full: bool = False) -> None:
         self.detail = (done.stderr or done.stdout).decode(errors="replace").strip()
-        self.detail += "\nThe disk is full. Free some space, then retry." * disk_is_full
+        self.detail += "\nThe disk is full. Free some space, then retry." if disk_is_full else ""
         self.disk_is_full = disk_is_full
         super().__init__(f"git {command} failed: {self.detail or f'exit status {done.exit_code}'}")
 

@@ -173,7 +173,8 @@ class History:
             case events.RunEnded():
                 self._end_step(envelope.at)
                 is_again = bool(self.last_outcome and self.last_outcome.reason == event.reason)
-                self.waits = 1 + self.waits * is_again if event.status == RunStatus.WAITING else 0
+                waits = self.waits + 1 if is_again else 1
+                self.waits = waits if event.status == RunStatus.WAITING else 0
                 self.losses += event.reason == Reason.CONNECTION_LOST
                 self.last_outcome = event
                 self.cut_offs = self.cut_offs + 1 if event.status == RunStatus.UNFINISHED else 0

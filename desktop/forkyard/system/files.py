@@ -11,9 +11,9 @@ from pathlib import Path
 _PAUSES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.4, 0.8)
 
 
-def decode_text(raw: bytes) -> str:
-    """UTF-8, -16 or -32, with or without a byte-order mark. Raises UnicodeDecodeError."""
-    return raw.decode(detect_encoding(raw))
+def decode_text(raw: bytes, errors: str = "strict") -> str:
+    """UTF-8, -16 or -32, with or without a byte-order mark. `errors` is as for bytes.decode."""
+    return raw.decode(detect_encoding(raw), errors)
 
 
 def replace_file(path: str | Path, to: str | Path) -> None:

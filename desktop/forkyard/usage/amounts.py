@@ -26,7 +26,8 @@ class Cost:
         if self.usd is None:
             return DASH
         digits = 4 if 0 < self.usd < 0.005 else 2
-        return f"{'~' * self.estimated}${self.usd:,.{digits}f}{'+' * self.incomplete}"
+        before, after = "~" if self.estimated else "", "+" if self.incomplete else ""
+        return f"{before}${self.usd:,.{digits}f}{after}"
 
     def per(self, count: int) -> "Cost":
         if self.usd is None or not count:

@@ -30,7 +30,7 @@ from forkyard.usage.tables import SPLIT_COUNTS, reported_usage, transcript_sums
 
 _reported = reported_usage.c
 _sums = transcript_sums.c
-# Format 0001 stored Gemini's turns under "auto". Where there is a transcript, that counts instead.
+# Gemini may report its model as "auto". Where there is a transcript, that counts instead.
 _HAS_REAL_MODEL = or_(
     func.coalesce(_reported.model, "").not_like("auto%"),
     func.coalesce(_reported.session, "").not_in(select(transcript_sums.alias().c.session)),

@@ -188,11 +188,7 @@ def _text_of(path: Path) -> str | None:
         return None
     if path.stat().st_size > FILE_LIMIT:
         raise ValueError("it is over the limit of 64 MB")
-    raw = path.read_bytes()
-    try:
-        return decode_text(raw)
-    except UnicodeDecodeError:
-        return raw.decode("utf-8-sig", errors="replace")
+    return decode_text(path.read_bytes(), "replace")
 
 
 def _read_lines(path: Path, problems: list[str]) -> list[Line]:

@@ -81,7 +81,7 @@ def message_of(git: Git, commit: str, edited: str | None = None) -> str:
 
 
 def is_one_commit(git: Git, commit: str, base: str) -> bool:
-    """Not so for some runs of format 0001, whose commits followed each other."""
+    """Whether `commit` has `base` as its only parent."""
     return git.text("rev-parse", f"{commit}^@").split() == [base]
 
 

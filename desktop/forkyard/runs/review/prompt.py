@@ -1,7 +1,6 @@
 """What the reviewer is told: the task, the check results and the diff, but not who wrote it."""
 
 from collections.abc import Iterator
-from json import detect_encoding
 from pathlib import Path
 
 from forkyard.hosts.logged_command import log_tail
@@ -15,6 +14,7 @@ from forkyard.runs.status import ME
 from forkyard.runs.worker.context import RunContext
 from forkyard.seats.events import PromptQueued
 from forkyard.seats.history import past
+from forkyard.system.files import decode_text
 from forkyard.system.text import first_line, printable
 
 DIFF_LIMIT = 200_000
@@ -101,7 +101,7 @@ def _conventions(context: RunContext) -> Iterator[str]:
         found = context.source.raw("cat-file", "--batch", "--follow-symlinks", stdin=asked)
         header, _, content = found.partition(b"\n")
         if b" blob " in header:
-            text = printable(content[:-1].decode(detect_encoding(content), "replace")).strip()
+            text = printable(decode_text(content[:-1], "replace")).strip()
             cut = "\n[The rest is left out.]" if len(text) > _INSTRUCTIONS_LIMIT else ""
             yield f"## The project's {name}, before this change\n{text[:_INSTRUCTIONS_LIMIT]}{cut}"
             break

@@ -130,9 +130,8 @@ def with_reads_joined(entries: list[Entry]) -> list[Entry]:
         files = {entry.text for entry in stretch if entry.tool_kind == "read"}
         searches = sum(entry.tool_kind == "search" for entry in stretch)
         times = {1: "once", 2: "twice"}.get(searches, f"{searches} times")
-        words = [f"read {plural(len(files), 'file')}"] * bool(files) + [f"searched {times}"] * bool(
-            searches
-        )
+        words = [f"read {plural(len(files), 'file')}"] if files else []
+        words += [f"searched {times}"] if searches else []
         listed = "\n".join(f"{entry.title} {first_line(entry.text, 300)}" for entry in stretch)
         joined.append(
             replace(

@@ -78,7 +78,8 @@ def _line(event: Event | None) -> str | None:
     match event:
         case events.CallStarted():
             verb = VERBS.get(event.tool_kind, event.name)
-            return f"{'    ' * event.subagent}› {verb} {first_line(event.summary, 160)}".rstrip()
+            indent = "    " if event.subagent else ""
+            return f"{indent}› {verb} {first_line(event.summary, 160)}".rstrip()
         case events.CallFinished(denied=True):
             return "  Denied"
         case events.CallFinished(failed=True):

@@ -61,7 +61,8 @@ class Block:
         inset = 12 if self._card else 0
         margin = _MARGINS.get(entry.kind, 6)
         self._margin = margin
-        self.origin = QPointF(self._indent + inset + 24 * bool(self._icon), margin + inset * 3 // 4)
+        left = self._indent + inset + (24 if self._icon else 0)
+        self.origin = QPointF(left, margin + inset * 3 // 4)
         room = max(int(width - self.origin.x() - inset), 40)
         self.document = document_of(entry, room, is_open, around)
         self.document.setTextWidth(room)

@@ -131,7 +131,7 @@ def _write_call(page: _Page, entry: Entry, room: int, is_open: bool, around: Sur
     theme, small = colours(), ui_font(12)
     whole = entry.text[:CALL_CHARACTERS]
     whole = whole.replace(f"{around.folder}/", "") if around.folder else whole
-    title, state = f"{first_line(entry.title, 60)}  ", f"  {entry.state}" * bool(entry.state)
+    title, state = f"{first_line(entry.title, 60)}  ", f"  {entry.state}" if entry.state else ""
     summary = whole
     if not is_open:
         left = room - QFontMetrics(zoomed(ui_font(12))).horizontalAdvance(title + state) - 8

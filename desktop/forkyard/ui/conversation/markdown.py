@@ -123,7 +123,7 @@ def as_code(style: QTextBlockFormat, *, is_first: bool) -> QTextBlockFormat:
     style.setProperty(Property.BlockCodeLanguage, style.stringProperty(Property.BlockCodeLanguage))
     style.setTopMargin(6 + PADDING if is_first else 0)
     style.setLeftMargin(PADDING + 2)
-    style.setRightMargin(PADDING + 32 * is_first)  # For Copy.
+    style.setRightMargin(PADDING + (32 if is_first else 0))  # For Copy.
     style.setLineHeight(2, _LINE_HEIGHT)
     return style
 

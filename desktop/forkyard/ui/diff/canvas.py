@@ -187,7 +187,7 @@ class Canvas(QAbstractScrollArea):
         wrap = self.feed.view.wrap if self.feed.view else 0
         lines = (line for row in rows for line in (row.old, row.new) if line)
         for line in (each for each in lines if not wrap or each.columns > LONGEST_WRAPPED):
-            width = round((line.columns + 3) * column_width()) + _NOTE_ROOM * bool(line.note)
+            width = round((line.columns + 3) * column_width()) + (_NOTE_ROOM if line.note else 0)
             self._widest = max(self._widest, width)
         self._fit_bars()
         covered = sticky[1] + HEADER_HEIGHT if (sticky := self.sticky_file()) else 0

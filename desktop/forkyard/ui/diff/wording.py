@@ -43,7 +43,7 @@ def tags(file: FileChange, folded: bool) -> str:
 def summary(file: FileChange, comments: int) -> str:
     """For a screen reader."""
     counts = f"{file.added:,} added, {file.removed:,} removed"
-    parts = title(file), tags(file, False), counts, plural(comments, "comment") * bool(comments)
+    parts = title(file), tags(file, False), counts, plural(comments, "comment") if comments else ""
     return ", ".join(part for part in parts if part)
 
 

@@ -83,6 +83,6 @@ class TopBar(QToolBar):
     def _show_needs(self) -> None:
         count = len(self._overview.facts.needs)
         self._needs.setText(
-            f"{count if count < MOST_NEEDS else '99+'} need{'s' * (count == 1)} you"
+            f"{count if count < MOST_NEEDS else '99+'} {'needs' if count == 1 else 'need'} you"
         )
         self._needs.setVisible(count > 0)

@@ -104,7 +104,7 @@ class ReviewTab(GateTab):
         send = button("Send to author", link=True)
         unsent, run_id = _unsent(gate, review), gate.run.id
         send.clicked.connect(lambda: send_findings(self.context, run_id, unsent))
-        self._add_heading(plural(len(review.findings), "finding"), *[send] * bool(unsent))
+        self._add_heading(plural(len(review.findings), "finding"), *([send] if unsent else []))
         for finding in review.findings[: self._findings_shown]:
             heading = self._finding_heading(gate, review, finding)
             card = column(heading, _paragraph(finding.text), spacing=3, margins=(12, 8, 12, 10))
@@ -155,7 +155,7 @@ def _unsent(gate: Gate, review: Reviewed) -> list[CommentAdded]:
 
 
 def _paragraph(text: str) -> QWidget:
-    shown = text[:_LABEL_CHARACTERS] + "…" * (len(text) > _LABEL_CHARACTERS)
+    shown = text[:_LABEL_CHARACTERS] + ("…" if len(text) > _LABEL_CHARACTERS else "")
     paragraph = label(shown, wrap=True, selectable=True)
     paragraph.setMinimumWidth(1)  # Or one long word would widen the page.
     return paragraph

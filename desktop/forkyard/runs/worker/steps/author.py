@@ -69,12 +69,12 @@ class Author:
         role = "repair" if context.history.repairs else "author"
         await blocking(_tell_of_discards, context, seat.id)
         await blocking(replace_limited_author, context)
-        minding = asyncio.create_task(_mind_turn(context))
+        upkeep = asyncio.create_task(_run_upkeep(context))
         try:
             turn = await driver.take_turn(role=role, timeout=context.plan.author_timeout)
         finally:
-            minding.cancel()
-            await asyncio.wait([minding])
+            upkeep.cancel()
+            await asyncio.wait([upkeep])
         # So that nothing writes behind the freeze.
         await driver.rest()
         await blocking(context.host.end_processes)
@@ -103,7 +103,7 @@ class Author:
         return await self._stack.enter_async_context(driver)
 
 
-async def _mind_turn(context: RunContext) -> None:
+async def _run_upkeep(context: RunContext) -> None:
     """Hand off before a limit is reached, and save the work on a host that may vanish."""
     saves = not provider_named(context.fork.provider).is_durable
     saved_at = time.monotonic()

@@ -28,7 +28,7 @@ class NoteCard(QFrame):
         words = " ".join(f"· {detail}" for detail in details if detail)
         detail = ElidedLabel(words, note.tone, font=ui_font(12))
         heading = row(label(note.author, font=ui_font(bold=True)), detail, None, *links, spacing=5)
-        shown = note.text[:_SHOWN_CHARACTERS] + "…" * (len(note.text) > _SHOWN_CHARACTERS)
+        shown = note.text[:_SHOWN_CHARACTERS] + ("…" if len(note.text) > _SHOWN_CHARACTERS else "")
         text = label(shown, wrap=True, selectable=True)
         self.setLayout(column(heading, text, spacing=3, margins=(12, 7, 8, 10 if shown else 7)))
         text.setVisible(bool(shown))

@@ -56,7 +56,8 @@ def paint_header(
         painter.fillRect(0, y, area.width(), 1, theme.line)
     paint_icon(painter, "chevron-right" if folded else "chevron-down", theme.muted, 12, area)
     details = [*counts(file), (wording.tags(file, folded), theme.muted)]
-    words = area.adjusted(32, 0, -VIEWED_WIDTH - is_editable * sum(EDIT_BUTTONS.values()), 0)
+    buttons = sum(EDIT_BUTTONS.values()) if is_editable else 0
+    words = area.adjusted(32, 0, -VIEWED_WIDTH - buttons, 0)
     if is_editable:
         paint_edit_buttons(painter, area, VIEWED_WIDTH)
     room = max(words.width() - width_of(details, ui_font(12), 7) - 10, words.width() // 2)

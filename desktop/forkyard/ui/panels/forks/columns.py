@@ -60,7 +60,7 @@ def columns(gauge: Gauge) -> list[Column[Line]]:
         Column("Changes", changes, 80, tone=changes_tone, tip=about_changes),
         Column(
             "State",
-            lambda x: state(x) + " · Restore" * (x.listed.fork.status != "active"),
+            lambda x: state(x) + ("" if x.listed.fork.status == "active" else " · Restore"),
             140,
             tone=lambda x: _TONES.get(state(x), "text"),
         ),

@@ -82,7 +82,7 @@ class Plot:
             painter.drawText(beside, _Align.AlignRight | _Align.AlignVCenter, f"{percent}%")
         below = QRectF(inner.left(), inner.bottom() + 3, inner.width(), 15)
         start, end = map(clock_time, self._span)
-        middle = "pauses shortened" * self._is_squeezed
+        middle = "pauses shortened" if self._is_squeezed else ""
         room = inner.width() - QFontMetricsF(painter.font()).horizontalAdvance(start + end) - 16
         painter.drawText(below, _Align.AlignLeft, start)
         if room > 0 and end != start:

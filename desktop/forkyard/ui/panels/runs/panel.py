@@ -234,7 +234,8 @@ class RunsPanel(QWidget):
         lines = [item.title, look_of_row(item, facts).words]
         if run:
             lines += [facts.holds.get(run.id, ""), conflict_of(run, facts)]
-            lines += ["Part of a race."] * bool(run.race) + ["Not read yet."] * run.is_unread
+            lines += ["Part of a race."] if run.race else []
+            lines += ["Not read yet."] if run.is_unread else []
         return "" if item.section else "\n".join(filter(None, lines))
 
     def _tick(self) -> None:

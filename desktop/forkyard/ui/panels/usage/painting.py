@@ -62,7 +62,8 @@ class Plot:
         bars = self.bars
         parts = [f"{TITLES[bars.measure]} by {bars.step}"]
         if bars.measure == "cost":
-            parts += ["estimated"] * bars.cost.estimated + ["incomplete"] * bars.cost.incomplete
+            parts += ["estimated"] if bars.cost.estimated else []
+            parts += ["incomplete"] if bars.cost.incomplete else []
         if any(segment.combined for bar in bars.bars for segment in bar.segments):
             parts.append("hatched: combined")
         title = " · ".join(parts)

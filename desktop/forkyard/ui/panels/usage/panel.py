@@ -121,7 +121,7 @@ class UsagePanel(QWidget):
             QBoxLayout.Direction,
         )
         self._beside.setDirection(ways.TopToBottom if is_upright else ways.LeftToRight)
-        self._beside.setStretch(0, 1000 * is_upright)
+        self._beside.setStretch(0, 1000 if is_upright else 0)
         self.table.fit(self.width() - (0 if is_upright else max(240, self.width() * 2 // 5)))
 
     def _more_menu(self) -> QMenu:
