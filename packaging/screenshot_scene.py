@@ -11,6 +11,7 @@ import time
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
+from unittest import mock
 
 from forkyard.ledger.store import Ledger
 from forkyard.projects.opening import open_project
@@ -27,7 +28,7 @@ from forkyard.runs.start.request import Request
 from forkyard.runs.worker.process import work_on
 from forkyard.settings.files import edit_file
 from forkyard.settings.toml_text import user_file
-from forkyard.system import folders
+from forkyard.system import folders, locks, supervision
 from tests.support.agent_homes import agent_environment, limit_headers
 from tests.support.model_server import ModelServer
 from tests.support.repos import commit_files, make_repo
@@ -108,8 +109,11 @@ def stage(root: Path, stack: ExitStack) -> Scene:
 
     def finish(hours_ago: float, asked: Request, *, merged: bool = False) -> Run:
         earlier = Ledger(lambda: time.time() - hours_ago * HOUR)
-        run = actions.start_run(earlier, project, asked, here=True)
-        work_on(earlier, run.id, foreground=True)
+        with mock.patch.object(supervision, "lend_environment"):
+            run = actions.start_run(earlier, project, asked)
+        # This process is the worker, as it has the earlier clock.
+        with locks.named_lock(supervision.worker_lock("run", run.id)):
+            work_on(earlier, run.id)
         if merged:
             merge(earlier, run.id)
         earlier.close()

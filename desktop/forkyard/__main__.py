@@ -3,7 +3,7 @@
 import sys
 
 # These need this very process: its display, its terminal or its small size.
-_OWN_PROCESS = ("window", "demo", "take-over", "sandboxed-filter")
+_OWN_PROCESS = ("window", "demo", "serve", "take-over", "sandboxed-filter")
 
 
 def main() -> None:

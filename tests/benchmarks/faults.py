@@ -1,9 +1,10 @@
-"""Kills workers, agents, windows and commands 2,000 times, and checks every invariant after each.
+"""Kills the supervisor, workers, agents, windows and commands, and checks every invariant.
 
-`python -m tests.benchmarks.faults SEED...` repeats single seeds.
+`python -m tests.benchmarks.faults SEED...` repeats single seeds. KILLS=500 makes fewer than 2,000.
 """
 
 import itertools
+import os
 import shutil
 import sys
 import tempfile
@@ -19,7 +20,7 @@ from tests.faults.goal_storm import GoalStorm
 from tests.faults.storm import Storm
 from tests.faults.victims import Victims
 
-KILLS = 2000
+KILLS = int(os.environ.get("KILLS", 2000))
 KILLS_PER_SEED = 15
 MOST_FAILURES = 5
 
@@ -41,7 +42,8 @@ def main(seeds=()):
 
 
 def _storm(victims, seed):
-    with private_home(QT_QPA_PLATFORM="offscreen") as scratch, closing(Ledger()) as ledger:
+    variables = {"QT_QPA_PLATFORM": "offscreen"} | victims.variables
+    with private_home(**variables) as scratch, closing(Ledger()) as ledger:
         has_goals = seed % 5 == 4
         storm = (
             GoalStorm(ledger, scratch, seed) if has_goals else Storm(ledger, scratch, victims, seed)

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from forkyard.runs.queue.recovery import keep_up
 from tests.cluster.life_cycle import *  # noqa: F403
 from tests.cluster.life_cycle import STARTED_WITH, TEST_IMAGE, configure
 from tests.support.commands import forkyard, wait_for
@@ -69,7 +68,6 @@ def test_twenty_runs_share_a_quota_of_five_pods(host, yard):
     runs, seen = [yard.start(f"Change {n}") for n in range(20)], set()
 
     def have_ended():
-        keep_up(yard.ledger)
         now = list(map(yard.now, runs))
         seen.update(run.detail for run in now if run.status == "waiting")
         return not any(run.is_active for run in now) and now

@@ -158,9 +158,14 @@ def test_blocked_and_paused_runs_hold_up_no_other_and_a_killed_worker_leaves_nob
     unpause(ledger, paused.name)
     assert yard.ended(paused).status == "answered"
 
+    pause(ledger, None)  # Or another worker would go on with it.
     yard.kill_worker(blocked)
     tick(ledger)
-    assert (state_of(ledger, blocked.name), asked(ledger)) in [("online", []), ("idle", [])]
+    assert (state_of(ledger, blocked.name), asked(ledger)) in [
+        ("online", []),
+        ("idle", []),
+        ("paused", []),
+    ]
     assert agent_of(ledger, blocked.name).status is None
 
 

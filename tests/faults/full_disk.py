@@ -8,10 +8,13 @@ from contextlib import closing
 from pathlib import Path
 
 from forkyard.ledger.store import Ledger
-from tests.faults.storm import Storm
-from tests.faults.victims import ROOT, Fuse, Victims
+from tests.faults.storm import WORKERS, Storm
+from tests.faults.victims import Fuse, Victims
+from tests.support.commands import wait_for
+from tests.support.loaded_parent import ROOT
 
 NAMES_THE_CAUSE = re.compile("No space left|disk.* full|Out of diskspace", re.IGNORECASE)
+WAITS = re.compile(f"keeps failing.*({NAMES_THE_CAUSE.pattern})", re.IGNORECASE)
 
 
 class FillingStorm(Storm):
@@ -26,13 +29,22 @@ class FillingStorm(Storm):
 
     def _attempt(self, command, name, *, spared=False, **_):
         filler = self._folder / "filler"
+
+        def has_settled():
+            filler.unlink(missing_ok=True)
+            return self._has_settled()
+
         moment = 0 if spared else self._moment(name)
-        self._victims.start(command, Fuse(moment, filler=str(filler)))
-        fate = self._victims.fate()
+        worker = WORKERS.get(command[0], "")
+        self._victims.start(command, Fuse(moment, filler=str(filler), worker=worker))
+        # A command whose worker cannot go on says why, and waits for room.
+        wait_for(lambda: self._victims.has_ended() or WAITS.search(self._victims.output()))
+        was_full = filler.exists()
+        filler.unlink(missing_ok=True)
+        fate = self._victims.fate(lambda: wait_for(has_settled, 240))
         assert fate.status in (0, 1) and not re.search("Traceback|Unexpected", fate.output), fate
         assert "Error" not in fate.output or NAMES_THE_CAUSE.search(fate.output), fate
-        if filler.exists():
-            filler.unlink()
+        if was_full:
             self._killed("disk", name)
         return fate
 

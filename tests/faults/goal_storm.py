@@ -1,6 +1,7 @@
 """Takes goals from their tasks to a merge, and kills their workers at random moments.
 
-These die from outside, after a seeded time: the shared worker, the merge queue's and the spares'.
+These die from outside, after a seeded time: the supervisor, and the workers of the goal, the merge
+queue and the spares.
 """
 
 import random
@@ -17,7 +18,6 @@ from forkyard.runs.goals.events import TaskSpec
 from forkyard.runs.goals.progress import progress_of
 from forkyard.runs.goals.records import get_goal
 from forkyard.runs.merging.requests import MergeOptions, enqueue_all
-from forkyard.runs.queue.recovery import keep_up
 from forkyard.runs.start.request import Request
 from forkyard.settings.toml_text import user_file
 from forkyard.system.processes import working_in
@@ -31,7 +31,9 @@ AUTHOR = """job=$(grep -o 'job-[0-9]*-[0-9]*' | head -n 1)
 [ ! -e log ] || sed -i '/^[<=>]\\{7\\}/d' log
 [ -e "$job" ] || { ls >"$job.new"; mv "$job.new" "$job"; }
 grep -qx "$job" log 2>/dev/null || echo "$job" >>log"""
-WORKERS = ("shared-worker", "merge-worker", "spare-worker")
+VICTIMS = {"supervisor": "fy serve"} | {
+    f"{kind} worker": f"fy worker {kind}"[:15] for kind in ("goal", "merge", "spares")
+}
 TASKS = 6
 
 
@@ -77,7 +79,6 @@ class GoalStorm:
         return progress
 
     def _progress(self, goal):
-        keep_up(self._ledger)
         with self._ledger.read() as db:
             return progress_of(db, get_goal(db, goal.id))
 
@@ -86,9 +87,10 @@ class GoalStorm:
         for process in working_in(self._folder):
             with suppress(psutil.Error):
                 is_at_work = sum(process.cpu_times()[:2]) > 0.05
-                named = [n for n in WORKERS if n in process.cmdline() or n[:12] in process.name()]
+                named = [n for n in VICTIMS if VICTIMS[n] == process.name()]
                 found += [(process, n) for n in named if is_at_work]
-        if found:
+        # With none of them left, only the user's next command would start the goal again.
+        if len({name for _, name in found} & {"supervisor", "goal worker"}) == 2:
             process, name = self._random.choice(found)
             with suppress(psutil.Error):
                 process.kill()

@@ -3,7 +3,6 @@
 import itertools
 import random
 import sys
-import time
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
@@ -16,7 +15,6 @@ from forkyard.ledger.queries import read_events
 from forkyard.presence.tick import tick
 from forkyard.projects.opening import open_project
 from forkyard.runs.commands import actions
-from forkyard.runs.queue.recovery import keep_up
 from forkyard.runs.records import list_runs
 from forkyard.runs.status import RESUMABLE
 from forkyard.seats.records import seats_of_run
@@ -36,8 +34,18 @@ fork = {copy = [".env"], setup = "touch made-by-setup"}
 """
 FILES = {".gitignore": ".env\n", "staged.txt": "old\n", "edited.txt": "old\n"}
 # About how many moments each command has. One that turns out to have more raises its figure.
-LENGTHS = {"run": 190, "detach": 12, "handoff": 25, "resume": 120, "reply": 110, "merge": 130}
+LENGTHS = {
+    "run": 190,
+    "command": 12,
+    "detach": 12,
+    "handoff": 25,
+    "resume": 120,
+    "reply": 110,
+    "merge": 130,
+}
 LENGTHS |= {"removal": 105, "restore": 50}
+VICTIMS = ["worker", "agent", "window", "supervisor", "supervisor", "handoff", "handoff"]
+WORKERS = {"run": "run", "resume": "run", "reply": "run", "merge": "merge"}
 AGENT_MESSAGES = 11  # Of an author and a reviewer together, at the least.
 MOST_TRIES = 30
 MOST_IN_A_ROW = 6  # Then a run is left in peace, and must come to its end.
@@ -61,8 +69,8 @@ class Storm:
         register("bot", kind="acp", command=[sys.executable, "-IS", str(agent), str(self._records)])
 
     def live_one_run(self, victim=None):
-        """`victim` is the first to die: the worker, the agent, the window, or in a handoff."""
-        victim = victim or self._random.choice(["worker", "agent", "window", "handoff", "handoff"])
+        """`victim` dies first: the worker, agent, window or supervisor, or in a handoff."""
+        victim = victim or self._random.choice(VICTIMS)
         moods = ["enormous"] if victim == "handoff" else ["easy", "easy", "flawed", "hopeless"]
         prompt = f"Do the {(mood := self._random.choice(moods))} {next(self._jobs)}"
         earlier = len(self._accepted)
@@ -109,7 +117,7 @@ class Storm:
         return self._newest()
 
     def _is_explained(self, run):
-        return run.reason in ("worker_died", "author_failed", "reviewer_failed")
+        return run.reason in ("author_failed", "reviewer_failed")
 
     def _reply(self, run):
         text = f"And also {next(self._jobs)}"
@@ -136,8 +144,8 @@ class Storm:
     def _work(self, command, name, victim):
         if victim == "handoff":
             return self._attempt(command, "handoff", after="handoff.requested")
-        if victim == "worker" or (self._brief and name != "run"):
-            return self._attempt(command, name)
+        if victim in ("worker", "supervisor") or (self._brief and name != "run"):
+            return self._attempt(command, name, supervisor=victim == "supervisor")
         fuse = self._records / "fuse"
         fuse.write_bytes(bytes(self._random.randrange(AGENT_MESSAGES)))
         fate = self._attempt(command, name, spared=True)
@@ -190,28 +198,37 @@ class Storm:
                 return
         raise AssertionError(f"{command} never came to an end.")
 
-    def _attempt(self, command, name, *, after="", window=False, spared=False):
-        chance = self._random
-        fuse = Fuse(
-            moment=0 if spared else self._moment(name),
-            delay=chance.choice([0, chance.uniform(0, 0.02)]),
-            after=after,
-            window=str(self._repo) if window else "",
-            lingers=chance.uniform(0, 2),
-        )
-        self._victims.start(command, fuse)
-        is_worker = command[0] in ("run", "resume", "reply") and not window
-        if is_worker and chance.random() < (0.6 if after else 0.2):
+    def _attempt(self, command, name, *, after="", window=False, spared=False, supervisor=False):
+        """The command's workers die, one after the other, or else the command or its window."""
+        chance, worker = self._random, "" if window else WORKERS.get(command[0], "")
+        if worker and not (self._brief or after) and chance.random() < 0.15:
+            worker, name = "", "command"
+        supervisor |= worker == "merge" and not self._brief and chance.random() < 0.3
+        fuses = [
+            Fuse(
+                moment=0 if spared else self._moment(name),
+                delay=chance.choice([0, chance.uniform(0, 0.02)]),
+                after=after,
+                window=str(self._repo) if window else "",
+                lingers=chance.uniform(0, 2),
+                worker=worker,
+                kills=chance.choice(["supervisor", "both"]) if supervisor else "itself",
+            )
+            for _ in range(chance.randint(1, 3) if worker and not self._brief else 1)
+        ]
+        self._victims.start(command, *fuses)
+        if worker == "run" and chance.random() < (0.6 if after else 0.2):
             self._interject(after or chance.choice(["seat.occupied", "run.frozen", "run.reviewed"]))
-        fate = self._victims.fate()
+        fate = self._victims.fate(lambda: wait_for(self._has_settled, 240))
         assert fate.killed or fate.status in (0, 1), fate
         assert "Traceback" not in fate.output and "Error:" not in fate.output, fate
         if not after:
             self._lengths[name] = max(self._lengths[name], fate.moments)
-        if fate.killed and is_worker:
-            self._killed("worker", self._doing())
-        elif fate.killed:
-            self._killed("window" if window else "command", name.replace("detach", "start"))
+        self.kills.update(map(tuple, fate.deaths))
+        if fate.killed:
+            doing = "start" if WORKERS.get(command[0]) == "run" else command[0]
+            self.kills["window" if window else "command", name if doing == "forks" else doing] += 1
+        self._check()
         if window:
             assert not (run := self._newest()) or run.status not in RESUMABLE, run
         return fate
@@ -235,7 +252,7 @@ class Storm:
         self._check()
 
     def _check(self):
-        """With no help but what any open window or command gives."""
+        """With no help at all: no window is open, and no command is given."""
         ledger = self._ledger
         invariants.check_database(ledger)
         wait_for(self._has_settled, 240)
@@ -247,13 +264,12 @@ class Storm:
         self._checkout.check()
 
     def _has_settled(self):
-        keep_up(self._ledger)
         if (run := self._newest()) and (run.is_active or run.merge_state):
-            return time.sleep(0.2)
-        # Git has a session of its own, so that it finishes its step whatever becomes of Forkyard.
+            return False
+        # Git has a session of its own, so it finishes its step whatever becomes of its worker.
         for process in working_in(self._folder):
             with suppress(psutil.Error):
-                if process.name() == "git":
+                if process.name() == "git" or process.name().startswith("fy worker"):
                     return False
         return True
 

@@ -17,10 +17,19 @@ from tests.support.repos import git
 def test_every_invariant_holds_after_each_kind_of_kill(ledger, tmp_path):
     with closing(Victims(tmp_path)) as victims:
         storm = Storm(ledger, tmp_path, victims, seed=1, brief=True)
-        for victim in ("handoff", "agent", "window"):
+        for victim in ("handoff", "agent", "window", "supervisor"):
             storm.live_one_run(victim)
     killed = {word for kind in storm.kills for word in kind}
-    assert killed >= {"worker", "agent", "window", "handoff", "merge", "removal", "restore"}
+    assert killed >= {
+        "worker",
+        "agent",
+        "window",
+        "supervisor",
+        "handoff",
+        "merge",
+        "removal",
+        "restore",
+    }
 
 
 def test_a_sandboxed_goal_loses_doubles_and_reorders_no_task_when_its_workers_die(ledger, tmp_path):
@@ -38,7 +47,7 @@ def test_a_fork_that_a_killed_worker_left_half_made_is_deleted(yard):
     wait_for((Path.home() / "started").exists)
     yard.kill_worker(run)
     hook.unlink()
-    folder = yard.folder(yard.resume(run))
+    folder = yard.folder(yard.ended(run))
     assert list(folder.parent.glob("change-*")) == [folder]
     assert len(git(yard.repo, "worktree", "list").splitlines()) == 2
     assert len(git(yard.repo, "branch", "--list", "fork/*").splitlines()) == 1

@@ -25,7 +25,7 @@ def cut_off_update(yard, monkeypatch, *, wrote):
 
     with monkeypatch.context() as patch:
         patch.setattr(updating, "reset_files", stop)
-        run = yard.drive(actions.update_from_target(yard.ledger, run.id, here=True))
+        run = yard.do(actions.update_from_target, run.id)
     assert (run.status, run.detail) == ("unfinished", "Cut off.")
     return run
 

@@ -2,8 +2,8 @@
 
 A moment is a step that changes something outside the process: a child started, a file renamed
 or deleted, an event stored, a commit. Counting those, not seconds, spreads the kills over the
-places where they can do harm, however fast the machine is. Victims are forked from a process
-that has done the imports, as those would otherwise take most of the time.
+places where they can do harm, however fast the machine is. Victims are forked from processes
+that have done the imports: one for commands and windows, and one for the supervisor's workers.
 """
 
 import importlib
@@ -17,11 +17,13 @@ import subprocess
 import sys
 import threading
 import traceback
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
+from tests.support.loaded_parent import ROOT, loaded_parent, serve_callers
+
+FUSES = "FORKYARD_TEST_FUSES"
 STEPS = {"subprocess.Popen", "os.rename", "os.remove", "os.rmdir"}
 
 
@@ -32,6 +34,8 @@ class Fuse:
     after: str = ""  # The kind of event from which moments are counted.
     window: str = ""  # The project of a window that performs the command. It always dies.
     lingers: float = 0  # How long a window lives once the command is done.
+    worker: str = ""  # The kind of worker that takes this fuse. Otherwise the command does.
+    kills: str = "itself"  # Or "supervisor", or "both".
     filler: str = ""  # Instead of dying, write to this file until the disk is full.
 
 
@@ -40,6 +44,7 @@ class Fate:
     status: int
     moments: int  # Known only if it came to its end.
     output: str
+    deaths: list  # Of workers and supervisors: who, and what the worker was doing.
 
     @property
     def killed(self):
@@ -50,7 +55,11 @@ class Victims:
     """One at a time, each with this process's environment."""
 
     def __init__(self, folder):
-        self._output = folder / "output"
+        self._output, self._fuses = folder / "output", folder / "fuses"
+        self._fuses.mkdir()
+        self._exits = ExitStack()
+        socket = self._exits.enter_context(loaded_parent(__name__))
+        self.variables = {"FORKYARD_LOADED_PARENT": socket, FUSES: str(self._fuses)}
         self._parent = subprocess.Popen(
             [sys.executable, "-m", __name__],
             cwd=ROOT,
@@ -59,21 +68,37 @@ class Victims:
             text=True,
         )
 
-    def start(self, arguments, fuse):
-        order = [list(map(str, arguments)), asdict(fuse), dict(os.environ), str(self._output)]
+    def start(self, arguments, *fuses):
+        """Workers take the fuses that are theirs in turn, as one replaces the other."""
+        os.environ.update(self.variables)
+        for number, fuse in enumerate(each for each in fuses if each.worker):
+            (self._fuses / f"{fuse.worker}-{number}").write_text(json.dumps(asdict(fuse)))
+        own = next((each for each in fuses if not each.worker), Fuse())
+        self._counted = "worker" if fuses and fuses[0].worker else "command"
+        order = [list(map(str, arguments)), asdict(own), dict(os.environ), str(self._output)]
         print(json.dumps(order), file=self._parent.stdin, flush=True)
 
     def has_ended(self):
         return bool(select.select([self._parent.stdout], [], [], 0.01)[0])
 
-    def fate(self):
+    def output(self):
+        return self._output.read_text(errors="replace")
+
+    def fate(self, settle=lambda: None):
+        """`settle` waits for the workers, which may outlive the command."""
         status = int(self._parent.stdout.readline())
-        output, _, moments = self._output.read_text(errors="replace").partition("\0")
-        return Fate(status, int(moments or 0), output)
+        settle()
+        notes = {"deaths": [], self._counted: [0]}
+        for file in self._fuses.iterdir():
+            with suppress(FileNotFoundError):
+                notes[file.name] = list(map(json.loads, file.read_text().splitlines()))
+                file.unlink()
+        return Fate(status, max(notes[self._counted], default=0), self.output(), notes["deaths"])
 
     def close(self):
         self._parent.kill()
         self._parent.communicate()
+        self._exits.close()
 
 
 class _Countdown:
@@ -82,7 +107,7 @@ class _Countdown:
 
         from forkyard.ledger import store
 
-        self.passed = 0
+        self.passed, self._doing = 0, "merge" if fuse.worker == "merge" else "start or end"
         self._fuse, self._is_lit, self._count = fuse, not fuse.after, itertools.count(1)
         sys.addaudithook(lambda name, _: name in STEPS and self._step())
         event.listen(Engine, "commit", lambda _: self._step())
@@ -90,6 +115,10 @@ class _Countdown:
 
     def _stored(self, db, event, envelope):
         self._is_lit |= self._fuse.after == event.kind
+        if event.kind in ("run.step", "handoff.requested", "handoff.swapped"):
+            self._doing = {"run.step": getattr(event, "step", ""), "handoff.swapped": "author"}.get(
+                event.kind, "handoff"
+            )
         self._step()
         return self._project(db, event, envelope)
 
@@ -99,7 +128,20 @@ class _Countdown:
             if moment == self._fuse.moment and self._fuse.filler:
                 _fill(self._fuse.filler)
             elif moment == self._fuse.moment:
-                _die_in(self._fuse.delay)
+                _after(self._fuse.delay, self._kill)
+
+    def _kill(self):
+        from forkyard.system.supervision import read_card
+
+        fuse = self._fuse
+        if fuse.kills != "itself":
+            with suppress(KeyError, ProcessLookupError):
+                os.kill(read_card()["pid"], signal.SIGKILL)
+                _note("deaths", ["supervisor", self._doing])
+        if fuse.kills != "supervisor":
+            if fuse.worker:
+                _note("deaths", ["worker", self._doing])
+            _die()
 
 
 def _fill(path):
@@ -108,10 +150,17 @@ def _fill(path):
             file.write(bytes(2**20))
 
 
-def _die_in(seconds):
-    if not seconds:
-        os.kill(os.getpid(), signal.SIGKILL)
-    threading.Timer(seconds, _die_in, [0]).start()
+def _after(seconds, action):
+    threading.Timer(seconds, action).start() if seconds else action()
+
+
+def _die():
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def _note(name, value):
+    with Path(os.environ[FUSES], name).open("a") as file:
+        print(json.dumps(value), file=file)
 
 
 def _command(arguments, fuse):
@@ -122,8 +171,21 @@ def _command(arguments, fuse):
     try:
         main()
     except SystemExit as end:
-        print(f"\0{countdown.passed}", end="", flush=True)
+        sys.stdout.flush()
+        _note("worker" if fuse.worker else "command", countdown.passed)
         return int(end.code or 0)
+
+
+def _worker():
+    """Anything that the supervisor or an agent starts."""
+    from forkyard.cli.main import main
+
+    is_worker = sys.argv[1] == "worker" and FUSES in os.environ
+    for file in sorted(Path(os.environ[FUSES]).glob(f"{sys.argv[2]}-*")) if is_worker else ():
+        fuse = Fuse(**json.loads(file.read_text()))
+        file.unlink()
+        sys.exit(_command(sys.argv[1:], fuse))
+    main()
 
 
 def _in_a_window(arguments, fuse):
@@ -145,7 +207,7 @@ def _in_a_window(arguments, fuse):
 
     def act():
         _command(arguments, fuse)
-        _die_in(fuse.lingers)
+        _after(fuse.lingers, _die)
 
     until(lambda: startup.context).act("Working", act)
     return app.exec()
@@ -171,7 +233,7 @@ def _load_everything():
     from forkyard.ledger.events import Record
 
     names = [module.name for module in pkgutil.iter_modules(cli.__path__, "forkyard.cli.")]
-    for name in (*names, "forkyard.backends.acp.client", "forkyard.ui.window"):
+    for name in (*names, "forkyard.ui.window"):
         importlib.import_module(name)
     models = [Record]
     for model in models:
@@ -179,7 +241,9 @@ def _load_everything():
         models += model.__subclasses__()
 
 
-if __name__ == "__main__":
+if __name__ == "__main__" and sys.argv[1:]:
+    serve_callers(_worker)
+elif __name__ == "__main__":
     _load_everything()
     for line in sys.stdin:
         if not (victim := os.fork()):

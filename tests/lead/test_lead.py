@@ -32,7 +32,7 @@ LAST_LINE = rule(r"(?P<line>[^\n]+)$", {"say": "Heard: {{line}}"})
 def calls(monkeypatch):
     """The workers that would have been started. The test is the worker instead."""
     calls = []
-    monkeypatch.setattr(seat, "start_detached", lambda *arguments: calls.append(arguments))
+    monkeypatch.setattr("forkyard.system.supervision.lend_environment", calls.append)
     return calls
 
 
@@ -57,7 +57,7 @@ def converse(yard, text):
 
 
 def state_of(bench):
-    return bench.read(seat.lead_state, bench.seat, bench.ledger.clock())
+    return bench.read(seat.lead_state, bench.seat)
 
 
 def test_the_worker_exits_when_idle_and_the_next_prompt_resumes_the_session(yard, calls):
@@ -120,22 +120,22 @@ def test_a_bad_message_is_refused_before_anything_starts(yard, calls, text, file
     assert not calls
 
 
-def test_the_command_survives_a_killed_worker(yard):
+def test_a_killed_worker_is_replaced_and_the_command_gets_its_answer(yard):
     lead_with(yard, rule("one$", {"sleep": 600}))
-    options = {"cwd": yard.repo, "stderr": subprocess.PIPE, "text": True}
+    options = {"cwd": yard.repo, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([*FORKYARD, "lead", "one"], **options) as asking:
         wait_for(lambda: has_lead(yard))  # Or the bench would open the seat, with its own backend.
         bench = bench_of(yard)
         wait_for(lambda: bench.events(events.PromptsSent))
+        lead_with(yard)
         [held] = bench.events(events.SeatHeld)
-        worker = process_named(held.holder)
-        worker.kill()
-        assert "Your message is kept" in asking.stderr.read()
-    assert asking.returncode == 1 and not is_running(worker)
+        (worker := process_named(held.holder)).kill()
+        assert "Heard:" in asking.stdout.read()
+    assert asking.returncode == 0 and not is_running(worker)
     done = forkyard("lead", "-", stdin="two", cwd=yard.repo)
     assert done.stdout == "Heard: two\n"
     said = [each["text"] for each in forkyard_json("lead", "-C", yard.repo)]
-    assert said == ["one", "two", "Heard: two", ""]
+    assert list(filter(None, said)) == ["one", "Heard: one", "two", "Heard: two"]
 
 
 @pytest.mark.parametrize("backend", ["claude", "codex"])

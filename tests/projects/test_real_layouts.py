@@ -58,7 +58,7 @@ def test_submodules_come_from_the_users_objects_and_follow_an_update(yard, ledge
     run = do("touch 1", checks=["test -e lib/lib.txt"])
     commit_files(repo / "lib", {"newer.txt": ""})
     commit_files(repo, {})
-    run = yard.drive(actions.update_from_target(ledger, run.id, here=True))
+    run = yard.do(actions.update_from_target, run.id)
     folder = yard.folder(run)
     assert (run.status, run.files) == ("approved", 1) and (folder / "lib/newer.txt").exists()
     assert git(folder / "lib", "remote", "get-url", "origin") == str(repo.parent / "library")

@@ -34,7 +34,7 @@ def test_an_agent_commits_and_stashes_and_reaches_nothing_of_the_users(yard, box
 def test_git_inside_follows_an_update_from_the_target(yard, boxed, ledger):
     run = boxed("echo 1 >one")
     commit_files(yard.repo, {"newer": ""})
-    run = yard.drive(actions.update_from_target(ledger, run.id, here=True))
+    run = yard.do(actions.update_from_target, run.id)
     run = yard.reply(run, "do: git status --porcelain :end")
     assert (yard.folder(run) / "out.txt").read_text() == "end\n?? one\n?? out.txt\nend\n"
 

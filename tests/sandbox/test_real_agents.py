@@ -53,7 +53,7 @@ def test_from_prompt_to_merge_with_a_reply_a_handoff_and_a_cancel(name, model, y
     actions.cancel(yard.ledger, run.id)
     assert yard.ended(run).status == "cancelled" and not sleepers(yard.folder(run))
     assert session() != first
-    merge(yard.ledger, yard.drive(actions.include_edits(yard.ledger, run.id, here=True)).id)
+    merge(yard.ledger, yard.do(actions.include_edits, run.id).id)
     assert (yard.repo / "one").read_text() == "1\n" and (yard.repo / "two").exists()
     assert not git(yard.repo, "status", "--porcelain") and not all_asks(yard.ledger)
 

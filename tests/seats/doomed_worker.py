@@ -53,7 +53,7 @@ def main(run_id, kind, when):
     Transaction.append, Ledger.write = watched_append, watched_write
     ScriptedSession.take_turn = listening_turn
     leave_out_mcp()
-    work_on(Ledger(), run_id, foreground=True)
+    work_on(Ledger(), run_id)
 
 
 if __name__ == "__main__":

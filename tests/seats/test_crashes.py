@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 
 from forkyard.backends.scripted.backend import ScriptedSession
-from forkyard.runs.commands import actions
 from forkyard.seats.history import past
 from forkyard.seats.turns.delivery import MAYBE_REPEATED
 from forkyard.usage.events import UsageRecorded
@@ -26,7 +25,7 @@ def kill_and_resume(yard, kind, when, **asked):
     environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
     worker = subprocess.run(command, cwd=yard.repo.parent, env=environment)
     assert worker.returncode != 0 and yard.now(run).status == "running"
-    run = yard.drive(actions.resume(yard.ledger, run.id, here=True))
+    run = yard.drive(run)
     assert run.status == "approved", run.detail
     return Bench.of_run(yard, run)
 

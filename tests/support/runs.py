@@ -1,8 +1,12 @@
 """Runs through the real pipeline, with this process as their worker."""
 
+import time
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from unittest import mock
 
 from forkyard.forks.records import get_fork
+from forkyard.presence.tick import tick
 from forkyard.runs.commands import actions
 from forkyard.runs.history import history_of
 from forkyard.runs.records import get_run
@@ -10,7 +14,7 @@ from forkyard.runs.start.request import Request, checks_from
 from forkyard.runs.worker.process import work_on
 from forkyard.settings.files import edit_file
 from forkyard.settings.toml_text import user_file
-from forkyard.system import locks
+from forkyard.system import locks, supervision
 from tests.support.commands import process_named, wait_for
 from tests.support.scripted import rule, scripted_backend, verdict
 
@@ -18,11 +22,25 @@ EDIT = {"write": "a.txt", "content": "changed\n"}
 DONE = {"say": "Done."}
 
 
+@contextmanager
+def reserving(reserved):
+    """This process takes the worker's lock for what it asks for, and tells no supervisor."""
+
+    def reserve(subjects):
+        for subject in subjects - reserved.keys():
+            reserved[subject] = locks.named_lock(supervision.worker_lock("run", subject))
+            reserved[subject].acquire(timeout=30)
+
+    with mock.patch.object(supervision, "lend_environment", reserve):
+        yield
+
+
 class Yard:
     """One project, with scripted backends: "writer" edits a.txt, and "judge" approves."""
 
     def __init__(self, ledger, project):
         self.ledger, self.project, self.repo = ledger, project, project.path
+        self._reserved = {}
         self.author(rule("", EDIT, DONE))
         self.reviewer(verdict())
         # Many stand-in agents and checks report through files outside their fork.
@@ -38,23 +56,38 @@ class Yard:
         edit_file(user_file(), {(key,): value for key, value in values.items()})
 
     def start(self, prompt="Change a", *, here=False, checks=None, **asked):
-        """Queue a run for a detached worker."""
+        """Queue a run for a worker of the supervisor's, or with `here` for `drive`."""
         if checks and isinstance(checks[0], str):
             checks = checks_from(checks)
-        request = Request(prompt, checks=checks, **asked)
-        return actions.start_run(self.ledger, self.project, request, here=here)
+        with reserving(self._reserved) if here else nullcontext():
+            return actions.start_run(
+                self.ledger, self.project, Request(prompt, checks=checks, **asked)
+            )
 
     def run(self, prompt="Change a", **asked):
         return self.drive(self.start(prompt, here=True, **asked))
 
     def reply(self, run, text):
-        return self.drive(actions.reply(self.ledger, run.id, text, here=True))
+        return self.do(actions.reply, run.id, text)
 
     def resume(self, run):
-        return self.drive(actions.resume(self.ledger, run.id, here=True))
+        return self.do(actions.resume, run.id)
+
+    def do(self, action, *arguments):
+        """Perform an action that queues a run, and be that run's worker."""
+        with reserving(self._reserved):
+            run = action(self.ledger, *arguments)
+        return self.drive(run)
 
     def drive(self, run):
-        work_on(self.ledger, run.id, foreground=True)
+        while self.now(run).is_active:
+            if run.id in self._reserved:
+                work_on(self.ledger, run.id)
+            if self.now(run).is_active:
+                time.sleep(0.1)
+        if lock := self._reserved.pop(run.id, None):
+            lock.release()
+        tick(self.ledger)
         return self.now(run)
 
     def now(self, run):
@@ -68,7 +101,7 @@ class Yard:
         return self.until(run, lambda found: not found.is_active)
 
     def kill_worker(self, run):
-        """Kill the detached worker that `start` started."""
+        """Kill the run's worker. The supervisor starts another."""
         name = self.now(run).worker
         process_named(name).kill()
         wait_for(lambda: not locks.is_alive(name))

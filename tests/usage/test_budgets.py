@@ -82,7 +82,7 @@ def test_a_goal_starts_no_more_tasks_until_the_price_is_given(yard):
 
 @pytest.mark.parametrize("of_goal", [True, False])
 def test_a_lead_with_no_price_stops_and_says_why(yard, ledger, of_goal, monkeypatch):
-    monkeypatch.setattr(seat, "start_detached", lambda *_: None)
+    monkeypatch.setattr("forkyard.system.supervision.lend_environment", lambda _: None)
     yard.author(rule("", {"read": "a.txt"}, {"sleep": 600}))
     if of_goal:
         goal = split_into_tasks(ledger, yard.project, Request("Build", budget_usd=1))

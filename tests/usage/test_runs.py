@@ -75,7 +75,7 @@ def test_a_budget_stops_a_run_mid_turn_and_keeps_its_work(yard, ledger):
     with pytest.raises(ForkyardError, match="has cost"):
         yard.resume(run)
     yard.author(rule("", DONE))
-    assert yard.drive(actions.resume(ledger, run.id, 5, here=True)).status == "approved"
+    assert yard.do(actions.resume, run.id, 5).status == "approved"
 
 
 def test_a_daily_budget_holds_the_queue_until_the_next_day(yard, ledger):

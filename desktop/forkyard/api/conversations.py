@@ -96,8 +96,8 @@ def of_run(db: Connection, run_id: str) -> RunSeats:
 
 
 @request
-def lead(db: Connection, seat_id: str, now: float) -> Lead:
+def lead(db: Connection, seat_id: str) -> Lead:
     if not (seat := find_seat(db, seat_id)):
         return Lead()
     asks = [ask for ask in open_asks(db) if ask.agent == seat.agent]
-    return Lead(seat, lead_state(db, seat, now), is_paused(db, seat.agent), asks)
+    return Lead(seat, lead_state(db, seat), is_paused(db, seat.agent), asks)

@@ -67,7 +67,7 @@ def snapshot(ledger: Ledger, goal_id: str, seen: int | None) -> GoalSnapshot:
             goal_cost(db, goal, usable_settings()),
             updates_since(db, goal, goal.seen_seq if seen is None else seen),
             seat_id,
-            planning_state(db, goal, ledger.clock()),
+            planning_state(db, goal),
             [
                 ask
                 for ask in open_asks(db)

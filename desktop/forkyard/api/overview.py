@@ -29,12 +29,13 @@ from forkyard.runs.merging.events import MergeLeft
 from forkyard.runs.merging.holds import unmergeable
 from forkyard.runs.publish.conflicts import conflicts_by_title, find_conflicts
 from forkyard.runs.queue.dispatch import holds
-from forkyard.runs.queue.recovery import keep_up
 from forkyard.runs.records import Run, get_run, runs_with_status
 from forkyard.runs.reports.inbox import Section, ready_runs, section_of, waiting_runs
 from forkyard.runs.status import ACTIVE, RunStatus
 from forkyard.runs.tables import merge_queue
 from forkyard.settings.files import usable_settings
+from forkyard.system import supervision
+from forkyard.system.errors import ForkyardError
 from forkyard.system.text import first_line
 from forkyard.usage import quota
 from forkyard.usage.amounts import Cost
@@ -183,8 +184,10 @@ facts = request(read_facts)
 
 @request
 def keep_going(ledger: Ledger) -> None:
+    """Tick presence, replace a supervisor that died, and raise what the supervisor cannot do."""
     tick(ledger)
-    keep_up(ledger)
+    if problems := supervision.check_on():
+        raise ForkyardError("\n".join(problems))
 
 
 quotas = request(quota.quotas)

@@ -29,7 +29,6 @@ from forkyard.presence.subjects import ledger_filter
 from forkyard.presence.texts import revealed
 from forkyard.presence.tick import tick
 from forkyard.projects.opening import open_project
-from forkyard.runs.queue.dispatch import dispatch
 from forkyard.runs.records import get_run
 from forkyard.system.errors import BadInputError, ForkyardError
 from forkyard.system.text import duration, first_line, iso_time, plural
@@ -163,8 +162,6 @@ def continue_command(who: str | None, everyone: bool) -> None:
         for agent in _chosen(ledger, who, everyone):
             unpause(ledger, agent)
             say(f"{agent or 'Every agent'} may go on.")
-        if everyone:
-            dispatch(ledger)
 
 
 def _chosen(ledger: Ledger, who: str | None, everyone: bool) -> list[str | None]:

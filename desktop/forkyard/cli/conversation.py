@@ -15,6 +15,8 @@ from forkyard.seats.events import TurnFinished
 from forkyard.seats.prompts import naming_attachments, pending_states
 from forkyard.seats.records import get_seat
 from forkyard.seats.turns.poller import POLL_SECONDS
+from forkyard.system.errors import ForkyardError
+from forkyard.system.supervision import Watch
 from forkyard.system.text import first_line, iso_time
 
 _STOPPED = "The lead was stopped before it answered."
@@ -61,14 +63,14 @@ def _follow(
     ledger: Ledger, seat_id: str, prompt: int, quiet: bool
 ) -> tuple[TurnFinished | None, bool]:
     """The last turn that ended, and whether the prompt is still pending."""
-    progress, after, last = Progress(), prompt, None
+    progress, after, last, watch = Progress(), prompt, None, Watch()
     with ledger.read() as db:
         asker = Asker(ledger, [], agent=get_seat(db, seat_id).agent)
     while True:
         with ledger.read() as db:
             found = read_events(db, after=after, subjects=[seat_id])
             is_pending = prompt in pending_states(db, seat_id)
-            state = lead_state(db, get_seat(db, seat_id), ledger.clock())
+            state = lead_state(db, get_seat(db, seat_id))
         for stored in found:
             after = stored.envelope.seq
             for line in progress.lines(stored):
@@ -78,6 +80,8 @@ def _follow(
                 last = event
         if not is_pending or (state == "stalled" and not found):
             return last, is_pending
+        if state == "starting" and (problems := watch.problems([seat_id])):
+            raise ForkyardError(" ".join(problems))
         asker.announce()
         time.sleep(POLL_SECONDS)
 

@@ -17,7 +17,7 @@ def demo_in_terminal(as_json: bool) -> NoReturn:
     project = demo.prepare()
     ledger = Ledger()
     after = ledger.last_seq()
-    run = wait_for_outcome(ledger, demo.start(ledger, project, here=True), after)
+    run = wait_for_outcome(ledger, demo.start(ledger, project), after)
     with ledger.read() as db:
         goal = list_goals(db)[0]
     if run.status in DONE:

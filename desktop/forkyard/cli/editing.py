@@ -24,7 +24,6 @@ from forkyard.forks.remove.cleanup import DAY
 from forkyard.ledger.store import Ledger
 from forkyard.projects.opening import open_project
 from forkyard.runs.commands import table
-from forkyard.runs.queue.recovery import keep_up
 from forkyard.runs.upkeep.pruning import delete_runs, old_runs
 from forkyard.system.text import first_line, plural
 
@@ -41,11 +40,11 @@ def discard_command(run_id: str, paths: Sequence[str], detach: bool, as_json: bo
 
     Each PATH is from the repository's top, as the diff shows it.
     """
-    keep_up(ledger := Ledger())
+    ledger = Ledger()
     after = ledger.last_seq()
     named = [posixpath.normpath(Path(path).as_posix()) for path in paths]
     table.DISCARD.perform(ledger, run_id, named)
-    run = table.INCLUDE_EDITS.perform(ledger, run_id, here=not detach)
+    run = table.INCLUDE_EDITS.perform(ledger, run_id)
     wait_and_exit(ledger, run, after, detach, as_json)
 
 
@@ -73,7 +72,7 @@ def rename_command(run_id: str, title: str) -> None:
 @json_option
 def prune_command(repo: Path | None, everywhere: bool, days: int, yes: bool, as_json: bool) -> None:
     """Delete old runs for good, with their refs, snapshots and logs. Their usage stays."""
-    keep_up(ledger := Ledger())
+    ledger = Ledger()
     project_id = None if everywhere else open_project(ledger, repo or Path.cwd()).id
     with ledger.read() as db:
         found = old_runs(db, project_id, ledger.clock() - days * DAY)

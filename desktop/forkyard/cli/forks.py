@@ -48,7 +48,6 @@ from forkyard.runs.publish.branches import delete_branches, merged_branches
 from forkyard.runs.publish.conflicts import find_conflicts
 from forkyard.runs.publish.merge_back import gate_fork
 from forkyard.runs.status import MERGEABLE, RunStatus
-from forkyard.seats.host_requests import HostRequests
 from forkyard.system.errors import BadInputError, ForkyardError
 from forkyard.system.text import byte_size, iso_time, listing, plural
 
@@ -218,7 +217,7 @@ def merge_command(
     ledger, fork = _find(fork_id)
     ready_project(ledger, fork.source, trust)
     after = ledger.last_seq()
-    run = gate_fork(ledger, fork, reviewer, here=True)
+    run = gate_fork(ledger, fork, reviewer)
     if run.is_active:
         run = wait_for_outcome(ledger, run, after)
     if run.status in MERGEABLE:
@@ -360,14 +359,6 @@ def shell_command(fork_id: str) -> None:
         )
         status = host.interact(host.shell(_SHELL), cwd=fork.path, env={}, stop=bool)
     sys.exit(status)
-
-
-@forks_command.command("keep-dev-server", hidden=True)
-@_fork_argument
-def keep_dev_server_command(fork_id: str) -> None:
-    ledger, fork = _find(fork_id)
-    referee = HostRequests(ledger, fork.project_id, f"{fork.id}-dev", None, None)
-    sys.exit(0 if dev_server.keep(ledger, fork, referee) else 1)
 
 
 def _find(fork_id: str) -> tuple[Ledger, Fork]:

@@ -34,12 +34,12 @@ from forkyard.runs.goals.records import get_goal, goal_cost, list_goals
 from forkyard.runs.goals.rules import GoalStatus, Progress
 from forkyard.runs.goals.task_lists import as_toml, read_tasks, tasks_in
 from forkyard.runs.goals.updates import updates_since
-from forkyard.runs.queue.recovery import keep_up
 from forkyard.seats.events import TurnFinished
 from forkyard.seats.history import past
 from forkyard.settings.files import usable_settings
 from forkyard.system import terminal
 from forkyard.system.errors import BadInputError
+from forkyard.system.supervision import Watch
 from forkyard.system.text import first_line
 
 commands = click.Group()
@@ -94,7 +94,7 @@ def create_command(
 @json_option
 def list_command(repo: Path | None, as_json: bool) -> None:
     """List the goals, newest first."""
-    keep_up(ledger := Ledger())
+    ledger = Ledger()
     project_id = open_project(ledger, repo).id if repo else None
     with ledger.read() as db:
         open_goals = list_goals(db, project_id, ["agreed", "paused"])
@@ -119,7 +119,6 @@ def list_command(repo: Path | None, as_json: bool) -> None:
 def show_command(goal_id: str, as_json: bool) -> None:
     """Show a goal's tasks, cost and next step."""
     follow_branch(ledger := Ledger(), goal_id)
-    keep_up(ledger)
     _print(ledger, goal_id, as_json)
 
 
@@ -209,7 +208,6 @@ def merge_command(
 ) -> None:
     """Merge an approved goal, as one commit for each task."""
     follow_branch(ledger := Ledger(), goal_id)
-    keep_up(ledger)
     whole = actions.reviewed_whole(_read(ledger, goal_id))
     table.MERGE.perform(ledger, whole.id, target, None, ignore_edits, slow_steps(), fix=fix)
     _print(ledger, goal_id, as_json)
@@ -236,10 +234,13 @@ def wait_for_goal(ledger: Ledger, goal_id: str, after: int | None = None) -> Pro
     seq, goal = ledger.last_seq() if after is None else after, _read(ledger, goal_id).goal
     run_ids: list[str] = []
     asker = Asker(ledger, run_ids, f"lead-{goal.id}")
+    watch, shown = Watch(), set[str]()
     while True:
-        keep_up(ledger)
+        for problem in set(watch.problems([goal.id])) - shown:
+            shown.add(problem)
+            say(problem, err=True)
         with ledger.read() as db:
-            is_planning = planning_state(db, goal, ledger.clock()) in ("starting", "working")
+            is_planning = planning_state(db, goal) in ("starting", "working")
             progress = progress_of(db, get_goal(db, goal.id))
             updates = updates_since(db, goal, seq)
         for update in updates:

@@ -10,7 +10,8 @@ NAMES = (
     "doctor",
     "projects",
     *("run", "race", "resume", "reply"),
-    *("worker", "shared-worker", "merge-worker", "spare-worker", "sandboxed-filter"),
+    *("worker", "sandboxed-filter"),
+    "serve",
     "goals",
     *("take-over", "adopt"),
     *("discard", "rename", "prune"),
@@ -19,7 +20,7 @@ NAMES = (
     "forks",
     *("agents", "answer", "pause", "continue", "rules", "ledger"),
     "mcp",
-    *("handoffs", "handoff", "lead", "lead-worker", "conversation"),
+    *("handoffs", "handoff", "lead", "conversation"),
     *("usage", "import"),
     "quota",
 )
@@ -36,7 +37,9 @@ def commands_beside(name: str) -> "click.Group":
             from forkyard.cli.projects import commands
         case "run" | "race" | "resume" | "reply":
             from forkyard.cli.start import commands
-        case "worker" | "shared-worker" | "merge-worker" | "spare-worker" | "sandboxed-filter":
+        case "serve":
+            from forkyard.cli.serve import commands
+        case "worker" | "sandboxed-filter":
             from forkyard.cli.worker import commands
         case "goals":
             from forkyard.cli.goals import commands
@@ -54,7 +57,7 @@ def commands_beside(name: str) -> "click.Group":
             from forkyard.cli.agents import commands
         case "mcp":
             from forkyard.cli.mcp import commands
-        case "handoffs" | "handoff" | "lead" | "lead-worker" | "conversation":
+        case "handoffs" | "handoff" | "lead" | "conversation":
             from forkyard.cli.seats import commands
         case "usage" | "import":
             from forkyard.cli.usage import commands

@@ -10,9 +10,11 @@ import click
 
 from forkyard import __version__
 from forkyard.cli.loaders import NAMES, commands_beside
-from forkyard.system import folders
+from forkyard.system import folders, supervision
 from forkyard.system.errors import ForkyardError, explain
 from forkyard.system.text import printable
+
+_START_WORK = ("run", "race", "resume", "reply", "merge", "update", "include-edits", "adopt")
 
 
 class Commands(click.Group):
@@ -29,6 +31,15 @@ class Commands(click.Group):
         finally:
             gc.freeze()
             gc.enable()
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] in _START_WORK and {"-h", "--help"}.isdisjoint(args):
+            supervision.start_soon()  # It loads while the command does.
+        elif args[0] not in ("serve", "worker", "sandboxed-filter", "doctor", "demo"):
+            supervision.revive()
+        return super().resolve_command(ctx, args)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if not args or _names_a_folder(args[0]):

@@ -24,7 +24,6 @@ from forkyard.runs.commands import table
 from forkyard.runs.merging.entries import MergeOptions
 from forkyard.runs.merging.holds import users_files
 from forkyard.runs.merging.requests import enqueue_all, ready_to_merge, require_merged
-from forkyard.runs.queue.recovery import keep_up
 from forkyard.runs.records import Run, get_run
 from forkyard.runs.reports.run_json import run_json
 from forkyard.runs.status import RunStatus
@@ -64,7 +63,6 @@ def merge_command(
     if asked["message"] is not None and not is_one:
         raise click.UsageError("--message takes one run.")
     ledger = Ledger()
-    keep_up(ledger)
     skipped: dict[Run, str] = {}
     with ledger.read() as db:
         named = list(dict.fromkeys(get_run(db, run_id) for run_id in run_ids))
@@ -75,7 +73,7 @@ def merge_command(
         return
     if everything:
         named, skipped = ready_to_merge(ledger, open_project(ledger, repo or Path.cwd()))
-    options = MergeOptions(**asked, automatic=everything, waits=not detach)
+    options = MergeOptions(**asked, automatic=everything)
     after = ledger.last_seq()
     queued, problems = enqueue_all(ledger, [run.id for run in named], options)
     for run, why in skipped.items():
@@ -142,7 +140,7 @@ def update_command(run_id: str, target: str | None, detach: bool, as_json: bool)
     """Bring the target into a run's fork, give conflicts to its author, and rerun the gate."""
     ledger = Ledger()
     after = ledger.last_seq()
-    run = table.UPDATE.perform(ledger, run_id, target, here=not detach)
+    run = table.UPDATE.perform(ledger, run_id, target)
     wait_and_exit(ledger, run, after, detach, as_json)
 
 
@@ -154,7 +152,7 @@ def include_edits_command(run_id: str, detach: bool, as_json: bool) -> None:
     """Add what you edited in a run's fork to its change, and rerun the gate."""
     ledger = Ledger()
     after = ledger.last_seq()
-    run = table.INCLUDE_EDITS.perform(ledger, run_id, here=not detach)
+    run = table.INCLUDE_EDITS.perform(ledger, run_id)
     wait_and_exit(ledger, run, after, detach, as_json)
 
 

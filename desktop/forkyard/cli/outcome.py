@@ -1,8 +1,10 @@
 """Waits for a run in the terminal, and prints where it stands."""
 
+import math
 import sys
+import time
 from collections.abc import Sequence
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from typing import NoReturn
 
 from forkyard.cli.common import print_json, say, slow_steps
@@ -12,6 +14,7 @@ from forkyard.forks.records import get_fork
 from forkyard.forks.sandbox.setup_hosts import unlisted_hosts
 from forkyard.ledger.store import Ledger
 from forkyard.runs.commands import table
+from forkyard.runs.commands.actions import cancel_all
 from forkyard.runs.commands.rules import Situation
 from forkyard.runs.history import history_of
 from forkyard.runs.merging.holds import unmergeable
@@ -21,9 +24,9 @@ from forkyard.runs.records import Run, get_run
 from forkyard.runs.reports.run_json import run_json
 from forkyard.runs.status import COMMITTED, RunStatus
 from forkyard.runs.wording import summary
-from forkyard.runs.worker.process import work_on
 from forkyard.settings.files import usable_settings
 from forkyard.system.errors import ForkyardError
+from forkyard.system.supervision import Watch
 from forkyard.system.text import listing
 from forkyard.usage.amounts import exact_count
 from forkyard.usage.totals import models_of, run_cost, run_usage
@@ -41,15 +44,34 @@ def wait_and_exit(ledger: Ledger, run: Run, after: int, detach: bool, as_json: b
 
 
 def wait_for_outcome(ledger: Ledger, run: Run, after: int) -> Run:
-    """Be the run's worker, or follow the one that it has. Ctrl+C cancels it."""
-    with following(ledger, [run], after):
+    return wait_for_outcomes(ledger, [run], after)[0]
+
+
+def wait_for_outcomes(ledger: Ledger, runs: Sequence[Run], after: int) -> list[Run]:
+    """Follow the runs until they end. Ctrl+C cancels them, and a second one stops waiting."""
+    with following(ledger, runs, after):
         try:
-            work_on(ledger, run.id, foreground=True)
+            return wait_until_ended(ledger, runs)
         except KeyboardInterrupt:
-            with suppress(ForkyardError):
-                table.CANCEL.perform(ledger, run.id)
+            cancel_all(ledger, _as_now(ledger, runs))
+            return wait_until_ended(ledger, runs)
+
+
+def wait_until_ended(ledger: Ledger, runs: Sequence[Run], seconds: float = math.inf) -> list[Run]:
+    deadline, watch, shown = time.monotonic() + seconds, Watch(), set[str]()
+    runs = _as_now(ledger, runs)
+    while (active := [run.id for run in runs if run.is_active]) and time.monotonic() < deadline:
+        time.sleep(0.03 if len(active) == 1 else 0.2)
+        for problem in set(watch.problems(active if seconds == math.inf else ())) - shown:
+            shown.add(problem)
+            say(problem, err=True)
+        runs = _as_now(ledger, runs)
+    return runs
+
+
+def _as_now(ledger: Ledger, runs: Sequence[Run]) -> list[Run]:
     with ledger.read() as db:
-        return get_run(db, run.id)
+        return [get_run(db, run.id) for run in runs]
 
 
 def wait_in_terminal(

@@ -2,14 +2,13 @@
 
 import sys
 import tempfile
-import time
 from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
 from forkyard.cli.common import json_option, only_repo_option, print_json, say
-from forkyard.cli.outcome import print_run
+from forkyard.cli.outcome import print_run, wait_until_ended
 from forkyard.cli.tables import print_table
 from forkyard.hosts.git import PLAIN_DIFF, Git
 from forkyard.ledger.store import Ledger
@@ -18,12 +17,11 @@ from forkyard.projects.registry import list_projects
 from forkyard.runs.changes import Change, change_of, count_lines
 from forkyard.runs.commands import table
 from forkyard.runs.commands.actions import cancel_all
+from forkyard.runs.goals.actions import cancel_everything
 from forkyard.runs.goals.branch import follow_branches
-from forkyard.runs.queue.cancellation import wake_worker
-from forkyard.runs.queue.recovery import keep_up, recover
-from forkyard.runs.records import get_run, list_runs, runs_with_status
+from forkyard.runs.records import Run, get_run, list_runs
 from forkyard.runs.reports.run_json import run_json
-from forkyard.runs.status import ACTIVE, RESUMABLE
+from forkyard.runs.status import RESUMABLE
 from forkyard.runs.wording import summary
 from forkyard.system import folders
 from forkyard.system.errors import ForkyardError
@@ -36,13 +34,6 @@ _COLOURS = {b"+": "green", b"-": "red", b"@": "cyan"}
 run_argument = click.argument("run_id", metavar="ID")
 
 
-def _current_ledger() -> Ledger:
-    """With dead workers noticed first, so that no run is shown as running when it is not."""
-    ledger = Ledger()
-    keep_up(ledger)
-    return ledger
-
-
 @commands.command("runs")
 @only_repo_option
 @click.option("--search", default="", help="Words in the prompt, id or author, or a status.")
@@ -50,7 +41,7 @@ def _current_ledger() -> Ledger:
 @json_option
 def runs_command(repo: Path | None, search: str, limit: int | None, as_json: bool) -> None:
     """List the runs of every project, newest first."""
-    ledger = _current_ledger()
+    ledger = Ledger()
     project_id = open_project(ledger, repo).id if repo else None
     with ledger.read() as db:
         runs = list_runs(db, project_id, search=search, limit=limit)
@@ -77,7 +68,7 @@ def runs_command(repo: Path | None, search: str, limit: int | None, as_json: boo
 @json_option
 def show_command(run_id: str, as_json: bool) -> None:
     """Show a run's status, checks, findings and usage."""
-    follow_branches(ledger := _current_ledger(), run_id)
+    follow_branches(ledger := Ledger(), run_id)
     print_run(ledger, run_id, as_json)
 
 
@@ -86,7 +77,7 @@ def show_command(run_id: str, as_json: bool) -> None:
 @json_option
 def diff_command(run_id: str, as_json: bool) -> None:
     """Print a run's change as a patch."""
-    ledger = _current_ledger()
+    ledger = Ledger()
     with ledger.read() as db:
         run = get_run(db, run_id)
     change = change_of(ledger, run.id)
@@ -105,7 +96,7 @@ def diff_command(run_id: str, as_json: bool) -> None:
 
 @commands.command("cancel")
 @click.argument("run_ids", metavar="ID...", nargs=-1)
-@click.option("--all", "everything", is_flag=True, help="Every active run, or those of -C REPO.")
+@click.option("--all", "everything", is_flag=True, help="Every active run and running goal.")
 @only_repo_option
 @json_option
 def cancel_command(
@@ -118,20 +109,18 @@ def cancel_command(
     project_id = open_project(ledger, repo).id if repo else None
     with ledger.read() as db:
         runs = list(dict.fromkeys(get_run(db, run_id) for run_id in run_ids))
-        runs = runs or [
-            r for r in runs_with_status(db, ACTIVE) if project_id in (None, r.project_id)
-        ]
-    refused = {} if is_one else cancel_all(ledger, runs)
-    if is_one:
+    refused: dict[Run, str] = {}
+    if everything:
+        runs, goals = cancel_everything(ledger, project_id)
+        for goal in goals:
+            say(
+                f"Cancelled the goal {goal.id}. To go on: forkyard goals resume {goal.id}", err=True
+            )
+    elif is_one:
         table.CANCEL.perform(ledger, runs[0].id)
-    deadline = time.monotonic() + _CANCEL_WAIT_SECONDS
-    while any(run.is_active for run in runs) and time.monotonic() < deadline:
-        time.sleep(0.05)
-        for worker in {run.worker for run in runs}:
-            wake_worker(worker)
-        recover(ledger)
-        with ledger.read() as db:
-            runs = [get_run(db, run.id) if run.is_active else run for run in runs]
+    else:
+        refused = cancel_all(ledger, runs)
+    runs = wait_until_ended(ledger, runs, _CANCEL_WAIT_SECONDS)
     if is_one:
         print_run(ledger, runs[0].id, as_json)
     elif as_json:
@@ -142,7 +131,7 @@ def cancel_command(
         print_table(("Run", "Status"), rows, "No run is active.")
     if any(run.is_active for run in runs):
         raise ForkyardError("The run has not stopped yet. It is still asked to.")
-    if refused and not everything:
+    if refused:
         raise ForkyardError("\n".join(f"{run.name}: {why}" for run, why in refused.items()))
 
 
@@ -180,7 +169,7 @@ def reject_command(run_id: str, reason: str, as_json: bool) -> None:
 @click.option("--undo", is_flag=True, help="Bring it back.")
 def archive_command(run_id: str, undo: bool) -> None:
     """Take a run out of the window's list. Nothing is deleted."""
-    table.ARCHIVE.perform(_current_ledger(), run_id, archived=not undo)
+    table.ARCHIVE.perform(Ledger(), run_id, archived=not undo)
     say("Brought back." if undo else "Archived.")
 
 

@@ -19,7 +19,7 @@ from forkyard.cli.conversation import print_conversation, wait_for_lead
 from forkyard.cli.outcome import wait_and_exit
 from forkyard.cli.start import attach_option, text_argument
 from forkyard.cli.tables import print_table
-from forkyard.lead.actions import ask_lead, hand_off_seat, serve_lead
+from forkyard.lead.actions import ask_lead, hand_off_seat
 from forkyard.lead.seat import lead_seat, stop_lead
 from forkyard.ledger.store import Ledger
 from forkyard.projects.opening import open_project
@@ -156,12 +156,6 @@ def conversation_command(
         ledger, run_id, turns[turn - 1], text_argument(prompt, "prompt")
     )
     wait_and_exit(ledger, run, after, detach, as_json)
-
-
-@commands.command("lead-worker", hidden=True)
-@click.argument("seat")
-def lead_worker_command(seat: str) -> None:
-    serve_lead(Ledger(), seat)
 
 
 def _print_suggestions(db: Connection, project: Project) -> None:

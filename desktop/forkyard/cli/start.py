@@ -2,30 +2,25 @@
 
 import math
 import sys
-import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, get_args
 
 import click
 
 from forkyard.cli.common import detach_option, json_option, print_json, repo_option
-from forkyard.cli.follow import following
-from forkyard.cli.outcome import DONE, wait_and_exit
+from forkyard.cli.outcome import DONE, wait_and_exit, wait_for_outcomes
 from forkyard.cli.projects import ready_project
 from forkyard.cli.tables import print_table
 from forkyard.ledger.store import Ledger
 from forkyard.projects.settings import UntrustedError
 from forkyard.runs.commands import actions, table
-from forkyard.runs.queue.recovery import keep_up
-from forkyard.runs.records import Run, get_run
 from forkyard.runs.reports.run_json import run_json
 from forkyard.runs.start.request import PROMPT_LIMIT, Request, check_prompt, checks_from
 from forkyard.runs.wording import checks_summary, size
 from forkyard.settings.files import user_settings
 from forkyard.settings.schema import Permissions
-from forkyard.system.errors import BadInputError, ForkyardError
+from forkyard.system.errors import BadInputError
 from forkyard.system.files import decode_text
 from forkyard.system.text import duration
 from forkyard.usage.totals import run_cost
@@ -110,7 +105,7 @@ def run_command(repo: Path | None, trust: bool, detach: bool, as_json: bool, **a
     ledger = Ledger()
     project = ready_project(ledger, repo, trust, has_checks=request.checks is not None)
     after = ledger.last_seq()
-    run = actions.start_run(ledger, project, request, here=not detach)
+    run = actions.start_run(ledger, project, request)
     wait_and_exit(ledger, run, after, detach, as_json)
 
 
@@ -133,7 +128,7 @@ def race_command(
     project = ready_project(ledger, repo, trust, has_checks=request.checks is not None)
     after = ledger.last_seq()
     runs = actions.start_race(ledger, project, request, authors)
-    runs = runs if detach else _wait_for_race(ledger, runs, after)
+    runs = runs if detach else wait_for_outcomes(ledger, runs, after)
     with ledger.read() as db:
         if as_json:
             print_json([run_json(db, run) for run in runs])
@@ -164,10 +159,10 @@ def resume_command(
     ledger = Ledger()
     after = ledger.last_seq()
     try:
-        run = table.RESUME.perform(ledger, run_id, budget_usd, here=not detach)
+        run = table.RESUME.perform(ledger, run_id, budget_usd)
     except UntrustedError as error:
         ready_project(ledger, error.file.parent, trust)
-        run = table.RESUME.perform(ledger, run_id, budget_usd, here=not detach)
+        run = table.RESUME.perform(ledger, run_id, budget_usd)
     wait_and_exit(ledger, run, after, detach, as_json)
 
 
@@ -188,9 +183,9 @@ def reply_command(
     if agree and attachments:
         raise BadInputError("Attach files in a reply of their own, then agree.")
     if agree:
-        run = table.AGREE.perform(ledger, run_id, text, here=not detach)
+        run = table.AGREE.perform(ledger, run_id, text)
     else:
-        run = table.REPLY.perform(ledger, run_id, text, attachments, here=not detach)
+        run = table.REPLY.perform(ledger, run_id, text, attachments)
     wait_and_exit(ledger, run, after, detach, as_json)
 
 
@@ -209,18 +204,3 @@ def text_argument(argument: str, what: str) -> str:
         return decode_text(raw)
     except UnicodeDecodeError:
         raise BadInputError(f"The {what} on stdin is not UTF-8 text.") from None
-
-
-def _wait_for_race(ledger: Ledger, runs: list[Run], after: int) -> list[Run]:
-    with following(ledger, runs, after):
-        while any(run.is_active for run in runs):
-            try:
-                time.sleep(0.3)
-                keep_up(ledger)
-            except KeyboardInterrupt:
-                for run in runs:
-                    with suppress(ForkyardError):
-                        table.CANCEL.perform(ledger, run.id)
-            with ledger.read() as db:
-                runs = [get_run(db, run.id) for run in runs]
-    return runs

@@ -11,7 +11,6 @@ from forkyard.cli.projects import ready_project
 from forkyard.cli.runs import run_argument
 from forkyard.cli.start import gate_options, request_from
 from forkyard.ledger.store import Ledger
-from forkyard.runs.queue.dispatch import hand_to_worker
 from forkyard.runs.terminal.adoption import GO_ON, adopt
 from forkyard.runs.terminal.take_over import require_session, take_over
 from forkyard.system.errors import BadInputError
@@ -30,8 +29,6 @@ def take_over_command(run_id: str, detach: bool) -> None:
         raise BadInputError("Taking a session over needs a terminal.")
     run = take_over(ledger, run_id)
     say("The session is back with its run.", err=True)
-    if detach:
-        hand_to_worker(ledger, run.id)
     wait_and_exit(ledger, run, ledger.last_seq(), detach, as_json=False)
 
 
@@ -49,6 +46,6 @@ def adopt_command(
     """
     request, ledger = request_from(**asked), Ledger()
     project = ready_project(ledger, repo, trust, has_checks=request.checks is not None)
-    run = adopt(ledger, project, request, session, here=not detach)
+    run = adopt(ledger, project, request, session)
     say(f"Run {run.id}", err=True)
     wait_and_exit(ledger, run, ledger.last_seq(), detach, as_json)

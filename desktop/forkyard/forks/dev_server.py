@@ -1,10 +1,9 @@
-"""The project's dev command in a fork. It lives in a process of its own, as a run does."""
+"""The project's dev command in a fork. It lives in a worker of its own, as a run does."""
 
 import asyncio
 import time
+from collections.abc import Callable
 from pathlib import Path
-
-from filelock import Timeout
 
 from forkyard.forks.access import current, require_active
 from forkyard.forks.create import ports
@@ -15,12 +14,12 @@ from forkyard.forks.records import Fork
 from forkyard.hosts.access import Referee
 from forkyard.hosts.interface import Host
 from forkyard.hosts.logged_command import log_tail, run_logged
+from forkyard.ledger.queries import read_events
 from forkyard.ledger.store import Ledger
 from forkyard.projects.settings import trusted_settings
 from forkyard.settings.schema import ForkSettings
-from forkyard.system import folders, locks
+from forkyard.system import folders, locks, supervision
 from forkyard.system.errors import BadInputError, ForkyardError, explain
-from forkyard.system.launcher import start_detached
 
 _PATIENCE_SECONDS = 60
 
@@ -34,10 +33,10 @@ def log_path(fork: Fork) -> Path:
 
 
 def is_running(fork: Fork) -> bool:
-    if not locks.is_held(_tag(fork)):
+    if not locks.is_held(supervision.worker_lock("dev", fork.id)):
         return False
     time.sleep(0.01)  # Another look like this one holds the lock too, for an instant.
-    return locks.is_held(_tag(fork))
+    return locks.is_held(supervision.worker_lock("dev", fork.id))
 
 
 async def start(ledger: Ledger, fork: Fork) -> Fork:
@@ -46,25 +45,28 @@ async def start(ledger: Ledger, fork: Fork) -> Fork:
     fork = await asyncio.to_thread(current, ledger, fork)
     if not fork.is_set_up:
         await set_up_now(ledger, fork)
-    return await asyncio.to_thread(_start_keeper, ledger, fork)
+    return await asyncio.to_thread(_start_worker, ledger, fork)
 
 
-def _start_keeper(ledger: Ledger, fork: Fork) -> Fork:
+def _start_worker(ledger: Ledger, fork: Fork) -> Fork:
     if is_running(fork):
         return fork
-    _host(fork).end_processes()  # Those of a keeper that was killed.
+    _host(fork).end_processes()  # Those of a worker that was killed.
     if fork.is_on_disk and not ports.is_free(fork.port):
         with ledger.write() as tx:
             tx.append(PortChanged(port=ports.free_port(tx.db)), fork.id)
     log_path(fork).write_bytes(b"")
-    keeper = start_detached("forks", "keep-dev-server", fork.id)
-    deadline = time.monotonic() + _PATIENCE_SECONDS
-    while not is_running(fork) and keeper.returncode is None and time.monotonic() < deadline:
+    after, deadline = ledger.last_seq(), time.monotonic() + _PATIENCE_SECONDS
+    supervision.start_worker("dev", fork.id)
+    last = None
+    while time.monotonic() < deadline and (not last or last.running):
         time.sleep(0.05)
-    deadline = time.monotonic() + 1  # A command that is misspelt, or whose port is taken, ends.
-    while keeper.returncode is None and time.monotonic() < deadline:
-        time.sleep(0.05)
-    if keeper.returncode:
+        with ledger.read() as db:
+            found = read_events(db, after=after, subjects=[fork.id], kinds=[DevServerChanged.kind])
+        if found and isinstance(event := found[-1].decode(), DevServerChanged):
+            # A command that is misspelt, or whose port is taken, ends at once.
+            last, deadline = event, min(deadline, time.monotonic() + 1)
+    if not (last and (last.running or last.exit_code == 0)):
         raise ForkyardError(f"The dev server did not start.\n{log_tail(log_path(fork), 1500)}")
     return current(ledger, fork)
 
@@ -74,7 +76,7 @@ def stop(fork: Fork) -> None:
         return
     host, deadline = _host(fork), time.monotonic() + _PATIENCE_SECONDS
     host.end_processes()
-    # Its keeper may have been about to start it.
+    # Its worker may have been about to start it.
     while is_running(fork):
         if time.monotonic() > deadline:
             raise ForkyardError(f'The dev server of "{fork.name}" does not stop. Try again.')
@@ -82,27 +84,22 @@ def stop(fork: Fork) -> None:
         host.end_processes()
 
 
-def keep(ledger: Ledger, fork: Fork, referee: Referee) -> bool:
-    """The keeper's side: run the command to its end. False if it failed."""
-    try:
-        held = locks.named_lock(_tag(fork)).acquire(timeout=1)
-    except Timeout:
-        return True  # Another keeper has it.
+def keep(ledger: Ledger, fork: Fork, referee: Referee, unlock: Callable[[], None]) -> None:
+    """The worker's side: run the command to its end."""
     exit_code = None
-    with held:
-        try:
-            command, host, log = _settings(ledger, fork).dev or "", _host(fork), log_path(fork)
-            ledger.append(DevServerChanged(running=True), fork.id)
-            running = run_logged(
-                host.with_referee(referee), command, cwd=fork.path, log=log, timeout=None
-            )
-            exit_code = asyncio.run(running).exit_code
-            host.end_processes()
-        except (ForkyardError, OSError) as error:
-            with log_path(fork).open("a", encoding="utf-8", errors="replace") as file:
-                file.write(f"{explain(error)}\n")
+    try:
+        command, host, log = _settings(ledger, fork).dev or "", _host(fork), log_path(fork)
+        ledger.append(DevServerChanged(running=True), fork.id)
+        running = run_logged(
+            host.with_referee(referee), command, cwd=fork.path, log=log, timeout=None
+        )
+        exit_code = asyncio.run(running).exit_code
+        host.end_processes()
+    except (ForkyardError, OSError) as error:
+        with log_path(fork).open("a", encoding="utf-8", errors="replace") as file:
+            file.write(f"{explain(error)}\n")
+    unlock()  # Whoever hears of the end must find the worker's lock free.
     ledger.append(DevServerChanged(running=False, exit_code=exit_code), fork.id)
-    return exit_code == 0
 
 
 def _settings(ledger: Ledger, fork: Fork) -> ForkSettings:

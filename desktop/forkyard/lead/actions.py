@@ -9,11 +9,9 @@ from forkyard.backends.registry import backend_named
 from forkyard.lead.seat import lead_backend, send_to_lead, wake_lead
 from forkyard.lead.worker import IDLE_SECONDS, LeadWorker
 from forkyard.ledger.store import Ledger
-from forkyard.presence.tick import tick
 from forkyard.projects.registry import Project, get_project
 from forkyard.projects.settings import project_settings
 from forkyard.runs.commands import actions, table
-from forkyard.runs.queue.dispatch import dispatch
 from forkyard.runs.records import get_run
 from forkyard.runs.start.attachments import check_attachments
 from forkyard.runs.start.request import Request, check_prompt
@@ -58,35 +56,31 @@ def serve_lead(ledger: Ledger, seat: str, idle_seconds: float = IDLE_SECONDS) ->
     """Be the lead's worker, unless it has one."""
 
     async def serve() -> None:
-        minding = asyncio.create_task(_mind(ledger, seat, ledger.last_seq()))
+        starting = asyncio.create_task(_start_proposed_runs(ledger, seat, ledger.last_seq()))
         try:
             await worker.serve()
         finally:
-            minding.cancel()
+            starting.cancel()
 
     worker = LeadWorker(ledger, seat, idle_seconds)
     if worker.claim():
         asyncio.run(serve())
-        tick(ledger)
-        dispatch(ledger)  # A goal that was agreed to in advance has its tasks now.
 
 
-async def _mind(ledger: Ledger, seat: str, after: int) -> None:
-    """Tick presence, and do the worker's half of the tool start_run.
+async def _start_proposed_runs(ledger: Ledger, seat: str, after: int) -> None:
+    """The worker's half of the tool start_run.
 
     A run started by the MCP server would get the few variables that the agent passes on to it,
     and would be ended with the agent, as one of its descendants.
     """
     while True:
+        await asyncio.sleep(POLL_SECONDS)
         try:
-            for _ in range(10):
-                await asyncio.sleep(POLL_SECONDS)
-                after, proposal = await asyncio.to_thread(_next_proposal, ledger, seat, after)
-                if proposal:
-                    await asyncio.to_thread(_start, ledger, seat, after, proposal)
-            await asyncio.to_thread(tick, ledger)
+            after, proposal = await asyncio.to_thread(_next_proposal, ledger, seat, after)
+            if proposal:
+                await asyncio.to_thread(_start, ledger, seat, after, proposal)
         except (ForkyardError, OSError) as error:
-            log.warning("The lead's upkeep failed: %s", error)
+            log.warning("A run that the lead proposed was not started: %s", error)
 
 
 def _next_proposal(ledger: Ledger, seat: str, after: int) -> tuple[int, RunProposed | None]:

@@ -56,9 +56,9 @@ def planning_seat(db: Connection, goal: Goal) -> str:
     return seat_id(get_project(db, goal.project_id), f"{goal.id}/{LEAD}")
 
 
-def planning_state(db: Connection, goal: Goal, now: float) -> LeadState:
+def planning_state(db: Connection, goal: Goal) -> LeadState:
     seat = find_seat(db, planning_seat(db, goal))
-    return lead_state(db, seat, now) if seat else "idle"
+    return lead_state(db, seat) if seat else "idle"
 
 
 def _about_the_rest(progress: Progress) -> str:

@@ -3,24 +3,27 @@
 import secrets
 import shutil
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Literal
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
 from forkyard.backends.registry import backend_named, backend_names
 from forkyard.hosts.local import LocalHost
+from forkyard.ledger.envelope import USER
 from forkyard.ledger.store import Ledger, Transaction
 from forkyard.projects.registry import Project
 from forkyard.projects.settings import project_settings
+from forkyard.runs.status import MOST_RESUMES
 from forkyard.seats.events import SeatHeld, WorkerCalled
 from forkyard.seats.handoffs.request import cannot_lead
 from forkyard.seats.history import past
 from forkyard.seats.prompts import discard_pending, has_pending, has_task, send
 from forkyard.seats.records import LEAD, Seat, find_seat, get_seat, open_seat, seat_id
+from forkyard.seats.tables import PENDING, prompts, seats
 from forkyard.system import folders, locks
 from forkyard.system.errors import BadInputError
-from forkyard.system.launcher import start_detached
 
 INSTRUCTIONS = (
     "You are the lead of the project in this folder, which is the user's own checkout. "
@@ -29,8 +32,7 @@ INSTRUCTIONS = (
     "another agent does it in a fork, and the user merges. list_runs, read_run and read_diff "
     "show what runs have done. The user's message follows."
 )
-START_SECONDS = 60  # A worker that has not taken the seat by then never will.
-# Stalled: there is work, and no worker. The last one failed at it, or died.
+# Stalled: there is work, and no worker. The last one failed at it, or ten in a row died.
 LeadState = Literal["idle", "starting", "working", "stalled"]
 
 
@@ -70,7 +72,6 @@ def stop_lead(ledger: Ledger, seat: str) -> None:
 
 
 def wake_lead(ledger: Ledger, seat: str) -> None:
-    """Start a worker unless one has the seat. Of two that start at once, one leaves again."""
     with ledger.write() as tx:
         call_worker(tx, seat)
 
@@ -78,19 +79,30 @@ def wake_lead(ledger: Ledger, seat: str) -> None:
 def call_worker(tx: Transaction, seat: str) -> None:
     if not locks.is_alive(get_seat(tx.db, seat).holder):
         # This also clears a dead holder, whose lock a prober could make look held.
-        tx.append(WorkerCalled(), seat)
-        # It claims in a write transaction, so not before this one has ended.
-        start_detached("lead-worker", "--", seat)
+        tx.append(WorkerCalled(), seat, actor=USER)
 
 
-def lead_state(db: Connection, seat: Seat, now: float) -> LeadState:
+def leads_with_work(db: Connection) -> list[Seat]:
+    is_pending = select(prompts.c.seq).where(
+        prompts.c.seat == seats.c.id, prompts.c.state.in_(PENDING)
+    )
+    has_work = seats.c.swap_reason.is_not(None) | is_pending.exists()
+    found = db.scalars(select(seats.c.id).where(seats.c.run_id.is_(None), has_work))
+    return [get_seat(db, seat) for seat in found.all()]
+
+
+def lead_state(db: Connection, seat: Seat) -> LeadState:
     if not (seat.swap_reason or has_pending(db, seat.id)):
         return "idle"
     if locks.is_alive(seat.holder):
         return "working"
-    last = next(past(db, seat.id, SeatHeld, WorkerCalled, newest_first=True), None)
-    called = last and isinstance(last[1], WorkerCalled) and abs(now - last[0].at) < START_SECONDS
-    return "starting" if called else "stalled"
+    latest = islice(past(db, seat.id, SeatHeld, WorkerCalled, newest_first=True), MOST_RESUMES + 1)
+    for _, event in latest:
+        if isinstance(event, WorkerCalled):
+            return "starting"
+        if isinstance(event, SeatHeld) and not event.holder:
+            break
+    return "stalled"
 
 
 def first_backend(project: Project, author: str | None = None) -> str:

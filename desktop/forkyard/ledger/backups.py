@@ -8,7 +8,7 @@ from pathlib import Path
 
 from forkyard.ledger import database
 from forkyard.ledger.database import StorageError
-from forkyard.system import locks
+from forkyard.system import locks, supervision
 from forkyard.system.files import replace_file
 
 KEPT = 7
@@ -53,6 +53,7 @@ def restore(path: Path, backup: Path | None) -> Path:
     """Put `backup`, or with None an empty database, in place. Returns where the old files went."""
     if locks.others_are_working():  # They would go on writing to the old file.
         raise StorageError("Forkyard is still working. Close it and let its runs end first.")
+    supervision.dismiss()
     aside = path.parent / f"replaced-{_stamp()}"
     incoming = path.with_suffix(".incoming")
     with database.WriteLock(path).held():

@@ -33,6 +33,10 @@ class Event(Record):
     def project(self, db: Connection, envelope: Envelope) -> None:
         """Update projected tables, from this event and those tables alone."""
 
+    def asks_for_work(self) -> bool:
+        """Whether a worker must act on it. If the user asks, it gets the user's environment."""
+        return False
+
     @classmethod
     def is_projected(cls) -> bool:
         return cls.project is not Event.project

@@ -7,15 +7,16 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, cast
 
 from sqlalchemy import Connection, QueuePool, create_engine, func, select
 from sqlalchemy.exc import DBAPIError, OperationalError
 
 from forkyard.ledger import database, versions
-from forkyard.ledger.envelope import FORKYARD, Envelope
+from forkyard.ledger.envelope import FORKYARD, USER, Envelope
 from forkyard.ledger.schema import events
+from forkyard.system import supervision
 
 if TYPE_CHECKING:
     from forkyard.ledger.events import Event
@@ -30,6 +31,7 @@ _INSERT_EVENT = """
 class Transaction:
     db: Connection
     now: float
+    asked: set[str] = field(default_factory=set)  # Subjects that get this process's environment.
 
     def append(
         self, event: "Event", subject: str, *, actor: str = FORKYARD, session: str | None = None
@@ -39,6 +41,8 @@ class Transaction:
         stored = driver_of(self.db).execute(_INSERT_EVENT, (*row, event.model_dump_json()))
         envelope = Envelope(cast(int, stored.lastrowid), *row)
         project(self.db, event, envelope)
+        if actor == USER and event.asks_for_work():
+            self.asked.add(subject)
         return envelope.seq
 
 
@@ -99,7 +103,9 @@ class Ledger:
                 driver.execute(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
                 driver.execute("BEGIN IMMEDIATE")
                 versions.require_current(next((v for (v,) in driver.execute(versions.QUERY)), None))
-                yield Transaction(db, self.clock())
+                yield (tx := Transaction(db, self.clock()))
+                if tx.asked:  # First, so that the supervisor never finds the work without it.
+                    supervision.lend_environment(tx.asked)
                 db.commit()
         finally:
             self._thread.writing = False

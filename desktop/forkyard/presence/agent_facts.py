@@ -56,8 +56,7 @@ def agent_facts(db: Connection, agent: str | None = None) -> list[AgentFacts]:
         return []
     held, asked = _by_agent(db.execute(_HOLDS).all()), _by_agent(db.execute(_ASKS).all())
     paused = {row.agent: row.paused for row in db.execute(_PAUSES)}
-    own = locks.process_name()
-    is_alive = cache(lambda process: process == own or locks.is_alive(process))
+    is_alive = cache(locks.is_alive)
 
     def facts(row: AnyRow) -> AgentFacts:
         live = [hold for hold in held[row.agent] if is_alive(hold.process)]

@@ -3,7 +3,7 @@
 from sqlalchemy import Connection, select
 
 from forkyard.ledger.envelope import USER
-from forkyard.ledger.store import Ledger
+from forkyard.ledger.store import Ledger, Transaction
 from forkyard.presence.agent_facts import agent_facts
 from forkyard.presence.events import Continued, Paused
 from forkyard.presence.state import State
@@ -19,15 +19,23 @@ def pause(ledger: Ledger, agent: str | None) -> None:
             settle(tx, agent)
             if all(each.recorded == State.OFFLINE for each in agent_facts(tx.db, agent)):
                 raise ForkyardError(f"{agent} is offline, so there is nothing to pause.")
-        tx.append(Paused(), agent or EVERYONE, actor=USER)
-        settle(tx, agent)
+        pause_in(tx, agent)
+
+
+def pause_in(tx: Transaction, agent: str | None) -> None:
+    tx.append(Paused(), agent or EVERYONE, actor=USER)
+    settle(tx, agent)
 
 
 def unpause(ledger: Ledger, agent: str | None) -> None:
     with ledger.write(durable=True) as tx:
-        if agent is None or is_paused(tx.db, agent):
-            tx.append(Continued(), agent or EVERYONE, actor=USER)
-            settle(tx, agent)
+        unpause_in(tx, agent)
+
+
+def unpause_in(tx: Transaction, agent: str | None) -> None:
+    if agent is None or is_paused(tx.db, agent):
+        tx.append(Continued(), agent or EVERYONE, actor=USER)
+        settle(tx, agent)
 
 
 def is_paused(db: Connection, agent: str) -> bool:

@@ -65,6 +65,9 @@ class RunCreated(RunEvent):
     host: str | None = None
     goal_id: str | None = None
 
+    def asks_for_work(self) -> bool:
+        return True
+
     def project(self, db: Connection, envelope: Envelope) -> None:
         # The newest run stays first even if the clock was set back.
         latest = db.scalar(select(func.max(runs.c.position))) or 0
@@ -97,6 +100,9 @@ class RunQueued(RunEvent):
     then_merge: bool = False  # If this gate approves it.
     message: str | None = None  # For that merge's commit.
 
+    def asks_for_work(self) -> bool:
+        return True
+
     def project(self, db: Connection, envelope: Envelope) -> None:
         if self.plan:
             its_plan = update(run_plans).where(run_plans.c.id == envelope.subject)
@@ -114,7 +120,7 @@ class RunReordered(RunEvent):
 
 
 class WorkerStarted(RunEvent):
-    """A process is about to claim the run, so no other need be started."""
+    """Only in older ledgers: a process was about to claim the run."""
 
     kind: ClassVar[str] = "run.worker_started"
     pid: int

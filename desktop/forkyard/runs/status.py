@@ -6,6 +6,9 @@ from enum import StrEnum
 ME = "me"  # As a reviewer, the user. As an author, the user's own edits in a fork.
 
 
+MOST_RESUMES = 10  # In a row, of work that was cut off. Then it waits for the user.
+
+
 class RunStatus(StrEnum):
     QUEUED = "queued"
     RUNNING = "running"

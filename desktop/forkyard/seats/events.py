@@ -47,9 +47,12 @@ class SeatHeld(SeatEvent):
 
 
 class WorkerCalled(SeatEvent):
-    """A worker is being started for the lead, whose seat no live process holds."""
+    """The lead needs a worker, as no live process holds its seat."""
 
     kind: ClassVar[str] = "seat.worker_called"
+
+    def asks_for_work(self) -> bool:
+        return True
 
     def project(self, db: Connection, envelope: Envelope) -> None:
         update_seat(db, envelope, holder=None)

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -101,6 +102,15 @@ def describe_changes(source: Path) -> str | None:
 def is_incidental(name: str) -> bool:
     """Whether a variable only says where its caller was, so that no fork needs a version of it."""
     return name in _DROPPED or bool(_INCIDENTAL.match(name))
+
+
+def are_alike(*environments: Mapping[str, str]) -> bool:
+    """Whether commands would get the same variables from each."""
+    first, *others = (
+        {n: v for n, v in each.items() if not (n in {*_DROPPED, "SHLVL"} or _INCIDENTAL.match(n))}
+        for each in environments
+    )
+    return all(other == first for other in others)
 
 
 def _pattern_for(roots: list[Path]) -> re.Pattern[str]:

@@ -4,7 +4,9 @@ import os
 import subprocess
 import sys
 import threading
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from forkyard.system import folders, loaded_parent
@@ -15,6 +17,7 @@ from forkyard.system.environment import (
     caller_environment,
 )
 
+Started = subprocess.Popen[bytes] | loaded_parent.Child
 NO_CONSOLE: dict[str, Any] = {}
 DETACHED: dict[str, Any] = {"start_new_session": True}
 if sys.platform == "win32":
@@ -42,42 +45,59 @@ def console_python() -> str:
 
 
 def own_environment() -> dict[str, str]:
-    environment = caller_environment()
-    for name in (FORK_VARIABLE, folders.HOME_VARIABLE):
-        environment.pop(name, None)
-    return environment | folders.variables()
+    return {name: value for name, value in caller_environment().items() if name != FORK_VARIABLE}
 
 
-def _detached_environment() -> dict[str, str]:
-    return own_environment() | {DETACHED_VARIABLE: str(folders.data_path())}
+def log_file() -> Path:
+    return folders.data("logs") / "processes.log"
 
 
-def start_own(*arguments: str, **options: Any) -> subprocess.Popen[bytes]:
+def start_own(
+    *arguments: str, environment: Mapping[str, str] | None = None, **options: Any
+) -> subprocess.Popen[bytes]:
     """Start `forkyard ARGUMENTS` apart from this process's terminal and folder."""
-    with (folders.data("logs") / "processes.log").open("ab") as log:
+    with log_file().open("ab") as log:
         streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
         return subprocess.Popen(
             own_command(*arguments),
             cwd=folders.data(),
-            env=_detached_environment(),
+            env=detached(environment or own_environment()),
             **(streams | DETACHED | options),
         )
 
 
-def start_detached(*arguments: str) -> subprocess.Popen[bytes] | loaded_parent.Child:
+def start_detached(
+    *arguments: str,
+    environment: Mapping[str, str] | None = None,
+    on_exit: Callable[[], None] = lambda: None,
+) -> Started:
     """Start a process that outlives this one, and reap it if it does not."""
-    process: subprocess.Popen[bytes] | loaded_parent.Child | None = None
+    process: Started | None = None
+    environment = detached(environment or own_environment())
     if sys.platform == "linux":
-        log_path = folders.data("logs") / "processes.log"
-        with open(os.devnull, "rb") as nothing, log_path.open("ab") as log:
+        with open(os.devnull, "rb") as nothing, log_file().open("ab") as log:
             streams = (nothing.fileno(), log.fileno(), log.fileno())
-            environment, folder = _detached_environment(), str(folders.data())
-            process = loaded_parent.fork_command(arguments, environment, folder, streams)
-    if sys.platform == "win32":
+            process = loaded_parent.fork_command(
+                arguments, environment, str(folders.data()), streams
+            )
+    elif sys.platform == "win32":
         # A terminal's or an agent's Job Object would end it. Not every job lets it leave.
         with suppress(PermissionError):
             flags = DETACHED["creationflags"] | subprocess.CREATE_BREAKAWAY_FROM_JOB
-            process = start_own(*arguments, creationflags=flags)
-    process = process or start_own(*arguments)
-    threading.Thread(target=process.wait, daemon=True).start()
-    return process
+            process = start_own(*arguments, environment=environment, creationflags=flags)
+    started = process or start_own(*arguments, environment=environment)
+
+    def reap() -> None:
+        started.wait()
+        on_exit()
+
+    threading.Thread(target=reap, daemon=True).start()
+    return started
+
+
+def detached(environment: Mapping[str, str]) -> dict[str, str]:
+    """Marked as a detached process's, and with this process's folders."""
+    own = {DETACHED_VARIABLE: str(folders.data_path()), **folders.variables()}
+    return {
+        name: value for name, value in environment.items() if name != folders.HOME_VARIABLE
+    } | own

@@ -16,6 +16,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import takewhile
 from typing import Any, NoReturn
 
 from forkyard.system import sockets
@@ -207,8 +208,9 @@ if sys.platform == "linux":
         sys.stdin = open(0, encoding=reads, closefd=False)  # noqa: SIM115
         sys.stdout = open(1, "w", encoding=writes, closefd=False)  # noqa: SIM115
         sys.stderr = open(2, "w", 1, encoding=writes, closefd=False)  # noqa: SIM115
+        vars(sys).update(__stdin__=sys.stdin, __stdout__=sys.stdout, __stderr__=sys.stderr)
         with open("/proc/self/comm", "w", errors="replace") as name:  # For `ps` and `top`.
-            name.write(" ".join(["fy", *request["arguments"][:1]])[:15])
+            name.write(" ".join(["fy", *takewhile(str.isalpha, request["arguments"][:2])])[:15])
 
     def _run(main: Callable[[], None], link: socket.socket) -> NoReturn:
         status = 1

@@ -74,7 +74,8 @@ def process_name() -> str:
 
 def is_alive(process: str | None) -> bool:
     """Probe inside the write transaction, or two probers can take each other for the holder."""
-    return process is not None and is_held(process)
+    is_own = any(process == name for name, _ in list(_own.values()))
+    return process is not None and (is_own or is_held(process))
 
 
 def others_are_working() -> bool:
@@ -85,7 +86,8 @@ def others_are_working() -> bool:
 
 def sweep_dead_processes(older_than: float) -> None:
     """Delete the lock files of dead processes. A new file may not be locked yet, hence the age."""
-    for path in folders.data("locks").glob("process-*.lock"):
+    folder = folders.data("locks")
+    for path in (*folder.glob("process-*.lock"), *folder.glob("worker-*.lock")):
         with suppress(OSError):
             if path.stat().st_mtime < older_than and not is_held(path.stem):
                 path.unlink()

@@ -2,17 +2,32 @@
 
 import os
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import forkyard
 from forkyard.system import folders
+from forkyard.system.errors import ForkyardError
 
 _LONGEST_PATH = 100  # Bytes. macOS takes 104, and Linux 108.
 
 
 def path(name: str) -> str:
     return os.path.join(folders.data_path(), "sockets", name)
+
+
+def private_folder() -> Path:
+    folder = folders.data("sockets")
+    if sys.platform != "win32":
+        if folder.stat().st_uid != os.geteuid():
+            raise ForkyardError(
+                f"The folder {folder} belongs to another user. Run Forkyard as that user, "
+                f"or set {folders.HOME_VARIABLE} to a folder of your own."
+            )
+        folder.chmod(0o700)
+    return folder
 
 
 @contextmanager

@@ -121,7 +121,7 @@ def test_an_update_brings_the_targets_commit_to_the_host(sshd, yard):
     yard.author(rule("", EDIT, DONE))
     run = yard.run(host="box")
     tip = commit_files(yard.repo, {"new.txt": "new\n"})
-    run = yard.drive(actions.update_from_target(yard.ledger, run.id, here=True))
+    run = yard.do(actions.update_from_target, run.id)
     assert (run.status, run.base_commit) == ("approved", tip), run.detail
     assert git(yard.repo, "diff", "--name-only", tip, run.tree) == "a.txt"
     assert (yard.folder(run) / "new.txt").read_text() == "new\n"

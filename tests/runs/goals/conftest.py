@@ -4,7 +4,6 @@ from forkyard.runs.goals import actions
 from forkyard.runs.goals.events import TaskSpec
 from forkyard.runs.goals.progress import progress_of
 from forkyard.runs.goals.records import get_goal
-from forkyard.runs.queue.recovery import keep_up
 from forkyard.runs.start.request import Request, checks_from
 from tests.runs.merging.conftest import AUTHOR
 from tests.support.commands import wait_for
@@ -25,7 +24,6 @@ class Goals:
         return actions.create_goal(self.ledger, self.yard.project, request, tasks, agreed=True)
 
     def now(self, goal):
-        keep_up(self.ledger)
         with self.ledger.read() as db:
             return progress_of(db, get_goal(db, goal.id))
 

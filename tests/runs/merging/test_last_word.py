@@ -66,7 +66,7 @@ def test_ignored_edits_can_be_included_after_all(yard, ledger, repo, do):
     add_remote(repo)
     write_files(yard.folder(run), {"debug": ""})
     open_pull_request(ledger, run.id, ignore_edits=True)
-    run = yard.drive(actions.include_edits(ledger, run.id, here=True))
+    run = yard.do(actions.include_edits, run.id)
     assert changed(repo, run) == ["1", "debug"]
     assert ready_to_merge(ledger, yard.project) == ([], {run: "It is out as a pull request."})
 

@@ -174,7 +174,7 @@ def test_any_change_to_a_run_takes_it_out(yard, ledger, do):
     for change in (
         lambda: actions.archive(ledger, run.id),
         lambda: yard.reply(run, "do: touch 2"),
-        lambda: yard.drive(actions.include_edits(ledger, run.id, here=True)),
+        lambda: yard.do(actions.include_edits, run.id),
     ):
         enqueue(ledger, run.id, MergeOptions(waits=True))
         assert yard.now(run).merge_state == "waiting"

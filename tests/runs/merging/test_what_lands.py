@@ -37,7 +37,7 @@ def test_no_other_commit_comes_along(yard, ledger, repo, do, way, method):
         git(repo, "reset", "--hard", "HEAD~")
     run = do("touch new")
     if way == "updated from wip":
-        yard.drive(actions.update_from_target(ledger, run.id, "wip", here=True))
+        yard.do(actions.update_from_target, run.id, "wip")
     elif way == "dropped base":
         git(repo, "reset", "--hard", "HEAD~")
     target = "release" if way == "into release" else "main"
@@ -65,7 +65,7 @@ def test_a_later_run_merges_the_one_before_it_first(yard, ledger, repo, do):
     assert "--from main is not used" in forkyard("show", second.id).stdout
     with_message(ledger, yard.project.git(), first, "Other words")
     commit_files(repo, {"mine": ""})
-    second = yard.drive(actions.update_from_target(ledger, second.id, here=True))
+    second = yard.do(actions.update_from_target, second.id)
     assert "-1\n+2" in forkyard("diff", second.id).stdout
     assert f"Merging {first.name} first" in forkyard("merge", second.id).stderr
     assert (yard.now(first).status, (repo / "a.txt").read_text()) == ("merged", "2\n")
@@ -86,7 +86,7 @@ def test_the_users_files_stay_a_commit_of_theirs_through_an_update(yard, ledger,
     write_files(repo, {"mine": ""})
     git(repo, "add", "mine")
     git(repo, "commit", "-m", "Mine")
-    assert yard.drive(actions.update_from_target(ledger, run.id, here=True)).files == 1
+    assert yard.do(actions.update_from_target, run.id).files == 1
     merge(ledger, run.id)
     assert git(repo, "log", "-3", "--name-only", "--format=").split() == ["new", "b.txt", "mine"]
     assert git(repo, "status", "--porcelain") == ""
@@ -102,7 +102,7 @@ def test_the_message_is_the_reviewers_or_else_the_title_and_the_report(yard, led
     yard.reviewer(rule(rf"(?s)recent commit subjects\n- First.*{MARKER}", said))
     run = do("touch 2")
     write_files(yard.folder(run), {"by-hand": ""})
-    run = yard.drive(actions.include_edits(ledger, run.id, here=True))
+    run = yard.do(actions.include_edits, run.id)
     assert git(repo, "log", "-1", "--format=%B", run.commit) == (
         f"feat: add two\n\nAs APPROVE needs it.\nTwice.\n\nRun: {run.id}\nAuthored-by: shell\n"
         "Authored-by: Dev <dev@example.com>\nReviewed-by: judge"
@@ -158,7 +158,7 @@ def test_a_target_only_ever_gains_reviewed_changes(yard, ledger, repo, do, seed)
             yard.reply(run, f"do: {edit()}")
         elif step == "update":
             source = chance.choice(["main", "wip"])
-            yard.drive(actions.update_from_target(ledger, run.id, source, here=True))
+            yard.do(actions.update_from_target, run.id, source)
         elif step == "commit":
             git(repo, "checkout", "-q", chance.choice(["main", "wip"]))
             commit_files(repo, {chance.choice("uvwxyz"): f"{next(lines)}\n"})

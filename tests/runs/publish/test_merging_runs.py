@@ -63,10 +63,10 @@ def test_later_edits_are_named_and_can_be_included(yard, ledger, repo):
     write_files(yard.folder(run), {"b.txt": "bad\n"})
     with pytest.raises(ForkEditedError, match=r"b\.txt"):
         merge(ledger, run.id)
-    run = yard.drive(actions.include_edits(ledger, run.id, here=True))
+    run = yard.do(actions.include_edits, run.id)
     assert (run.status, run.reason) == ("rejected", "checks_failed")
     write_files(yard.folder(run), {"b.txt": "good\n"})
-    assert yard.drive(actions.include_edits(ledger, run.id, here=True)).status == "approved"
+    assert yard.do(actions.include_edits, run.id).status == "approved"
     write_files(yard.folder(run), {"scribble.txt": ""})
     merge(ledger, run.id, ignore_edits=True)
     assert [path.read_text() for path in sorted(repo.glob("*.txt"))] == ["changed\n", "good\n"]
@@ -80,7 +80,7 @@ def test_an_update_gives_conflicts_to_the_author_and_reruns_the_gate(yard, ledge
     commit_files(repo, {"a.txt": "mine\n", "c.txt": "c\n"})
     with pytest.raises(MergeRefusedError, match=r"conflicts with main in a\.txt"):
         merge(ledger, run.id)
-    run = yard.drive(actions.update_from_target(ledger, run.id, here=True))
+    run = yard.do(actions.update_from_target, run.id)
     assert (run.status, run.files) == ("approved", 1)
     assert (len(yard.history(run).checks), len(yard.history(run).reviews)) == (2, 2)
     assert merge(ledger, run.id).commit == run.commit
@@ -112,7 +112,7 @@ def test_a_run_goes_on_in_its_removed_fork_after_a_new_setup(yard, ledger, repo)
     with ledger.read() as db:
         fork = get_fork(db, run.fork_id)
     remove(ledger, fork)
-    run = yard.drive(actions.include_edits(ledger, run.id, here=True))
+    run = yard.do(actions.include_edits, run.id)
     assert (run.status, run.files) == ("approved", 2)
 
 
@@ -121,11 +121,11 @@ def test_a_fork_made_by_hand_goes_through_the_gate_each_time(yard, ledger, repo,
     with pytest.raises(ForkyardError, match="no changes to merge"):
         gate_fork(ledger, fork)
     commit_files(folder, {"a.txt": "bad\n"})
-    refused = yard.drive(gate_fork(ledger, fork, here=True))
+    refused = yard.do(gate_fork, fork)
     assert refused.reason == "checks_failed"
     for text in ("first\n", "second, on the same line\n"):
         write_files(folder, {"a.txt": text})
-        run = yard.drive(gate_fork(ledger, fork, here=True))
+        run = yard.do(gate_fork, fork)
         assert gate_fork(ledger, fork) == run
         merge(ledger, run.id)
         assert (repo / "a.txt").read_text() == text
@@ -141,16 +141,16 @@ def test_what_the_user_rebased_onto_is_no_part_of_their_change(yard, ledger, rep
     commit_files(folder, {"a.txt": "fork\n"})
     tip = commit_files(repo, {"b.txt": "main\n"})
     git(folder, "rebase", "--quiet", "main")
-    run = yard.drive(gate_fork(ledger, fork, here=True))
+    run = yard.do(gate_fork, fork)
     assert (run.status, run.files, current(ledger, fork).base_commit) == ("approved", 1, tip)
 
 
 def test_conflict_markers_in_the_users_own_work_never_pass(yard, ledger, repo, fork, folder):
     write_files(folder, {"a.txt": "fork\n"})
-    run = yard.drive(gate_fork(ledger, fork, here=True))
+    run = yard.do(gate_fork, fork)
     commit_files(repo, {"a.txt": "main\n"})
-    yard.drive(actions.update_from_target(ledger, run.id, here=True))
-    assert yard.drive(gate_fork(ledger, fork, here=True)).reason == "unresolved_conflict"
+    yard.do(actions.update_from_target, run.id)
+    assert yard.do(gate_fork, fork).reason == "unresolved_conflict"
     write_files(folder, {"a.txt": "both\n"})
-    merge(ledger, yard.drive(gate_fork(ledger, fork, here=True)).id)
+    merge(ledger, yard.do(gate_fork, fork).id)
     assert (repo / "a.txt").read_text() == "both\n"

@@ -296,7 +296,7 @@ def test_the_user_as_reviewer_approves_the_frozen_tree_and_not_later_edits(yard)
 def test_the_user_cannot_approve_a_tree_that_replaced_the_one_they_read(yard):
     read = yard.run(reviewer="me")
     (yard.folder(read) / "a.txt").write_text("later")
-    yard.drive(actions.include_edits(yard.ledger, read.id, here=True))
+    yard.do(actions.include_edits, read.id)
     with pytest.raises(ForkyardError, match="no longer the one that you read"):
         decisions.approve(yard.ledger, read.id, seen=read.tree)
 
@@ -307,7 +307,7 @@ def test_the_author_is_told_when_the_user_changed_its_files(yard):
     run = yard.reply(yard.run(), "Go on")
     assert changed(yard, run) == ["a.txt"]
     (yard.folder(run) / "a.txt").write_text("mine")
-    yard.drive(actions.include_edits(yard.ledger, run.id, here=True))
+    yard.do(actions.include_edits, run.id)
     assert changed(yard, yard.reply(run, "Go on")) == ["a.txt", "told.txt"]
 
 
@@ -337,7 +337,7 @@ def test_a_reply_needs_a_new_approval_and_its_commit_replaces_the_last(yard):
     assert change_of(yard.ledger, first.id).label == "Not approved"
 
     yard.reviewer(verdict())
-    second = yard.drive(actions.include_edits(yard.ledger, first.id, here=True))
+    second = yard.do(actions.include_edits, first.id)
     assert git(yard.repo, "rev-parse", f"{second.commit}^@") == first.base_commit
     assert changed(yard, second) == ["a.txt", "b.txt"]
 
@@ -361,7 +361,7 @@ def test_plan_first_edits_only_after_the_user_agrees(yard):
     run = yard.run(plan_first=True)
     assert (run.status, run.planning) == ("answered", True)
     assert (yard.folder(run) / "a.txt").read_text() == "a\n"
-    assert yard.drive(actions.agree_to_plan(yard.ledger, run.id, here=True)).status == "approved"
+    assert yard.do(actions.agree_to_plan, run.id).status == "approved"
 
 
 def test_an_author_past_its_time_limit_is_stopped_and_its_work_kept(yard):

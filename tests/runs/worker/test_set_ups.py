@@ -62,7 +62,7 @@ def test_an_update_that_breaks_the_set_up_blames_no_author(yard, ledger, repo, d
     yard.settings(fork={"setup": "test ! -e broken"})
     run = do("touch 1")
     commit_files(repo, {"broken": ""})
-    run = yard.drive(actions.update_from_target(ledger, run.id, here=True))
+    run = yard.do(actions.update_from_target, run.id)
     assert (run.status, run.reason) == ("failed", "setup_failed")
     assert not yard.history(run).refusals
 
@@ -71,7 +71,7 @@ def test_an_update_sets_up_again(yard, ledger, repo, do):
     yard.settings(fork={"setup": GENERATE})
     run = do("touch uses-name", checks=["test ! -e uses-name || grep name deps/fields"], attempts=1)
     commit_files(repo, {"schema": "title\n"})
-    run = yard.drive(actions.update_from_target(ledger, run.id, here=True))
+    run = yard.do(actions.update_from_target, run.id)
     assert (run.status, run.reason) == ("rejected", "checks_failed")
 
 

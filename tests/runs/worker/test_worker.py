@@ -14,12 +14,11 @@ import pytest
 from forkyard.forks.records import get_fork
 from forkyard.runs.commands import actions
 from forkyard.runs.queue import dispatch
-from forkyard.runs.queue.recovery import keep_up
 from forkyard.runs.records import list_runs
 from forkyard.runs.worker import process
 from forkyard.system.errors import ForkyardError
 from forkyard.system.processes import is_running
-from tests.support.commands import FORKYARD, wait_for
+from tests.support.commands import FORKYARD, process_named, wait_for
 from tests.support.repos import git
 from tests.support.runs import DONE, EDIT
 from tests.support.scripted import python_backend, rule
@@ -83,29 +82,25 @@ def test_the_work_is_frozen_only_once_nothing_is_being_ended(yard, hanging, monk
     assert yard.drive(run).tree and steps[-2:] == ["ended", "freeze"]
 
 
-def test_a_dead_workers_run_is_unfinished_and_resumes_in_the_same_fork(yard, hanging):
+@pytest.mark.parametrize("sent", [signal.SIGKILL, signal.SIGTERM])
+def test_a_dead_workers_run_goes_on_by_itself_in_the_same_fork(yard, hanging, sent):
     run = yard.start()
-    processes = hanging()
+    processes, before = hanging(), yard.now(run)
     own_shell = subprocess.Popen(["sleep", "600"], cwd=yard.folder(run))
-    yard.kill_worker(run)
-    keep_up(yard.ledger)
-    dead = yard.now(run)
-    assert (dead.status, dead.reason) == ("unfinished", "worker_died")
+    process_named(before.worker).send_signal(sent)
+    run = yard.ended(run)
     assert not any(map(is_running, processes)) and own_shell.poll() is None
     own_shell.kill()
-
-    run = yard.resume(run)
-    assert (run.status, run.fork_id, run.attempt) == ("approved", dead.fork_id, 1)
+    assert (run.status, run.fork_id, run.attempt) == ("approved", before.fork_id, 1)
     assert git(yard.repo, "show", f"{run.commit}:a.txt") == "a\nedit\nedit"
 
 
 def test_a_dead_worker_whose_fork_is_gone_says_so(yard, hanging):
     run = yard.start()
     hanging()
-    yard.kill_worker(run)
     shutil.rmtree(yard.folder(run))
-    keep_up(yard.ledger)
-    run = yard.now(run)
+    yard.kill_worker(run)
+    run = yard.ended(run)
     assert (run.status, run.reason) == ("unfinished", "fork_missing")
     with yard.ledger.read() as db:
         assert get_fork(db, run.fork_id).status == "missing"
@@ -117,14 +112,11 @@ def test_what_a_killed_check_made_stays_out_of_the_change(yard, tmp_path):
     yard.until(run, lambda now: now.fork_id and (yard.folder(now) / "litter").exists())
     yard.kill_worker(run)
     gate.touch()
-    run = yard.resume(run)
+    run = yard.ended(run)
     assert git(yard.repo, "diff", "--name-only", "main", run.commit) == "a.txt"
 
 
-@pytest.mark.parametrize(
-    ("sent", "status"), [(signal.SIGINT, "cancelled"), (signal.SIGTERM, "unfinished")]
-)
-def test_a_signal_to_a_run_in_the_terminal_ends_its_agent(yard, hanging, sent, status):
+def test_ctrl_c_cancels_a_run_in_the_terminal_and_ends_its_agent(yard, hanging):
     command = subprocess.Popen(
         [*FORKYARD, "run", "--json", "Change a"],
         cwd=yard.repo,
@@ -132,8 +124,8 @@ def test_a_signal_to_a_run_in_the_terminal_ends_its_agent(yard, hanging, sent, s
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     processes = hanging()
-    command.send_signal(sent)
-    assert f'"status": "{status}"' in command.communicate()[0].decode()
+    command.send_signal(signal.SIGINT)
+    assert '"status": "cancelled"' in command.communicate()[0].decode()
     assert command.returncode == 1 and not any(map(is_running, processes))
 
 

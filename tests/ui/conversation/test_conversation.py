@@ -356,9 +356,9 @@ def test_the_lead_answers_and_can_be_stopped(yard, context, show):
     assert not context.errors
 
 
-def test_the_lead_shows_its_request_and_a_worker_that_is_gone(yard, context, show, monkeypatch):
+def test_the_lead_shows_its_request_and_a_worker_that_gave_up(yard, context, show, monkeypatch):
     calls = []
-    monkeypatch.setattr(seat, "start_detached", lambda *arguments: calls.append(arguments))
+    monkeypatch.setattr("forkyard.system.supervision.lend_environment", calls.append)
     yard.settings(lead={"backend": "writer"})
     view = show(LeadView(context))
     write(view, "Change a")
@@ -367,7 +367,7 @@ def test_the_lead_shows_its_request_and_a_worker_that_is_gone(yard, context, sho
     ask = asks.ask(yard.ledger, bench.seat.agent, asks.Ask("permission", "start_run", "Change a"))
     click(view, "Allow")
     assert until(lambda: bench.read(asks.answer_of, ask)).decision == "allow"
-    bench.append(events.SeatHeld(holder="process-that-died"))
+    bench.append(events.SeatHeld(holder=None))
     click(view, "Try again")
     until(lambda: len(calls) == 2)
     click(view, "Agent")

@@ -17,11 +17,11 @@ from forkyard.forks.records import Fork, get_fork, list_forks
 from forkyard.forks.tables import forks
 from forkyard.forks.workspace import Workspace
 from forkyard.ledger.store import Ledger
+from forkyard.projects.permissions import permissions_of
 from forkyard.projects.registry import Project, get_project
 from forkyard.projects.settings import project_settings
 from forkyard.settings.schema import ForkSettings
-from forkyard.system import locks
-from forkyard.system.drivers import be_driver, ensure_driver
+from forkyard.system import locks, supervision
 from forkyard.system.errors import ForkyardError
 
 log = logging.getLogger(__name__)
@@ -32,7 +32,8 @@ _PROVIDER = "git-worktree"  # The others bring what would go stale, or would idl
 
 
 def want_spares(project: Project) -> None:
-    ensure_driver(f"spare-worker-{project.id}", "spare-worker", project.id)
+    with suppress(ForkyardError):  # The run that asks does without.
+        supervision.start_worker("spares", project.id)
 
 
 def take_spare(
@@ -61,21 +62,17 @@ def take_spare(
 
 def keep_spares(ledger: Ledger, project_id: str) -> None:
     """For as long as the project is in use, at low priority."""
-
-    def work() -> None:
-        began, failed = ledger.clock(), None
-        while ledger.clock() - max(began, _last_used(ledger, project_id)) < IN_USE_SECONDS:
-            time.sleep(_LOOK_SECONDS)  # First, so that the run which called has its start.
-            with ledger.read() as db:
-                project = get_project(db, project_id)
-            settings = setup_settings(ledger, project)
-            failed = _renew(ledger, project, settings, failed)
-            if not settings.spares:
-                return
-
     with suppress(psutil.Error):
         psutil.Process().nice(getattr(psutil, "IDLE_PRIORITY_CLASS", 10))
-    be_driver(f"spare-worker-{project_id}", bool, work)
+    began, failed = ledger.clock(), None
+    while ledger.clock() - max(began, _last_used(ledger, project_id)) < IN_USE_SECONDS:
+        time.sleep(_LOOK_SECONDS)  # First, so that the run which called has its start.
+        with ledger.read() as db:
+            project = get_project(db, project_id)
+        settings = setup_settings(ledger, project)
+        failed = _renew(ledger, project, settings, failed)
+        if not settings.spares:
+            return
 
 
 def waiting_forks(ledger: Ledger, project_id: str | None) -> list[Fork]:
@@ -97,7 +94,7 @@ def _renew(
     ledger: Ledger, project: Project, settings: ForkSettings, failed: str | None
 ) -> str | None:
     """Returns the kind of spare whose set-up fails. It is not tried again until it changes."""
-    sandboxed = project_settings(project).permissions == "sandbox"
+    sandboxed = permissions_of(project_settings(project)) == "sandbox"
     commit = project.git().text("rev-parse", "HEAD")
     owner = _owner(project, settings, sandboxed, commit)
     count = settings.spares if settings.provider == _PROVIDER else 0

@@ -1,11 +1,8 @@
-"""What the user can ask of a run. Each request is an event, and a worker acts on it.
-
-With `here`, no worker is started for the run: the caller will drive it.
-"""
+"""What the user can ask of a run. Each request is an event, and a worker acts on it."""
 
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -14,6 +11,7 @@ from forkyard.ledger.envelope import USER
 from forkyard.ledger.store import Ledger, Transaction
 from forkyard.presence import pausing
 from forkyard.presence.queries import present_agents
+from forkyard.presence.tick import settle
 from forkyard.projects.settings import project_settings, trusted_settings
 from forkyard.runs import prompts
 from forkyard.runs.commands import rules
@@ -30,15 +28,8 @@ from forkyard.runs.events import (
 from forkyard.runs.history import history_of
 from forkyard.runs.merging.entries import withdraw_in
 from forkyard.runs.plan import Plan, RunJob, plan_of
-from forkyard.runs.queue.cancellation import cancel_marker, drop_pending_machine, wake_worker
-from forkyard.runs.queue.dispatch import (
-    check_room,
-    dispatch,
-    dispatch_in,
-    move_in_queue,
-    note_starter,
-)
-from forkyard.runs.queue.recovery import recover
+from forkyard.runs.queue.cancellation import cancel_marker, drop_pending_machine
+from forkyard.runs.queue.dispatch import check_room, move_in_queue
 from forkyard.runs.records import Run, get_run, run_project, runs_with_status
 from forkyard.runs.run_seats import author_seat
 from forkyard.runs.start.attachments import check_attachments, keep_attachments
@@ -57,13 +48,11 @@ from forkyard.usage.totals import run_cost
 __all__ = ["fork_conversation", "start_race", "start_run"]
 
 
-def reply(
-    ledger: Ledger, run_id: str, text: str, attachments: Sequence[Path] = (), *, here: bool = False
-) -> Run:
+def reply(ledger: Ledger, run_id: str, text: str, attachments: Sequence[Path] = ()) -> Run:
     check_prompt(text, "reply")
     run = _read(ledger, run_id)
     kept = attach_to_reply(ledger, run.id, attachments)
-    with _request(ledger, run.id, here) as (tx, _):
+    with _request(ledger, run.id) as (tx, _):
         send_reply(tx, run.id, text, kept)
     return run
 
@@ -95,14 +84,12 @@ def _names(text: str, path: str) -> bool:
     return bool(re.search(rf"(?<![\w.-]){re.escape(posixpath.basename(path))}(?![\w-])", text))
 
 
-def resume(
-    ledger: Ledger, run_id: str, budget_usd: float | None = None, *, here: bool = False
-) -> Run:
+def resume(ledger: Ledger, run_id: str, budget_usd: float | None = None) -> Run:
     run = _read(ledger, run_id)
     if run.reason == Reason.OVER_BUDGET and not run.goal_id:
         budget_usd = _raised_budget(ledger, run, budget_usd)
     plan = _with_mended_set_up(ledger, run) if run.reason == Reason.SETUP_FAILED else None
-    with _request(ledger, run.id, here) as (tx, run):
+    with _request(ledger, run.id) as (tx, run):
         _require(rules.resume, run)
         if run.status != RunStatus.QUEUED:
             job = history_of(tx.db, run.id).job
@@ -110,8 +97,8 @@ def resume(
     return run
 
 
-def agree_to_plan(ledger: Ledger, run_id: str, note: str = "", *, here: bool = False) -> Run:
-    with _request(ledger, run_id, here) as (tx, run):
+def agree_to_plan(ledger: Ledger, run_id: str, note: str = "") -> Run:
+    with _request(ledger, run_id) as (tx, run):
         _require(rules.agree, run)
         tx.append(PlanAgreed(), run.id, actor=USER)
         send_reply(tx, run.id, f"{prompts.PLAN_AGREED}\n\n{note}".strip())
@@ -120,37 +107,36 @@ def agree_to_plan(ledger: Ledger, run_id: str, note: str = "", *, here: bool = F
 
 def cancel(ledger: Ledger, run_id: str) -> Run:
     """Ask for the run to stop. Its worker, if it has one, records the outcome."""
-    with ledger.read() as db:
-        run = get_run(db, run_id)
-    rules.require(rules.cancel, run)
-    cancel_marker(run.id).touch()
-    wake_worker(run.worker)
-    with ledger.write(durable=True) as tx:
-        now = get_run(tx.db, run.id)
-        tx.append(CancelAsked(), run.id, actor=USER)
-        if now.status in (RunStatus.QUEUED, RunStatus.WAITING):
-            tx.append(RunEnded(status=RunStatus.CANCELLED), run.id, actor=USER)
-        if now.status != RunStatus.RUNNING:
-            cancel_marker(run.id).unlink(missing_ok=True)
-    if now.reason == Reason.HOST_BUSY:
-        drop_pending_machine(now)
-    recover(ledger)
-    dispatch(ledger)
+    rules.require(rules.cancel, run := _read(ledger, run_id))
+    cancel_all(ledger, [run])
     return run
 
 
-def cancel_all(ledger: Ledger, runs: Sequence[Run]) -> dict[Run, str]:
-    """Returns why some were not. The queued go first, so that none starts in a freed slot."""
+def cancel_all(
+    ledger: Ledger, runs: Sequence[Run], also: Callable[[Transaction], Iterable[Run]] = lambda _: ()
+) -> dict[Run, str]:
+    """In one transaction with `also`, which may add runs. Returns why some were not cancelled."""
+    for run in runs:
+        if run.is_active:
+            cancel_marker(run.id).touch()
+    refused, stopped = {}, []
     with ledger.write(durable=True) as tx:
-        queued = {run.id for run in runs if get_run(tx.db, run.id).status == RunStatus.QUEUED}
-        for run_id in queued:
-            tx.append(RunEnded(status=RunStatus.CANCELLED), run_id, actor=USER)
-    refused = {}
-    for run in (run for run in runs if run.id not in queued):
-        try:
-            cancel(ledger, run.id)
-        except ForkyardError as error:
-            refused[run] = str(error)
+        for run in {run.id: run for run in (*runs, *also(tx))}.values():
+            now = get_run(tx.db, run.id)
+            if why := rules.cancel(run, rules.Situation()):
+                refused[run] = why
+            elif now.is_active:
+                tx.append(CancelAsked(), run.id, actor=USER)
+            if now.status == RunStatus.RUNNING and not why:
+                cancel_marker(run.id).touch()
+            elif not why:
+                stopped.append(now)
+                if now.is_active:
+                    tx.append(RunEnded(status=RunStatus.CANCELLED), run.id, actor=USER)
+                cancel_marker(run.id).unlink(missing_ok=True)
+    for run in stopped:
+        if run.reason == Reason.HOST_BUSY:
+            drop_pending_machine(run)
     return refused
 
 
@@ -166,9 +152,9 @@ def hand_off(ledger: Ledger, run_id: str, to_backend: str | None = None) -> None
             _requeue(tx, run, RunQueued(author=to_backend))
 
 
-def include_edits(ledger: Ledger, run_id: str, *, here: bool = False) -> Run:
+def include_edits(ledger: Ledger, run_id: str) -> Run:
     """Freeze the fork again, with what the user changed there, and rerun the gate."""
-    return _queue_job(ledger, run_id, RunJob(kind="gate"), here)
+    return _queue_job(ledger, run_id, RunJob(kind="gate"))
 
 
 def check_and_merge(ledger: Ledger, run_id: str, message: str | None = None) -> Run:
@@ -192,9 +178,7 @@ def mark_read(ledger: Ledger, run_id: str) -> None:
         ledger.append(RunSeen(), run.id, actor=USER)
 
 
-def update_from_target(
-    ledger: Ledger, run_id: str, target: str | None = None, *, here: bool = False
-) -> Run:
+def update_from_target(ledger: Ledger, run_id: str, target: str | None = None) -> Run:
     run = _read(ledger, run_id)
     if not (target := target or run.target):
         raise BadInputError("The run did not start from a branch. Name the target.")
@@ -202,7 +186,7 @@ def update_from_target(
         project = run_project(db, run)
     if not project.git().commit_of(f"refs/heads/{target}"):
         raise BadInputError(f'There is no branch "{target}".')
-    return _queue_job(ledger, run.id, RunJob(kind="update", argument=target), here)
+    return _queue_job(ledger, run.id, RunJob(kind="update", argument=target))
 
 
 def revert_to(ledger: Ledger, run_id: str, tree: str) -> Run:
@@ -237,13 +221,23 @@ def archive(ledger: Ledger, run_id: str, archived: bool = True) -> None:
 
 
 def pause(ledger: Ledger, run_id: str) -> None:
-    for agent in _agents_of(ledger, run_id):
-        pausing.pause(ledger, agent)
+    with ledger.write(durable=True) as tx:
+        pause_in(tx, [run_id])
 
 
 def unpause(ledger: Ledger, run_id: str) -> None:
-    for agent in _agents_of(ledger, run_id):
-        pausing.unpause(ledger, agent)
+    with ledger.write(durable=True) as tx:
+        unpause_in(tx, [run_id])
+
+
+def pause_in(tx: Transaction, run_ids: Collection[str]) -> None:
+    for agent in _agents_of(tx, run_ids):
+        pausing.pause_in(tx, agent)
+
+
+def unpause_in(tx: Transaction, run_ids: Collection[str]) -> None:
+    for agent in _agents_of(tx, run_ids):
+        pausing.unpause_in(tx, agent)
 
 
 def move(ledger: Ledger, run_id: str, *, by: int | None) -> None:
@@ -256,25 +250,19 @@ def move(ledger: Ledger, run_id: str, *, by: int | None) -> None:
         move_in_queue(ledger, run_id, queue[place] if place < len(queue) else None)
 
 
-def _agents_of(ledger: Ledger, run_id: str) -> list[str]:
-    with ledger.read() as db:
-        return [agent.name for agent in present_agents(db) if agent.run_id == run_id]
+def _agents_of(tx: Transaction, run_ids: Collection[str]) -> list[str]:
+    settle(tx)
+    return [agent.name for agent in present_agents(tx.db) if agent.run_id in run_ids]
 
 
 @contextmanager
-def _request(ledger: Ledger, run_id: str, here: bool = False) -> Iterator[tuple[Transaction, Run]]:
-    recover(ledger)
+def _request(ledger: Ledger, run_id: str) -> Iterator[tuple[Transaction, Run]]:
     with ledger.write(durable=True) as tx:
-        run = get_run(tx.db, run_id)
-        yield tx, run
-        if here and not run.is_active:
-            note_starter(tx, run.id)
-        dispatch_in(tx, [] if run.is_active else [run.id])
-    dispatch(ledger)
+        yield tx, get_run(tx.db, run_id)
 
 
-def _queue_job(ledger: Ledger, run_id: str, job: RunJob, here: bool = False) -> Run:
-    with _request(ledger, run_id, here) as (tx, run):
+def _queue_job(ledger: Ledger, run_id: str, job: RunJob) -> Run:
+    with _request(ledger, run_id) as (tx, run):
         _require(rules.regate, run)
         if job.kind != "rerun" and run.author != ME:
             # The user wants the files as they are, not the rest of a turn that was stopped.

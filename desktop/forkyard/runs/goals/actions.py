@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
+from sqlalchemy import Connection
+
 from forkyard.backends.registry import backend_named, backend_names
 from forkyard.forks.create.starting_point import starting_point
 from forkyard.ledger.envelope import USER
@@ -21,17 +23,15 @@ from forkyard.runs.goals.events import (
     TasksListed,
     TaskSpec,
 )
-from forkyard.runs.goals.progress import progress_of, why_blocked
+from forkyard.runs.goals.progress import agreed_goals, progress_of, why_blocked
 from forkyard.runs.goals.records import Goal, Task, get_goal, goal_cost
 from forkyard.runs.goals.rules import GoalStatus, Progress, is_merged
 from forkyard.runs.goals.task_lists import check_tasks
 from forkyard.runs.history import history_of
 from forkyard.runs.merging.entries import queue_if_asked, withdraw_in
-from forkyard.runs.queue.dispatch import dispatch
-from forkyard.runs.queue.recovery import recover
-from forkyard.runs.records import Run
+from forkyard.runs.records import Run, runs_with_status
 from forkyard.runs.start.request import Request, check_prompt, make_plan
-from forkyard.runs.status import RESUMABLE
+from forkyard.runs.status import ACTIVE, RESUMABLE
 from forkyard.settings.files import user_settings
 from forkyard.system.errors import BadInputError, ForkyardError, Remedy
 from forkyard.system.text import listing, slug
@@ -72,20 +72,19 @@ def create_goal(
             tx.append(TasksListed(tasks=tuple(tasks)), goal_id, actor=USER)
             if agreed:
                 tx.append(StateChanged(state="agreed"), goal_id, actor=USER)
-        goal = get_goal(tx.db, goal_id)
-    dispatch(ledger)
-    return goal
+        return get_goal(tx.db, goal_id)
 
 
 def set_tasks(ledger: Ledger, goal_id: str, unstarted: Sequence[TaskSpec]) -> None:
     """Replace the tasks that have not started."""
     with _changing(ledger, goal_id) as (tx, progress):
         _list(tx, progress, unstarted, [t for t in progress.tasks if t.run or t.is_skipped])
+        if progress.goal.state == "agreed":
+            tx.asked.add(progress.goal.id)
 
 
 def propose(ledger: Ledger, goal_id: str, rest: Sequence[TaskSpec]) -> None:
     """The lead's list replaces the tasks that have not started, and those that are stuck."""
-    # No worker starts from here: an MCP server has only the few variables that its agent passes on.
     with ledger.write(durable=True) as tx:
         progress = progress_of(tx.db, get_goal(tx.db, goal_id))
         if progress.status in (GoalStatus.MERGED, GoalStatus.CANCELLED):
@@ -112,8 +111,7 @@ def pause(ledger: Ledger, goal_id: str) -> None:
         if progress.status not in (GoalStatus.RUNNING, GoalStatus.BLOCKED):
             raise ForkyardError(f"The goal is {progress.status}, so there is nothing to pause.")
         tx.append(StateChanged(state="paused"), progress.goal.id, actor=USER)
-    for run in progress.runs:
-        actions.pause(ledger, run.id)
+        actions.pause_in(tx, {run.id for run in progress.runs})
 
 
 def resume(ledger: Ledger, goal_id: str, budget_usd: float | None = None) -> None:
@@ -133,16 +131,34 @@ def resume(ledger: Ledger, goal_id: str, budget_usd: float | None = None) -> Non
                 tx.append(RunQueued(job=history_of(tx.db, run.id).job), run.id, actor=USER)
             else:
                 queue_if_asked(tx, run.id)
-    for run in progress.runs:
-        actions.unpause(ledger, run.id)
+        actions.unpause_in(tx, {run.id for run in progress.runs})
 
 
 def cancel(ledger: Ledger, goal_id: str) -> None:
     """Its branch and its forks stay."""
-    with _changing(ledger, goal_id) as (tx, progress):
-        tx.append(StateChanged(state="cancelled"), progress.goal.id, actor=USER)
-    for run in progress.runs:
-        _stop(ledger, run)
+    actions.cancel_all(ledger, (), lambda tx: _cancel_in(tx, _open_goal(tx, goal_id)))
+
+
+def cancel_everything(ledger: Ledger, project_id: str | None) -> tuple[list[Run], list[Goal]]:
+    """Every active run, and every running goal, which would start more. Returns them."""
+    goals: list[Goal] = []
+
+    def active(db: Connection) -> list[Run]:
+        return [r for r in runs_with_status(db, ACTIVE) if project_id in (None, r.project_id)]
+
+    def with_goals(tx: Transaction) -> list[Run]:
+        for progress in [progress_of(tx.db, goal) for goal in agreed_goals(tx.db, project_id)]:
+            if progress.status == GoalStatus.RUNNING:
+                goals.append(progress.goal)
+                _cancel_in(tx, progress)
+        runs.extend(run for run in active(tx.db) if run.id not in known)
+        return runs
+
+    with ledger.read() as db:
+        runs = active(db)
+    known = {run.id for run in runs}
+    actions.cancel_all(ledger, list(runs), with_goals)
+    return runs, goals
 
 
 def skip(ledger: Ledger, goal_id: str, name: str) -> None:
@@ -209,20 +225,24 @@ def _set_whole_aside(tx: Transaction, progress: Progress) -> None:
         tx.append(RunArchived(archived=True), whole.id)
 
 
-def _stop(ledger: Ledger, run: Run) -> None:
-    with suppress(ForkyardError), ledger.write() as tx:  # It is being merged just now.
-        withdraw_in(tx, run.id, "Its goal was cancelled.")
-    with suppress(ForkyardError):  # It is not active.
-        actions.cancel(ledger, run.id)
+def _cancel_in(tx: Transaction, progress: Progress) -> list[Run]:
+    """Returns the runs that must stop."""
+    tx.append(StateChanged(state="cancelled"), progress.goal.id, actor=USER)
+    for run in progress.runs:
+        with suppress(ForkyardError):  # It is being merged just now.
+            withdraw_in(tx, run.id, "Its goal was cancelled.")
+    return progress.runs
+
+
+def _open_goal(tx: Transaction, goal_id: str) -> Progress:
+    progress = progress_of(tx.db, get_goal(tx.db, goal_id))
+    if progress.status == GoalStatus.MERGED:
+        raise ForkyardError("The goal is merged. Start another for more changes.")
+    return progress
 
 
 @contextmanager
 def _changing(ledger: Ledger, goal_id: str) -> Iterator[tuple[Transaction, Progress]]:
-    recover(ledger)
     follow_branch(ledger, goal_id)
     with ledger.write(durable=True) as tx:
-        progress = progress_of(tx.db, get_goal(tx.db, goal_id))
-        if progress.status == GoalStatus.MERGED:
-            raise ForkyardError("The goal is merged. Start another for more changes.")
-        yield tx, progress
-    dispatch(ledger)
+        yield tx, _open_goal(tx, goal_id)

@@ -19,33 +19,40 @@ from forkyard.runs.goals.events import (
     TaskSpec,
     WholeSubmitted,
 )
-from forkyard.runs.goals.progress import agreed_goals, progress_of
+from forkyard.runs.goals.progress import progress_of
 from forkyard.runs.goals.records import Goal, Task, get_goal
 from forkyard.runs.goals.rules import GoalStatus, Progress, is_merged
 from forkyard.runs.history import history_of
 from forkyard.runs.plan import Plan, Series, plan_of
+from forkyard.runs.queue.dispatch import room_in_queue
 from forkyard.runs.records import Run, runs_where
 from forkyard.runs.start.creation import new_run_id, record_run
 from forkyard.runs.status import Reason
 from forkyard.runs.tables import runs
 
 _REPORTS_LIMIT = 100_000
+_LEFT_FOR_RUNS = 100  # Places in the queue that goals leave free. Further tasks wait outside it.
 
 
-def advance(ledger: Ledger, project_id: str) -> bool:
-    """Returns whether any goal of the project is running."""
+def advance(ledger: Ledger, goal_id: str) -> bool:
+    """Returns whether the goal is running."""
     with ledger.read() as db:
-        found = [progress_of(db, goal) for goal in agreed_goals(db, project_id)]
-    for goal in (progress.goal for progress in found if progress.has_next_step):
-        follow_branch(ledger, goal.id)
+        progress = progress_of(db, get_goal(db, goal_id))
+        lacks_room = progress.to_start and not (progress.to_resume or _room(db))
+    if progress.has_next_step and not lacks_room:
+        follow_branch(ledger, goal_id)
         with ledger.write(durable=True) as tx:
-            _take_steps(tx, progress_of(tx.db, get_goal(tx.db, goal.id)))
-    return any(progress.status == GoalStatus.RUNNING for progress in found)
+            _take_steps(tx, progress_of(tx.db, get_goal(tx.db, goal_id)))
+    return progress.status == GoalStatus.RUNNING
+
+
+def _room(db: Connection) -> int:
+    return max(room_in_queue(db) - _LEFT_FOR_RUNS, 0)
 
 
 def _take_steps(tx: Transaction, progress: Progress) -> None:
     goal = progress.goal
-    for task in progress.to_start:
+    for task in progress.to_start[: _room(tx.db)]:
         run = _record(tx, goal, task.name, _prompt(tx.db, progress, task), _plan(goal, task))
         tx.append(TaskChanged(name=task.name, run_id=run.id), goal.id)
     for run in progress.to_resume:

@@ -53,6 +53,7 @@ def follow_branch(ledger: Ledger, goal_id: str) -> None:
             if is_at_rest and get_goal(tx.db, goal.id).review_run == whole.id:
                 tx.append(RunArchived(archived=True), whole.id)
                 tx.append(WholeOutdated(), goal.id)
+                tx.asked.add(goal.id)
 
 
 def start_of(git: Git, goal: Goal, tip: str) -> str:

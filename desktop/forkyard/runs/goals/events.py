@@ -38,6 +38,9 @@ class GoalCreated(GoalEvent):
     budget_usd: float | None = None
     agreed_in_advance: bool = False
 
+    def asks_for_work(self) -> bool:
+        return self.agreed_in_advance
+
     def project(self, db: Connection, envelope: Envelope) -> None:
         row = self.model_dump() | {"plan": self.plan.model_dump_json(), "id": envelope.subject}
         first = {"state": "proposed", "reviews": 0, "seen_seq": envelope.seq}
@@ -66,6 +69,9 @@ class StateChanged(GoalEvent):
     state: State
     budget_usd: float | None = None
 
+    def asks_for_work(self) -> bool:
+        return self.state == "agreed"
+
     def project(self, db: Connection, envelope: Envelope) -> None:
         budget = self.budget_usd or goals.c.budget_usd
         _set(db, envelope, state=self.state, budget_usd=budget, agreed_in_advance=False)
@@ -79,6 +85,9 @@ class TaskChanged(GoalEvent):
     run_id: str | None = None
     author: str | None = None
     is_skipped: bool = False
+
+    def asks_for_work(self) -> bool:
+        return True
 
     def project(self, db: Connection, envelope: Envelope) -> None:
         this = tasks.c.goal_id == envelope.subject, tasks.c.name == self.name

@@ -13,9 +13,9 @@ from forkyard.runs.goals.records import (
     runs_of_goal,
     tasks_of,
 )
-from forkyard.runs.goals.rules import MOST_RESUMES, GoalStatus, Progress
+from forkyard.runs.goals.rules import GoalStatus, Progress
 from forkyard.runs.history import history_of
-from forkyard.runs.status import MERGEABLE, RunStatus
+from forkyard.runs.status import MERGEABLE, MOST_RESUMES, RunStatus
 from forkyard.runs.wording import summary
 from forkyard.settings.files import usable_settings
 from forkyard.system.text import listing, plural

@@ -9,7 +9,6 @@ from forkyard.runs.records import Run
 from forkyard.runs.status import MERGEABLE, Reason, RunStatus
 from forkyard.usage.budgets import BudgetStop
 
-MOST_RESUMES = 10
 _CUT_OFF = (Reason.WORKER_DIED, Reason.CONNECTION_LOST)
 _MENDABLE = (Reason.REVIEW_REJECTED, Reason.CHECKS_FAILED)
 

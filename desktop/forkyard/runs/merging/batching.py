@@ -1,6 +1,6 @@
 """Chooses the entries of the next batch, and stacks them."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from forkyard.forks.merge.fast_forward import MergeRefusedError, tip_of
 from forkyard.ledger.store import Ledger
@@ -14,16 +14,15 @@ from forkyard.runs.merging.stack import Candidate, Stack
 from forkyard.runs.publish.verifying import require_whole_branch
 from forkyard.runs.records import get_run
 from forkyard.runs.status import MERGEABLE, MergeState, RunStatus
-from forkyard.system import locks
 from forkyard.system.errors import ForkyardError, explain
 
 
-def next_stack(ledger: Ledger, project: Project) -> Stack | None:
+def next_stack(ledger: Ledger, project: Project, among: Collection[str]) -> Stack | None:
     """The next batch. With none to build, runs that conflict go back."""
     git, settings = project.git(), project_settings(project).merge
     stack: Stack | None = None
     conflicting: list[tuple[Candidate, MergeLeft]] = []
-    for candidate in _free_candidates(ledger, project):
+    for candidate in _free_candidates(ledger, project, among):
         if stack and stack.layers:
             is_alike = candidate.batch_key == stack.layers[0].candidate.batch_key
             if not is_alike or len(stack.layers) >= settings.batch:
@@ -51,21 +50,20 @@ def next_stack(ledger: Ledger, project: Project) -> Stack | None:
     return None
 
 
-def _free_candidates(ledger: Ledger, project: Project) -> Iterator[Candidate]:
-    """In order, up to one that another process waits for, without those behind a fix."""
+def _free_candidates(
+    ledger: Ledger, project: Project, among: Collection[str]
+) -> Iterator[Candidate]:
+    """In order, without those behind a fix."""
     with ledger.read() as db:
         entries = queue_entries(db, project.id)
     fixing = [_candidate(ledger, project, e) for e in entries if e.state == MergeState.FIXING]
     for entry in entries:
-        if entry.state == MergeState.FIXING:
+        if entry.state == MergeState.FIXING or entry.run_id not in among:
             continue
-        candidate, caller = _candidate(ledger, project, entry), entry.request.caller
+        candidate = _candidate(ledger, project, entry)
         rivals = (each for each in fixing if each.request.target == entry.request.target)
-        if any(each.paths & candidate.paths for each in rivals):
-            continue
-        if caller != locks.process_name() and locks.is_alive(caller):
-            return
-        yield candidate
+        if not any(each.paths & candidate.paths for each in rivals):
+            yield candidate
 
 
 def _may_go_on(ledger: Ledger, candidate: Candidate, stack: Stack) -> bool:

@@ -2,15 +2,15 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Collection
+import os
+from itertools import takewhile
 
 from filelock import Timeout
 
 from forkyard.forks.create.scratch import Scratch
 from forkyard.forks.merge.fast_forward import MergeRefusedError
-from forkyard.forks.providers.interface import Progress, no_progress
 from forkyard.ledger.store import Ledger
-from forkyard.projects.registry import Project
+from forkyard.projects.registry import Project, get_project
 from forkyard.projects.settings import project_settings
 from forkyard.runs.merging.batching import left_for, next_stack
 from forkyard.runs.merging.checking import Judgement, StackChecker
@@ -19,41 +19,29 @@ from forkyard.runs.merging.events import MergeLeft, MergeProgressed
 from forkyard.runs.merging.fixing import give_back, take_back_fixed
 from forkyard.runs.merging.landing import land, merge_lock, settle_landing
 from forkyard.runs.merging.stack import Candidate, Stack
-from forkyard.runs.queue.recovery import keep_up
 from forkyard.runs.records import runs_with_status
 from forkyard.runs.status import MergeState, RunStatus
-from forkyard.system import locks
-from forkyard.system.errors import ForkyardError
+from forkyard.system import launcher, locks, supervision
+from forkyard.system.environment import are_alike
+from forkyard.system.errors import BadInputError, ForkyardError
 from forkyard.system.threads import blocking
 
 log = logging.getLogger(__name__)
 
 QUEUEING = "merge-queueing"  # The lock of a command that is putting several runs in.
 _POLL_SECONDS = 0.2
+_UNDECIDED = (MergeState.WAITING, MergeState.CHECKING)
 _MOST_MOVES = 3  # Of a target during its checks, before its runs are given back.
 
 
-def drive_for(
-    ledger: Ledger, project: Project, run_ids: Collection[str], progress: Progress
-) -> None:
-    """Until these runs have left the queue. `progress` may raise, to stop."""
-    asyncio.run(Driver(ledger, project).drive(lambda entry: entry.run_id in run_ids, progress))
+def drive_queue(ledger: Ledger, project_id: str) -> None:
+    """Until it is empty."""
+    with ledger.read() as db:
+        project = get_project(db, project_id)
+    asyncio.run(_Driver(ledger, project).drive())
 
 
-def drive_unattended(ledger: Ledger, project: Project) -> None:
-    """Until no entry is left that no process waits for."""
-
-    def has_goal() -> bool:
-        """Its next task will want the same fork."""
-        with ledger.read() as db:
-            active = runs_with_status(db, [RunStatus.RUNNING])
-        return any(run.goal_id and run.project_id == project.id for run in active)
-
-    driver = Driver(ledger, project)
-    asyncio.run(driver.drive(lambda e: not locks.is_alive(e.request.caller), no_progress, has_goal))
-
-
-class Driver:
+class _Driver:
     def __init__(self, ledger: Ledger, project: Project) -> None:
         self._ledger, self._project = ledger, project
         self._scratch: Scratch | None = None
@@ -61,40 +49,32 @@ class Driver:
         self._stacked: list[Candidate] = []
         self._moves = 0
 
-    async def drive(
-        self,
-        is_mine: Callable[[QueueEntry], bool],
-        progress: Progress,
-        lingers: Callable[[], bool] = bool,
-    ) -> None:
+    async def drive(self) -> None:
         try:
-            while (has_work := any(map(is_mine, self._entries()))) or lingers():
-                if has_work and await self._watched(
-                    asyncio.create_task(self._step()), is_mine, progress
-                ):
+            while (entries := self._entries()) or self._has_goal():
+                if entries and await self._watched(asyncio.create_task(self._step())):
                     continue
                 if self._scratch:
                     await blocking(self._scratch.pause)
                 await asyncio.sleep(_POLL_SECONDS)
-                if has_work:
-                    await blocking(keep_up, self._ledger)
         finally:
             if self._scratch:
                 await blocking(self._scratch.put_away)
 
-    async def _watched(
-        self, step: asyncio.Task[bool], is_mine: Callable[[QueueEntry], bool], progress: Progress
-    ) -> bool:
-        """Tell how a step goes, and drop its checks if a run is taken out of their stack."""
+    def _has_goal(self) -> bool:
+        """A goal's next task will want the same fork."""
+        with self._ledger.read() as db:
+            active = runs_with_status(db, [RunStatus.RUNNING])
+        return any(run.goal_id and run.project_id == self._project.id for run in active)
+
+    async def _watched(self, step: asyncio.Task[bool]) -> bool:
+        """Drop a step's checks if a run is taken out of their stack."""
         try:
-            while True:
-                entries = self._entries()
-                steps = (entry.step for entry in entries if is_mine(entry) and entry.step)
-                progress(next(steps, "Waiting in the merge queue"))
-                if {each.run.id for each in self._stacked} - {entry.run_id for entry in entries}:
+            while not (await asyncio.wait([step], timeout=_POLL_SECONDS))[0]:
+                stacked = {each.run.id for each in self._stacked}
+                if stacked - {entry.run_id for entry in self._entries()}:
                     return True
-                if (await asyncio.wait([step], timeout=_POLL_SECONDS))[0]:
-                    return step.result()
+            return step.result()
         finally:
             step.cancel()
             await asyncio.gather(step, return_exceptions=True)
@@ -108,15 +88,43 @@ class Driver:
         with held:
             if locks.is_held(QUEUEING):
                 return False
+            among = await blocking(self._take_callers_environment)
             try:
                 await blocking(settle_landing, self._ledger, self._project)
+                if await blocking(self._is_held_by_settings):
+                    return False
                 await blocking(take_back_fixed, self._ledger, self._project.id)
-                if stack := await blocking(next_stack, self._ledger, self._project):
+                if stack := await blocking(next_stack, self._ledger, self._project, among):
                     await self._check_and_land(stack)
-                return bool(stack)
+                return bool(stack) or not self._entries()
             except Exception as error:
                 await blocking(self._give_up, error)
                 return False
+
+    def _take_callers_environment(self) -> list[str]:
+        """Give this process the first entry's. Returns it, and those next that share it."""
+        waiting = [entry.run_id for entry in self._entries() if entry.state != MergeState.FIXING]
+        lent = supervision.environments_of(waiting)
+        if not (waiting and (first := lent.get(waiting[0]))):
+            return []
+        if not are_alike(wanted := launcher.detached(first), os.environ):
+            os.environ.clear()
+            os.environ.update(wanted)
+            self._scratch_key = None
+        return list(takewhile(lambda run_id: are_alike(first, lent.get(run_id, {})), waiting))
+
+    def _is_held_by_settings(self) -> bool:
+        """An editor may have saved half a line. The entries wait, and say why."""
+        try:
+            project_settings(self._project)
+        except BadInputError as error:
+            held = MergeProgressed(state=MergeState.WAITING, step=f"Held: {error}")
+            with self._ledger.write() as tx:
+                for entry in queue_entries(tx.db, self._project.id):
+                    if entry.state in _UNDECIDED and entry.step != held.step:
+                        tx.append(held, entry.run_id)
+            return True
+        return False
 
     async def _check_and_land(self, stack: Stack) -> None:
         candidates = [layer.candidate for layer in stack.layers]
@@ -166,6 +174,8 @@ class Driver:
             give_back(self._ledger, stack.layers[judged.good].candidate, left)
 
     def _refuse(self, candidates: list[Candidate], error: Exception) -> None:
+        if isinstance(error, BadInputError) and self._is_held_by_settings():
+            return
         if isinstance(error, MergeRefusedError) and error.reason == "moved":
             self._moves += 1
             if self._moves < _MOST_MOVES:
@@ -183,6 +193,8 @@ class Driver:
 
     def _give_up(self, error: Exception) -> None:
         """Or the queue would meet the same fault for ever."""
+        if isinstance(error, BadInputError) and self._is_held_by_settings():
+            return
         if not isinstance(error, ForkyardError | OSError):
             log.error("The merge queue failed.", exc_info=error)
         with self._ledger.write(durable=True) as tx:

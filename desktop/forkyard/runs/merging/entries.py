@@ -12,7 +12,6 @@ from forkyard.runs.plan import plan_of
 from forkyard.runs.records import Run, get_run
 from forkyard.runs.status import MERGEABLE, MergeState, RunStatus
 from forkyard.runs.tables import merge_queue
-from forkyard.system import locks
 from forkyard.system.errors import BadInputError, ForkyardError, Remedy
 
 
@@ -32,7 +31,6 @@ class MergeOptions:
     ignore_edits: bool = False
     fix: bool = False
     automatic: bool = False
-    waits: bool = False  # This process will drive the queue.
 
 
 def queue_entries(db: Connection, project_id: str | None = None) -> list[QueueEntry]:
@@ -49,12 +47,6 @@ def queue_entries(db: Connection, project_id: str | None = None) -> list[QueueEn
         )
         for row in db.execute(query)
     ]
-
-
-def unattended_merge_queues(db: Connection) -> set[str]:
-    """The projects with an entry that no process waits for."""
-    requests = (entry.request for entry in queue_entries(db))
-    return {each.project_id for each in requests if not locks.is_alive(each.caller)}
 
 
 def unmerged_predecessors(db: Connection, run: Run) -> list[Run]:
@@ -86,9 +78,9 @@ def queue_in(tx: Transaction, run: Run, options: MergeOptions) -> None:
         automatic=options.automatic,
         accepted=run.status == RunStatus.ACCEPTED,
         risks=tuple(note.text for note in notes_of(tx.db, run) if note.risk),
-        caller=locks.process_name() if options.waits else None,
     )
     tx.append(queued, run.id, actor=FORKYARD if options.automatic else USER)
+    tx.asked.add(run.id)
 
 
 def queue_if_asked(tx: Transaction, run_id: str) -> None:

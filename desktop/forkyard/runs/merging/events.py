@@ -27,7 +27,6 @@ class MergeQueued(RunEvent):
     automatic: bool = False  # The user did not name this run.
     accepted: bool = False
     risks: tuple[str, ...] = ()  # Those that it had, for telling whether a fix added one.
-    caller: str | None = None  # The process that waits for it, and gives checks its environment.
 
     def project(self, db: Connection, envelope: Envelope) -> None:
         now = {"state": MergeState.WAITING, "step": "", "request": self.model_dump_json()}

@@ -8,16 +8,14 @@ from forkyard.runs.merging.entries import QueueEntry, queue_entries
 from forkyard.runs.merging.events import MergeLeft, MergeProgressed
 from forkyard.runs.merging.stack import Candidate
 from forkyard.runs.plan import RunJob
-from forkyard.runs.queue.dispatch import dispatch
 from forkyard.runs.records import Run, get_run
 from forkyard.runs.run_seats import author_seat
-from forkyard.runs.status import ME, MergeState, Reason, RunStatus
+from forkyard.runs.status import ME, MOST_RESUMES, MergeState, Reason, RunStatus
 from forkyard.runs.wording import summary
 from forkyard.seats.prompts import send
 
 MOST_FIXES = 3  # Each has `attempts` tries of its own.
 _CUT_OFF = (Reason.WORKER_DIED, Reason.CONNECTION_LOST)
-_MOST_RESUMES = 10
 
 
 def give_back(ledger: Ledger, candidate: Candidate, left: MergeLeft) -> None:
@@ -43,7 +41,6 @@ def give_back(ledger: Ledger, candidate: Candidate, left: MergeLeft) -> None:
         if left.why == "checks_failed" and not left.files:
             text = prompts.about_failed_merge(request.target, left.detail)
             send(tx, author_seat(tx.db, run), text, origin="gate")
-    dispatch(ledger)
 
 
 def take_back_fixed(ledger: Ledger, project_id: str) -> None:
@@ -56,13 +53,12 @@ def take_back_fixed(ledger: Ledger, project_id: str) -> None:
             run = get_run(tx.db, entry.run_id)
             if entry.state == MergeState.FIXING and not run.is_active:
                 _take_back(tx, entry, run)
-    dispatch(ledger)
 
 
 def _take_back(tx: Transaction, entry: QueueEntry, run: Run) -> None:
     history, request = history_of(tx.db, run.id), entry.request
     new_risks = [note.text for note in history.risks(run.tree) if note.text not in request.risks]
-    if run.reason in _CUT_OFF and history.cut_offs <= _MOST_RESUMES:
+    if run.reason in _CUT_OFF and history.cut_offs <= MOST_RESUMES:
         tx.append(RunQueued(job=history.job), run.id)
         return
     if run.status != RunStatus.APPROVED:

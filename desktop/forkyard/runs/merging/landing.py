@@ -1,16 +1,13 @@
 """Moves the target and records it, so that a kill at any moment is finished or undone."""
 
-import logging
-from contextlib import suppress
-
-from filelock import BaseFileLock, Timeout
-from sqlalchemy import Connection, select
+from filelock import BaseFileLock
+from sqlalchemy import select
 
 from forkyard.forks.events import ForkMerged
 from forkyard.forks.merge.fast_forward import FastForward
 from forkyard.ledger.envelope import USER
 from forkyard.ledger.store import Ledger
-from forkyard.projects.registry import Project, get_project
+from forkyard.projects.registry import Project
 from forkyard.runs.events import RunMerged
 from forkyard.runs.merging.entries import queue_entries
 from forkyard.runs.merging.events import (
@@ -26,8 +23,6 @@ from forkyard.runs.status import MergeState
 from forkyard.runs.tables import landings
 from forkyard.system import locks
 from forkyard.system.errors import ForkyardError
-
-log = logging.getLogger(__name__)
 
 
 def merge_lock(project_id: str) -> BaseFileLock:
@@ -74,23 +69,6 @@ def settle_landing(ledger: Ledger, project: Project) -> None:
         _end(ledger, project.id, intent, merged=True)
     else:
         _end(ledger, project.id, intent, merged=False, left_alone=move.undo())
-
-
-def has_landings(db: Connection) -> bool:
-    return db.scalar(select(landings.c.project_id)) is not None
-
-
-def settle_landings(ledger: Ledger) -> None:
-    with ledger.read() as db:
-        projects = [get_project(db, each) for each in db.scalars(select(landings.c.project_id))]
-    for project in projects:
-        try:
-            with suppress(Timeout), merge_lock(project.id).acquire(blocking=False):
-                settle_landing(ledger, project)
-        except (ForkyardError, OSError) as error:
-            log.warning(
-                "A merge in %s that was cut off is not settled yet: %s", project.path, error
-            )
 
 
 def _end(

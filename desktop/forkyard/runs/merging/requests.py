@@ -1,5 +1,6 @@
 """What the user asks of the merge queue."""
 
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -8,19 +9,25 @@ from forkyard.forks.merge.fast_forward import MergeRefusedError, tip_of
 from forkyard.forks.providers.interface import Progress, no_progress
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import Project
+from forkyard.projects.settings import project_settings
 from forkyard.runs.commands import rules
 from forkyard.runs.goals.branch import follow_branches
 from forkyard.runs.history import history_of
-from forkyard.runs.merging.driver import QUEUEING, drive_for
-from forkyard.runs.merging.entries import MergeOptions, queue_in, unmerged_predecessors, withdraw_in
+from forkyard.runs.merging.driver import QUEUEING
+from forkyard.runs.merging.entries import (
+    MergeOptions,
+    queue_entries,
+    queue_in,
+    unmerged_predecessors,
+    withdraw_in,
+)
 from forkyard.runs.merging.holds import why_not_automatic
 from forkyard.runs.publish.commit import message_of
 from forkyard.runs.publish.verifying import require_unedited, require_whole_branch, verified_commit
-from forkyard.runs.queue.dispatch import dispatch
-from forkyard.runs.queue.recovery import recover
 from forkyard.runs.records import Run, get_run, run_project, runs_of_race, runs_where
 from forkyard.runs.status import ACTIVE, MERGEABLE, RunStatus
 from forkyard.runs.tables import runs
+from forkyard.system import supervision
 from forkyard.system.errors import ForkyardError
 from forkyard.system.locks import named_lock
 
@@ -42,25 +49,25 @@ def merge(
     fix: bool = False,
 ) -> Merged:
     """Queue one run, and wait until it is merged. Raises if it is not."""
-    queued = enqueue(ledger, run_id, MergeOptions(target, message, ignore_edits, fix, waits=True))
+    queued = enqueue(ledger, run_id, MergeOptions(target, message, ignore_edits, fix))
     wait_for_merges(ledger, queued, progress or no_progress)
     return require_merged(ledger, queued[-1].id)
 
 
 def fix_and_merge(ledger: Ledger, run_id: str) -> None:
     enqueue(ledger, run_id, MergeOptions(fix=True))
-    dispatch(ledger)
 
 
 def enqueue(ledger: Ledger, run_id: str, options: MergeOptions) -> list[Run]:
     """Returns the runs that it queued: those that this one builds on, then this one."""
-    recover(ledger)
     follow_branches(ledger, run_id)
     with ledger.read() as db:
         run = get_run(db, run_id)
         rules.require(rules.merge, run)
         chain = [each for each in unmerged_predecessors(db, run) if not each.merge_state]
-        git = run_project(db, run).git()
+        project = run_project(db, run)
+    git = project.git()
+    project_settings(project)  # Refuses now what would hold the queue.
     for each in (*chain, run):
         commit = verified_commit(ledger, git, each)
         require_unedited(ledger, git, each, ignore=options.ignore_edits)
@@ -82,7 +89,7 @@ def enqueue(ledger: Ledger, run_id: str, options: MergeOptions) -> list[Run]:
 def enqueue_all(
     ledger: Ledger, run_ids: Sequence[str], options: MergeOptions
 ) -> tuple[list[Run], dict[str, ForkyardError]]:
-    """Returns what is queued, and why the rest is not. A worker starts unless the caller waits."""
+    """Returns what is queued, and why the rest is not."""
     queued: dict[str, Run] = {}
     refused = {}
     # Until all are in, no worker may take the first few for a batch.
@@ -93,25 +100,26 @@ def enqueue_all(
                     queued |= {run.id: run for run in enqueue(ledger, run_id, options)}
             except ForkyardError as error:
                 refused[run_id] = error
-    dispatch(ledger)
     return list(queued.values()), refused
 
 
 def wait_for_merges(ledger: Ledger, queued: Sequence[Run], progress: Progress) -> None:
-    """Drive the queue until these have left it. If interrupted, it takes them out."""
+    """Until these have left the queue. If interrupted, it takes them out."""
+    run_ids, watch = {run.id for run in queued}, supervision.Watch()
     try:
-        for project_id in dict.fromkeys(run.project_id for run in queued):
-            own = [run for run in queued if run.project_id == project_id]
+        while True:
             with ledger.read() as db:
-                project = run_project(db, own[0])
-            drive_for(ledger, project, {run.id for run in own}, progress)
+                own = [entry for entry in queue_entries(db) if entry.run_id in run_ids]
+            if not own:
+                return
+            steps = (*watch.problems(run_ids), *(entry.step for entry in own if entry.step))
+            progress(next(iter(steps), "Waiting in the merge queue"))
+            time.sleep(0.05)
     except BaseException:
         for run in queued:
             with suppress(ForkyardError):
                 withdraw(ledger, run.id)
         raise
-    finally:
-        dispatch(ledger)
 
 
 def require_merged(ledger: Ledger, run_id: str) -> Merged:

@@ -6,18 +6,14 @@ from forkyard.forks.records import Fork
 from forkyard.forks.summary import summarise
 from forkyard.ledger.store import Ledger
 from forkyard.runs.commands.actions import archive, include_edits, start_run
-from forkyard.runs.queue.recovery import recover
 from forkyard.runs.records import Run, get_run
 from forkyard.runs.start.request import Request
 from forkyard.runs.status import ME, MERGEABLE, Reason, RunStatus
 from forkyard.system.errors import ForkyardError
 
 
-def gate_fork(
-    ledger: Ledger, fork: Fork, reviewer: str | None = None, *, here: bool = False
-) -> Run:
+def gate_fork(ledger: Ledger, fork: Fork, reviewer: str | None = None) -> Run:
     """The run that stands for the fork's files. It is queued unless they have had their gate."""
-    recover(ledger)
     fork = require_active(ledger, fork)
     with ledger.read() as db:
         run = get_run(db, fork.run_id) if fork.run_id else None
@@ -31,11 +27,11 @@ def gate_fork(
     if run and run.tree == summary.tree and run.status in (*MERGEABLE, RunStatus.ESCALATED):
         return run
     if run and _stays_with(run):
-        include_edits(ledger, run.id, here=here)
+        include_edits(ledger, run.id)
         with ledger.read() as db:
             return get_run(db, run.id)
     request = Request(fork.name, author=ME, reviewer=reviewer, fork_id=fork.id)
-    new = start_run(ledger, project_of(ledger, fork), request, here=here)
+    new = start_run(ledger, project_of(ledger, fork), request)
     if run and run.author == ME and run.status != RunStatus.MERGED:
         archive(ledger, run.id)  # Or it would go on asking for a review of older files.
     return new

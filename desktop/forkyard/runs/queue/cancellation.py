@@ -3,27 +3,16 @@
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
 from forkyard.forks.providers.remote_check import machine_on
 from forkyard.hosts.on_demand.machine import machine_id
 from forkyard.runs.records import Run
 from forkyard.settings.files import user_settings
-from forkyard.system import folders, locks
+from forkyard.system import folders
 from forkyard.system.errors import ForkyardError
 
 
 def cancel_marker(run_id: str) -> Path:
     return folders.data("cancel") / run_id
-
-
-def wake_worker(name: str | None) -> None:
-    """A worker that was suspended, as by Ctrl+Z, cannot see the marker."""
-    if name and locks.is_alive(name):
-        with suppress(psutil.Error, ValueError):
-            worker = psutil.Process(int(name.split("-")[1]))
-            if worker.status() == psutil.STATUS_STOPPED:
-                worker.resume()
 
 
 def drop_pending_machine(run: Run) -> None:

@@ -1,16 +1,13 @@
-"""Starts workers for queued runs, and lets each claim its run."""
+"""The queue: its limit, its order, and how a worker claims a run whose turn has come."""
 
-import os
 from collections.abc import Collection
-from contextlib import suppress
 from weakref import WeakKeyDictionary
 
-import psutil
 from sqlalchemy import Connection, func, select
 
 from forkyard.ledger.envelope import USER
 from forkyard.ledger.schema import events
-from forkyard.ledger.store import Ledger, Transaction
+from forkyard.ledger.store import Ledger
 from forkyard.presence.events import Answered, Asked, AskWithdrawn, Continued, Paused
 from forkyard.presence.pausing import all_paused
 from forkyard.presence.queries import runs_waiting_for_user
@@ -21,24 +18,21 @@ from forkyard.runs.events import (
     RunMerged,
     RunQueued,
     RunReordered,
-    WorkerStarted,
+    RunWarned,
 )
 from forkyard.runs.goals.events import StateChanged
-from forkyard.runs.goals.progress import agreed_goals, progress_of
 from forkyard.runs.goals.records import list_goals
-from forkyard.runs.merging.entries import unattended_merge_queues
+from forkyard.runs.history import history_of
+from forkyard.runs.queue.cancellation import cancel_marker
 from forkyard.runs.queue.schedule import Schedule, schedule
-from forkyard.runs.records import Run, count_by_status, get_run, runs_where, runs_with_status
+from forkyard.runs.records import count_by_status, get_run, runs_with_status
 from forkyard.runs.status import ACTIVE, RunStatus
 from forkyard.runs.tables import runs
 from forkyard.settings.files import user_settings
 from forkyard.settings.schema import Settings
 from forkyard.settings.toml_text import user_file
 from forkyard.system import locks
-from forkyard.system.drivers import ensure_driver
 from forkyard.system.errors import BadInputError, ForkyardError
-from forkyard.system.launcher import start_detached
-from forkyard.system.processes import is_running
 from forkyard.usage.totals import cost_today
 
 QUEUE_LIMIT = 1000
@@ -52,62 +46,34 @@ _SCHEDULING = [
 _known: WeakKeyDictionary[Ledger, tuple[int, object, Schedule]] = WeakKeyDictionary()
 
 
+def room_in_queue(db: Connection) -> int:
+    return QUEUE_LIMIT - count_by_status(db, [RunStatus.QUEUED])[RunStatus.QUEUED]
+
+
 def check_room(db: Connection, more: int = 1) -> None:
-    if count_by_status(db, [RunStatus.QUEUED])[RunStatus.QUEUED] + more > QUEUE_LIMIT:
+    if more > room_in_queue(db):
         raise ForkyardError(
             f"The queue is at its limit of {QUEUE_LIMIT:,} runs. Cancel some first."
         )
 
 
-def dispatch(ledger: Ledger) -> None:
-    """See that a worker is on its way for each run, goal and merge that can go on."""
-    with ledger.read() as db:
-        for project_id in unattended_merge_queues(db):
-            ensure_driver(f"merge-worker-{project_id}", "merge-worker", project_id)
-        projects = {run.project_id for run in unattended(db, current_schedule(ledger, db))}
-        for goal in agreed_goals(db):
-            is_served = locks.is_held(shared_worker_name(goal.project_id))
-            if not is_served and progress_of(db, goal).has_next_step:
-                projects.add(goal.project_id)
-    for project_id in filter(None, projects):
-        ensure_driver(shared_worker_name(project_id), "shared-worker", project_id)
-
-
-def shared_worker_name(project_id: str) -> str:
-    return f"shared-worker-{project_id}"
-
-
-def dispatch_in(tx: Transaction, run_ids: Collection[str]) -> None:
-    """Give each of these that can start at once a worker with this process's environment."""
-    for run in unattended(tx.db, _schedule(tx.db, tx.now), run_ids) if run_ids else ():
-        note_starter(tx, run.id, start_detached("worker", run.id).pid)
-
-
-def hand_to_worker(ledger: Ledger, run_id: str) -> None:
-    """For a run that this process was about to claim itself."""
+def claim(ledger: Ledger, run_ids: Collection[str], note: str = "") -> list[str]:
+    """Take for this process those runs whose turn has come, and put `note` on each."""
+    if not run_ids:
+        return []
+    worker, claimed = locks.process_name(), []
     with ledger.write() as tx:
-        note_starter(tx, run_id, start_detached("worker", run_id).pid)
-
-
-def note_starter(tx: Transaction, run_id: str, pid: int | None = None) -> None:
-    """Record the process, by default this one, that will claim the run when its turn comes."""
-    with suppress(psutil.Error):
-        process = psutil.Process(pid or os.getpid())
-        tx.append(WorkerStarted(pid=process.pid, started=process.create_time()), run_id)
-
-
-def claim(ledger: Ledger, run_ids: Collection[str]) -> list[str]:
-    """Take for this process those runs whose turn has come."""
-    with ledger.read() as db:
-        if current_schedule(ledger, db).start.keys().isdisjoint(run_ids):
-            return []
-    worker = locks.process_name()
-    with ledger.write() as tx:
-        start = _schedule(tx.db, tx.now).start
-        claimed = [run_id for run_id in start if run_id in run_ids]
-        for run_id in claimed:
-            tx.append(RunClaimed(worker=worker, host=start[run_id]), run_id)
-        return claimed
+        for run_id, host in _schedule(tx.db, tx.now).start.items():
+            if run_id not in run_ids:
+                continue
+            if cancel_marker(run_id).exists():  # Its cancel has yet to get the database.
+                tx.append(RunEnded(status=RunStatus.CANCELLED), run_id, actor=USER)
+                continue
+            tx.append(RunClaimed(worker=worker, host=host), run_id)
+            if note and note not in history_of(tx.db, run_id).warnings:
+                tx.append(RunWarned(text=note), run_id)
+            claimed.append(run_id)
+    return claimed
 
 
 def holds(ledger: Ledger) -> dict[str, str]:
@@ -131,19 +97,10 @@ def move_in_queue(ledger: Ledger, run_id: str, before: str | None) -> None:
         place = others.index(ahead_of) if ahead_of else len(others)
         middle = (orders[place] + orders[place + 1]) / 2
         tx.append(RunReordered(queue_order=middle), moved.id, actor=USER)
-    dispatch(ledger)
-
-
-def unattended(db: Connection, found: Schedule, among: Collection[str] | None = None) -> list[Run]:
-    """The runs that may start, and that no other process is about to claim."""
-    ids = [run_id for run_id in found.start if among is None or run_id in among]
-    return (
-        [run for run in runs_where(db, runs.c.id.in_(ids)) if not _has_starter(run)] if ids else []
-    )
 
 
 def current_schedule(ledger: Ledger, db: Connection) -> Schedule:
-    """For those who ask again and again. It is worked out anew only if its inputs have changed."""
+    """The schedule, cached until its inputs change."""
     now = ledger.clock()
     workers = db.scalars(select(runs.c.worker).where(runs.c.status == RunStatus.RUNNING).distinct())
     rested = select(func.count()).where(runs.c.status == RunStatus.WAITING, runs.c.resume_at <= now)
@@ -183,12 +140,3 @@ def _schedule(db: Connection, now: float) -> Schedule:
 
 def _spent_today(db: Connection, settings: Settings, now: float) -> float:
     return (cost_today(db, settings, now).usd or 0) if settings.daily_budget_usd else 0
-
-
-def _has_starter(run: Run) -> bool:
-    # A wrong no costs one spare process: only one can claim the run.
-    try:
-        process = psutil.Process(run.starter_pid or -1)
-        return abs(process.create_time() - (run.starter_started or 0)) < 2 and is_running(process)
-    except (psutil.Error, ValueError):
-        return False

@@ -15,7 +15,6 @@ from forkyard.runs.events import (
     TreeSeen,
 )
 from forkyard.runs.history import history_of
-from forkyard.runs.queue.dispatch import dispatch
 from forkyard.runs.start.request import check_prompt
 from forkyard.system.errors import BadInputError
 
@@ -67,7 +66,6 @@ def send_comments(
         check_prompt(text, "reply")
         actions.send_reply(tx, run_id, text, kept)
         tx.append(CommentsClosed(ids=tuple(comments), sent=True), run_id, actor=USER)
-    dispatch(ledger)
 
 
 def mark_viewed(ledger: Ledger, run_id: str, path: str, version: str | None) -> None:

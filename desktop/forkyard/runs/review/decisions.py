@@ -17,8 +17,6 @@ from forkyard.runs.history import history_of
 from forkyard.runs.merging.entries import MergeOptions, queue_if_asked, queue_in, withdraw_in
 from forkyard.runs.plan import plan_of
 from forkyard.runs.publish.commit import commit_run, identity
-from forkyard.runs.queue.dispatch import dispatch
-from forkyard.runs.queue.recovery import recover
 from forkyard.runs.records import Run, get_run, run_project
 from forkyard.runs.status import COMMITTED, ME, MERGEABLE, Reason, RunStatus
 from forkyard.system import locks
@@ -28,7 +26,6 @@ from forkyard.system.errors import BadInputError, ForkyardError
 @contextmanager
 def deciding(ledger: Ledger, run_id: str) -> Iterator[tuple[Run, Project]]:
     """Hold a run that has ended, so that nothing queues it while git works."""
-    recover(ledger)
     with ledger.read() as db:
         run = get_run(db, run_id)
     lock = locks.named_lock(decision_lock(run.id))
@@ -45,7 +42,6 @@ def deciding(ledger: Ledger, run_id: str) -> Iterator[tuple[Run, Project]]:
         yield run, project
     finally:
         lock.release()
-    dispatch(ledger)
 
 
 def accept(ledger: Ledger, run_id: str, tree: str | None = None) -> Run:

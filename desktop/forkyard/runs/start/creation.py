@@ -19,7 +19,7 @@ from forkyard.runs import prompts
 from forkyard.runs.events import RunCreated, RunWarned
 from forkyard.runs.history import history_of
 from forkyard.runs.plan import plan_of
-from forkyard.runs.queue.dispatch import check_room, dispatch, dispatch_in, note_starter
+from forkyard.runs.queue.dispatch import check_room
 from forkyard.runs.records import Run, get_run, runs_where
 from forkyard.runs.run_seats import author_seat, open_seats
 from forkyard.runs.start.attachments import check_attachments, keep_attachments
@@ -34,9 +34,8 @@ from forkyard.system.text import slug
 _ID_LETTERS = "abcdefghijkmnpqrstuvwxyz23456789"
 
 
-def start_run(ledger: Ledger, project: Project, request: Request, *, here: bool = False) -> Run:
-    """Queue a run. With `here`, no worker is started: the caller will drive it."""
-    return _start(ledger, project, [request], here=here)[0]
+def start_run(ledger: Ledger, project: Project, request: Request) -> Run:
+    return _start(ledger, project, [request])[0]
 
 
 def start_race(
@@ -75,10 +74,7 @@ def fork_conversation(ledger: Ledger, run_id: str, seq: int, prompt: str) -> Run
     with ledger.write(durable=True) as tx:
         check_room(tx.db)
         created = RunCreated(project_id=old.project_id, prompt=opening, plan=plan, title=prompt)
-        run = record_run(tx, new_run_id(tx.db, prompt, tx.now), created)
-        dispatch_in(tx, [run.id])
-    dispatch(ledger)
-    return run
+        return record_run(tx, new_run_id(tx.db, prompt, tx.now), created)
 
 
 def _start(
@@ -87,7 +83,6 @@ def _start(
     requests: Sequence[Request],
     *,
     race: str | None = None,
-    here: bool = False,
 ) -> list[Run]:
     prepared = []
     for request in requests:
@@ -105,12 +100,7 @@ def _start(
         prepared.append((run_id, created, kept, notes_on(ledger, project, request, plan)))
     with ledger.write(durable=True) as tx:
         check_room(tx.db, len(prepared))
-        started = [record_run(tx, *entry) for entry in prepared]
-        if here:
-            note_starter(tx, started[0].id)
-        dispatch_in(tx, [run.id for run in started])
-    dispatch(ledger)
-    return started
+        return [record_run(tx, *entry) for entry in prepared]
 
 
 def record_run(

@@ -64,12 +64,12 @@ def prepare() -> Path:
     return project
 
 
-def start(ledger: Ledger, path: Path, *, here: bool = False) -> Run:
+def start(ledger: Ledger, path: Path) -> Run:
     project = open_project(ledger, path)
     private_file(project).parent.mkdir(exist_ok=True)
     private_file(project).touch()  # Its check is set, so there is nothing to detect.
     create_goal(ledger, project, Request("Gift cards", permissions="auto"), _TASKS, agreed=True)
-    return start_run(ledger, project, Request(PROMPT), here=here)
+    return start_run(ledger, project, Request(PROMPT))
 
 
 def _write_settings(theme: str) -> None:

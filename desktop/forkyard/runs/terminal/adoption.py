@@ -19,7 +19,7 @@ from forkyard.projects.registry import Project
 from forkyard.projects.settings import project_settings
 from forkyard.runs.events import RunCreated
 from forkyard.runs.plan import Adoption
-from forkyard.runs.queue.dispatch import check_room, dispatch, dispatch_in, note_starter
+from forkyard.runs.queue.dispatch import check_room
 from forkyard.runs.records import Run, run_folder
 from forkyard.runs.run_seats import author_seat
 from forkyard.runs.start.creation import new_run_id, record_run
@@ -54,9 +54,7 @@ def adoptable(project: Project, backend: str | None = None) -> list[tuple[str, S
     return sorted(found.values(), key=lambda each: -each[1].modified)
 
 
-def adopt(
-    ledger: Ledger, project: Project, request: Request, wanted: str = "", *, here: bool = False
-) -> Run:
+def adopt(ledger: Ledger, project: Project, request: Request, wanted: str = "") -> Run:
     """`wanted` starts the session's id. By default it is the project's latest."""
     check_prompt(request.prompt)
     found = [each for each in adoptable(project, request.author) if each[1].id.startswith(wanted)]
@@ -94,10 +92,6 @@ def adopt(
         join(tx, seat, new_id, said)
         send(tx, seat.id, _MOVED, origin="system")
         send(tx, seat.id, request.prompt, origin="user")
-        if here:
-            note_starter(tx, run.id)
-        dispatch_in(tx, [run.id])
-    dispatch(ledger)
     return run
 
 

@@ -18,8 +18,6 @@ from forkyard.runs.events import RunClaimed, RunEnded, RunQueued, TakenOver
 from forkyard.runs.merging.entries import withdraw_in
 from forkyard.runs.plan import RunJob
 from forkyard.runs.queue.cancellation import cancel_marker
-from forkyard.runs.queue.dispatch import note_starter
-from forkyard.runs.queue.recovery import recover
 from forkyard.runs.records import Run, get_run, run_fork, run_project
 from forkyard.runs.run_seats import author_seat, referee_for
 from forkyard.runs.status import Reason, RunStatus
@@ -47,8 +45,7 @@ def require_session(ledger: Ledger, run_id: str) -> tuple[Run, Seat, Settings]:
 
 
 def take_over(ledger: Ledger, run_id: str) -> Run:
-    """Returns once the program has exited. The run is then queued for this process."""
-    recover(ledger)
+    """Returns once the program has exited. The run is then queued for its gate."""
     run, _, _ = require_session(ledger, run_id)
     _stop_worker(ledger, run)
     run, seat, settings = require_session(ledger, run.id)
@@ -85,7 +82,6 @@ def _stop_worker(ledger: Ledger, run: Run) -> None:
         if time.monotonic() > deadline:
             raise ForkyardError("The author has not stopped yet. Try again.")
         time.sleep(0.1)
-        recover(ledger)
         with ledger.read() as db:
             run = get_run(db, run.id)
 
@@ -114,7 +110,6 @@ def _lend(ledger: Ledger, run: Run, seat: Seat, settings: Settings) -> None:
         tx.append(RunEnded(status=RunStatus.CANCELLED), run.id)
         if not cancel_marker(run.id).exists():
             tx.append(RunQueued(job=RunJob(kind="gate")), run.id, actor=USER)
-            note_starter(tx, run.id)
         cancel_marker(run.id).unlink(missing_ok=True)
 
 

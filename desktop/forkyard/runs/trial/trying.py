@@ -20,7 +20,6 @@ from forkyard.presence import asks
 from forkyard.projects.opening import open_project
 from forkyard.projects.registry import Project
 from forkyard.runs.commands import actions
-from forkyard.runs.queue.recovery import keep_up
 from forkyard.runs.records import Run, get_run
 from forkyard.runs.start.creation import start_run
 from forkyard.runs.start.demo import create_repository
@@ -31,7 +30,7 @@ from forkyard.runs.trial.steps import Judge, Result, Step, started, steps_from
 from forkyard.settings.files import edit_file, read_values, user_settings
 from forkyard.settings.schema import Check, Settings
 from forkyard.settings.toml_text import user_file
-from forkyard.system import folders, locks
+from forkyard.system import folders, locks, supervision
 from forkyard.system.environment import command_environment
 from forkyard.system.errors import ForkyardError, explain
 
@@ -140,7 +139,7 @@ def _start(ledger: Ledger, project: Project, backend: str) -> Run:
 
 
 def _now(ledger: Ledger, run: Run) -> Run:
-    keep_up(ledger)
+    supervision.check_on()
     with ledger.read() as db:
         return get_run(db, run.id)
 

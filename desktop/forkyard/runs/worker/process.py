@@ -1,4 +1,4 @@
-"""The process that drives one run: detached, or in the foreground of `forkyard run`."""
+"""Drives a run that this process has claimed to its outcome."""
 
 import asyncio
 import logging
@@ -14,12 +14,11 @@ from forkyard.hosts.interface import HostBusyError, HostLostError
 from forkyard.ledger.backups import back_up_if_due
 from forkyard.ledger.database import StorageError
 from forkyard.ledger.store import Ledger
-from forkyard.presence.tick import tick
 from forkyard.runs.events import RunEnded, RunQueued
 from forkyard.runs.merging.entries import queue_if_asked
 from forkyard.runs.queue.cancellation import cancel_marker
-from forkyard.runs.queue.dispatch import claim, dispatch, note_starter
-from forkyard.runs.queue.recovery import keep_up
+from forkyard.runs.queue.dispatch import claim
+from forkyard.runs.queue.recovery import recover, resume_if_cut_off
 from forkyard.runs.records import get_run
 from forkyard.runs.run_seats import author_seat
 from forkyard.runs.status import ME, RESUMABLE, EndedError, Outcome, Reason, RunStatus
@@ -29,63 +28,40 @@ from forkyard.runs.worker.remote_hosts import in_light_of_host, keep_host, relea
 from forkyard.runs.worker.steps.checks import settle_checks
 from forkyard.runs.worker.steps.freeze import freeze_change
 from forkyard.seats.prompts import has_pending
-from forkyard.system import folders, locks
+from forkyard.system import locks
 from forkyard.system.errors import ForkyardError, explain
 from forkyard.system.threads import blocking
 
 log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.2
-_UPKEEP_SECONDS = 2
 _OUT_OF_REACH = (Reason.CONNECTION_LOST, Reason.FORK_MISSING)
 
 
-def work_on(ledger: Ledger, run_id: str, *, foreground: bool = False) -> None:
-    """Drive the run until it has an outcome.
+def work_on(ledger: Ledger, run_id: str, note: str = "") -> None:
+    """Drive the run if its turn has come, until it ends or must wait."""
 
-    A detached worker leaves a run whose turn has not come, as the queue will start another. It
-    stays through a rate limit, since nothing else may be running when that ends.
-    """
-    stays = foreground
-    while True:
-        if claim(ledger, [run_id]):
-            stays = True
-            if not asyncio.run(_drive_alone(ledger, run_id)):
-                break
-        with ledger.read() as db:
-            run = get_run(db, run_id)
-        if not run.is_active or not (foreground or (stays and run.status != RunStatus.RUNNING)):
-            break
-        time.sleep(0.3)
-        keep_up(ledger)
-    dispatch(ledger)
+    async def drive_alone() -> None:
+        with stopping_on_signals(stop := asyncio.Event()):
+            if claim(ledger, [run_id], note):
+                await drive_to_outcome(ledger, run_id, stop)
+
+    with ledger.read() as db:
+        run = get_run(db, run_id)
+    recover(ledger, run)
+    asyncio.run(drive_alone())
 
 
-async def _drive_alone(ledger: Ledger, run_id: str) -> bool:
-    stop = asyncio.Event()
-    with stopping_on_signals(stop, run_id):
-        minding = asyncio.create_task(mind(ledger, stop))
-        try:
-            goes_on = await drive_to_outcome(ledger, run_id, stop)
-        finally:
-            minding.cancel()
-    await blocking(tidy_up, ledger)
-    return goes_on
-
-
-async def drive_to_outcome(
-    ledger: Ledger, run_id: str, stop: asyncio.Event, *, stays: bool = True
-) -> bool:
-    """Returns whether the run goes on later. With `stays`, it is this process's to go on with."""
+async def drive_to_outcome(ledger: Ledger, run_id: str, stop: asyncio.Event) -> None:
     context = await blocking(RunContext, ledger, run_id)
     driving = asyncio.create_task(drive(context))
     watchers = [_watch_cancel(context, driving), _watch_stop(stop, driving), keep_host(context)]
-    minders = list(map(asyncio.create_task, watchers))
+    watching = list(map(asyncio.create_task, watchers))
     await asyncio.wait([driving])
-    for minder in minders:
-        minder.cancel()
+    for watcher in watching:
+        watcher.cancel()
     # If one is still ending the fork's processes, it would end the git that keeps the work.
-    await asyncio.wait(minders)
+    await asyncio.wait(watching)
     outcome = await blocking(_outcome_of, context, driving)
     outcome = await blocking(in_light_of_host, context, outcome)
     # A remote workspace may not last until a rate limit ends.
@@ -93,7 +69,7 @@ async def drive_to_outcome(
     if rests_remotely or (outcome.status in RESUMABLE and outcome.reason not in _OUT_OF_REACH):
         await blocking(_keep_work, context)
     await blocking(release_host, context, outcome)
-    return await blocking(_end, context, outcome, stays)
+    await blocking(_end, context, outcome)
 
 
 async def _watch_stop(stop: asyncio.Event, driving: asyncio.Task[Outcome]) -> None:
@@ -102,7 +78,6 @@ async def _watch_stop(stop: asyncio.Event, driving: asyncio.Task[Outcome]) -> No
 
 
 def tidy_up(ledger: Ledger) -> None:
-    tick(ledger)
     locks.sweep_dead_processes(older_than=time.time() - 3600)
     try:
         back_up_if_due(ledger.path)  # Here too, as some users never open the window.
@@ -123,34 +98,13 @@ async def _watch_cancel(context: RunContext, driving: asyncio.Task[Outcome]) -> 
             await blocking(_end_processes, context)
 
 
-async def mind(ledger: Ledger, stop: asyncio.Event) -> None:
-    """Upkeep looks at every run, so one worker does it for all, until it ends."""
-    duty, is_on_duty = locks.QuickLock(folders.data("locks") / "upkeep.lock"), False
-    try:
-        while True:
-            await asyncio.sleep(_UPKEEP_SECONDS)
-            try:
-                if ledger.was_deleted():  # No window or command could show or cancel the work.
-                    stop.set()
-                elif is_on_duty := is_on_duty or duty.try_acquire():
-                    await asyncio.to_thread(tick, ledger)
-                    await asyncio.to_thread(keep_up, ledger)
-            except (ForkyardError, OSError) as error:
-                log.warning("Upkeep failed: %s", error)
-    finally:
-        duty.release()
-
-
 @contextmanager
-def stopping_on_signals(stop: asyncio.Event, run_id: str | None = None) -> Iterator[None]:
-    """Ctrl+C cancels the run. Being told to end leaves it unfinished."""
+def stopping_on_signals(stop: asyncio.Event) -> Iterator[None]:
+    """A worker that is told to end keeps its runs' work, and queues them again."""
     loop = asyncio.get_running_loop()
 
-    def handle(number: int, _frame: object) -> None:
-        if number == signal.SIGINT and run_id:
-            cancel_marker(run_id).touch()
-        else:
-            loop.call_soon_threadsafe(stop.set)
+    def handle(*_: object) -> None:
+        loop.call_soon_threadsafe(stop.set)
 
     known = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
     before = {n: signal.signal(n, handle) for n in known if signal.getsignal(n) != signal.SIG_IGN}
@@ -207,7 +161,7 @@ def _keep_work(context: RunContext) -> None:
         log.warning("The files of %s were not frozen: %s", context.id, error)
 
 
-def _end(context: RunContext, outcome: Outcome, stays: bool) -> bool:
+def _end(context: RunContext, outcome: Outcome) -> None:
     ended = RunEnded(
         status=outcome.status,
         reason=outcome.reason,
@@ -224,15 +178,11 @@ def _end(context: RunContext, outcome: Outcome, stays: bool) -> bool:
             and context.run.author != ME
             and has_pending(tx.db, author_seat(tx.db, context.run))
         )
-        if marker.exists() and (waits or replied):
-            ended, waits, replied = RunEnded(status=RunStatus.CANCELLED), False, False
+        if marker.exists() and (waits or replied or outcome.reason == Reason.WORKER_DIED):
+            ended, replied = RunEnded(status=RunStatus.CANCELLED), False
         tx.append(ended, context.id)
         marker.unlink(missing_ok=True)
         if replied:
             tx.append(RunQueued(), context.id)
         queue_if_asked(tx, context.id)
-        if stays and (waits or replied):
-            note_starter(tx, context.id)
-    with suppress(OSError):  # The outcome matters more; upkeep starts the next run.
-        dispatch(context.ledger)
-    return waits or replied
+        resume_if_cut_off(tx, context.id)

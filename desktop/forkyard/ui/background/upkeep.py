@@ -1,4 +1,4 @@
-"""What the window does by itself: ticks presence, recovers runs, starts workers, backs up."""
+"""What the window does by itself: ticks presence, watches the supervisor, backs up."""
 
 import asyncio
 from collections.abc import Callable

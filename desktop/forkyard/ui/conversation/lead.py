@@ -96,7 +96,7 @@ class LeadView(QWidget):
 
     def _load(self) -> None:
         if (project := self._context.project) and self.isVisible():
-            read = api.conversations.lead(lead_seat(project), self._context.core.now())
+            read = api.conversations.lead(lead_seat(project))
             self._context.query(self, "state", read, self._show)
 
     def _show(self, state: Lead) -> None:

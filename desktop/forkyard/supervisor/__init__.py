@@ -1,0 +1,1 @@
+"""The process that starts what is due and notices what died. Start at services.py."""

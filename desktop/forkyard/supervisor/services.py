@@ -1,0 +1,70 @@
+"""The standing jobs. Each service reads from the ledger which workers are wanted, or will be."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+
+from sqlalchemy import Connection, select
+
+from forkyard.lead.seat import lead_state, leads_with_work
+from forkyard.ledger.store import Ledger
+from forkyard.runs.goals.progress import agreed_goals, progress_of
+from forkyard.runs.goals.rules import GoalStatus
+from forkyard.runs.queue.dispatch import current_schedule
+from forkyard.runs.status import ACTIVE, RunStatus
+from forkyard.runs.tables import merge_queue, runs
+from forkyard.system import locks
+from forkyard.system.supervision import worker_lock
+
+
+@dataclass(frozen=True)
+class Job:
+    """Work that keeps the supervisor up. Once it is due, it needs the worker `kind` for `key`."""
+
+    kind: str
+    key: str
+    subjects: tuple[str, ...]  # The worker gets the environment that was last lent for any of them.
+    is_due: bool = True
+
+
+def queue(ledger: Ledger, db: Connection) -> Iterator[Job]:
+    """A run is due when its turn has come, or its worker died. A goal's runs share a worker."""
+    start, is_alive = current_schedule(ledger, db).start, cache(locks.is_alive)
+    columns = select(runs.c.id, runs.c.goal_id, runs.c.status, runs.c.worker)
+    for run_id, goal_id, status, worker in db.execute(columns.where(runs.c.status.in_(ACTIVE))):
+        is_due = not is_alive(worker) if status == RunStatus.RUNNING else run_id in start
+        if goal_id:
+            yield Job("goal", goal_id, (goal_id, run_id), is_due)
+        else:
+            yield Job("run", run_id, (run_id,), is_due)
+
+
+def goals(ledger: Ledger, db: Connection) -> Iterator[Job]:
+    for goal in agreed_goals(db):
+        if locks.is_held(worker_lock("goal", goal.id)):
+            yield Job("goal", goal.id, (goal.id,), is_due=False)
+        elif (progress := progress_of(db, goal)).status == GoalStatus.RUNNING or (
+            progress.has_next_step
+        ):
+            own = filter(None, (progress.whole, *(task.run for task in progress.tasks)))
+            yield Job("goal", goal.id, (goal.id, *(run.id for run in own)))
+
+
+def merge_queues(ledger: Ledger, db: Connection) -> Iterator[Job]:
+    for project_id, run_id in db.execute(select(merge_queue.c.project_id, merge_queue.c.run_id)):
+        yield Job("merge", project_id, (run_id,))
+
+
+def leads(ledger: Ledger, db: Connection) -> Iterator[Job]:
+    for seat in leads_with_work(db):
+        if (state := lead_state(db, seat)) in ("starting", "working"):
+            subjects = (seat.id, seat.goal_id) if seat.goal_id else (seat.id,)
+            yield Job("lead", seat.id, subjects, is_due=state == "starting")
+
+
+SERVICES: dict[str, Callable[[Ledger, Connection], Iterator[Job]]] = {
+    "The queue": queue,
+    "Goals": goals,
+    "The merge queue": merge_queues,
+    "The lead": leads,
+}
