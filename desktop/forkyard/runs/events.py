@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Literal
 
 from sqlalchemy import Connection, delete, func, insert, select, update
 
+from forkyard.hosts.kept import Kept
 from forkyard.ledger.envelope import Envelope
 from forkyard.ledger.events import Event, Record
 from forkyard.runs.plan import Plan, RunJob
@@ -338,6 +339,13 @@ class RunCommitted(RunEvent):
         if self.approved:
             first = func.coalesce(runs.c.approved_attempt, runs.c.attempt)
             _set(db, envelope, approved_attempt=first)
+
+
+class SandboxKept(RunEvent):
+    """What the set-up or a check failed for want of. The run ends next."""
+
+    kind: ClassVar[str] = "run.sandbox_kept"
+    kept: tuple[Kept, ...]
 
 
 class RunEnded(RunEvent):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
+from forkyard.hosts.kept import Kept
 from forkyard.ledger.envelope import USER, Envelope
 from forkyard.ledger.events import Event
 from forkyard.ledger.queries import read_events
@@ -97,6 +98,8 @@ class History:
     waits: int = 0  # In a row, and for one reason.
     cut_offs: int = 0  # How often it has ended unfinished, in a row.
     losses: int = 0  # Of its host, since the user last acted.
+    kept: tuple[Kept, ...] = ()  # By the sandbox, when that last stopped the run.
+    left_to_author: set[Kept] = field(default_factory=set)  # The user replied instead of allowing.
     unreadable: int = 0
     discarded: list[str] = field(default_factory=list)  # What the author has not been told of.
     discards: dict[str, events.UserDiscarded] = field(default_factory=dict)  # Those that stand.
@@ -167,6 +170,7 @@ class History:
                 self.steps.append(StepTime(event.step, event.attempt, event.backend, envelope.at))
                 if event.step == "author":
                     self.open_update = None
+                    self.left_to_author.update(self.kept)
                 if event.step == "checks":
                     holds = not event.rerun or event.set_up_for == self.set_up_for
                     self.set_up_for = event.set_up_for if holds else None
@@ -208,6 +212,8 @@ class History:
                 self.discards |= {what: event} if event.path else {}
             case events.CommentResolved():
                 (self.resolved.add if event.resolved else self.resolved.discard)(event.id)
+            case events.SandboxKept():
+                self.kept = event.kept
             case events.RunMerged():
                 self.merged = event
             case events.RunUnmerged():

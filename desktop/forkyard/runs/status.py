@@ -37,6 +37,7 @@ class Reason(StrEnum):
     UNRESOLVED_CONFLICT = "unresolved_conflict"
     SETUP_FAILED = "setup_failed"
     CHECKS_DENIED = "checks_denied"
+    SANDBOX_KEPT = "sandbox_kept"
     AUTHOR_FAILED = "author_failed"
     REVIEWER_FAILED = "reviewer_failed"
     NO_VERDICT = "no_verdict"

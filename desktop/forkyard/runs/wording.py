@@ -13,6 +13,7 @@ _REASONS = {
     Reason.UNRESOLVED_CONFLICT: "conflicts remain",
     Reason.SETUP_FAILED: "set-up",
     Reason.CHECKS_DENIED: "checks not allowed",
+    Reason.SANDBOX_KEPT: "the sandbox refused something",
     Reason.AUTHOR_FAILED: "the author",
     Reason.REVIEWER_FAILED: "the reviewer",
     Reason.NO_VERDICT: "no verdict",

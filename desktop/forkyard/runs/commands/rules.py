@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from forkyard.runs.records import Run
-from forkyard.runs.status import COMMITTED, ME, MERGEABLE, RESUMABLE, MergeState, RunStatus
+from forkyard.runs.status import COMMITTED, ME, MERGEABLE, RESUMABLE, MergeState, Reason, RunStatus
 from forkyard.system.errors import ForkyardError
 
 
@@ -24,6 +24,7 @@ class Situation:
 
 Rule = Callable[[Run, Situation], str | None]
 CALM = Situation()
+NEEDS_FROM_SANDBOX = "It was refused "  # How the words in `unmergeable` start for such a run.
 
 
 def require(rule: Rule, run: Run, situation: Situation = CALM) -> None:
@@ -50,6 +51,13 @@ def resume(run: Run, situation: Situation) -> str | None:
     if run.status not in (*RESUMABLE, RunStatus.WAITING, RunStatus.QUEUED):
         return f"The run is {run.status}, so there is nothing to resume."
     return _closed(run)
+
+
+def allow(run: Run, situation: Situation) -> str | None:
+    if _merge_was_kept(run, situation):
+        return merge(run, situation)
+    nothing = "The run does not wait for anything that the sandbox refused."
+    return resume(run, situation) if run.reason == Reason.SANDBOX_KEPT else nothing
 
 
 def cancel(run: Run, situation: Situation) -> str | None:
@@ -104,7 +112,8 @@ def merge(run: Run, situation: Situation) -> str | None:
 
 
 def fix_and_merge(run: Run, situation: Situation) -> str | None:
-    nothing = None if run.id in situation.unmergeable else "Nothing is known to need a fix."
+    is_broken = run.id in situation.unmergeable and not _merge_was_kept(run, situation)
+    nothing = None if is_broken else "Nothing is known to need a fix."
     return merge(run, situation) or reply(run, situation) or nothing
 
 
@@ -156,6 +165,10 @@ def move_down(run: Run, situation: Situation) -> str | None:
 
 def archive(run: Run, situation: Situation) -> str | None:
     return _active(run)
+
+
+def _merge_was_kept(run: Run, situation: Situation) -> bool:
+    return situation.unmergeable.get(run.id, "").startswith(NEEDS_FROM_SANDBOX)
 
 
 def _closed(run: Run) -> str | None:

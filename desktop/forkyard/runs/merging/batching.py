@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from forkyard.forks.merge.fast_forward import MergeRefusedError, tip_of
+from forkyard.hosts.kept import KeptError
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import Project
 from forkyard.projects.settings import project_settings
@@ -90,6 +91,8 @@ def _candidate(ledger: Ledger, project: Project, entry: QueueEntry) -> Candidate
 
 
 def left_for(error: Exception) -> MergeLeft:
+    if isinstance(error, KeptError):
+        return MergeLeft(why="sandbox_kept", detail=f"Nothing was merged. {error}", kept=error.kept)
     if not isinstance(error, MergeRefusedError):
         return MergeLeft(why="other", detail=explain(error))
     known: dict[str, Why] = {"conflict": "conflict", "uncommitted": "uncommitted"}

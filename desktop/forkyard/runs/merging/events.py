@@ -5,13 +5,16 @@ from typing import ClassVar, Literal
 from sqlalchemy import Connection, delete, update
 from sqlalchemy.dialects.sqlite import insert
 
+from forkyard.hosts.kept import Kept
 from forkyard.ledger.envelope import Envelope
 from forkyard.ledger.events import Event, Record
 from forkyard.runs.events import RunEvent
 from forkyard.runs.status import MergeState
 from forkyard.runs.tables import landings, merge_queue
 
-Why = Literal["conflict", "checks_failed", "target_fails", "uncommitted", "withdrawn", "other"]
+Why = Literal[
+    "conflict", "checks_failed", "target_fails", "sandbox_kept", "uncommitted", "withdrawn", "other"
+]
 
 
 class MergeQueued(RunEvent):
@@ -56,6 +59,7 @@ class MergeLeft(RunEvent):
     why: Why
     detail: str
     files: tuple[str, ...] = ()
+    kept: tuple[Kept, ...] = ()
     is_final: bool = False  # The user's word: the run never queues itself again.
 
     def project(self, db: Connection, envelope: Envelope) -> None:

@@ -6,8 +6,10 @@ from functools import lru_cache
 
 from forkyard.forks.git.commits import apply_change
 from forkyard.hosts.git import Git
+from forkyard.hosts.kept import describe
 from forkyard.ledger.store import Ledger
 from forkyard.runs.changes import starts_from_users_files
+from forkyard.runs.commands.rules import NEEDS_FROM_SANDBOX
 from forkyard.runs.history import history_of, why_it_left
 from forkyard.runs.records import Run, get_run, run_fork, run_project
 from forkyard.runs.review.risks.notes import risks_of
@@ -54,6 +56,8 @@ def unmergeable(ledger: Ledger, ready: Sequence[Run]) -> dict[str, str]:
             tip = tips[key] if is_alone else None
             if tip and (paths := _conflicts(git.folder, run.base_commit, run.tree, tip)):
                 found[run.id] = f"It conflicts with {run.target} in {listing(paths)}."
+            elif left and left.kept:
+                found[run.id] = f"{NEEDS_FROM_SANDBOX}{describe(left.kept)} by the sandbox."
             elif left and left.why == "checks_failed":
                 found[run.id] = f"It fails a check on top of {run.target}."
     return found

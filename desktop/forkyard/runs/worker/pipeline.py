@@ -3,7 +3,8 @@
 from contextlib import AsyncExitStack
 
 from forkyard.forks.access import fork_lock
-from forkyard.runs.events import AttemptRefused
+from forkyard.hosts.kept import KeptError
+from forkyard.runs.events import AttemptRefused, SandboxKept
 from forkyard.runs.publish.commit import commit_run
 from forkyard.runs.run_seats import author_seat
 from forkyard.runs.status import ME, EndedError, Outcome, Reason, RunStatus, rejected
@@ -27,6 +28,14 @@ from forkyard.system.threads import blocking
 
 
 async def drive(context: RunContext) -> Outcome:
+    try:
+        return await _drive(context)
+    except KeptError as error:  # With no feedback: the author is not blamed.
+        await blocking(context.record, SandboxKept(kept=error.kept))
+        return Outcome(RunStatus.FAILED, Reason.SANDBOX_KEPT, str(error))
+
+
+async def _drive(context: RunContext) -> Outcome:
     await blocking(find_or_create_fork, context)
     async with AsyncExitStack() as stack:
         stack.enter_context(fork_lock(context.fork))

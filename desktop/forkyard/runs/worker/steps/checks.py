@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 from forkyard.forks.freeze.freeze import settle
 from forkyard.forks.workspace import Workspace
+from forkyard.hosts.kept import KeptError
+from forkyard.hosts.logged_command import log_tail
 from forkyard.runs import prompts
 from forkyard.runs.checks import CheckRunner
 from forkyard.runs.consent import ChecksDeniedError, require_consent
@@ -60,11 +62,15 @@ async def run_checks(context: RunContext, checks: Sequence[Check]) -> list[str]:
     runner = CheckRunner(context.run, slots, context.record, context.referee)
     # A server that was left running could answer for the code that is being checked.
     await blocking(context.host.end_processes)
-    for check in checks:
-        await runner.check(check, Workspace(context.fork), tree)
+    results = [
+        (check, *await runner.check(check, Workspace(context.fork), tree)) for check in checks
+    ]
     await blocking(context.host.end_processes)
     after = await blocking(settle_checks, context) or tree
     await blocking(note_change, context)
+    for check, result, log in results:
+        if check.required and set(result.kept) - context.history.left_to_author:
+            raise KeptError(f"The check “{check.name}”", result.kept, log_tail(log, 1500))
     return [] if after == tree else await blocking(context.source.changed_paths, tree, after)
 
 

@@ -4,6 +4,7 @@ from forkyard.backends.registry import require_installed
 from forkyard.forks.create.setup import set_up
 from forkyard.forks.create.validity import Standing, last_set_up, recipe, standing
 from forkyard.forks.freeze.freeze import peek, reset_files
+from forkyard.hosts.kept import KeptError
 from forkyard.hosts.logged_command import log_tail
 from forkyard.runs import prompts
 from forkyard.runs.events import SetUp, StepStarted
@@ -82,7 +83,11 @@ async def _set_up(context: RunContext) -> SetUp:
     if not (result := await set_up(context.ledger, context.fork, settings, log, context.referee)):
         return SetUp(ok=True)
     code = result.exit_code
-    return SetUp(ok=code == 0, cmd=settings.setup, exit_code=code, seconds=result.seconds)
+    done = SetUp(ok=code == 0, cmd=settings.setup, exit_code=code, seconds=result.seconds)
+    if set(result.kept) - context.history.left_to_author:
+        await blocking(context.record, done)
+        raise KeptError("The set-up", result.kept, log_tail(log, 1500))
+    return done
 
 
 def _failure(context: RunContext, done: SetUp) -> str:
