@@ -12,7 +12,9 @@ from forkyard.presence.pausing import pause, unpause
 from forkyard.projects.opening import open_project
 from forkyard.runs.commands.actions import cancel_all
 from forkyard.runs.merging.requests import MergeOptions, enqueue_all, wait_for_merges
+from forkyard.system.processes import working_in
 from tests.benchmarks.figures import limit, medians, private_home, ratio, seconds
+from tests.benchmarks.supervisor import cpu_of
 from tests.support.commands import FORKYARD, forkyard
 from tests.support.repos import make_repo
 from tests.support.runs import Yard
@@ -23,20 +25,20 @@ def add_runs(yard, first, last):
     """One in four edits the same file. Every second one is merged."""
     found = [yard.run(f"{'a.txt' if n % 4 == 0 else n} {n}") for n in range(first, last)]
     chosen = [run.id for n, run in enumerate(found, first) if n % 2]
-    queued, _ = enqueue_all(yard.ledger, chosen, MergeOptions(waits=True))
+    queued, _ = enqueue_all(yard.ledger, chosen, MergeOptions())
     wait_for_merges(yard.ledger, queued, lambda step: None)
 
 
 def waiting_cpu(yard, queued):
-    """The CPU seconds of a `forkyard run` over ten seconds behind so many queued runs."""
+    """The CPU of a `forkyard run` and the supervisor, over 10 seconds behind so many runs."""
     pause(yard.ledger, None)
     ahead = [yard.start("queued 1") for _ in range(queued)]
     quiet = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
-    with psutil.Popen([*FORKYARD, "run", "last 1"], cwd=yard.repo, **quiet) as process:
+    with psutil.Popen([*FORKYARD, "run", "last 1"], cwd=yard.repo, **quiet):
         time.sleep(3)
-        before = sum(process.cpu_times()[:2])
+        before = cpu_of(waiting := list(working_in(yard.repo.parent)))
         time.sleep(10)
-        used = sum(process.cpu_times()[:2]) - before
+        used = cpu_of(waiting) - before
         cancel_all(yard.ledger, ahead)
         unpause(yard.ledger, None)
     return used

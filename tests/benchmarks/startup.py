@@ -1,10 +1,13 @@
 """The window's start with 100,000 runs stored, beside a bare window and a tenth of the data."""
 
+import os
 from statistics import median
+from unittest import mock
 
 from tests.benchmarks.figures import note, private_home, ratio
 from tests.benchmarks.probing import probe, screen
 from tests.benchmarks.stored_runs import stored_runs
+from tests.benchmarks.supervisor import serving
 from tests.benchmarks.window_scripts import FILTERS
 
 ROUNDS = 11
@@ -18,12 +21,16 @@ def main():
             [probe("bare"), *(probe("start", yard=yard) for yard in yards)]
             for _ in range(1 + ROUNDS)
         ]
+        with mock.patch.dict(os.environ, FORKYARD_HOME=str(yards[0])), serving():
+            pairs = [(probe("start")["listed"], probe("bare")["shown"]) for _ in range(ROUNDS)]
     bare, full, tenth = (
         {name: median(each[name] for each in column) for name in column[0]}
         for column in zip(*rounds[1:], strict=True)
     )
     ratio("window shown", full["shown"], bare["shown"], at_most=2, of="a bare window")
     ratio("run list filled", full["listed"], bare["shown"], at_most=6, of="a bare window")
+    served = map(median, zip(*pairs, strict=True))
+    ratio("run list filled, while the supervisor is up", *served, at_most=3, of="a bare window")
     note("every dock filled", full["settled"], "s")
     ratio("memory", full["memory"], bare["memory"], at_most=3, unit="MB", of="a bare window")
     note("memory with helper processes", full["with helpers"], "MB")

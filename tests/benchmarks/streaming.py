@@ -4,6 +4,7 @@ A second window, on other data, gives the stall of an idle window under the same
 stalls have no target: on few cores they are mostly the wait for one.
 """
 
+import os
 import re
 import sys
 import time
@@ -18,7 +19,7 @@ from sqlalchemy import select
 from forkyard.ledger.schema import events
 from forkyard.ledger.store import Ledger
 from forkyard.projects.opening import open_project
-from forkyard.system.processes import end_trees
+from forkyard.system.processes import end_trees, working_in
 from tests.benchmarks import streaming_agent
 from tests.benchmarks.figures import limit, note, private_home
 from tests.benchmarks.probing import figures_of, screen, start_probe
@@ -59,7 +60,7 @@ def main():
             busy, idle = map(figures_of, windows)
             assert all(yard.ended(run).status == "answered" for run in runs)
         finally:
-            end_trees(psutil.Process().children(), grace=1)
+            end_trees([*psutil.Process().children(), *working_in(scratch)], grace=1)
         seats = stored_stamps(ledger)
     report(seats, next(seat for seat in seats if runs[0].id in seat), busy, idle)
     share = {pid: 100 * (used[pid] - before[pid]) / SECONDS for pid in used.keys() & before.keys()}
@@ -72,7 +73,9 @@ def wait_for_files(folder: Path, prefix, count):
 
 
 def cpu_of_children():
-    return {child.pid: sum(child.cpu_times()[:2]) for child in psutil.Process().children()}
+    family = psutil.Process().children(recursive=True)
+    own = (p for p in family if p.ppid() == os.getpid() or p.name().startswith("fy worker"))
+    return {process.pid: sum(process.cpu_times()[:2]) for process in own}
 
 
 def stored_stamps(ledger):

@@ -1,10 +1,11 @@
-"""A goal of 100 tasks at once, beside 100 runs with a worker each.
+"""A goal of 100 tasks at once, beside 100 runs that each start a worker afresh.
 
 Memory is the PSS of Forkyard's processes while all 100 agents work. CPU is that of those
 processes, without their children: git and the agents.
 """
 
 import fcntl
+import os
 import threading
 import time
 from contextlib import suppress
@@ -20,6 +21,7 @@ from forkyard.runs.goals.progress import progress_of
 from forkyard.runs.goals.records import get_goal
 from forkyard.runs.records import count_by_status
 from forkyard.runs.start.request import Request
+from forkyard.system.loaded_parent import SOCKET_VARIABLE
 from forkyard.system.processes import working_in
 from tests.benchmarks.figures import limit, private_home, ratio
 from tests.support.commands import wait_for
@@ -54,7 +56,8 @@ class Meter:
 
 
 def measure(as_goal):
-    with private_home() as scratch:
+    unforked = {} if as_goal else {SOCKET_VARIABLE: os.devnull}
+    with private_home(**unforked) as scratch:
         ledger, started = Ledger(), scratch / "started"
         yard = Yard(ledger, open_project(ledger, make_repo(scratch / "shop")))
         started.mkdir()
