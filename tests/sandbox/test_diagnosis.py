@@ -67,6 +67,7 @@ def test_a_registrys_sign_in(kept, home):
     [
         f"{QUIET_FETCH}\nassert 1 == 2",
         "import os, random; assert os.getenv('API_TOKEN') == 'a', random.random()",
+        "raise SystemExit('credentials.py:401: API_TOKEN is unused')",
         "import os; open(os.path.expanduser('~/nowhere'))",
         # It passes when it is run again, with or without the variable.
         "import os; was = os.path.exists('ran'); open('ran', 'w'); assert was, 'API_TOKEN'",

@@ -118,7 +118,7 @@ class _Failure:
         needed = suspects = [*named, *others][:_MOST_SUSPECTS]
         if not (suspects and await helps(suspects)):
             # A server refuses a made-up token as it does none.
-            needed, suspects = named if self.output.lacks_sign_in else [], []
+            needed, suspects = named if self.output.got_401 else [], []
         for name in suspects:  # With none left, this also tells a failure by chance.
             fewer = [each for each in needed if each != name]
             needed = fewer if await helps(fewer) else needed

@@ -11,7 +11,7 @@ from forkyard.hosts.sandbox.view import Access, View
 
 _ASIDE = re.compile(r"(?i)warn|notice|deprecat|skip")
 _TEST_FAILED = re.compile(
-    r"(?i)assert|expected|not ok|--- FAIL|SyntaxError|error(\[E| TS)\d|:\d+: error"
+    r"(?i)assert|\bexpected|not ok|--- FAIL|SyntaxError|error(\[E| TS)\d|:\d+: error"
 )
 _NO_NETWORK = re.compile(
     r"(?i)sandbox refused|\b403\b|proxy ?error|tunnel|ECONN|EPIPE|socket hang|fetch failed"
@@ -20,7 +20,10 @@ _NO_NETWORK = re.compile(
 _REFUSED = re.compile(r"(?i)refused|(can.?t|cannot|could ?n.?t|unable to|failed to) connect")
 # How Seatbelt's refusal reads. Python puts the call on a line above the error.
 _NOT_PERMITTED = re.compile(r"(?i)(connect|dial)(.*\n){0,2}.*(EPERM|operation not permitted)")
-_NOT_SIGNED_IN = re.compile(r"(?i)\bE?401\b|unauthori[sz]ed|authenticat|credential")
+_STATUS_401 = re.compile(
+    r"(?i)401\W+unauthori[sz]ed|\b(status|error|code|HTTP)\W+E?401\b|User for "
+)
+_NOT_SIGNED_IN = re.compile(rf"{_STATUS_401.pattern}|unauthori[sz]ed|authenticat|credential")
 _NO_FILE = re.compile(
     r"(?i)no such file|not ?found|ENOENT|(not|n't) exist|missing|permission denied|not permitted"
     r"|(can.?t|cannot|could not|unable to) (open|find|read|access|load)"
@@ -51,6 +54,7 @@ class Output:
         self.was_refused = bool(_REFUSED.search(self.text))
         self.may_not_connect = bool(_NOT_PERMITTED.search(self.text))
         self.lacks_sign_in = not self.is_ordinary and bool(_NOT_SIGNED_IN.search(self.text))
+        self.got_401 = not self.is_ordinary and bool(_STATUS_401.search(self.text))
 
     def names(self, word: str) -> bool:
         return bool(re.search(rf"(?<![\w.-]){re.escape(word)}(?![\w-])", self.text))

@@ -88,7 +88,8 @@ def resume(ledger: Ledger, run_id: str, budget_usd: float | None = None) -> Run:
     run = _read(ledger, run_id)
     if run.reason == Reason.OVER_BUDGET and not run.goal_id:
         budget_usd = _raised_budget(ledger, run, budget_usd)
-    plan = _with_mended_set_up(ledger, run) if run.reason == Reason.SETUP_FAILED else None
+    may_be_mended = run.reason in (Reason.SETUP_FAILED, Reason.SANDBOX_KEPT)
+    plan = _with_mended_set_up(ledger, run) if may_be_mended else None
     with _request(ledger, run.id) as (tx, run):
         _require(rules.resume, run)
         if run.status != RunStatus.QUEUED:
