@@ -1,5 +1,6 @@
 """A task from prompt to reviewed diff, in the window."""
 
+from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QTabBar
 
 from forkyard.runs.status import RunStatus
@@ -8,6 +9,7 @@ from forkyard.ui.diff.tab import DiffTab
 from forkyard.ui.frame.closing import ClosingDialog
 from forkyard.ui.projects.detected import DetectedDialog
 from forkyard.ui.run.details import DetailsTab
+from forkyard.ui.run.price import PriceDialog
 from forkyard.ui.run.questions import BudgetDialog, RejectDialog, SwitchDialog
 from tests.support.clicks import (
     click,
@@ -23,7 +25,7 @@ from tests.support.clicks import (
 )
 from tests.support.repos import git, make_repo
 from tests.support.runs import DONE, EDIT
-from tests.support.scripted import MARKER, rule, scripted_backend, verdict
+from tests.support.scripted import MARKER, rule, scripted_backend
 from tests.support.windows import inbox, listed, new_run, says
 
 TEST = "import unittest, greeting\nclass T(unittest.TestCase):\n  def test(self): greeting.hello\n"
@@ -143,14 +145,27 @@ def test_a_rate_limited_run_switches_to_another_backend(window, yard):
 
 
 def test_a_run_over_its_budget_resumes_with_a_larger_one(window, yard):
-    yard.reviewer(verdict(), usage={"cost_usd": 0})
     yard.author(rule("", EDIT, DONE), usage={"cost_usd": 40.0})
     run = yard.run(budget_usd=30.5)
     assert run.reason == "over_budget" and "$30.50" in run.detail
-    yard.author(rule("", EDIT, DONE), usage={"cost_usd": 0})
+    yard.author(rule("", EDIT, DONE))
     window.parts.context.open_run(run.id)
     click(window, "Resume")
     dialog = shown(BudgetDialog)
     until(lambda: find(dialog, "Budget for the whole run").value() >= 80)
     click(dialog, "Resume")
     until(lambda: yard.now(run).status == RunStatus.APPROVED)
+
+
+def test_a_run_whose_budget_needs_a_price_resumes_with_one(window, yard):
+    yard.author(rule("", EDIT, DONE), model="my.model")
+    run = yard.run(budget_usd=1)
+    window.parts.context.open_run(run.id)
+    click(window, "Give a price…")
+    dialog = shown(PriceDialog)
+    assert not dialog.submit_button.isEnabled()
+    for kind, keys in (("input", "3"), ("output", "15.5")):
+        QTest.keyClicks(find(dialog, f"Dollars for a million {kind} tokens"), keys)
+    click(dialog, "Save and resume")
+    until(lambda: yard.now(run).status == RunStatus.APPROVED)
+    assert user_settings().prices["my.model"].output == 15.5

@@ -21,6 +21,7 @@ from forkyard.hosts.local import LocalHost
 from forkyard.hosts.sandbox.probe import sandbox_problem
 from forkyard.ledger import backups, database
 from forkyard.ledger.store import Ledger
+from forkyard.projects.permissions import default_permissions
 from forkyard.projects.registry import list_projects
 from forkyard.projects.settings import project_settings
 from forkyard.runs.trial.steps import Step
@@ -146,13 +147,15 @@ def _backends() -> Iterator[Finding]:
 
 
 def _sandbox() -> Iterator[Finding]:
+    chosen = usable_settings().permissions
+    whose = "Your permissions are" if chosen else "The default permissions here are"
+    in_force = f'{whose} "{chosen or default_permissions()}".'
     if problem := sandbox_problem():
-        is_needed = usable_settings().permissions == "sandbox"
-        yield Finding("sandbox", "problem" if is_needed else "warning", problem)
+        state: State = "problem" if chosen == "sandbox" else "warning"
+        yield Finding("sandbox", state, f"{problem} {in_force}")
     else:
-        yield Finding(
-            "sandbox", "ok", "It starts, and holds against a write, a read and a connection."
-        )
+        holds = "It starts, and holds against a write, a read and a connection."
+        yield Finding("sandbox", "ok", f"{holds} {in_force}")
 
 
 def _database() -> Iterator[Finding]:

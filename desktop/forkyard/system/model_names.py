@@ -2,6 +2,7 @@
 
 import re
 
+SCRIPTED = "scripted"  # What the scripted backend names by default. No model is asked or paid.
 _TIERS = {"fast": "fast", "priority": "fast", "flex": "flex"}
 
 

@@ -1,6 +1,7 @@
 """Why a budget stops work: it is passed, or what is spent cannot be counted in dollars."""
 
 import json
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ from sqlalchemy import ColumnElement, Connection
 
 from forkyard.settings.schema import Settings
 from forkyard.settings.toml_text import user_file
+from forkyard.system.model_names import SCRIPTED
 from forkyard.usage.amounts import Cost, sum_costs
 from forkyard.usage.prices import Prices, Spent
 from forkyard.usage.tables import reported_usage
@@ -36,7 +38,8 @@ def budget_stop(
         return BudgetStop(f"{subject} passed its budget of {Cost(budget_usd).label()}.")
     by_model = defaultdict(list)
     for key, spent, cost in sums:
-        by_model[key].append((spent, cost))
+        if spent.model != SCRIPTED:
+            by_model[key].append((spent, cost))
     for (backend, model), parts in by_model.items():
         if any(_has_counts(spent) and cost.usd is None for spent, cost in parts):
             return _no_price(model or backend)
@@ -47,6 +50,12 @@ def budget_stop(
     if next_model and not Prices(settings.prices, [next_model]).knows(next_model):
         return _no_price(next_model)
     return None
+
+
+def price_asked_in(text: str) -> str | None:
+    """`BudgetStop.unpriced`, from its text as a run has kept it."""
+    found = re.search(r'(?m)^\[prices\.(".*")\]$', text)
+    return str(json.loads(found[1])) if found else None
 
 
 def is_free(name: str, settings: Settings) -> bool:

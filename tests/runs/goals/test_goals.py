@@ -103,7 +103,7 @@ def test_a_rejection_of_the_whole_becomes_a_task_within_the_attempts(goals, yard
 
 
 def test_the_budget_covers_every_task_and_can_be_raised(goals, yard):
-    yard.settings(prices={name: {"input": 1, "output": 1} for name in ("priced", "scripted")})
+    yard.settings(prices={"priced": {"input": 1, "output": 1}})
     edit = {"write": "{{1}}", "content": "1"}
     yard.author(rule(r"^do: touch (\w+)", edit), model="priced", usage={"output": 1_000_000})
     chain = [task("a"), task("b", after="a"), task("c", after="b")]

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from forkyard.system.errors import BadInputError, explain
 from forkyard.system.files import decode_text
+from forkyard.system.model_names import SCRIPTED
 
 TOOL_STEPS = ("write", "read", "shell", "permission", "ask")
 _STEPS = ("say", "stream", "sleep", "http", "compact", *TOOL_STEPS)
@@ -88,7 +89,7 @@ class Script(Part):
     rules: list[Rule] = []
     usage: Usage = Field(default_factory=Usage)
     window: int | None = Field(default=200_000, gt=0)
-    model: str = "scripted"
+    model: str = SCRIPTED
 
 
 def load_script(path: Path) -> Script:

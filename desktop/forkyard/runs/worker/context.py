@@ -4,8 +4,6 @@ import threading
 from dataclasses import replace
 from functools import cached_property
 
-from sqlalchemy import and_
-
 from forkyard.backends.events import FailureKind
 from forkyard.forks.access import host_for
 from forkyard.forks.records import Fork
@@ -108,8 +106,9 @@ class RunContext:
             own = self.history.budget_usd or self.plan.budget_usd
             if not (own or self.settings.daily_budget_usd or (goal and goal.budget_usd)):
                 return None
-            by_backend = reported_usage.c.run == self.id, reported_usage.c.backend == backend
-            cost = costs_by(db, self.settings, [], and_(*by_backend)).get(())
+            c = reported_usage.c
+            by_backend = (c.run == self.id) & (c.backend == backend)
+            cost = costs_by(db, self.settings, [c.model], by_backend).get((None,))
         if cost and cost.usd is None and not is_free(backend, self.settings):
             return f"The budget does not cover {backend}, which reports no usage."
         return None

@@ -11,13 +11,14 @@ from forkyard.api.goals import GoalSnapshot
 from forkyard.api.looks import spent_of_budget
 from forkyard.api.overview import Facts
 from forkyard.api.requests import Call
-from forkyard.api.values.goals import GoalStatus, task_summary, why_blocked
+from forkyard.api.values.goals import GoalStatus, Progress, task_summary, why_blocked
 from forkyard.api.values.runs import table
 from forkyard.system.errors import Remedy
 from forkyard.system.text import first_line, printable
 from forkyard.ui.context import Context
 from forkyard.ui.goal.dialogs import GoalBudgetDialog, TaskDialog
 from forkyard.ui.goal.steps import goal_steps
+from forkyard.ui.run.price import PriceDialog, missing_price
 from forkyard.ui.run.stepper import Stepper
 from forkyard.ui.theme import ui_font
 from forkyard.ui.widgets import (
@@ -98,10 +99,18 @@ class GoalHeader(QWidget):
             task = next((each for each in progress.tasks if each.name == name), None)
             TaskDialog(self, self._context, progress, task).open()
 
+    def _resume(self, progress: Progress) -> None:
+        context = self._context
+        for why in (why_blocked(progress), *(run.detail for run in progress.runs)):
+            if name := missing_price(context, why):
+                PriceDialog(self, context, name, why, api.goals.resume(progress.goal.id)).open()
+                return
+        self.act("Resuming", api.goals.resume)
+
     def _commands(self, snapshot: GoalSnapshot, facts: Facts) -> tuple[Choices, Choices, Choices]:
         """The primary button, those beside it, and the menu."""
         progress, add = snapshot.progress, {"Add a task": self.edit_task}
-        resume: Choices = {"Resume": partial(self.act, "Resuming", api.goals.resume)}
+        resume: Choices = {"Resume": partial(self._resume, progress)}
         pause: Choices = {"Pause": partial(self.act, "Pausing", api.goals.pause)}
         more: Choices = {
             "Have the lead propose a new list": partial(

@@ -11,6 +11,7 @@ from forkyard.api.values.runs import MergeOptions, Reason, Run, table
 from forkyard.system.errors import Remedy
 from forkyard.ui.context import Context
 from forkyard.ui.projects.trust import TrustDialog
+from forkyard.ui.run.price import PriceDialog, missing_price
 from forkyard.ui.run.publishing import queue_merge, typed_message
 from forkyard.ui.run.questions import BudgetDialog, RejectDialog, SwitchDialog
 from forkyard.ui.widgets import confirm
@@ -46,6 +47,8 @@ def perform(context: Context, parent: QWidget, command: table.Command, run: Run)
             SwitchDialog(parent, context, run).open()
         case table.RESUME if run.reason == Reason.OVER_BUDGET:
             BudgetDialog(parent, context, run).open()
+        case table.RESUME if name := missing_price(context, run.detail):
+            PriceDialog(parent, context, name, run.detail, api.runs.resume(run.id)).open()
         case table.PROMOTE:
             context.act(
                 "Promoting",

@@ -66,6 +66,9 @@ def _state(snapshot: Snapshot, facts: Facts) -> Remark | None:
             )
         case RunStatus.FAILED if run.reason == Reason.SETUP_FAILED:
             return Remark("bad", _with_its_error(run.detail), ("Show the log", "checks"))
+        case RunStatus.FAILED if run.reason == Reason.NO_PRICE:
+            cause = run.detail.partition(". ")[0]
+            return Remark("warn", f"{cause}.", ("Give a price…", table.RESUME))
         case RunStatus.REJECTED if run.reason == Reason.CHECKS_FAILED:
             return Remark("bad", run.detail, ("Show the log", "checks"))
         case RunStatus.REJECTED | RunStatus.FAILED:
