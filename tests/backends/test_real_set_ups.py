@@ -20,6 +20,7 @@ from forkyard.backends.events import (
 from forkyard.backends.registry import backend_named
 from forkyard.hosts.local import LocalHost
 from forkyard.settings.schema import Settings
+from forkyard.system import folders
 from forkyard.usage.totals import run_usage
 from tests.backends.talking import talk
 from tests.forks.helpers import add_program
@@ -230,6 +231,24 @@ def test_a_budget_stops_a_model_that_has_no_price(name, model, yard):
     run = yard.run(author=name, model="my-deployment", budget_usd=0.5, permissions="auto")
     assert run.reason == "no_price" and "my-deployment has no price" in run.detail
     assert name != "codex" or not server.requests
+
+
+def test_claudes_guess_at_the_cost_of_an_unknown_model_is_not_taken(model, fork):
+    model()
+    used = talk("claude", fork, "hello", model="my-deployment").of(Used)[-1]
+    assert (used.output, used.cost_usd) == (10, None)
+
+
+def test_geminis_transcript_is_found_under_the_lower_case_name_of_windows(model, home, tmp_path):
+    model()
+    (fork := tmp_path / "A Fork").mkdir()
+    listed = json.dumps({"projects": {str(fork).lower(): "fork"}})
+    chat = ".gemini/tmp/fork/chats/session-12345678.jsonl"
+    write_files(home, {".gemini/projects.json": listed, chat: ""})
+    script = b'Object.defineProperty(process, "platform", {value: "win32"});'
+    script += folders.resource("probes", "gemini_facts.js").read_bytes()
+    facts = LocalHost().run(["node", "-", "12345678"], cwd=str(fork), stdin=script).stdout
+    assert json.loads(facts)["transcript"] == str(home / chat)
 
 
 def test_claude_behind_a_relay_that_gives_every_answer_one_id(model, yard, monkeypatch):

@@ -75,7 +75,9 @@ class Meter:
             model = name.partition("[")[0]  # As in claude-opus-5[1m].
             counts = {field: sums[name][key].count or 0 for field, (_, key) in _NAMES.items()}
             self._reported.setdefault(model, Counter()).update(counts)
-            cost, before = sums[name]["costUSD"].amount, costs.get(model, 0.0)
+            # For a model that it does not know, Claude's figure is at another model's price.
+            is_guess = sums[name]["costBasis"].text == "unknown"
+            cost, before = None if is_guess else sums[name]["costUSD"].amount, costs.get(model, 0.0)
             costs[model] = None if cost is None or before is None else cost + before
         for model, cost in costs.items():
             yield from self._settle(model, cost, f"{result['uuid'].text}:{model}")
