@@ -34,7 +34,7 @@ def permit(permissions, **more):
 )
 def test_a_real_agent_passes_each_step_in_the_sandbox_and_leaves_nothing(name, model):
     model([REVIEW, rule("", WRITE, {"shell": COMMAND})])
-    permit("sandbox", checks=[{"name": "of real projects", "cmd": "false"}], reviewer="me")
+    permit(None, checks=[{"name": "of real projects", "cmd": "false"}], reviewer="me")
     steps = forkyard_json("doctor", "--try", name)
     assert states(steps, name) == dict.fromkeys(NAMES, "ok"), steps
     assert not forkyard_json("runs") and not forkyard_json("projects")

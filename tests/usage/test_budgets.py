@@ -25,6 +25,7 @@ SLOW = rule("Change", EDIT, {"sleep": 600})
 @pytest.mark.parametrize("setting", ["budget_usd", "daily_budget_usd"])
 def test_a_model_with_no_price_stops_the_run_until_it_has_one(yard, setting):
     yard.author(SLOW, model="my.deployment")
+    yard.reviewer(verdict(), model="other")
     yard.settings(**{setting: 1})
     run = yard.run()
     assert (run.status, run.reason) == ("failed", "no_price")
@@ -33,21 +34,20 @@ def test_a_model_with_no_price_stops_the_run_until_it_has_one(yard, setting):
     yard.author(rule("", EDIT, DONE), model="my.deployment")
     yard.settings(prices={"My.Deployment": PRICE})
     run = yard.resume(run)
-    assert run.reason == "no_price" and '[prices."scripted"]' in run.detail  # The reviewer's.
-    yard.settings(prices={"My.Deployment": PRICE, "scripted": PRICE})
+    assert run.reason == "no_price" and '[prices."other"]' in run.detail  # The reviewer's.
+    yard.settings(prices={"My.Deployment": PRICE, "other": PRICE})
     assert yard.resume(run).status == "approved"
 
 
 def test_an_answer_in_one_request_asks_for_the_price_too(yard):
-    yard.author(rule("", {"say": "It is 4."}))
+    yard.author(rule("", {"say": "It is 4."}), model="own")
     assert (run := yard.run(budget_usd=1)).reason == "no_price"
-    yard.settings(prices={"scripted": PRICE})
+    yard.settings(prices={"own": PRICE})
     assert yard.resume(run).status == "answered"
 
 
 def test_a_program_that_reports_no_usage_goes_on_unless_it_is_given_a_model(yard):
     bot = python_backend("bot", "open('a.txt', 'w').write('new')")
-    yard.reviewer(verdict(), usage={"cost_usd": 0.01})
     yard.settings(author=bot, budget_usd=1)
     run = yard.run()
     assert run.status == "approved"
@@ -71,11 +71,12 @@ def test_usage_that_names_no_model_is_priced_under_its_backends_name(ledger):
 
 def test_a_goal_starts_no_more_tasks_until_the_price_is_given(yard):
     goals = Goals(yard)
+    yard.author(rule("", EDIT, DONE), model="own")
     goal = goals.start(task("a"), budget_usd=3)
     assert goals.statuses(goal) == ("blocked", {"a": "failed"})
-    assert "scripted has no price" in why_blocked(goals.now(goal))
+    assert "own has no price" in why_blocked(goals.now(goal))
     assert not goals.now(goal).may_go_on
-    yard.settings(prices={"scripted": PRICE})
+    yard.settings(prices={"own": PRICE})
     actions.resume(yard.ledger, goal.id)
     assert goals.statuses(goal) == ("approved", {"a": "merged"})
 
@@ -83,7 +84,7 @@ def test_a_goal_starts_no_more_tasks_until_the_price_is_given(yard):
 @pytest.mark.parametrize("of_goal", [True, False])
 def test_a_lead_with_no_price_stops_and_says_why(yard, ledger, of_goal, monkeypatch):
     monkeypatch.setattr("forkyard.system.supervision.lend_environment", lambda _: None)
-    yard.author(rule("", {"read": "a.txt"}, {"sleep": 600}))
+    yard.author(rule("", {"read": "a.txt"}, {"sleep": 600}), model="own")
     if of_goal:
         goal = split_into_tasks(ledger, yard.project, Request("Build", budget_usd=1))
         with ledger.read() as db:
@@ -95,4 +96,4 @@ def test_a_lead_with_no_price_stops_and_says_why(yard, ledger, of_goal, monkeypa
     serve_lead(ledger, lead, idle_seconds=5)
     with ledger.read() as db:
         _, last = next(past(db, lead, TurnFinished, newest_first=True))
-    assert "scripted has no price" in last.message
+    assert "own has no price" in last.message

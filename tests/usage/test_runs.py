@@ -68,7 +68,7 @@ def test_a_budget_stops_a_run_mid_turn_and_keeps_its_work(yard, ledger):
     yard.author(
         rule("Change", EDIT, EDIT, {"sleep": 600}, DONE), rule("", DONE), usage={"cost_usd": 0.6}
     )
-    yard.settings(budget_usd=1, prices={"scripted": {"input": 1, "output": 1}})
+    yard.settings(budget_usd=1)
     run = yard.run()
     assert (run.status, run.reason, run.files) == ("failed", "over_budget", 1)
     assert (yard.folder(run) / "a.txt").read_text() == "changed\n"
@@ -80,7 +80,7 @@ def test_a_budget_stops_a_run_mid_turn_and_keeps_its_work(yard, ledger):
 
 def test_a_daily_budget_holds_the_queue_until_the_next_day(yard, ledger):
     yard.author(rule("", EDIT, DONE), usage={"cost_usd": 1})
-    yard.settings(daily_budget_usd=1.5, prices={"scripted": {"input": 0, "output": 0}})
+    yard.settings(daily_budget_usd=1.5)
     now = ledger.clock()
     ledger.clock = lambda: now
     assert yard.run().status == "approved"

@@ -77,6 +77,7 @@ def _write_settings(theme: str) -> None:
     check = subprocess.list2cmdline(argv) if sys.platform == "win32" else shlex.join(argv)
     changes: dict[tuple[str, ...], object] = {("checks",): [{"name": "test", "cmd": check}]}
     changes["window", "theme"] = theme
+    changes[("permissions",)] = "ask"  # So that it needs no sandbox.
     for role in ("author", "reviewer"):
         script = str(folders.resource("demo", f"{role}.json"))
         changes[(role,)] = f"scripted-{role}"

@@ -27,6 +27,7 @@ from forkyard.runs.start.request import Request, make_plan
 from forkyard.runs.status import RunStatus
 from forkyard.runs.trial.redaction import Redactor
 from forkyard.runs.trial.steps import Judge, Result, Step, started, steps_from
+from forkyard.runs.wording import summary
 from forkyard.settings.files import edit_file, read_values, user_settings
 from forkyard.settings.schema import Check, Settings
 from forkyard.settings.toml_text import user_file
@@ -109,7 +110,10 @@ def _try(found: Readiness, folder: Path, settings: Settings) -> list[Result]:
         with closing(Ledger()) as ledger:
             run = _start(ledger, _sample(ledger, folder / "samples" / found.backend), found.backend)
             try:
+                deadline = time.monotonic() + 3 * _TURN_SECONDS
                 while (run := _now(ledger, run)).status in (RunStatus.QUEUED, RunStatus.RUNNING):
+                    if time.monotonic() > deadline:
+                        raise ForkyardError(f"The run did not end in time: {summary(run)}.")
                     _answer_requests(ledger, denied, hosts)
                     time.sleep(0.2)
             finally:
@@ -157,11 +161,14 @@ def _answer_requests(ledger: Ledger, denied: list[str], hosts: list[str]) -> Non
 
 
 def _stop(ledger: Ledger, run: Run) -> None:
-    """Also one that waits out a rate limit. No worker may be left in the folder."""
+    """Also one that waits out a rate limit. No process may be left in the folder."""
     with suppress(ForkyardError):  # It has ended.
         actions.cancel(ledger, run.id)
     deadline = time.monotonic() + _LEAVING_SECONDS
+    while time.monotonic() < deadline and _now(ledger, run).is_active:
+        time.sleep(0.1)
     while time.monotonic() < deadline and (
-        _now(ledger, run).is_active or locks.others_are_working()
+        locks.others_are_working() or locks.is_held("supervisor")
     ):
+        supervision.dismiss()
         time.sleep(0.1)
