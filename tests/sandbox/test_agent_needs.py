@@ -97,6 +97,18 @@ def test_with_no_catalogue_fetched_opencodes_built_in_one_serves(model):
     assert "ZHIPU_API_KEY" in passed_on(os.environ, needs.secrets)
 
 
+@pytest.mark.slow
+def test_opencode_with_only_a_key_and_a_model_asks_about_no_host(model, yard, home):
+    Vendors(model([rule("", {"sleep": 5}, {"shell": "touch new"})]), home.parent)
+    (home / ".config/opencode/opencode.json").unlink()
+    for name in [name for name in os.environ if name.startswith(("OPENCODE_", "npm_"))]:
+        del os.environ[name]
+    os.environ["CEREBRAS_API_KEY"] = "dummy-key"
+    yard.settings(backends={"opencode": {"model": "cerebras/gpt-oss-120b"}})
+    run = yard.run(author="opencode", permissions="sandbox")
+    assert (yard.folder(run) / "new").exists() and not all_asks(yard.ledger)
+
+
 def test_a_setting_that_the_user_deleted_is_gone_from_the_sandbox(model, yard, home):
     model([verdict(), rule("", {"shell": "cat ~/.claude/CLAUDE.md >seen 2>/dev/null; true"})])
     instructions = put(home / ".claude/CLAUDE.md", "old")

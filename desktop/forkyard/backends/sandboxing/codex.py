@@ -62,7 +62,10 @@ def of_codex(program: Program) -> AgentNeeds:
     providers = list(map(Json, Json(config)["model_providers"].fields.values()))
     keys = [provider["env_key"].text for provider in providers]
     keys += [str(name) for each in providers for name in each["env_http_headers"].fields.values()]
-    sign_in = partial(_sign_in, _renewal(program, env, own), config.get(_STORE, "file"))
+    others = " ".join([*program.command, *map(text_of, Path("/etc/codex").glob("*.toml"))])
+    store = "auto" if _STORE in others else config.get(_STORE, "file")
+    sign_in = partial(_sign_in, _renewal(program, env, own), store)
+    profiles = [file.name for file in own.glob("*.config.toml")]
     # A login shell would reset the PATH, and no profile in the private home restores it.
     config |= {"allow_login_shell": False, _STORE: "file"}
     config.pop("sqlite_home", None)
@@ -72,7 +75,8 @@ def of_codex(program: Program) -> AgentNeeds:
         variables["SSL_CERT_FILE"] = env.get("SSL_CERT_FILE", "/etc/ssl/cert.pem")
     return AgentNeeds(
         programs=[*program.command, *(each["auth"]["command"].text for each in providers)],
-        settings=under(".codex", own, _SETTINGS) | {".agents": Path.home() / ".agents"},
+        settings=under(".codex", own, [*_SETTINGS, *profiles])
+        | {".agents": Path.home() / ".agents"},
         readable=named,
         sign_in={".codex/auth.json": sign_in},
         files={

@@ -62,9 +62,12 @@ def of_opencode(program: Program) -> AgentNeeds:
         | under(".cache/opencode", cache, ("models.json", "bin", "packages"))
         | named(".config/opencode", own, re.findall(r"\{file:([^}]+)\}", config)),
         sign_in={".local/share/opencode/auth.json": sign_in},
+        # At each start it would fetch its plugin library, and the user be asked about the registry.
+        files={".config/opencode/.npmrc": b"offline=true\n"},
         secrets=["OPENCODE_*", *sorted(variables)],
         variables=dict.fromkeys(f"XDG_{name}_HOME" for name in _FOLDERS)
-        | {"OPENCODE_DB": None, "OPENCODE_DISABLE_AUTOUPDATE": "1"},
+        | {"OPENCODE_DB": None}
+        | dict.fromkeys(("OPENCODE_DISABLE_AUTOUPDATE", "OPENCODE_DISABLE_LSP_DOWNLOAD"), "1"),
         hosts=[
             *hosts,
             *("models.dev", "opencode.ai", "*.opencode.ai"),
@@ -97,7 +100,7 @@ def _renewal(program: Program, env: Mapping[str, str], file: Path, provider: str
     command = [word for word in program.command if word != "acp"]
     command += ["run", "--title", "renewal", "--model", f"{provider}/renewal", "."]
     variables = {
-        "OPENCODE_CONFIG_CONTENT": json.dumps({"provider": {provider: nowhere}}),
+        "OPENCODE_CONFIG_CONTENT": json.dumps({"provider": {provider: nowhere}, "snapshot": False}),
         "OPENCODE_DB": ":memory:",
         "OPENCODE_DISABLE_PROJECT_CONFIG": "1",
         "OPENCODE_PERMISSION": '{"*": "deny"}',

@@ -75,8 +75,11 @@ class Renewal:
             path.touch(exist_ok=False)
             os.utime(path, (0, 0))  # Its time is that of the last try that failed.
         with path.open("ab") as lock:
-            if sys.platform != "win32":
-                fcntl.flock(lock, fcntl.LOCK_EX)
+            deadline = time.monotonic() + _LONGEST_SECONDS
+            while not _try_to_lock(lock):
+                if time.monotonic() > deadline:
+                    raise TimeoutError(f"A renewal of the sign-in in {self.store} does not end.")
+                time.sleep(0.05)
             yield lock
 
     @contextmanager
@@ -84,7 +87,7 @@ class Renewal:
         # Detached, as a program that is ended in mid-renewal loses the new token.
         with subprocess.Popen(
             ["/bin/sh", "-c", _HOLDING, "sh", *map(os.path.expanduser, self.command)],
-            cwd=folders.data("locks"),  # No project's settings are there.
+            cwd="/",  # A project in this process's folder could configure the program.
             env={**self.env, DETACHED_VARIABLE: str(folders.data_path())},
             stdin=subprocess.PIPE,
             stdout=stdout,
@@ -103,6 +106,15 @@ class Renewal:
             finally:
                 process.communicate()
                 watchdog.cancel()
+
+
+def _try_to_lock(file: IO[bytes]) -> bool:
+    """Unlike Forkyard's other locks, this one is never undone: it ends with the last open file."""
+    with suppress(BlockingIOError):
+        if sys.platform != "win32":
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        return True
+    return False
 
 
 def ends_within(seconds: float, expiry: float | None) -> bool:
