@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QObject, QTimer
+from PySide6.QtCore import QObject, QPoint, QTimer, Signal
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QApplication
 from shiboken6 import isValid
@@ -30,6 +30,8 @@ from forkyard.ui.settings.dialog import SettingsDialog
 
 
 class Window(QObject):
+    woke = Signal()  # The list is painted, and the rest has begun to load.
+
     def __init__(self, shell: Shell, context: Context) -> None:
         super().__init__(shell)
         self.shell, self.context = shell, context
@@ -136,6 +138,7 @@ class Window(QObject):
             # Painted first, as the loads that follow would keep the GIL from it.
             self._runs.view.viewport().repaint()
             self._wake()
+            self.woke.emit()
 
     def _wake(self) -> None:
         if self.centre.is_blank:
@@ -164,6 +167,12 @@ class Window(QObject):
     def _may_close(self) -> bool:
         saved, facts = self.shell.saved, self.overview.facts
         self.docks.save()
+        view = self._runs.view
+        if self.docks.named["Runs"].is_in_front() and view.window() is self.shell:
+            corner = view.mapTo(self.shell, QPoint())
+            saved.set("list", [corner.x(), corner.y(), view.width(), view.height()])
+        else:
+            saved.set("list", [0, 0, 0, 0])
         saved.set("run", self.centre.run.id if self.centre.run else "")
         app = QGuiApplication.instance()
         logging_out = isinstance(app, QGuiApplication) and app.isSavingSession()

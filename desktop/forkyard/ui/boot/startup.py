@@ -3,8 +3,10 @@
 import gc
 import logging
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING
@@ -13,10 +15,13 @@ from PySide6.QtCore import QObject
 from PySide6.QtGui import QIcon, QPalette
 from PySide6.QtWidgets import QApplication
 
+from forkyard.api.lines import FirstList
 from forkyard.system import folders
 from forkyard.system.errors import ForkyardError, explain
 from forkyard.ui.background.jobs import BackgroundJob, Jobs
+from forkyard.ui.boot.first_list import FirstRunList, ask_supervisor
 from forkyard.ui.boot.shell import Shell
+from forkyard.ui.theme import apply_theme
 
 if TYPE_CHECKING:
     from forkyard.api.client import Client
@@ -25,14 +30,21 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+# Loading the core would keep the GIL from the first list, so it waits for that, but not for long.
+HEAD_START_SECONDS = 0.25
+
 
 class Startup(QObject):
     def __init__(self, shell: Shell, folder: Path | None, *, demo: bool = False) -> None:
         super().__init__(shell)
         self.context: Context | None = None
         self._shell, self._folder, self._demo = shell, folder, demo
-        self._jobs, self._pool = Jobs(self), ThreadPoolExecutor(1, "forkyard-start")
+        self._jobs, self._pool = Jobs(self), ThreadPoolExecutor(2, "forkyard-start")
         sys.excepthook = self._show_fault
+        self._first: FirstRunList | None = None
+        self._is_listed = threading.Event()
+        asking = partial(ask_supervisor, folder, shell.saved)
+        self._jobs.start(self._pool, BackgroundJob(asking, self._list, lambda _: self._list(None)))
         self._open()
         QApplication.setWindowIcon(QIcon(str(folders.resource("app", "forkyard.svg"))))
 
@@ -45,10 +57,27 @@ class Startup(QObject):
             with suppress(ForkyardError):
                 self.context.core.close()
 
+    def _list(self, first: FirstList | None) -> None:
+        if first and not self._shell.centralWidget():
+            self._shell.setPalette(QPalette())
+            self._first = FirstRunList(self._shell, first)
+        self._is_listed.set()
+
+    def _drop_first_list(self) -> None:
+        first, self._first = self._first, None
+        if first is None:
+            return
+        if self.context and (line := first.chosen()) and line.kind != "heading":
+            (self.context.open_goal if line.kind == "goal" else self.context.open_run)(line.key)
+        first.hide()
+        first.deleteLater()
+
     def _open(self) -> None:
         last_project = self._shell.saved.get("project", "")
         job = BackgroundJob(
-            lambda: _open_data(self._folder, last_project), self._fill, self._show_problem
+            partial(_open_data, self._is_listed, self._folder, last_project),
+            self._fill,
+            self._show_problem,
         )
         self._jobs.start(self._pool, job)
 
@@ -61,6 +90,9 @@ class Startup(QObject):
         self.context = Context(core, opened.settings, opened.last_seq, self._shell.saved)
         self.context.set_project(opened.project)
         window = Window(self._shell, self.context)
+        window.woke.connect(self._drop_first_list)
+        if self._first is not None:
+            self._first.raise_()
         if self._demo and self._folder:
             window.start_demo(self._folder)
         elif self._folder:
@@ -70,12 +102,12 @@ class Startup(QObject):
 
     def _show_problem(self, error: Exception) -> None:
         from forkyard.ui.boot.failed_start import TroublePage
-        from forkyard.ui.theme import apply_theme
 
         if not isinstance(error, ForkyardError | OSError):
             log.error("The window could not start.", exc_info=error)
         self._shell.setPalette(QPalette())
         apply_theme("system")
+        self._drop_first_list()
         page = TroublePage(error, lambda job: self._jobs.start(self._pool, job))
         page.retry_requested.connect(self._open)
         self._shell.setCentralWidget(page)
@@ -90,7 +122,10 @@ class Startup(QObject):
             self._show_problem(error)
 
 
-def _open_data(folder: Path | None, last_project: str) -> "tuple[Client, Opened]":
+def _open_data(
+    is_listed: threading.Event, folder: Path | None, last_project: str
+) -> "tuple[Client, Opened]":
+    is_listed.wait(HEAD_START_SECONDS)
     from forkyard.ui.boot.opening import open_data  # Off the UI thread: it takes half a second.
 
     return open_data(folder, last_project)
