@@ -20,8 +20,8 @@ from forkyard.ledger import versions
 from forkyard.ledger.backups import back_up_if_due
 from forkyard.ledger.store import Ledger
 from forkyard.projects.opening import open_project
-from forkyard.runs.merging.requests import merge
 from tests.benchmarks.figures import CACHE, cached
+from tests.support.merging import merge
 from tests.support.repos import git, make_repo
 from tests.support.runs import DONE, EDIT, Yard
 from tests.support.scripted import rule, verdict

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from forkyard.api.client import Client
 from forkyard.cli import asking
 from tests.support.commands import wait_for
 from tests.support.presence import answer_given, ask_to_run
@@ -36,7 +37,7 @@ def test_an_answer_counts_from_the_moment_its_prompt_shows(ledger, type_line, mo
             decisions.append(decision(ledger, waiting.pop(0)))
 
     monkeypatch.setattr(asking, "say", answer_at_once)
-    asker = asking.Asker(ledger, ["run"])
+    asker = asking.Asker(Client(ledger), ["run"])
     asker.announce()
     asker.announce()
     assert decisions == ["allow", "deny"]
@@ -46,6 +47,6 @@ def test_what_was_typed_before_a_request_showed_does_not_answer_it(ledger, type_
     type_line("y")
     assert select.select([sys.stdin], [], [], 20)[0]
     ask_id = ask_to_run(ledger, "ada", "make", run_id="run")
-    asking.Asker(ledger, ["run"]).announce()
+    asking.Asker(Client(ledger), ["run"]).announce()
     type_line("n")
     assert decision(ledger, ask_id) == "deny"

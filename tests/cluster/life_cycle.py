@@ -14,12 +14,12 @@ from forkyard.forks.records import get_fork
 from forkyard.forks.resting import in_use
 from forkyard.runs.goals import actions as goals
 from forkyard.runs.goals.events import TaskSpec
-from forkyard.runs.merging.requests import merge
 from forkyard.runs.start.request import Request
 from forkyard.runs.worker.steps import author
 from forkyard.settings.files import edit_file
 from forkyard.settings.toml_text import user_file
 from tests.support.commands import FORKYARD, forkyard, forkyard_json, wait_for
+from tests.support.merging import merge
 from tests.support.model_server import ModelServer
 from tests.support.repos import commit_files, git
 from tests.support.scripted import rule, verdict

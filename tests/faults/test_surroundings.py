@@ -12,7 +12,6 @@ from forkyard.forks.remove.removal import remove_fork
 from forkyard.ledger.store import Ledger
 from forkyard.presence.tick import tick
 from forkyard.runs.events import RunEnded
-from forkyard.runs.merging.requests import merge
 from forkyard.runs.queue import dispatch
 from forkyard.runs.records import list_runs
 from forkyard.runs.upkeep.relocation import move_project
@@ -22,6 +21,7 @@ from forkyard.ui.window import Window
 from tests.faults.invariants import check_database
 from tests.support.clicks import click, click_row, find, until
 from tests.support.commands import forkyard, forkyard_json
+from tests.support.merging import merge
 from tests.support.presence import add_run, recorded, state_of
 from tests.support.repos import git
 from tests.support.runs import DONE, EDIT

@@ -15,9 +15,9 @@ from forkyard.forks.create.creation import create_fork
 from forkyard.forks.isolation.checkouts import IsolationError
 from forkyard.forks.isolation.running import run_isolated
 from forkyard.forks.workspace import Workspace
-from forkyard.runs.merging.requests import merge
 from forkyard.system.errors import ForkyardError
 from tests.forks.helpers import on_disk, run_setup
+from tests.support.merging import merge
 from tests.support.repos import commit_files, git, write_files
 
 IMPORT = "-c 'import shop; print(shop.WHOSE)'"

@@ -13,7 +13,6 @@ from forkyard.forks.remove.restoring import restore_fork
 from forkyard.projects.detection import detect
 from forkyard.projects.opening import open_project
 from forkyard.runs.commands import actions
-from forkyard.runs.merging.requests import merge
 from forkyard.runs.publish.forges import compare_page, forge_of
 from forkyard.runs.publish.pull_request import open_pull_request
 from forkyard.settings.files import user_settings
@@ -29,6 +28,7 @@ from tests.forks.helpers import (
     run_setup,
 )
 from tests.support.commands import FORKYARD, forkyard, forkyard_json, sleepers, wait_for
+from tests.support.merging import merge
 from tests.support.repos import commit_files, git, make_repo, write_files
 from tests.support.runs import Yard
 

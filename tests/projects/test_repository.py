@@ -6,8 +6,8 @@ import pytest
 
 from forkyard.projects.opening import open_project
 from forkyard.projects.repository import Repository
-from forkyard.runs.commands import table
 from forkyard.system.errors import ForkyardError
+from tests.support.merging import merge
 from tests.support.repos import commit_files, git
 from tests.support.runs import Yard
 
@@ -41,7 +41,7 @@ def test_every_kind_of_repository_is_read(folder):
 
 def test_every_kind_of_repository_takes_a_run_to_its_merge(ledger, folder):
     run = Yard(ledger, open_project(ledger, folder)).run()
-    table.MERGE.perform(ledger, run.id)
+    merge(ledger, run.id)
     assert (folder / "a.txt").read_text() == "changed\n"
 
 

@@ -6,7 +6,6 @@ import pytest
 
 from forkyard.projects.settings import to_be_trusted, trust
 from forkyard.runs.hooks import MessageRefusedError
-from forkyard.runs.merging.requests import merge
 from forkyard.runs.plan import PRE_COMMIT
 from forkyard.runs.publish.pull_request import open_pull_request
 from forkyard.runs.review.risks.notes import find_risks
@@ -14,6 +13,7 @@ from forkyard.settings.files import edit_file
 from forkyard.settings.toml_text import user_file
 from forkyard.system.errors import ForkyardError
 from tests.forks.helpers import add_hook, add_remote
+from tests.support.merging import merge
 from tests.support.repos import commit_files, git, write_files
 from tests.support.runs import DONE
 from tests.support.scripted import MARKER, rule, verdict

@@ -4,11 +4,11 @@ import pytest
 
 from forkyard.forks.remove.cleanup import find_candidates
 from forkyard.hosts import logged_command
-from forkyard.runs.merging.requests import merge
 from forkyard.runs.records import run_folder
 from forkyard.system.errors import BadInputError
 from tests.runs.merging.conftest import do  # noqa: F401
 from tests.support.commands import forkyard, forkyard_json
+from tests.support.merging import merge
 from tests.support.repos import git
 from tests.support.scripted import rule
 

@@ -5,11 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from forkyard.presence import asks
-from forkyard.runs.merging.requests import merge
 from forkyard.runs.plan import plan_of
 from tests.forks.helpers import add_program
 from tests.sandbox.conftest import only_on_linux
 from tests.support.commands import wait_for
+from tests.support.merging import merge
 from tests.support.repos import commit_files
 
 

@@ -1,7 +1,7 @@
 from forkyard.runs.commands import actions
-from forkyard.runs.merging.requests import merge
 from tests.projects.test_real_layouts import add_submodule
 from tests.support.commands import forkyard
+from tests.support.merging import merge
 from tests.support.repos import commit_files, git
 
 

@@ -9,12 +9,12 @@ import pytest
 from forkyard.lead.actions import ask_lead
 from forkyard.lead.seat import lead_seat
 from forkyard.runs.commands import actions
-from forkyard.runs.merging.requests import merge
 from forkyard.seats.history import last_answer
 from tests.conftest import CACHE
 from tests.sandbox.test_network import all_asks
 from tests.support.agent_homes import CLIS, keep_sign_in_in_files
 from tests.support.commands import FORKYARD, forkyard_json, sleepers, wait_for
+from tests.support.merging import merge
 from tests.support.repos import git
 from tests.support.scripted import rule, verdict
 

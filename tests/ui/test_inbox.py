@@ -9,7 +9,6 @@ from forkyard.presence.asks import open_asks
 from forkyard.presence.pausing import pause
 from forkyard.presence.rules import list_rules
 from forkyard.runs.commands import table
-from forkyard.runs.merging.requests import merge
 from forkyard.ui.diff.tab import DiffTab
 from forkyard.ui.gate.log_view import LogView
 from forkyard.ui.run.publishing import MergeForm
@@ -28,6 +27,7 @@ from tests.support.clicks import (
     until,
 )
 from tests.support.diff_screens import Screen, log_lines
+from tests.support.merging import merge
 from tests.support.presence import answer_given, ask_to_run
 from tests.support.repos import commit_files, git
 from tests.support.runs import DONE, EDIT

@@ -11,8 +11,9 @@ from forkyard.presence import pausing
 from forkyard.presence import rules as ruling
 from forkyard.presence.messages import send_message
 from forkyard.presence.pausing import all_paused
-from forkyard.presence.queries import Agent, offline_agents, present_agents
+from forkyard.presence.queries import Agent, find_agents, offline_agents, present_agents
 from forkyard.presence.rules import Rule, list_rules
+from forkyard.presence.tick import tick
 from forkyard.presence.timeline import Timeline, timeline_of
 from forkyard.projects.registry import list_projects
 from forkyard.runs.records import runs_with_status, titles_of
@@ -43,6 +44,8 @@ pause = request(pausing.pause)
 unpause = request(pausing.unpause)
 edit_rule = request(ruling.edit_rule)
 revoke = request(ruling.revoke)
+find = request(find_agents)
+tick_presence = request(tick)
 
 
 @request
@@ -70,8 +73,14 @@ def scene(
 
 
 @request
-def rules(db: Connection) -> list[NamedRule]:
+def rules(db: Connection, project_id: str | None = None) -> list[NamedRule]:
     names = {project.id: project.name for project in list_projects(db)}
-    found = list_rules(db)
+    found = list_rules(db, project_id)
     titles = titles_of(db, (rule.run_id for rule in found))
     return [(r, titles.get(r.run_id) or names.get(r.project_id, r.project_id)) for r in found]
+
+
+@request
+def listed(db: Connection, most_offline: int | None) -> tuple[list[Agent], list[Agent]]:
+    """Those that are present, and those that are offline."""
+    return present_agents(db), offline_agents(db, limit=most_offline)

@@ -12,7 +12,7 @@ from forkyard.forks.records import list_forks
 from forkyard.lead import seat as lead_seats
 from forkyard.lead.actions import ask_lead as write_to_lead
 from forkyard.lead.seat import LeadState, lead_state
-from forkyard.ledger.queries import Stored
+from forkyard.ledger.queries import Stored, read_events
 from forkyard.presence.asks import OpenAsk, open_asks
 from forkyard.presence.pausing import is_paused
 from forkyard.runs.history import history_of
@@ -21,6 +21,8 @@ from forkyard.runs.start.attachments import IMAGE_SUFFIXES
 from forkyard.seats.commands import known_commands
 from forkyard.seats.conversation import pages
 from forkyard.seats.conversation.searching import entries_with
+from forkyard.seats.history import finished_turns
+from forkyard.seats.prompts import pending_states
 from forkyard.seats.records import Seat, find_seat, get_seat, seats_of_run
 from forkyard.seats.tables import PromptState
 
@@ -62,6 +64,7 @@ find = request(entries_with)
 ask_lead = request(write_to_lead)
 stop_lead = request(lead_seats.stop_lead)
 wake_lead = request(lead_seats.wake_lead)
+turns = request(finished_turns)
 
 
 @request
@@ -90,9 +93,9 @@ def commands(backends: Sequence[str]) -> list[str]:
 @request
 def of_run(db: Connection, run_id: str) -> RunSeats:
     run = get_run(db, run_id)
-    seats: dict[str, Seat] = {seat.role: seat for seat in seats_of_run(db, run_id)}
+    seats: dict[str, Seat] = {seat.role: seat for seat in seats_of_run(db, run.id)}
     fork = next(iter(list_forks(db, ids=[run.fork_id])), None) if run.fork_id else None
-    return RunSeats(run, seats, len(history_of(db, run_id).comments), fork.path if fork else "")
+    return RunSeats(run, seats, len(history_of(db, run.id).comments), fork.path if fork else "")
 
 
 @request
@@ -101,3 +104,12 @@ def lead(db: Connection, seat_id: str) -> Lead:
         return Lead()
     asks = [ask for ask in open_asks(db) if ask.agent == seat.agent]
     return Lead(seat, lead_state(db, seat), is_paused(db, seat.agent), asks)
+
+
+@request
+def lead_news(
+    db: Connection, seat_id: str, prompt: int, after: int
+) -> tuple[list[Stored], bool, LeadState]:
+    """Its events past `after`, whether the prompt is still pending, and what it is doing."""
+    found = read_events(db, after=after, subjects=[seat_id])
+    return found, prompt in pending_states(db, seat_id), lead_state(db, get_seat(db, seat_id))

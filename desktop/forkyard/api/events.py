@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +11,10 @@ from sqlalchemy import Connection
 
 import forkyard.catalog  # noqa: F401 (so that every kind of event is known)
 from forkyard.api.requests import Progress, request
+from forkyard.ledger import export as exporting
 from forkyard.ledger.export import ExportedEvent, Filter, partial_path, read_page, stored_kinds
+from forkyard.ledger.queries import Stored, read_events
+from forkyard.ledger.store import Ledger
 from forkyard.presence.queries import offline_agents, present_agents
 from forkyard.presence.subjects import ledger_filter
 from forkyard.runs.records import get_run, list_runs
@@ -44,6 +48,30 @@ def options(db: Connection, open_run: str) -> list[Options]:
     agents = present_agents(db) + offline_agents(db, limit=LISTED)
     runs = ([get_run(db, open_run)] if open_run else []) + list_runs(db, limit=LISTED)
     return [kinds, {each.name: each.name for each in agents}, {run.id: run.title for run in runs}]
+
+
+@request
+def page_between(db: Connection, choice: Choice, after: int, before: int) -> list[ExportedEvent]:
+    """Oldest first."""
+    return read_page(db, _filter(db, choice), after=after, before=before, newest_first=False)
+
+
+@request
+def last_seq(ledger: Ledger) -> int:
+    return ledger.last_seq()
+
+
+@request
+def about(db: Connection, subjects: Sequence[str], after: int) -> list[Stored]:
+    """The next page of the events of these runs or seats."""
+    return read_events(db, after=after, subjects=subjects, limit=exporting.PAGE)
+
+
+@request
+def export(ledger: Ledger, choice: Choice, path: Path) -> int:
+    with ledger.read() as db:
+        wanted = _filter(db, choice)
+    return exporting.export(ledger, wanted, path)
 
 
 @request

@@ -1,6 +1,8 @@
 """Listing, making, measuring, removing and restoring forks."""
 
+import sys
 from collections.abc import Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -10,8 +12,8 @@ from sqlalchemy import select
 from forkyard.api.requests import request
 from forkyard.forks import dev_server as serving
 from forkyard.forks import programs
-from forkyard.forks.access import current, refresh_status
-from forkyard.forks.create.creation import create_fork
+from forkyard.forks.access import current, is_in_use, refresh_status, require_active
+from forkyard.forks.create.creation import check_provider, create_fork
 from forkyard.forks.create.setup import project_of, set_up_now
 from forkyard.forks.facts import facts_of
 from forkyard.forks.freeze.freeze import peek
@@ -22,21 +24,26 @@ from forkyard.forks.records import Fork, get_fork, list_forks
 from forkyard.forks.remove import cleanup
 from forkyard.forks.remove.removal import preview_removal, remove_fork
 from forkyard.forks.remove.restoring import restore_fork
+from forkyard.forks.resting import in_use, put_to_rest
 from forkyard.forks.summary import Summary, size_of, summarise, summary_of
+from forkyard.hosts.logged_command import log_tail
 from forkyard.ledger.store import Ledger
 from forkyard.projects.permissions import permissions_of
-from forkyard.projects.registry import Project
+from forkyard.projects.registry import Project, get_project
 from forkyard.projects.repository import Repository
 from forkyard.projects.settings import project_settings
+from forkyard.runs.changes import Change
 from forkyard.runs.commands import actions
 from forkyard.runs.publish.branches import delete_branches, merged_branches
-from forkyard.runs.publish.conflicts import conflicts_by_title
+from forkyard.runs.publish.conflicts import conflicts_by_title, find_conflicts
 from forkyard.runs.publish.merge_back import gate_fork
 from forkyard.runs.records import Run, get_run, titles_of
 from forkyard.seats.tables import seats
 from forkyard.settings.schema import Settings
-from forkyard.system.errors import ForkyardError
+from forkyard.system.errors import BadInputError, ForkyardError
 from forkyard.system.text import plural
+
+_SHELL = "cmd" if sys.platform == "win32" else 'exec "${SHELL:-sh}"'
 
 
 @dataclass(frozen=True)
@@ -63,6 +70,13 @@ class Server:
     log: Path
 
 
+class Facts(NamedTuple):
+    listed: ListedFork
+    summary: Summary | None
+    size: int | None
+    words: dict[str, str]
+
+
 class Merged(NamedTuple):
     """What a clean-up would take."""
 
@@ -82,6 +96,7 @@ open_editor = request(programs.open_editor)
 open_terminal = request(programs.open_terminal)
 start_dev_server = request(serving.start)
 stop_dev_server = request(serving.stop)
+rest = request(put_to_rest)
 
 
 @request
@@ -160,11 +175,11 @@ def summary(ledger: Ledger, fork: Fork) -> Summary:
 
 
 @request
-def facts(ledger: Ledger, fork: Fork, measured: bool) -> tuple[ListedFork, dict[str, str]]:
-    [listed] = listed_forks(ledger, [current(ledger, fork)])
-    if not measured:
-        return listed, facts_of(listed, None, None)
-    return listed, facts_of(listed, summarise(ledger, listed.fork), size_of(listed.fork))
+def facts(ledger: Ledger, fork: Fork, measured: bool) -> Facts:
+    [found] = listed_forks(ledger, [current(ledger, fork)])
+    summary = summarise(ledger, found.fork) if measured else None
+    size = size_of(found.fork) if measured else None
+    return Facts(found, summary, size, facts_of(found, summary, size))
 
 
 @request
@@ -225,3 +240,59 @@ def clean_up_race(
         ("Removed", len(removals), "fork"),
     )
     return " ".join(f"{verb} {plural(count, noun)}." for verb, count, noun in counts if count)
+
+
+@request
+def find(ledger: Ledger, fork_id: str) -> Fork:
+    with ledger.read() as db:
+        fork = get_fork(db, fork_id)
+    return refresh_status(ledger, fork)
+
+
+@request
+def listed(ledger: Ledger, project_id: str | None) -> list[ListedFork]:
+    """All of them, with their conflicts looked for first."""
+    with ledger.read() as db:
+        forks = list_forks(db, project_id)
+        projects = [get_project(db, each) for each in {fork.project_id for fork in forks}]
+    for project in projects:
+        with suppress(ForkyardError):  # A project that is gone must not hide its forks.
+            find_conflicts(ledger, project)
+    return listed_forks(ledger, forks)
+
+
+@request
+def providers(project: Project) -> list[tuple[str, str, list[str]]]:
+    """Each one's name, how it works, and what it can do for this project."""
+    source, every = project.path, map(provider_named, provider_names())
+    return [(each.name, each.describe(source), list(each.capabilities(source))) for each in every]
+
+
+@request
+def check_choice(provider: str, host: str | None, include_dirty: bool) -> None:
+    check_provider(provider, include_dirty=include_dirty)
+    if host and provider_named(provider).shares_files:
+        raise BadInputError(f'The provider "{provider}" works on this machine, and takes no host.')
+
+
+@request
+def change(ledger: Ledger, fork: Fork) -> Change:
+    """As its files are now."""
+    return Change(fork.source, fork.base_commit, peek(ledger, require_active(ledger, fork)), None)
+
+
+@request
+def dev_log(fork: Fork) -> str:
+    return log_tail(serving.log_path(fork), 50_000)
+
+
+@request
+def shell(ledger: Ledger, fork: Fork) -> int:
+    """In this process's terminal, and outside the sandbox. Returns its exit status."""
+    fork = require_active(ledger, fork)
+    # While a run has the fork, that run keeps its machine.
+    with nullcontext(fork) if is_in_use(fork) or fork.is_on_disk else in_use(ledger, fork) as fork:
+        host = provider_named(fork.provider).host(
+            replace(fork, is_sandboxed=False), f"{fork.id}.shell"
+        )
+        return host.interact(host.shell(_SHELL), cwd=fork.path, env={}, stop=bool)

@@ -13,12 +13,15 @@ from forkyard.ledger.store import Ledger
 from forkyard.presence.asks import OpenAsk, open_asks
 from forkyard.projects.registry import Project, get_project
 from forkyard.runs.goals import actions
+from forkyard.runs.goals.branch import follow_branch
 from forkyard.runs.goals.events import TaskSpec
-from forkyard.runs.goals.progress import progress_of
-from forkyard.runs.goals.records import get_goal, goal_cost
+from forkyard.runs.goals.progress import goal_json, progress_of
+from forkyard.runs.goals.records import get_goal, goal_cost, list_goals
 from forkyard.runs.goals.rules import Progress
 from forkyard.runs.goals.updates import Update, updates_since
 from forkyard.runs.history import why_it_left
+from forkyard.seats.events import TurnFinished
+from forkyard.seats.history import past
 from forkyard.seats.records import find_seat
 from forkyard.settings.files import usable_settings
 from forkyard.system.errors import BadInputError, ForkyardError
@@ -46,6 +49,8 @@ skip = request(actions.skip)
 retry = request(actions.retry)
 mark_seen = request(actions.mark_seen)
 replan = request(ask_for_tasks)
+create = request(actions.create_goal)
+set_tasks = request(actions.set_tasks)
 
 
 @request
@@ -105,3 +110,39 @@ def tell_lead(ledger: Ledger, goal_id: str, text: str, attachments: Sequence[Pat
     if attachments:
         raise BadInputError("The lead of a goal takes no attachment.")
     ask_for_tasks(ledger, goal_id, text)
+
+
+@request
+def listed(ledger: Ledger, project_id: str | None) -> list[Progress]:
+    with ledger.read() as db:
+        going = list_goals(db, project_id, ["agreed", "paused"])
+    for goal in going:
+        follow_branch(ledger, goal.id)
+    with ledger.read() as db:
+        return [progress_of(db, goal) for goal in list_goals(db, project_id)]
+
+
+@request
+def get(db: Connection, goal_id: str) -> Progress:
+    return progress_of(db, get_goal(db, goal_id))
+
+
+@request
+def as_json(db: Connection, goal_id: str) -> dict[str, object]:
+    """In the form that docs/cli.md describes."""
+    return goal_json(db, get_goal(db, goal_id))
+
+
+@request
+def news(db: Connection, goal_id: str, after: int) -> tuple[Progress, LeadState, list[Update]]:
+    goal = get_goal(db, goal_id)
+    return progress_of(db, goal), planning_state(db, goal), updates_since(db, goal, after)
+
+
+@request
+def outcome(db: Connection, goal_id: str) -> tuple[Progress, Cost, str]:
+    """With its cost, and the last words of its lead."""
+    goal = get_goal(db, goal_id)
+    turns = past(db, planning_seat(db, goal), TurnFinished, newest_first=True)
+    said = next((turn.message or turn.answer for _, turn in turns), "")
+    return progress_of(db, goal), goal_cost(db, goal, usable_settings()), said

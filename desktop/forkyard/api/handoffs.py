@@ -31,6 +31,7 @@ hand_off = request(hand_off_seat)
 with_brief = request(handoff_to)
 suggestions = request(project_suggestions)
 apply = request(apply_suggestion)
+log = request(list_handoffs)
 
 
 @request

@@ -8,13 +8,20 @@ from sqlalchemy import Connection
 
 from forkyard.api.requests import request
 from forkyard.forks.freeze.shared_state import is_own_branch
+from forkyard.forks.providers.interface import Progress, no_progress
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import Project
 from forkyard.projects.repository import Repository
 from forkyard.runs.commands import table
 from forkyard.runs.goals import branch
+from forkyard.runs.merging import holds
 from forkyard.runs.merging.entries import MergeOptions, QueueEntry, queue_entries
-from forkyard.runs.merging.requests import enqueue_all, ready_to_merge
+from forkyard.runs.merging.requests import (
+    enqueue_all,
+    ready_to_merge,
+    require_merged,
+    wait_for_merges,
+)
 from forkyard.runs.publish.branches import commit_message
 from forkyard.runs.records import Run, get_run, run_project
 from forkyard.system.errors import ForkyardError
@@ -41,6 +48,8 @@ verify_run = request(branch.follow_branches)
 verify_goal = request(branch.follow_branch)
 promote = request(table.PROMOTE.perform)
 pull_request = request(table.PULL_REQUEST.perform)
+result = request(require_merged)
+users_files = request(holds.users_files)
 
 
 @request
@@ -67,3 +76,18 @@ def choices(ledger: Ledger, run_id: str) -> CommitChoices:
         repository = Repository(run_project(db, get_run(db, run_id)).path)
     branches = [name for name in repository.refs("heads") if not is_own_branch(name)]
     return CommitChoices(commit_message(ledger, run_id), branches, repository.remotes())
+
+
+@request
+def wait(
+    ledger: Ledger, queued: Sequence[Run], progress: Progress = no_progress
+) -> dict[str, ForkyardError]:
+    """Until these have left the queue. Returns why some did not merge. A stop takes them out."""
+    wait_for_merges(ledger, queued, progress)
+    problems = {}
+    for run in queued:
+        try:
+            require_merged(ledger, run.id)
+        except ForkyardError as error:
+            problems[run.id] = error
+    return problems

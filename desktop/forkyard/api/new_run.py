@@ -19,6 +19,8 @@ from forkyard.runs.commands import actions, table
 from forkyard.runs.records import Run, get_run, list_runs, titles_of
 from forkyard.runs.start import demo
 from forkyard.runs.start.attachments import check_attachments
+from forkyard.runs.terminal import adoption
+from forkyard.runs.terminal.adoption import GO_ON as GO_ON
 from forkyard.settings.schema import Permissions, Settings
 from forkyard.system.errors import BadInputError
 
@@ -39,6 +41,8 @@ race = request(actions.start_race)
 split = request(split_into_tasks)
 start_demo = request(demo.start)
 is_demo = request(demo.is_demo)
+adopt = request(adoption.adopt)
+prepare_demo = request(demo.prepare)
 
 
 @request

@@ -8,13 +8,19 @@ from typing import NamedTuple
 from forkyard.api.requests import request
 from forkyard.forks.create.spares import want_spares
 from forkyard.forks.sandbox.setup_hosts import list_hosts, unlisted_hosts
-from forkyard.hosts.sandbox.probe import sandbox_problem
+from forkyard.hosts.sandbox.probe import require_sandbox, sandbox_problem
 from forkyard.ledger.store import Ledger
 from forkyard.projects import settings as project_files
-from forkyard.projects.detection import Detected, accept_detected, detect, is_configured
+from forkyard.projects.detection import (
+    Detected,
+    accept_detected,
+    detect,
+    is_configured,
+    use_sandbox,
+)
 from forkyard.projects.opening import open_project
 from forkyard.projects.permissions import permissions_of
-from forkyard.projects.registry import Project, list_projects
+from forkyard.projects.registry import Project, get_project, list_projects
 from forkyard.projects.repository import Repository
 from forkyard.projects.settings import private_file, project_settings, repository_file
 from forkyard.runs.upkeep.relocation import move_project
@@ -51,6 +57,11 @@ known = request(list_projects)
 move = request(move_project)
 trust = request(project_files.trust)
 allow_hosts = request(list_hosts)
+at = request(open_project)
+get = request(get_project)
+detected = request(detect)
+hosts_to_allow = request(unlisted_hosts)
+trusted_settings = request(project_files.trusted_settings)
 
 
 @request
@@ -112,6 +123,26 @@ def detection(project: Project) -> Detection:
 
 
 @request
-def accept(project: Project, chosen: Detected, changes: Mapping[tuple[str, ...], object]) -> None:
+def accept(
+    project: Project, chosen: Detected, changes: Mapping[tuple[str, ...], object] | None = None
+) -> None:
     accept_detected(project, chosen)
-    edit_file(private_file(project), changes)
+    if changes:
+        edit_file(private_file(project), changes)
+
+
+@request
+def trust_loosenings(ledger: Ledger, project: Project) -> None:
+    if project_files.untrusted_loosenings(ledger, project):
+        project_files.trust(ledger, project, project_files.to_be_trusted(project))
+
+
+@request
+def could_use_sandbox(project: Project) -> bool:
+    return permissions_of(project_settings(project)) != "sandbox" and not sandbox_problem()
+
+
+@request
+def take_sandbox(project: Project) -> None:
+    require_sandbox()
+    use_sandbox(project)

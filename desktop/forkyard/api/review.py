@@ -1,7 +1,9 @@
 """Reviewing a run's change: comments, marks, and the user's own edits."""
 
+from pathlib import Path
+
 from forkyard.api.requests import request
-from forkyard.hosts.git import Git
+from forkyard.hosts.git import PLAIN_DIFF, Git
 from forkyard.ledger.store import Ledger
 from forkyard.runs.changes import Change, change_of, count_lines, unchecked_tree
 from forkyard.runs.events import CommentAdded
@@ -17,6 +19,7 @@ send_comments = request(comments.send_comments)
 discard = request(editing.discard_files)
 write_file = request(editing.write_file)
 undo = request(editing.undo)
+change_of_run = request(change_of)
 
 
 @request
@@ -39,3 +42,23 @@ def changed_files(ledger: Ledger, run_ids: list[str]) -> list[tuple[Change | Non
         (c, [each.path for each in count_lines(Git(c.repository), c.old, c.new)] if c else [])
         for c in changes
     ]
+
+
+@request
+def as_json(change: Change | None) -> dict[str, object]:
+    if not change:
+        return {"approved": False, "files": [], "diff": None}
+    git = Git(change.repository)
+    counts = count_lines(git, change.old, change.new)
+    patch = git.raw("diff-tree", "-p", *PLAIN_DIFF, change.old, change.new)
+    return {
+        "approved": change.label is None,
+        "files": [{"path": c.path, "added": c.added, "removed": c.removed} for c in counts],
+        "diff": patch.decode(errors="replace"),
+    }
+
+
+@request
+def write_patch(change: Change, file: Path, *, binary: bool) -> None:
+    options = (*PLAIN_DIFF, f"--output={file}", *(["--binary"] if binary else []))
+    Git(change.repository).raw("diff-tree", "-p", *options, change.old, change.new)

@@ -8,20 +8,28 @@ from sqlalchemy import Connection
 
 from forkyard.api.requests import request
 from forkyard.forks import programs
+from forkyard.forks.create.setup import project_of
 from forkyard.forks.records import Fork, list_forks
+from forkyard.forks.sandbox.setup_hosts import unlisted_hosts
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import Project, get_project
 from forkyard.runs.changes import file_names
 from forkyard.runs.commands import actions, table
+from forkyard.runs.goals.actions import cancel_everything as cancel_runs_and_goals
 from forkyard.runs.history import History, history_of
+from forkyard.runs.merging.holds import unmergeable
 from forkyard.runs.plan import Plan, plan_of
-from forkyard.runs.queue.dispatch import move_in_queue
+from forkyard.runs.queue.dispatch import holds, move_in_queue
 from forkyard.runs.records import Run, get_run, list_runs, prompt_of, run_fork, runs_of_race
+from forkyard.runs.reports.run_json import run_json
+from forkyard.runs.run_seats import author_seat, reviewer_seat
+from forkyard.runs.terminal import take_over as taking_over
 from forkyard.runs.terminal.take_over import require_session
+from forkyard.runs.upkeep import pruning
 from forkyard.settings.files import usable_settings
 from forkyard.system.errors import BadInputError, ForkyardError
 from forkyard.usage.amounts import Cost
-from forkyard.usage.totals import RunUsage, run_cost, run_usage
+from forkyard.usage.totals import RunUsage, models_of, run_cost, run_usage
 
 
 @dataclass(frozen=True)
@@ -45,6 +53,14 @@ class Details(NamedTuple):
     prompt: str
     permissions: str
     usage: list[RunUsage]
+
+
+class Outcome(NamedTuple):
+    snapshot: Snapshot
+    usage: list[RunUsage]
+    models: list[str]
+    unlisted_hosts: list[str]
+    unmergeable: dict[str, str]
 
 
 def read_snapshot(db: Connection, run_id: str) -> Snapshot:
@@ -73,6 +89,16 @@ check_and_merge = request(table.CHECK_AND_MERGE.perform)
 mark_read = request(actions.mark_read)
 move = request(move_in_queue)
 fork_conversation = request(actions.fork_conversation)
+agree = request(table.AGREE.perform)
+cancel = request(table.CANCEL.perform)
+archive = request(table.ARCHIVE.perform)
+update = request(table.UPDATE.perform)
+include_edits = request(table.INCLUDE_EDITS.perform)
+cancel_everything = request(cancel_runs_and_goals)
+delete = request(pruning.delete_runs)
+held = request(holds)
+session = request(require_session)
+take_over = request(taking_over.take_over)
 
 
 @request
@@ -141,3 +167,39 @@ def open_session(ledger: Ledger, run_id: str) -> None:
     with ledger.read() as db:
         fork = run_fork(db, run)
     programs.run_in_terminal(fork, settings.window.terminal, "take-over", run.id)
+
+
+@request
+def several(db: Connection, run_ids: Sequence[str]) -> list[Run]:
+    """Each once, in the order given."""
+    return list(dict.fromkeys(get_run(db, run_id) for run_id in run_ids))
+
+
+@request
+def as_json(db: Connection, runs: Sequence[Run]) -> list[dict[str, object]]:
+    """In the form that docs/cli.md describes."""
+    return [run_json(db, run) for run in runs]
+
+
+@request
+def seats(db: Connection, run: Run) -> tuple[str, str]:
+    return author_seat(db, run), reviewer_seat(db, run)
+
+
+@request
+def outcome(ledger: Ledger, run_id: str) -> Outcome:
+    with ledger.read() as db:
+        found = read_snapshot(db, run_id)
+        run, fork = found.run, found.fork
+        usage, models = run_usage(db, run.id), models_of(db, run.id) or [run.model or ""]
+    hosts = unlisted_hosts(ledger, project_of(ledger, fork)) if fork and fork.is_sandboxed else []
+    return Outcome(found, usage, models, hosts, unmergeable(ledger, [run]))
+
+
+@request
+def old(
+    db: Connection, project_id: str | None, before: float
+) -> tuple[list[Run], list[tuple[Run, str]]]:
+    """Those that can be deleted, and why the others are kept."""
+    found = pruning.old_runs(db, project_id, before)
+    return found.deletable, list(found.kept.items())

@@ -12,11 +12,12 @@ from forkyard.backends.registry import backend_names, probe_all
 from forkyard.forks.providers.registry import provider_names
 from forkyard.forks.providers.remote_check import check_connection
 from forkyard.hosts.local import LocalHost
+from forkyard.projects.permissions import permissions_of
 from forkyard.projects.registry import Project
 from forkyard.projects.settings import private_file, project_settings, repository_file
 from forkyard.runs.status import ME
 from forkyard.settings.files import edit_file, layered, read_values, usable_settings, user_settings
-from forkyard.settings.schema import HostSettings, Settings
+from forkyard.settings.schema import HostSettings, Permissions, Settings
 from forkyard.settings.toml_text import Values, user_file
 from forkyard.system.environment import forget_login_shell
 from forkyard.system.errors import BadInputError
@@ -37,6 +38,7 @@ class Layer:
 
 user = request(user_settings)
 of_project = request(project_settings)
+usable = request(usable_settings)
 
 
 @request
@@ -93,6 +95,11 @@ def try_host(name: str, values: Values) -> str:
         key = first["loc"][0] if first["loc"] else first["msg"]
         raise BadInputError(f"Fill in a valid {key} first.") from None
     return check_connection(name, host, usable_settings())
+
+
+@request
+def permissions(project: Project) -> Permissions:
+    return permissions_of(project_settings(project))
 
 
 def _files(project: Project | None) -> list[Path]:

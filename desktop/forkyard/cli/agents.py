@@ -8,28 +8,19 @@ from pathlib import Path
 
 import click
 
-from forkyard import catalog  # noqa: F401 (so that every kind of event is known)
+from forkyard import api
+from forkyard.api.client import Client
+from forkyard.api.values.agents import Answer, OpenAsk, revealed, setup_lines
+from forkyard.api.values.events import ExportedEvent, json_line
 from forkyard.cli.common import (
     json_option,
     only_repo_option,
     print_json,
     repo_option,
     say,
+    scope_of,
 )
 from forkyard.cli.tables import print_table
-from forkyard.ledger import export
-from forkyard.ledger.export import ExportedEvent
-from forkyard.ledger.store import Ledger
-from forkyard.presence import asks, messages, queries, rules
-from forkyard.presence.asks import Answer, OpenAsk
-from forkyard.presence.mcp_command import setup_lines
-from forkyard.presence.pausing import pause, unpause
-from forkyard.presence.queries import find_agents
-from forkyard.presence.subjects import ledger_filter
-from forkyard.presence.texts import revealed
-from forkyard.presence.tick import tick
-from forkyard.projects.opening import open_project
-from forkyard.runs.records import get_run
 from forkyard.system.errors import BadInputError, ForkyardError
 from forkyard.system.text import duration, first_line, iso_time, plural
 
@@ -38,10 +29,10 @@ commands = click.Group()
 OFFLINE_SHOWN = 20
 
 
-def _ticked_ledger() -> closing[Ledger]:
-    ledger = Ledger()
-    tick(ledger)
-    return closing(ledger)
+def _ticked() -> closing[Client]:
+    core = Client()
+    core.call(api.agents.tick_presence())
+    return closing(core)
 
 
 @commands.command("agents")
@@ -55,10 +46,9 @@ def agents_command(repo: Path | None, everyone: bool, connect: bool, as_json: bo
         lines = setup_lines()
         return print_json(lines) if as_json else say("\n".join(lines.values()))
     limit = None if everyone or as_json or repo else OFFLINE_SHOWN + 1
-    with _ticked_ledger() as ledger:
-        project_id = open_project(ledger, repo).id if repo else None
-        with ledger.read() as db:
-            present, offline = queries.present_agents(db), queries.offline_agents(db, limit=limit)
+    with _ticked() as core:
+        project_id = scope_of(core, repo)
+        present, offline = core.call(api.agents.listed(limit))
     if project_id:
         present = [agent for agent in present if agent.project_id == project_id]
         offline = [agent for agent in offline if agent.project_id == project_id]
@@ -107,12 +97,11 @@ def answer_command(who: str, reply: str, message: bool, prefix: str | None, reas
     REPLY is allow, run (allow for this run), always or deny for a permission; for a question, an
     option's number or text.
     """
-    with _ticked_ledger() as ledger:
-        with ledger.read() as db:
-            asked = [ask for ask in asks.open_asks(db) if ask.id == who and not message]
-            agents = [] if asked else queries.find_agents(db, who)
+    with _ticked() as core:
+        asked = [ask for ask in core.call(api.agents.asks()) if ask.id == who and not message]
+        agents = [] if asked else core.call(api.agents.find(who))
         if message:
-            messages.send_message(ledger, agents[0].name, reply)
+            core.call(api.agents.message(agents[0].name, reply))
             return say(f"{agents[0].name} gets it from its current or next `wait` call.")
         asked += [ask for agent in agents for ask in agent.asks]
         if not asked:
@@ -127,7 +116,9 @@ def answer_command(who: str, reply: str, message: bool, prefix: str | None, reas
             raise BadInputError("--prefix goes with always or run.")
         if reason and answer.decision != "deny":
             raise BadInputError("--reason goes with deny.")
-        asks.answer(ledger, ask.id, replace(answer, text=reason or answer.text, prefix=prefix))
+        core.call(
+            api.agents.answer(ask.id, replace(answer, text=reason or answer.text, prefix=prefix))
+        )
     words = {"allow": "Allowed", "always": "Allowed, and saved as a rule", "deny": "Denied"}
     words["run"] = "Allowed for this run"
     return say(f"{words.get(answer.decision, 'Answered')}: {first_line(revealed(ask.detail))}")
@@ -147,9 +138,9 @@ def _answer_from(ask: OpenAsk, reply: str) -> Answer:
 @click.option("--all", "everyone", is_flag=True, help="Every agent, and those that start later.")
 def pause_command(who: str | None, everyone: bool) -> None:
     """Interrupt an agent or a run's agents. `continue` goes on in the same session."""
-    with _ticked_ledger() as ledger:
-        for agent in _chosen(ledger, who, everyone):
-            pause(ledger, agent)
+    with _ticked() as core:
+        for agent in _chosen(core, who, everyone):
+            core.call(api.agents.pause(agent))
             say(f"Paused {agent or 'all agents'}.")
 
 
@@ -158,19 +149,18 @@ def pause_command(who: str | None, everyone: bool) -> None:
 @click.option("--all", "everyone", is_flag=True, help="Every agent.")
 def continue_command(who: str | None, everyone: bool) -> None:
     """Let a paused agent, or a run's agents, go on."""
-    with _ticked_ledger() as ledger:
-        for agent in _chosen(ledger, who, everyone):
-            unpause(ledger, agent)
+    with _ticked() as core:
+        for agent in _chosen(core, who, everyone):
+            core.call(api.agents.unpause(agent))
             say(f"{agent or 'Every agent'} may go on.")
 
 
-def _chosen(ledger: Ledger, who: str | None, everyone: bool) -> list[str | None]:
+def _chosen(core: Client, who: str | None, everyone: bool) -> list[str | None]:
     if (who is None) != everyone:
         raise BadInputError("Name an agent or a run, or give --all.")
     if who is None:
         return [None]
-    with ledger.read() as db:
-        return [agent.name for agent in find_agents(db, who)]
+    return [agent.name for agent in core.call(api.agents.find(who))]
 
 
 @commands.command("rules")
@@ -182,15 +172,14 @@ def rules_command(
     repo: Path | None, revoked: str | None, edited: tuple[str, str] | None, as_json: bool
 ) -> None:
     """List what "Always" has allowed, in every project or with -C in one."""
-    with _ticked_ledger() as ledger:
+    with _ticked() as core:
         if revoked is not None:
-            found = [rules.revoke(ledger, revoked)]
+            found = [core.call(api.agents.revoke(revoked))]
         elif edited:
-            found = [rules.edit_rule(ledger, *edited, is_prefix=True)]
+            found = [core.call(api.agents.edit_rule(*edited, is_prefix=True))]
         else:
-            project_id = open_project(ledger, repo).id if repo else None
-            with ledger.read() as db:
-                found = rules.list_rules(db, project_id)
+            project_id = scope_of(core, repo)
+            found = [rule for rule, _ in core.call(api.agents.rules(project_id))]
     if as_json:
         print_json([rule.as_json() for rule in found])
     elif revoked:
@@ -220,17 +209,17 @@ def ledger_command(
     kind: str, agent: str, run_id: str | None, last: int, target: Path | None, as_json: bool
 ) -> None:
     """List the latest events, oldest first, or export them."""
-    with _ticked_ledger() as ledger:
-        with ledger.read() as db:
-            run = None if run_id is None else get_run(db, run_id)
-            ids = (run.id, run.fork_id) if run else None
-            wanted = ledger_filter(db, kind=kind, agent=agent, run=ids)
-            entries = [] if target else export.read_page(db, wanted, limit=last)[::-1]
+    with _ticked() as core:
+        run_id = "" if run_id is None else core.call(api.runs.get(run_id)).id
+        wanted = api.events.Choice(kind, agent, run_id)
+        entries = [] if target else core.call(api.events.page(wanted, None, last))[::-1]
         if target == Path("-"):
-            lines = map(export.json_line, export.read_all(ledger, wanted))
-            sys.stdout.writelines(line + "\n" for line in lines)
+            after, end = 0, core.call(api.events.last_seq()) + 1
+            while page := core.call(api.events.page_between(wanted, after, end)):
+                sys.stdout.writelines(json_line(entry) + "\n" for entry in page)
+                after = page[-1].seq
         elif target:
-            count = export.export(ledger, wanted, target)
+            count = core.call(api.events.export(wanted, target))
             done = f"Exported {plural(count, 'event')} to {target}."
             print_json({"events": count, "path": str(target)}) if as_json else say(done)
         elif as_json:

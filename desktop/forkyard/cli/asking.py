@@ -3,11 +3,11 @@
 import threading
 from collections.abc import Sequence
 
+from forkyard import api
+from forkyard.api.client import Client
+from forkyard.api.values.agents import Answer, OpenAsk, revealed
+from forkyard.api.values.events import Decision
 from forkyard.cli.common import is_interactive, say
-from forkyard.ledger.store import Ledger
-from forkyard.presence.asks import Answer, OpenAsk, answer, open_asks
-from forkyard.presence.events import Decision
-from forkyard.presence.texts import revealed
 from forkyard.system import terminal
 from forkyard.system.errors import ForkyardError
 
@@ -22,18 +22,17 @@ _DECISIONS: dict[str, Decision] = {
 class Asker:
     """One request is shown at a time, so that a typed answer can mean only that one."""
 
-    def __init__(self, ledger: Ledger, run_ids: Sequence[str], agent: str = "") -> None:
-        self._ledger, self._run_ids, self._agent = ledger, run_ids, agent
+    def __init__(self, core: Client, run_ids: Sequence[str], agent: str = "") -> None:
+        self._core, self._run_ids, self._agent = core, run_ids, agent
         self._shown: OpenAsk | None = None
         self._reader: threading.Thread | None = None
 
     def announce(self) -> None:
-        with self._ledger.read() as db:
-            waiting = [
-                ask
-                for ask in open_asks(db)
-                if ask.run_id in self._run_ids or ask.agent == self._agent
-            ]
+        waiting = [
+            ask
+            for ask in self._core.call(api.agents.asks())
+            if ask.run_id in self._run_ids or ask.agent == self._agent
+        ]
         ask = waiting[0] if waiting else None
         if ask != self._shown:
             self._shown = None
@@ -60,7 +59,7 @@ class Asker:
         for typed in terminal.typed_lines():
             if typed and (ask := self._shown):
                 try:
-                    answer(self._ledger, ask.id, _understood(ask, typed))
+                    self._core.call(api.agents.answer(ask.id, _understood(ask, typed)))
                 except ForkyardError as error:
                     say(str(error), err=True)
 

@@ -5,11 +5,17 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
+from forkyard import api
 from forkyard.system import terminal
 from forkyard.system.text import printable
+
+if TYPE_CHECKING:
+    from forkyard.api.client import Client
+    from forkyard.api.values.projects import Project
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print only JSON on stdout.")
 detach_option = click.option("--detach", is_flag=True, help="Return at once; a worker goes on.")
@@ -23,6 +29,15 @@ repo_option = click.option(
 only_repo_option = click.option(
     "-C", "repo", type=click.Path(path_type=Path), metavar="REPO", help="Only this project's."
 )
+
+
+def project_at(core: "Client", repo: Path | None) -> "Project":
+    return core.call(api.projects.at(repo or Path.cwd()))
+
+
+def scope_of(core: "Client", repo: Path | None) -> str | None:
+    """The id of the project that -C names. None stands for all."""
+    return project_at(core, repo).id if repo else None
 
 
 def print_json(value: object) -> None:

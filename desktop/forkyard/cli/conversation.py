@@ -3,40 +3,47 @@
 import time
 from itertools import count
 
+from forkyard import api
+from forkyard.api.client import Client
+from forkyard.api.values.events import Stored, TurnFinished
+from forkyard.api.values.seats import (
+    INSTRUCTIONS,
+    Entry,
+    Place,
+    Progress,
+    Words,
+    fold,
+    naming_attachments,
+    whole_turns,
+)
 from forkyard.cli.asking import Asker
 from forkyard.cli.common import print_json, say
-from forkyard.lead.seat import INSTRUCTIONS, lead_state, stop_lead
-from forkyard.ledger.queries import read_events
-from forkyard.ledger.store import Ledger
-from forkyard.seats.conversation.entries import Entry, fold
-from forkyard.seats.conversation.pages import undelivered, whole_turns
-from forkyard.seats.conversation.progress import Progress, Words
-from forkyard.seats.events import TurnFinished
-from forkyard.seats.prompts import naming_attachments, pending_states
-from forkyard.seats.records import get_seat
-from forkyard.seats.turns.poller import POLL_SECONDS
 from forkyard.system.errors import ForkyardError
 from forkyard.system.supervision import Watch
 from forkyard.system.text import first_line, iso_time
 
+POLL_SECONDS = 0.2
 _STOPPED = "The lead was stopped before it answered."
 _STALLED = "The lead's worker stopped. Your message is kept, and goes with the next one."
 
 
-def print_conversation(ledger: Ledger, seat: str, as_json: bool) -> None:
+def print_conversation(core: Client, seat: str, as_json: bool) -> None:
     turns, listed, any_printed = count(1), [], False
-    with ledger.read() as db:
-        held = undelivered(db, seat)
-        for happened in whole_turns(db, seat):
-            for entry in fold(happened, held, in_parts=False):
-                turn = next(turns) if entry.kind == "turn" else None
-                if entry.text == INSTRUCTIONS:
-                    continue
-                if as_json:
-                    listed.append(_as_json(entry, turn))
-                else:
-                    say(_as_text(entry, turn))
-                    any_printed = True
+    held = core.call(api.conversations.page(seat, Place(before=0))).undelivered
+
+    def read(place: Place) -> list[Stored]:
+        return core.call(api.conversations.page(seat, place)).events
+
+    for happened in whole_turns(read):
+        for entry in fold(happened, held, in_parts=False):
+            turn = next(turns) if entry.kind == "turn" else None
+            if entry.text == INSTRUCTIONS:
+                continue
+            if as_json:
+                listed.append(_as_json(entry, turn))
+            else:
+                say(_as_text(entry, turn))
+                any_printed = True
     if as_json:
         print_json(listed)
     elif not any_printed:
@@ -44,13 +51,13 @@ def print_conversation(ledger: Ledger, seat: str, as_json: bool) -> None:
 
 
 def wait_for_lead(
-    ledger: Ledger, seat: str, prompt: int, *, quiet: bool
+    core: Client, seat: str, prompt: int, *, quiet: bool
 ) -> tuple[str | None, str | None]:
     """Follow the lead until it is done with a prompt. Returns its answer, or why there is none."""
     try:
-        last, is_pending = _follow(ledger, seat, prompt, quiet)
+        last, is_pending = _follow(core, seat, prompt, quiet)
     except KeyboardInterrupt:
-        stop_lead(ledger, seat)
+        core.call(api.conversations.stop_lead(seat))
         return None, _STOPPED
     if not is_pending:
         return (last.answer, None) if last and last.complete else (None, _STOPPED)
@@ -60,17 +67,13 @@ def wait_for_lead(
 
 
 def _follow(
-    ledger: Ledger, seat_id: str, prompt: int, quiet: bool
+    core: Client, seat_id: str, prompt: int, quiet: bool
 ) -> tuple[TurnFinished | None, bool]:
     """The last turn that ended, and whether the prompt is still pending."""
     progress, after, last, watch = Progress(), prompt, None, Watch()
-    with ledger.read() as db:
-        asker = Asker(ledger, [], agent=get_seat(db, seat_id).agent)
+    asker = Asker(core, [], agent=core.call(api.conversations.seat(seat_id)).agent)
     while True:
-        with ledger.read() as db:
-            found = read_events(db, after=after, subjects=[seat_id])
-            is_pending = prompt in pending_states(db, seat_id)
-            state = lead_state(db, get_seat(db, seat_id))
+        found, is_pending, state = core.call(api.conversations.lead_news(seat_id, prompt, after))
         for stored in found:
             after = stored.envelope.seq
             for line in progress.lines(stored):

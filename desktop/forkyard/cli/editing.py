@@ -7,12 +7,16 @@ from pathlib import Path
 
 import click
 
+from forkyard import api
+from forkyard.api.client import Client
+from forkyard.api.values.forks import DAY
 from forkyard.cli.common import (
     confirmed,
     detach_option,
     is_interactive,
     json_option,
     print_json,
+    project_at,
     repo_option,
     say,
     slow_steps,
@@ -20,11 +24,6 @@ from forkyard.cli.common import (
 from forkyard.cli.outcome import wait_and_exit
 from forkyard.cli.runs import run_argument
 from forkyard.cli.tables import print_table
-from forkyard.forks.remove.cleanup import DAY
-from forkyard.ledger.store import Ledger
-from forkyard.projects.opening import open_project
-from forkyard.runs.commands import table
-from forkyard.runs.upkeep.pruning import delete_runs, old_runs
 from forkyard.system.text import first_line, plural
 
 commands = click.Group()
@@ -40,12 +39,12 @@ def discard_command(run_id: str, paths: Sequence[str], detach: bool, as_json: bo
 
     Each PATH is from the repository's top, as the diff shows it.
     """
-    ledger = Ledger()
-    after = ledger.last_seq()
+    core = Client()
+    after = core.call(api.events.last_seq())
     named = [posixpath.normpath(Path(path).as_posix()) for path in paths]
-    table.DISCARD.perform(ledger, run_id, named)
-    run = table.INCLUDE_EDITS.perform(ledger, run_id)
-    wait_and_exit(ledger, run, after, detach, as_json)
+    core.call(api.review.discard(run_id, named))
+    run = core.call(api.runs.include_edits(run_id))
+    wait_and_exit(core, run, after, detach, as_json)
 
 
 @commands.command("rename")
@@ -53,7 +52,7 @@ def discard_command(run_id: str, paths: Sequence[str], detach: bool, as_json: bo
 @click.argument("title")
 def rename_command(run_id: str, title: str) -> None:
     """Change a run's title."""
-    table.RENAME.perform(Ledger(), run_id, title)
+    Client().call(api.runs.rename(run_id, title))
     say("Renamed.")
 
 
@@ -72,20 +71,19 @@ def rename_command(run_id: str, title: str) -> None:
 @json_option
 def prune_command(repo: Path | None, everywhere: bool, days: int, yes: bool, as_json: bool) -> None:
     """Delete old runs for good, with their refs, snapshots and logs. Their usage stays."""
-    ledger = Ledger()
-    project_id = None if everywhere else open_project(ledger, repo or Path.cwd()).id
-    with ledger.read() as db:
-        found = old_runs(db, project_id, ledger.clock() - days * DAY)
-    for run, why in found.kept.items():
+    core = Client()
+    project_id = None if everywhere else project_at(core, repo).id
+    deletable, kept = core.call(api.runs.old(project_id, core.now() - days * DAY))
+    for run, why in kept:
         say(f"Kept {run.name}: {why}.", err=True)
     if not as_json:
-        rows = [(run.id, run.status, first_line(run.title, 60)) for run in found.deletable]
+        rows = [(run.id, run.status, first_line(run.title, 60)) for run in deletable]
         print_table(("Run", "Status", "Task"), rows, "No run can be deleted.")
-    question = f"Delete {plural(len(found.deletable), 'run')} for good?"
-    agreed = not found.deletable or yes or (is_interactive() and confirmed(question))
-    deleted = delete_runs(ledger, found.deletable, slow_steps()) if agreed else 0
+    question = f"Delete {plural(len(deletable), 'run')} for good?"
+    agreed = not deletable or yes or (is_interactive() and confirmed(question))
+    deleted = core.call(api.runs.delete(deletable), slow_steps()) if agreed else 0
     if as_json:
-        print_json([{"id": run.id, "deleted": agreed} for run in found.deletable])
+        print_json([{"id": run.id, "deleted": agreed} for run in deletable])
     if deleted:
         say(f"Deleted {plural(deleted, 'run')}. `git gc` then frees their space.", err=True)
     elif not agreed:

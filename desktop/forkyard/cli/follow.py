@@ -8,17 +8,12 @@ from contextlib import contextmanager
 
 import click
 
+from forkyard import api
+from forkyard.api.client import Client
+from forkyard.api.values.events import Event, Stored
+from forkyard.api.values.runs import Reason, Run, events
+from forkyard.api.values.seats import Progress
 from forkyard.cli.asking import Asker
-from forkyard.ledger.events import Event
-from forkyard.ledger.queries import read_events
-from forkyard.ledger.store import Ledger
-from forkyard.runs import events
-from forkyard.runs.queue.dispatch import holds
-from forkyard.runs.records import Run
-from forkyard.runs.run_seats import author_seat, reviewer_seat
-from forkyard.runs.status import Reason
-from forkyard.seats.conversation.progress import Progress
-from forkyard.settings.files import usable_settings
 from forkyard.settings.toml_text import user_file
 from forkyard.system.errors import ForkyardError
 from forkyard.system.text import duration, iso_time, plural, printable
@@ -27,10 +22,10 @@ log = logging.getLogger(__name__)
 
 
 @contextmanager
-def following(ledger: Ledger, runs: Sequence[Run], after: int) -> Iterator[None]:
+def following(core: Client, runs: Sequence[Run], after: int) -> Iterator[None]:
     """Print to stderr what happens to the runs after event `after`, until the block ends."""
     done = threading.Event()
-    follower = _Follower(ledger, runs, after)
+    follower = _Follower(core, runs, after)
 
     def follow() -> None:
         ending = False
@@ -51,41 +46,42 @@ def following(ledger: Ledger, runs: Sequence[Run], after: int) -> Iterator[None]
 
 
 class _Follower:
-    def __init__(self, ledger: Ledger, runs: Sequence[Run], after: int) -> None:
-        self._ledger, self._after = ledger, after
+    def __init__(self, core: Client, runs: Sequence[Run], after: int) -> None:
+        self._core, self._after = core, after
         self._runs: dict[str, Run] = {}
-        with ledger.read() as db:
-            for run in runs:
-                subjects = (run.id, author_seat(db, run), reviewer_seat(db, run))
-                self._runs |= dict.fromkeys(subjects, run)
+        for run in runs:
+            subjects = (run.id, *core.call(api.runs.seats(run)))
+            self._runs |= dict.fromkeys(subjects, run)
         self._is_several = len(runs) > 1
         self._progress: dict[str, Progress] = defaultdict(Progress)
         self._holds: dict[str, str] = {}
-        self._asker = Asker(ledger, [run.id for run in runs])
+        self._asker = Asker(core, [run.id for run in runs])
 
     def catch_up(self) -> None:
-        with self._ledger.read() as db:
-            found = read_events(db, after=self._after, subjects=self._runs)
-        for stored in found:
+        for stored in self._new_events():
             self._after, subject = stored.envelope.seq, stored.envelope.subject
             run = self._runs[subject]
             if subject != run.id:
                 for line in self._progress[subject].lines(stored):
                     self._print(run, f"  {line}")
-            elif headline := _headline(stored.decode(), run):
+            elif headline := _headline(self._core, stored.decode(), run):
                 self._print(run, *headline)
-        for run_id, reason in holds(self._ledger).items():
+        for run_id, reason in self._core.call(api.runs.held()).items():
             if run_id in self._runs and self._holds.get(run_id) != reason:
                 self._holds[run_id] = reason
                 self._print(self._runs[run_id], f"Held: {reason}", "yellow")
         self._asker.announce()
+
+    def _new_events(self) -> Iterator[Stored]:
+        while page := self._core.call(api.events.about(list(self._runs), self._after)):
+            yield from page
 
     def _print(self, run: Run, text: str, colour: str | None = None) -> None:
         prefix = f"[{run.author if run.race else run.name}] " if self._is_several else ""
         click.secho(printable(prefix + text), fg=colour, err=True)
 
 
-def _headline(event: Event | None, run: Run) -> tuple[str, str | None] | None:
+def _headline(core: Client, event: Event | None, run: Run) -> tuple[str, str | None] | None:
     match event:
         case events.RunCreated():
             return f"Run {run.id}", "blue"
@@ -115,6 +111,6 @@ def _headline(event: Event | None, run: Run) -> tuple[str, str | None] | None:
             return f"Note: {event.text}", "yellow"
         case events.RunEnded(reason=Reason.RATE_LIMITED, resume_at=float(at)):
             offer = f'\nTo let another backend go on, set fallback = ["BACKEND"] in {user_file()}.'
-            offer = "" if usable_settings().fallback else offer
+            offer = "" if core.call(api.settings.usable()).fallback else offer
             return f"Rate limited; going on at {iso_time(at)}. {event.detail}{offer}", "yellow"
     return None

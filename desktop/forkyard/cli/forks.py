@@ -1,59 +1,35 @@
 """The commands that make, show, merge, remove and restore forks."""
 
-import asyncio
 import sys
-from contextlib import nullcontext, suppress
-from dataclasses import replace
 from pathlib import Path
 
 import click
 
+from forkyard import api
+from forkyard.api.client import Client
+from forkyard.api.values.forks import DAY, CommandFailedError, Fork, checked_name
+from forkyard.api.values.runs import MERGEABLE, MergeOptions, RunStatus
 from forkyard.cli.common import (
     confirmed,
     is_interactive,
     json_option,
     only_repo_option,
     print_json,
+    project_at,
     repo_option,
     say,
+    scope_of,
     slow_steps,
 )
-from forkyard.cli.outcome import print_run, wait_for_outcome
+from forkyard.cli.outcome import merge_and_wait, print_run, wait_for_outcome
 from forkyard.cli.projects import ready_project
 from forkyard.cli.runs import print_patch
 from forkyard.cli.tables import print_table
-from forkyard.forks import dev_server
-from forkyard.forks.access import is_in_use, refresh_status, require_active
-from forkyard.forks.create.creation import check_provider, checked_name, create_fork
-from forkyard.forks.create.setup import CommandFailedError, set_up_now
-from forkyard.forks.facts import facts_of
-from forkyard.forks.freeze.freeze import peek
-from forkyard.forks.listing import listed_forks
-from forkyard.forks.providers.registry import provider_named, provider_names
-from forkyard.forks.records import Fork, get_fork, list_forks
-from forkyard.forks.remove import cleanup
-from forkyard.forks.remove.removal import preview_removal, remove_fork
-from forkyard.forks.remove.restoring import restore_fork
-from forkyard.forks.resting import in_use, put_to_rest
-from forkyard.forks.summary import size_of, summarise
-from forkyard.hosts.logged_command import log_tail
-from forkyard.ledger.store import Ledger
-from forkyard.projects.opening import open_project
-from forkyard.projects.permissions import permissions_of
-from forkyard.projects.registry import get_project
-from forkyard.projects.settings import project_settings
-from forkyard.runs.changes import Change
-from forkyard.runs.merging.requests import merge
-from forkyard.runs.publish.branches import delete_branches, merged_branches
-from forkyard.runs.publish.conflicts import find_conflicts
-from forkyard.runs.publish.merge_back import gate_fork
-from forkyard.runs.status import MERGEABLE, RunStatus
 from forkyard.system.errors import BadInputError, ForkyardError
 from forkyard.system.text import byte_size, iso_time, listing, plural
 
 commands = click.Group()
 
-_SHELL = "cmd" if sys.platform == "win32" else 'exec "${SHELL:-sh}"'
 _fork_argument = click.argument("fork_id", metavar="ID")
 _trust = click.option("--trust", is_flag=True, help="Trust the commands in .forkyard.toml.")
 _everywhere = click.option("--all", "everywhere", is_flag=True, help="In every project.")
@@ -70,15 +46,8 @@ def forks_command() -> None:
 @json_option
 def list_command(repo: Path | None, as_json: bool) -> None:
     """List the forks of every project, newest first."""
-    ledger = Ledger()
-    scope = _scope(ledger, repo, everywhere=not repo)
-    with ledger.read() as db:
-        forks = list_forks(db, scope)
-        projects = [get_project(db, each) for each in {fork.project_id for fork in forks}]
-    for project in projects:
-        with suppress(ForkyardError):  # A project that is gone must not hide its forks.
-            find_conflicts(ledger, project)
-    found = listed_forks(ledger, forks)
+    core = Client()
+    found = core.call(api.forks.listed(scope_of(core, repo)))
     if as_json:
         print_json([listed.as_json() for listed in found])
         return
@@ -95,9 +64,8 @@ def list_command(repo: Path | None, as_json: bool) -> None:
 @json_option
 def providers_command(repo: Path | None, as_json: bool) -> None:
     """List the ways to make a fork, and what each can do for this project."""
-    source = open_project(Ledger(), repo or Path.cwd()).path
-    providers = map(provider_named, provider_names())
-    rows = [(each.name, each.describe(source), each.capabilities(source)) for each in providers]
+    project = project_at(core := Client(), repo)
+    rows = core.call(api.forks.providers(project))
     if as_json:
         print_json([dict(zip(("name", "how", "capabilities"), row, strict=True)) for row in rows])
     else:
@@ -127,28 +95,17 @@ def create_command(
     name: str,
 ) -> None:
     """Make a fork to work in yourself."""
-    name, ledger = checked_name(name), Ledger()
-    project = open_project(ledger, repo or Path.cwd())
-    settings = project_settings(project).fork
+    name, core = checked_name(name), Client()
+    project = project_at(core, repo)
+    settings = core.call(api.settings.of_project(project)).fork
     provider = provider or ("remote-runner" if host else settings.provider)
-    check_provider(provider, include_dirty=include_dirty)
-    if host and provider_named(provider).shares_files:
-        raise BadInputError(f'The provider "{provider}" works on this machine, and takes no host.')
+    core.call(api.forks.check_choice(provider, host, include_dirty))
     if settings.setup and not no_setup:
-        ready_project(ledger, project.path, trust)
-    fork = create_fork(
-        ledger,
-        project,
-        name,
-        provider=provider,
-        ref=ref,
-        include_dirty=include_dirty,
-        host=host or settings.host,
-        progress=slow_steps(),
-        sandboxed=permissions_of(project_settings(project)) == "sandbox",
-    )
+        ready_project(core, project.path, trust)
+    creating = api.forks.create(project, name, provider, ref, include_dirty, host or settings.host)
+    fork = core.call(creating, slow_steps())
     try:
-        fork = put_to_rest(ledger, fork) if no_setup else asyncio.run(set_up_now(ledger, fork))
+        fork = core.call(api.forks.rest(fork) if no_setup else api.forks.set_up(fork))
     except CommandFailedError as error:
         again = f"The fork is kept. Try again with: forkyard forks setup {fork.id}"
         raise CommandFailedError(f"{error}\n{again}") from None
@@ -161,21 +118,20 @@ def create_command(
 @json_option
 def show_command(fork_id: str, as_json: bool) -> None:
     """Show a fork's changes, size and provenance."""
-    ledger, fork = _find(fork_id)
-    [listed] = listed_forks(ledger, [fork])
-    summary = size = None
-    if fork.status == "active":
-        try:
-            summary, size = summarise(ledger, fork), size_of(fork)
-        except ForkyardError as error:
-            say(f"Its files cannot be read. {error}", err=True)
+    core, fork = _find(fork_id)
+    try:
+        found = core.call(api.forks.facts(fork, measured=fork.status == "active"))
+    except ForkyardError as error:
+        say(f"Its files cannot be read. {error}", err=True)
+        found = core.call(api.forks.facts(fork, measured=False))
+    listed, summary, size, facts = found
     if as_json:
         numbers = ("changed_files", "ahead", "behind", "is_merged")
         measured = {key: getattr(summary, key, None) for key in numbers}
         print_json(listed.as_json() | measured | {"size": size})
         return
     notes = [("Note", text) for text in (listed.conflict, *fork.warnings) if text]
-    for name, text in [("Name", fork.name), *facts_of(listed, summary, size).items(), *notes]:
+    for name, text in [("Name", fork.name), *facts.items(), *notes]:
         say(f"{name:15}{text}")
 
 
@@ -183,9 +139,8 @@ def show_command(fork_id: str, as_json: bool) -> None:
 @_fork_argument
 def diff_command(fork_id: str) -> None:
     """Print a fork's change as it is now, new files included."""
-    ledger, fork = _find(fork_id)
-    tree = peek(ledger, require_active(ledger, fork))
-    print_patch(Change(fork.source, fork.base_commit, tree, None))
+    core, fork = _find(fork_id)
+    print_patch(core, core.call(api.forks.change(fork)))
 
 
 @forks_command.command("setup")
@@ -193,9 +148,9 @@ def diff_command(fork_id: str) -> None:
 @_trust
 def setup_command(fork_id: str, trust: bool) -> None:
     """Copy the chosen ignored files, and run the set-up command, as after a restore."""
-    ledger, fork = _find(fork_id)
-    ready_project(ledger, fork.source, trust)
-    say(f"{asyncio.run(set_up_now(ledger, fork)).id} is set up.")
+    core, fork = _find(fork_id)
+    ready_project(core, fork.source, trust)
+    say(f"{core.call(api.forks.set_up(fork)).id} is set up.")
 
 
 @forks_command.command("merge")
@@ -214,15 +169,15 @@ def merge_command(
     as_json: bool,
 ) -> None:
     """Put a fork's files through the checks and the review, and merge them if they pass."""
-    ledger, fork = _find(fork_id)
-    ready_project(ledger, fork.source, trust)
-    after = ledger.last_seq()
-    run = gate_fork(ledger, fork, reviewer)
+    core, fork = _find(fork_id)
+    ready_project(core, fork.source, trust)
+    after = core.call(api.events.last_seq())
+    run = core.call(api.forks.gate(fork, reviewer))
     if run.is_active:
-        run = wait_for_outcome(ledger, run, after)
+        run = wait_for_outcome(core, run, after)
     if run.status in MERGEABLE:
-        merge(ledger, run.id, target, message, progress=slow_steps())
-    sys.exit(0 if print_run(ledger, run.id, as_json).status == RunStatus.MERGED else 1)
+        merge_and_wait(core, run.id, MergeOptions(target, message))
+    sys.exit(0 if print_run(core, run.id, as_json).status == RunStatus.MERGED else 1)
 
 
 @forks_command.command("remove")
@@ -231,14 +186,16 @@ def merge_command(
 @json_option
 def remove_command(fork_id: str, confirm: str | None, as_json: bool) -> None:
     """Save a snapshot of a fork, then delete its folder. `restore` brings it back."""
-    ledger, fork = _find(fork_id)
+    core, fork = _find(fork_id)
     if fork.status != "removed":
-        say("\n".join([fork.path, *preview_removal(ledger, fork).lines()]), err=True)
+        say("\n".join([fork.path, *core.call(api.forks.preview(fork)).lines()]), err=True)
         if confirm is None and not is_interactive():
             raise ForkyardError("Nothing was removed. Give the fork's exact path with --confirm.")
         if confirm is None:
             confirm = click.prompt("Type or paste that path to remove it", err=True)
-    fork = remove_fork(ledger, fork, fork.path if confirm is None else confirm, slow_steps())
+    fork = core.call(
+        api.forks.remove(fork, fork.path if confirm is None else confirm), slow_steps()
+    )
     if as_json:
         print_json(fork.as_json())
     else:
@@ -250,8 +207,8 @@ def remove_command(fork_id: str, confirm: str | None, as_json: bool) -> None:
 @json_option
 def restore_command(fork_id: str, as_json: bool) -> None:
     """Bring back a fork that was removed, or whose folder was lost."""
-    ledger, before = _find(fork_id)
-    fork = restore_fork(ledger, before, slow_steps())
+    core, before = _find(fork_id)
+    fork = core.call(api.forks.restore(before), slow_steps())
     _print_fork("Restored", fork, as_json, known=before.warnings)
 
 
@@ -262,12 +219,9 @@ def restore_command(fork_id: str, as_json: bool) -> None:
 @json_option
 def clean_up_command(repo: Path | None, everywhere: bool, yes: bool, as_json: bool) -> None:
     """Remove the forks that are merged and hold nothing else. Each gets a snapshot."""
-    ledger = Ledger()
-    scope = _scope(ledger, repo, everywhere)
-    found, branches = (
-        cleanup.find_candidates(ledger, scope, slow_steps()),
-        merged_branches(ledger, scope),
-    )
+    core = Client()
+    scope = _scope(core, repo, everywhere)
+    found, branches = merged = core.call(api.forks.merged(scope), slow_steps())
     if not as_json:
         rows = [
             (c.fork.path, None if c.size is None else byte_size(c.size), listing(c.not_kept, 4))
@@ -278,8 +232,7 @@ def clean_up_command(repo: Path | None, everywhere: bool, yes: bool, as_json: bo
     if branches:
         amount += f", and the branches of {plural(len(branches), 'merged run')}"
     agreed = not (found or branches) or _agreed(yes, f"Remove {amount}?")
-    delete_branches(ledger, branches if agreed else {})
-    problems = cleanup.clean_up(ledger, found, slow_steps()) if agreed else {}
+    problems = core.call(api.forks.clean_up(merged), slow_steps()) if agreed else {}
     if as_json:
         gone = {each.fork.path for each in found if agreed} - problems.keys()
         listed = [(each.fork.id, each.fork.path, each.size) for each in found]
@@ -287,7 +240,7 @@ def clean_up_command(repo: Path | None, everywhere: bool, yes: bool, as_json: bo
     elif agreed and found:
         say(f"Removed {plural(len(found) - len(problems), 'fork')}.")
     if agreed and branches:
-        say(f"Deleted {listing([str(run.branch) for run in branches], 20)}.", err=True)
+        say(f"Deleted {listing([str(run.branch) for run, _ in branches], 20)}.", err=True)
     for path, problem in problems.items():
         say(f"{path}: {problem}", err=True)
     sys.exit(0 if agreed and not problems else 1)
@@ -310,16 +263,15 @@ def delete_snapshots_command(
     repo: Path | None, everywhere: bool, days: int, yes: bool, as_json: bool
 ) -> None:
     """Delete old snapshots for good. What only they hold can then not be restored."""
-    ledger = Ledger()
-    scope = _scope(ledger, repo, everywhere)
-    with ledger.read() as db:
-        found = cleanup.old_snapshots(db, scope, ledger.clock() - days * cleanup.DAY)
+    core = Client()
+    scope = _scope(core, repo, everywhere)
+    found = core.call(api.forks.old_snapshots(scope, core.now() - days * DAY))
     rows = [(each.id, each.fork_id, iso_time(each.at)) for each in found]
     if not as_json:
         print_table(("Snapshot", "Fork", "Saved"), rows, "No snapshot is that old.")
     amount = plural(len(found), "snapshot")
     if agreed := not found or _agreed(yes, f"Delete {amount} for good?"):
-        cleanup.delete_snapshots(ledger, found, slow_steps())
+        core.call(api.forks.delete_snapshots(found), slow_steps())
     if as_json:
         print_json([{"id": i, "fork": f, "at": at, "deleted": agreed} for i, f, at in rows])
     elif agreed and found:
@@ -333,15 +285,15 @@ def delete_snapshots_command(
 @_trust
 def dev_command(fork_id: str, verb: str, trust: bool) -> None:
     """Run or stop the project's dev command in a fork, or print the end of its log."""
-    ledger, fork = _find(fork_id)
+    core, fork = _find(fork_id)
     if verb == "run":
-        ready_project(ledger, fork.source, trust)
-        fork = asyncio.run(dev_server.start(ledger, fork))
-        say(f"{dev_server.address(fork)}\nIts log is {dev_server.log_path(fork)}")
+        ready_project(core, fork.source, trust)
+        server = core.call(api.forks.dev_server(core.call(api.forks.start_dev_server(fork))))
+        say(f"{server.address}\nIts log is {server.log}")
     elif verb == "stop":
-        dev_server.stop(fork)
+        core.call(api.forks.stop_dev_server(fork))
     else:
-        say(log_tail(dev_server.log_path(fork), 50_000) or "It has printed nothing.")
+        say(core.call(api.forks.dev_log(fork)) or "It has printed nothing.")
 
 
 @forks_command.command("shell")
@@ -350,26 +302,17 @@ def shell_command(fork_id: str) -> None:
     """Open a shell in a fork, on whatever host it is. It is outside the sandbox."""
     if not is_interactive():
         raise BadInputError("A shell needs a terminal.")
-    ledger, fork = _find(fork_id)
-    fork = require_active(ledger, fork)
-    # While a run has the fork, that run keeps its machine.
-    with nullcontext(fork) if is_in_use(fork) or fork.is_on_disk else in_use(ledger, fork) as fork:
-        host = provider_named(fork.provider).host(
-            replace(fork, is_sandboxed=False), f"{fork.id}.shell"
-        )
-        status = host.interact(host.shell(_SHELL), cwd=fork.path, env={}, stop=bool)
-    sys.exit(status)
+    core, fork = _find(fork_id)
+    sys.exit(core.call(api.forks.shell(fork)))
 
 
-def _find(fork_id: str) -> tuple[Ledger, Fork]:
-    ledger = Ledger()
-    with ledger.read() as db:
-        fork = get_fork(db, fork_id)
-    return ledger, refresh_status(ledger, fork)
+def _find(fork_id: str) -> tuple[Client, Fork]:
+    core = Client()
+    return core, core.call(api.forks.find(fork_id))
 
 
-def _scope(ledger: Ledger, repo: Path | None, everywhere: bool) -> str | None:
-    return None if everywhere else open_project(ledger, repo or Path.cwd()).id
+def _scope(core: Client, repo: Path | None, everywhere: bool) -> str | None:
+    return None if everywhere else project_at(core, repo).id
 
 
 def _print_fork(verb: str, fork: Fork, as_json: bool, known: tuple[str, ...] = ()) -> None:

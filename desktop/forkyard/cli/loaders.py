@@ -40,7 +40,7 @@ def commands_beside(name: str) -> "click.Group":
         case "serve":
             from forkyard.cli.serve import commands
         case "worker" | "sandboxed-filter":
-            from forkyard.cli.worker import commands
+            from forkyard.supervisor.entry_points import commands
         case "goals":
             from forkyard.cli.goals import commands
         case "take-over" | "adopt":

@@ -7,26 +7,21 @@ from typing import Any
 
 import click
 
+from forkyard import api
+from forkyard.api.client import Client
+from forkyard.api.values.runs import MergeOptions, Run, RunStatus, table
 from forkyard.cli.common import (
     confirmed,
     detach_option,
     is_interactive,
     json_option,
     print_json,
+    project_at,
     repo_option,
     say,
 )
 from forkyard.cli.outcome import wait_and_exit, wait_in_terminal
 from forkyard.cli.runs import run_argument
-from forkyard.ledger.store import Ledger
-from forkyard.projects.opening import open_project
-from forkyard.runs.commands import table
-from forkyard.runs.merging.entries import MergeOptions
-from forkyard.runs.merging.holds import users_files
-from forkyard.runs.merging.requests import enqueue_all, ready_to_merge, require_merged
-from forkyard.runs.records import Run, get_run
-from forkyard.runs.reports.run_json import run_json
-from forkyard.runs.status import RunStatus
 from forkyard.system.errors import ForkyardError, Remedy, explain
 from forkyard.system.text import listing
 
@@ -62,47 +57,46 @@ def merge_command(
     is_one = len(run_ids) == 1
     if asked["message"] is not None and not is_one:
         raise click.UsageError("--message takes one run.")
-    ledger = Ledger()
-    skipped: dict[Run, str] = {}
-    with ledger.read() as db:
-        named = list(dict.fromkeys(get_run(db, run_id) for run_id in run_ids))
+    core = Client()
+    skipped: list[tuple[Run, str]] = []
+    named = core.call(api.runs.several(run_ids))
     if withdraw:
         for run in named:
-            table.WITHDRAW.perform(ledger, run.id)
-        _report(ledger, named, {}, as_json, is_one)
+            core.call(api.runs.perform(table.WITHDRAW.label, run.id))
+        _report(core, named, {}, as_json, is_one)
         return
     if everything:
-        named, skipped = ready_to_merge(ledger, open_project(ledger, repo or Path.cwd()))
+        named, skipped = core.call(api.merges.ready(project_at(core, repo)))
     options = MergeOptions(**asked, automatic=everything)
-    after = ledger.last_seq()
-    queued, problems = enqueue_all(ledger, [run.id for run in named], options)
-    for run, why in skipped.items():
+    after = core.call(api.events.last_seq())
+    taken = core.call(api.merges.merge([run.id for run in named], options))
+    queued, problems = taken.runs, taken.refused
+    for run, why in skipped:
         say(f"Skipped {run.name}: {why}", err=True)
     for run in queued:
         if run.id not in {each.id for each in named}:
             say(f"Merging {run.name} first, as a later run builds on it.", err=True)
-        if files := users_files(ledger, run):
+        if files := core.call(api.merges.users_files(run)):
             say(
                 f"Your uncommitted files merge too, as a commit of yours: {listing(files, 100)}.",
                 err=True,
             )
     if not detach:
-        problems |= wait_in_terminal(ledger, queued, after, follow=options.fix)
+        problems |= wait_in_terminal(core, queued, after, follow=options.fix)
     if is_one and problems:
         raise problems.get(named[0].id) or next(iter(problems.values()))
     listed = named if is_one else list({run.id: run for run in (*queued, *named)}.values())
-    _report(ledger, listed, problems, as_json, is_one)
+    _report(core, listed, problems, as_json, is_one)
     sys.exit(1 if problems else 0)
 
 
 def _report(
-    ledger: Ledger, runs: list[Run], problems: dict[str, ForkyardError], as_json: bool, is_one: bool
+    core: Client, runs: list[Run], problems: dict[str, ForkyardError], as_json: bool, is_one: bool
 ) -> None:
-    with ledger.read() as db:
-        runs = [get_run(db, run.id) for run in runs]
-        if as_json:
-            listed = [run_json(db, run) for run in runs]
-            print_json(listed[0] if is_one else listed)
+    runs = core.call(api.runs.several([run.id for run in runs]))
+    if as_json:
+        listed = core.call(api.runs.as_json(runs))
+        print_json(listed[0] if is_one else listed)
     for run in runs:
         if run.id in problems:
             say(f"Not merged: {run.name}. {explain(problems[run.id])}", err=True)
@@ -111,7 +105,7 @@ def _report(
         elif run.status != RunStatus.MERGED:
             say(f"{run.name} is {'in' if run.merge_state else 'out of'} the merge queue.")
         elif is_one:
-            merged = require_merged(ledger, run.id)
+            merged = core.call(api.merges.result(run.id))
             say(f"Merged: {merged.target} is now at {merged.commit[:12]}.")
         elif run.commit:
             say(f"Merged {run.name} into {run.target} as {run.commit[:12]}.")
@@ -124,7 +118,7 @@ def _report(
 @json_option
 def promote_command(run_id: str, as_json: bool) -> None:
     """Create the branch promoted/ID at a run's commit, and change nothing else."""
-    branch = table.PROMOTE.perform(Ledger(), run_id)
+    branch = Client().call(api.merges.promote(run_id))
     if as_json:
         print_json({"branch": branch})
     else:
@@ -138,10 +132,10 @@ def promote_command(run_id: str, as_json: bool) -> None:
 @json_option
 def update_command(run_id: str, target: str | None, detach: bool, as_json: bool) -> None:
     """Bring the target into a run's fork, give conflicts to its author, and rerun the gate."""
-    ledger = Ledger()
-    after = ledger.last_seq()
-    run = table.UPDATE.perform(ledger, run_id, target)
-    wait_and_exit(ledger, run, after, detach, as_json)
+    core = Client()
+    after = core.call(api.events.last_seq())
+    run = core.call(api.runs.update(run_id, target))
+    wait_and_exit(core, run, after, detach, as_json)
 
 
 @commands.command("include-edits")
@@ -150,10 +144,10 @@ def update_command(run_id: str, target: str | None, detach: bool, as_json: bool)
 @json_option
 def include_edits_command(run_id: str, detach: bool, as_json: bool) -> None:
     """Add what you edited in a run's fork to its change, and rerun the gate."""
-    ledger = Ledger()
-    after = ledger.last_seq()
-    run = table.INCLUDE_EDITS.perform(ledger, run_id)
-    wait_and_exit(ledger, run, after, detach, as_json)
+    core = Client()
+    after = core.call(api.events.last_seq())
+    run = core.call(api.runs.include_edits(run_id))
+    wait_and_exit(core, run, after, detach, as_json)
 
 
 @commands.command("pull-request")
@@ -174,14 +168,14 @@ def pull_request_command(
     as_json: bool,
 ) -> None:
     """Push a run's commit, then open a pull request with gh or print the compare page."""
-    asked = Ledger(), run_id, branch, message, remote, ignore_edits
+    core, asked = Client(), (run_id, branch, message, remote, ignore_edits)
     try:
-        pushed = table.PULL_REQUEST.perform(*asked, with_unpushed)
+        pushed = core.call(api.merges.pull_request(*asked, with_unpushed))
     except ForkyardError as error:
         may_ask = Remedy.PUSH_THOSE_TOO in error.remedies and is_interactive()
         if not (may_ask and confirmed(f"{error}\nPush those commits too?")):
             raise
-        pushed = table.PULL_REQUEST.perform(*asked, True)
+        pushed = core.call(api.merges.pull_request(*asked, True))
     if as_json:
         print_json(vars(pushed))
         return

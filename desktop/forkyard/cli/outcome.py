@@ -7,98 +7,86 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import NoReturn
 
+from forkyard import api
+from forkyard.api.client import Client
+from forkyard.api.values.runs import (
+    COMMITTED,
+    MergeOptions,
+    Run,
+    RunStatus,
+    Situation,
+    result_of,
+    summary,
+    table,
+)
+from forkyard.api.values.usage import exact_count
 from forkyard.cli.common import print_json, say, slow_steps
 from forkyard.cli.follow import following
-from forkyard.forks.create.setup import project_of
-from forkyard.forks.records import get_fork
-from forkyard.forks.sandbox.setup_hosts import unlisted_hosts
-from forkyard.ledger.store import Ledger
-from forkyard.runs.commands import table
-from forkyard.runs.commands.actions import cancel_all
-from forkyard.runs.commands.rules import Situation
-from forkyard.runs.history import history_of
-from forkyard.runs.merging.holds import unmergeable
-from forkyard.runs.merging.requests import require_merged, wait_for_merges
-from forkyard.runs.prompts import result_of
-from forkyard.runs.records import Run, get_run
-from forkyard.runs.reports.run_json import run_json
-from forkyard.runs.status import COMMITTED, RunStatus
-from forkyard.runs.wording import summary
-from forkyard.settings.files import usable_settings
 from forkyard.system.errors import ForkyardError
 from forkyard.system.supervision import Watch
 from forkyard.system.text import listing
-from forkyard.usage.amounts import exact_count
-from forkyard.usage.totals import models_of, run_cost, run_usage
 
 DONE = (*COMMITTED, RunStatus.ANSWERED)
 
 
-def wait_and_exit(ledger: Ledger, run: Run, after: int, detach: bool, as_json: bool) -> NoReturn:
+def wait_and_exit(core: Client, run: Run, after: int, detach: bool, as_json: bool) -> NoReturn:
     if not detach:
-        run = wait_for_outcome(ledger, run, after)
+        run = wait_for_outcome(core, run, after)
         if run.merge_state:
-            wait_in_terminal(ledger, [run], after, follow=False)
-    run = print_run(ledger, run.id, as_json)
+            wait_in_terminal(core, [run], after, follow=False)
+    run = print_run(core, run.id, as_json)
     sys.exit(0 if detach or run.status in DONE else 1)
 
 
-def wait_for_outcome(ledger: Ledger, run: Run, after: int) -> Run:
-    return wait_for_outcomes(ledger, [run], after)[0]
+def wait_for_outcome(core: Client, run: Run, after: int) -> Run:
+    return wait_for_outcomes(core, [run], after)[0]
 
 
-def wait_for_outcomes(ledger: Ledger, runs: Sequence[Run], after: int) -> list[Run]:
+def wait_for_outcomes(core: Client, runs: Sequence[Run], after: int) -> list[Run]:
     """Follow the runs until they end. Ctrl+C cancels them, and a second one stops waiting."""
-    with following(ledger, runs, after):
+    with following(core, runs, after):
         try:
-            return wait_until_ended(ledger, runs)
+            return wait_until_ended(core, runs)
         except KeyboardInterrupt:
-            cancel_all(ledger, _as_now(ledger, runs))
-            return wait_until_ended(ledger, runs)
+            core.call(api.runs.cancel_all([run.id for run in runs]))
+            return wait_until_ended(core, runs)
 
 
-def wait_until_ended(ledger: Ledger, runs: Sequence[Run], seconds: float = math.inf) -> list[Run]:
+def wait_until_ended(core: Client, runs: Sequence[Run], seconds: float = math.inf) -> list[Run]:
     deadline, watch, shown = time.monotonic() + seconds, Watch(), set[str]()
-    runs = _as_now(ledger, runs)
+    runs = core.call(api.runs.several([run.id for run in runs]))
     while (active := [run.id for run in runs if run.is_active]) and time.monotonic() < deadline:
         time.sleep(0.03 if len(active) == 1 else 0.2)
         for problem in set(watch.problems(active if seconds == math.inf else ())) - shown:
             shown.add(problem)
             say(problem, err=True)
-        runs = _as_now(ledger, runs)
+        runs = core.call(api.runs.several([run.id for run in runs]))
     return runs
 
 
-def _as_now(ledger: Ledger, runs: Sequence[Run]) -> list[Run]:
-    with ledger.read() as db:
-        return [get_run(db, run.id) for run in runs]
-
-
 def wait_in_terminal(
-    ledger: Ledger, queued: Sequence[Run], after: int, *, follow: bool
+    core: Client, queued: Sequence[Run], after: int, *, follow: bool
 ) -> dict[str, ForkyardError]:
     """Wait for the merge queue. Returns why runs did not merge. `follow` shows their fixes."""
-    with following(ledger, queued, after) if follow and queued else nullcontext():
-        wait_for_merges(ledger, queued, slow_steps())
-    problems = {}
-    for run in queued:
-        try:
-            require_merged(ledger, run.id)
-        except ForkyardError as error:
-            problems[run.id] = error
-    return problems
+    with following(core, queued, after) if follow and queued else nullcontext():
+        return core.call(api.merges.wait(queued), slow_steps())
 
 
-def print_run(ledger: Ledger, run_id: str, as_json: bool) -> Run:
-    with ledger.read() as db:
-        run = get_run(db, run_id)
-        if as_json:
-            print_json(run_json(db, run))
-            return run
-        history, usage = history_of(db, run.id), run_usage(db, run.id)
-        cost = run_cost(db, run.id, usable_settings())
-        models = models_of(db, run.id) or [run.model or ""]
-        fork = get_fork(db, run.fork_id) if run.fork_id else None
+def merge_and_wait(core: Client, run_id: str, options: MergeOptions) -> None:
+    """Raises if the run is not merged."""
+    queued = core.call(api.merges.merge([run_id], options))
+    queued.require_all()
+    if problem := core.call(api.merges.wait(queued.runs), slow_steps()).get(run_id):
+        raise problem
+
+
+def print_run(core: Client, run_id: str, as_json: bool) -> Run:
+    if as_json:
+        run = core.call(api.runs.get(run_id))
+        print_json(core.call(api.runs.as_json([run]))[0])
+        return run
+    found, usage, models, hosts, unmergeable = core.call(api.runs.outcome(run_id))
+    run, history, fork, cost = found.run, found.history, found.fork, found.cost
     rows = [("Run", run.id), ("Task", run.title), ("Status", summary(run)), ("", run.detail)]
     rows.append(("Model", ", ".join(models)))
     for check in history.latest_checks(run.tree):
@@ -110,10 +98,10 @@ def print_run(ledger: Ledger, run_id: str, as_json: bool) -> Run:
     for finding in history.reviews[-1].findings if history.reviews else ():
         rows.append(("Finding", f"{finding.place} ({finding.severity}) {finding.text}".strip()))
     rows += [("Note", note.shown) for note in history.notes(run.tree)]
-    if fork and fork.is_sandboxed and (hosts := unlisted_hosts(ledger, project_of(ledger, fork))):
+    if hosts:
         offer = "To let agents and checks reach them too: forkyard projects allow-hosts"
         rows.append(("Hosts", f"The set-up used {listing(hosts)}.\n{offer}"))
-    situation = Situation(unmergeable=unmergeable(ledger, [run]))
+    situation = Situation(unmergeable=unmergeable)
     left = history.left_merge_queue
     rows.append(("Merge", situation.unmergeable.get(run.id) or (left.detail if left else "")))
     if run.status in COMMITTED and run.commit:

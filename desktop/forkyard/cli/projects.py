@@ -4,40 +4,20 @@ from pathlib import Path
 
 import click
 
+from forkyard import api
+from forkyard.api.client import Client
+from forkyard.api.values.agents import revealed
+from forkyard.api.values.projects import NO_CHECKS, Detected, Project, UntrustedError, private_file
 from forkyard.cli.common import (
     confirmed,
     is_interactive,
     json_option,
     print_json,
+    project_at,
     repo_option,
     say,
 )
 from forkyard.cli.tables import print_table
-from forkyard.forks.sandbox.setup_hosts import list_hosts, unlisted_hosts
-from forkyard.hosts.sandbox.probe import require_sandbox, sandbox_problem
-from forkyard.ledger.store import Ledger
-from forkyard.presence.texts import revealed
-from forkyard.projects.detection import (
-    NO_CHECKS,
-    Detected,
-    accept_detected,
-    detect,
-    is_configured,
-    use_sandbox,
-)
-from forkyard.projects.opening import open_project
-from forkyard.projects.permissions import permissions_of
-from forkyard.projects.registry import Project, list_projects
-from forkyard.projects.settings import (
-    UntrustedError,
-    private_file,
-    project_settings,
-    to_be_trusted,
-    trust,
-    trusted_settings,
-    untrusted_loosenings,
-)
-from forkyard.runs.upkeep.relocation import move_project
 
 commands = click.Group()
 
@@ -49,8 +29,7 @@ def projects_command(context: click.Context, as_json: bool) -> None:
     """List the projects, accept one's detected checks, or follow one that moved."""
     if context.invoked_subcommand:
         return
-    with Ledger().read() as db:
-        found = list_projects(db)
+    found = Client().call(api.projects.known())
     if as_json:
         print_json([{**vars(project), "path": str(project.path)} for project in found])
     else:
@@ -65,35 +44,34 @@ def projects_command(context: click.Context, as_json: bool) -> None:
 @click.option("--sandbox", is_flag=True, help="Also run this project's agents in the sandbox.")
 def accept_command(repo: Path | None, sandbox: bool) -> None:
     """Use the checks, set-up and .env files that Forkyard detects."""
-    project = open_project(Ledger(), repo or Path.cwd())
-    found = detect(project)
-    accept_detected(project, found)
+    project = project_at(core := Client(), repo)
+    found = core.call(api.projects.detected(project))
+    core.call(api.projects.accept(project, found))
     lines = (_listed(found), "" if found.checks else NO_CHECKS, f"Saved in {private_file(project)}")
     say("\n".join(filter(None, lines)))
     if sandbox:
-        require_sandbox()
-        use_sandbox(project)
+        core.call(api.projects.take_sandbox(project))
     else:
-        offer_sandbox(project, "forkyard projects accept --sandbox")
+        offer_sandbox(core, project, "forkyard projects accept --sandbox")
 
 
 @projects_command.command("allow-hosts")
 @repo_option
 def allow_hosts_command(repo: Path | None) -> None:
     """Let agents and checks in the sandbox reach the hosts that the set-up has used."""
-    project = open_project(ledger := Ledger(), repo or Path.cwd())
-    if hosts := unlisted_hosts(ledger, project):
-        list_hosts(project, hosts)
+    project = project_at(core := Client(), repo)
+    if hosts := core.call(api.projects.hosts_to_allow(project)):
+        core.call(api.projects.allow_hosts(project, hosts))
     say(f"Added to sandbox.hosts: {', '.join(hosts)}" if hosts else "No host is left to add.")
 
 
-def offer_sandbox(project: Project, how: str) -> bool:
+def offer_sandbox(core: Client, project: Project, how: str) -> bool:
     """Returns whether the user took it."""
-    if permissions_of(project_settings(project)) == "sandbox" or sandbox_problem():
+    if not core.call(api.projects.could_use_sandbox(project)):
         return False
     text = "In the sandbox, agents ask nothing and reach only their fork."
     if taken := _agrees(text, "Use the sandbox for this project?"):
-        use_sandbox(project)
+        core.call(api.projects.take_sandbox(project))
     elif not is_interactive():
         say(f"{text} To use it: {how}", err=True)
     return taken
@@ -104,31 +82,31 @@ def offer_sandbox(project: Project, how: str) -> bool:
 @click.argument("folder", type=click.Path(path_type=Path))
 def move_command(project_id: str, folder: Path) -> None:
     """Tell Forkyard where a project's folder is now. Its runs and forks follow."""
-    project = move_project(Ledger(), project_id, folder)
+    project = Client().call(api.projects.move(project_id, folder))
     say(f"{project.name} is now at {project.path}.")
 
 
 def ready_project(
-    ledger: Ledger, repo: Path | None, trusted: bool, *, has_checks: bool = True
+    core: Client, repo: Path | None, trusted: bool, *, has_checks: bool = True
 ) -> Project:
     """The project, once the user has trusted its commands and seen what was detected."""
-    project = open_project(ledger, repo or Path.cwd())
-    if trusted and untrusted_loosenings(ledger, project):
-        trust(ledger, project, to_be_trusted(project))
+    project, is_configured = core.call(api.projects.open_folder(repo or Path.cwd()))
+    if trusted:
+        core.call(api.projects.trust_loosenings(project))
     try:
-        has_checks = bool(trusted_settings(ledger, project).checks) or has_checks
+        has_checks = bool(core.call(api.projects.trusted_settings(project)).checks) or has_checks
     except UntrustedError as error:
         listed = "".join(f"\n  {revealed(command)}" for command in error.commands)
         if not (trusted or _agrees(f"{error.file} would run:{listed}", "Trust these commands?")):
             raise
-        trust(ledger, project, error.commands)
-    if not has_checks and not is_configured(project):
-        if not (found := detect(project)).checks:
+        core.call(api.projects.trust(project, error.commands))
+    if not has_checks and not is_configured:
+        if not (found := core.call(api.projects.detected(project))).checks:
             say(f"{NO_CHECKS} Give one with --check COMMAND, or in .forkyard.toml.", err=True)
         elif _agrees(f"Detected in this project:\n{_listed(found)}", "Use these?"):
-            accept_detected(project, found)
+            core.call(api.projects.accept(project, found))
         elif is_interactive():
-            accept_detected(project, Detected())
+            core.call(api.projects.accept(project, Detected()))
         else:
             hint = "They are not used until you run: forkyard projects accept"
             say(f"Detected in this project:\n{_listed(found)}\n{hint}", err=True)

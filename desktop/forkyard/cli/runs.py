@@ -7,22 +7,12 @@ from pathlib import Path
 
 import click
 
-from forkyard.cli.common import json_option, only_repo_option, print_json, say
+from forkyard import api
+from forkyard.api.client import Client
+from forkyard.api.values.runs import RESUMABLE, Change, summary
+from forkyard.cli.common import json_option, only_repo_option, print_json, say, scope_of
 from forkyard.cli.outcome import print_run, wait_until_ended
 from forkyard.cli.tables import print_table
-from forkyard.hosts.git import PLAIN_DIFF, Git
-from forkyard.ledger.store import Ledger
-from forkyard.projects.opening import open_project
-from forkyard.projects.registry import list_projects
-from forkyard.runs.changes import Change, change_of, count_lines
-from forkyard.runs.commands import table
-from forkyard.runs.commands.actions import cancel_all
-from forkyard.runs.goals.actions import cancel_everything
-from forkyard.runs.goals.branch import follow_branches
-from forkyard.runs.records import Run, get_run, list_runs
-from forkyard.runs.reports.run_json import run_json
-from forkyard.runs.status import RESUMABLE
-from forkyard.runs.wording import summary
 from forkyard.system import folders
 from forkyard.system.errors import ForkyardError
 from forkyard.system.text import duration, first_line, printable
@@ -41,20 +31,19 @@ run_argument = click.argument("run_id", metavar="ID")
 @json_option
 def runs_command(repo: Path | None, search: str, limit: int | None, as_json: bool) -> None:
     """List the runs of every project, newest first."""
-    ledger = Ledger()
-    project_id = open_project(ledger, repo).id if repo else None
-    with ledger.read() as db:
-        runs = list_runs(db, project_id, search=search, limit=limit)
-        projects = {project.id: project.name for project in list_projects(db)}
-        if as_json:
-            print_json([run_json(db, run) for run in runs])
-            return
+    core = Client()
+    project_id = scope_of(core, repo)
+    runs = core.call(api.runs.search(project_id, search=search, limit=limit))
+    projects = {project.id: project.name for project in core.call(api.projects.known())}
+    if as_json:
+        print_json(core.call(api.runs.as_json(runs)))
+        return
     rows = [
         (
             run.id,
             projects.get(run.project_id) if run.project_id else None,
             summary(run) + (" · archived" if run.archived else ""),
-            duration(ledger.clock() - run.created_at),
+            duration(core.now() - run.created_at),
             first_line(run.title, 60),
         )
         for run in runs
@@ -68,8 +57,9 @@ def runs_command(repo: Path | None, search: str, limit: int | None, as_json: boo
 @json_option
 def show_command(run_id: str, as_json: bool) -> None:
     """Show a run's status, checks, findings and usage."""
-    follow_branches(ledger := Ledger(), run_id)
-    print_run(ledger, run_id, as_json)
+    core = Client()
+    core.call(api.merges.verify_run(run_id))
+    print_run(core, run_id, as_json)
 
 
 @commands.command("diff")
@@ -77,12 +67,13 @@ def show_command(run_id: str, as_json: bool) -> None:
 @json_option
 def diff_command(run_id: str, as_json: bool) -> None:
     """Print a run's change as a patch."""
-    ledger = Ledger()
-    with ledger.read() as db:
-        run = get_run(db, run_id)
-    change = change_of(ledger, run.id)
+    core = Client()
+    run = core.call(api.runs.get(run_id))
+    change = core.call(api.review.change_of_run(run.id))
     if as_json:
-        print_json({"id": run.id, "status": run.status.value, **_change_json(change)})
+        print_json(
+            {"id": run.id, "status": run.status.value, **core.call(api.review.as_json(change))}
+        )
     elif not change and run.fork_id and (run.is_active or run.status in RESUMABLE):
         live = f"forkyard forks diff {run.fork_id}"
         say(f"No change is frozen yet. To see the fork's files as they are: {live}", err=True)
@@ -91,7 +82,7 @@ def diff_command(run_id: str, as_json: bool) -> None:
     else:
         if change.label:
             say(f"{change.label}: the run is {run.status}.", err=True)
-        print_patch(change)
+        print_patch(core, change)
 
 
 @commands.command("cancel")
@@ -105,34 +96,34 @@ def cancel_command(
     """Stop runs and all that they started. Their forks are kept."""
     if bool(run_ids) == everything:
         raise click.UsageError("Name the runs, or give --all.")
-    ledger, is_one = Ledger(), len(run_ids) == 1
-    project_id = open_project(ledger, repo).id if repo else None
-    with ledger.read() as db:
-        runs = list(dict.fromkeys(get_run(db, run_id) for run_id in run_ids))
-    refused: dict[Run, str] = {}
+    core, is_one = Client(), len(run_ids) == 1
+    project_id = scope_of(core, repo)
+    runs = core.call(api.runs.several(run_ids))
+    refused: dict[str, str] = {}
     if everything:
-        runs, goals = cancel_everything(ledger, project_id)
+        runs, goals = core.call(api.runs.cancel_everything(project_id))
         for goal in goals:
             say(
                 f"Cancelled the goal {goal.id}. To go on: forkyard goals resume {goal.id}", err=True
             )
     elif is_one:
-        table.CANCEL.perform(ledger, runs[0].id)
+        core.call(api.runs.cancel(runs[0].id))
     else:
-        refused = cancel_all(ledger, runs)
-    runs = wait_until_ended(ledger, runs, _CANCEL_WAIT_SECONDS)
+        refused = core.call(api.runs.cancel_all([run.id for run in runs]))
+    runs = wait_until_ended(core, runs, _CANCEL_WAIT_SECONDS)
     if is_one:
-        print_run(ledger, runs[0].id, as_json)
+        print_run(core, runs[0].id, as_json)
     elif as_json:
-        with ledger.read() as db:
-            print_json([run_json(db, run) for run in runs])
+        print_json(core.call(api.runs.as_json(runs)))
     else:
         rows = [(run.id, summary(run)) for run in runs]
         print_table(("Run", "Status"), rows, "No run is active.")
     if any(run.is_active for run in runs):
         raise ForkyardError("The run has not stopped yet. It is still asked to.")
     if refused:
-        raise ForkyardError("\n".join(f"{run.name}: {why}" for run, why in refused.items()))
+        raise ForkyardError(
+            "\n".join(f"{r.name}: {refused[r.id]}" for r in runs if r.id in refused)
+        )
 
 
 @commands.command("accept")
@@ -141,8 +132,8 @@ def cancel_command(
 @json_option
 def accept_command(run_id: str, tree: str | None, as_json: bool) -> None:
     """Commit a run's change without an approval. The status and the commit say so."""
-    ledger = Ledger()
-    print_run(ledger, table.ACCEPT.perform(ledger, run_id, tree).id, as_json)
+    core = Client()
+    print_run(core, core.call(api.runs.accept(run_id, tree)).id, as_json)
 
 
 @commands.command("approve")
@@ -150,8 +141,8 @@ def accept_command(run_id: str, tree: str | None, as_json: bool) -> None:
 @json_option
 def approve_command(run_id: str, as_json: bool) -> None:
     """Approve a run that waits for your review."""
-    ledger = Ledger()
-    print_run(ledger, table.APPROVE.perform(ledger, run_id).id, as_json)
+    core = Client()
+    print_run(core, core.call(api.runs.approve(run_id)).id, as_json)
 
 
 @commands.command("reject")
@@ -160,8 +151,8 @@ def approve_command(run_id: str, as_json: bool) -> None:
 @json_option
 def reject_command(run_id: str, reason: str, as_json: bool) -> None:
     """Reject a run that waits for your review."""
-    ledger = Ledger()
-    print_run(ledger, table.REJECT.perform(ledger, run_id, reason).id, as_json)
+    core = Client()
+    print_run(core, core.call(api.runs.reject(run_id, reason)).id, as_json)
 
 
 @commands.command("archive")
@@ -169,30 +160,16 @@ def reject_command(run_id: str, reason: str, as_json: bool) -> None:
 @click.option("--undo", is_flag=True, help="Bring it back.")
 def archive_command(run_id: str, undo: bool) -> None:
     """Take a run out of the window's list. Nothing is deleted."""
-    table.ARCHIVE.perform(Ledger(), run_id, archived=not undo)
+    Client().call(api.runs.archive(run_id, archived=not undo))
     say("Brought back." if undo else "Archived.")
 
 
-def _change_json(change: Change | None) -> dict[str, object]:
-    if not change:
-        return {"approved": False, "files": [], "diff": None}
-    git = Git(change.repository)
-    counts = count_lines(git, change.old, change.new)
-    patch = git.raw("diff-tree", "-p", *PLAIN_DIFF, change.old, change.new)
-    return {
-        "approved": change.label is None,
-        "files": [{"path": c.path, "added": c.added, "removed": c.removed} for c in counts],
-        "diff": patch.decode(errors="replace"),
-    }
-
-
-def print_patch(change: Change) -> None:
+def print_patch(core: Client, change: Change) -> None:
     """Exact bytes into a pipe, for `git apply`; coloured and without escape codes to a terminal."""
     to_terminal = sys.stdout.isatty()
     with tempfile.TemporaryDirectory(dir=folders.data()) as folder:
         patch = Path(folder, "patch")
-        options = (*PLAIN_DIFF, f"--output={patch}", *(() if to_terminal else ("--binary",)))
-        Git(change.repository).raw("diff-tree", "-p", *options, change.old, change.new)
+        core.call(api.review.write_patch(change, patch, binary=not to_terminal))
         with patch.open("rb") as lines:
             for line in lines:
                 if to_terminal:

@@ -5,32 +5,25 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import click
-from sqlalchemy import Connection
 
+from forkyard import api
+from forkyard.api.client import Client
+from forkyard.api.values.projects import Project
+from forkyard.api.values.seats import COLUMNS, LEAD, lead_seat, mark_of
 from forkyard.cli.common import (
     detach_option,
     json_option,
     only_repo_option,
     print_json,
+    project_at,
     repo_option,
     say,
+    scope_of,
 )
 from forkyard.cli.conversation import print_conversation, wait_for_lead
 from forkyard.cli.outcome import wait_and_exit
 from forkyard.cli.start import attach_option, text_argument
 from forkyard.cli.tables import print_table
-from forkyard.lead.actions import ask_lead, hand_off_seat
-from forkyard.lead.seat import lead_seat, stop_lead
-from forkyard.ledger.store import Ledger
-from forkyard.projects.opening import open_project
-from forkyard.projects.registry import Project, get_project
-from forkyard.runs.commands import actions
-from forkyard.runs.records import get_run
-from forkyard.seats.handoffs.log import list_handoffs
-from forkyard.seats.handoffs.tuning import apply_suggestion, mark_of, project_suggestions
-from forkyard.seats.handoffs.wording import COLUMNS
-from forkyard.seats.history import finished_turns
-from forkyard.seats.records import LEAD, find_seat, seats_of_run
 from forkyard.system.errors import BadInputError, ForkyardError
 from forkyard.system.text import duration
 
@@ -44,27 +37,26 @@ commands = click.Group()
 @json_option
 def handoffs_command(repo: Path | None, run_id: str | None, apply: bool, as_json: bool) -> None:
     """List handoffs, newest first, and the at_percent that they suggest."""
-    ledger = Ledger()
+    core = Client()
     if apply:
-        _apply(ledger, open_project(ledger, repo or Path.cwd()), as_json)
+        _apply(core, project_at(core, repo), as_json)
         return
-    project_id = open_project(ledger, repo).id if repo else None
-    seat = None if run_id is None else _seat_of_run(ledger, run_id, reviewer=False)
-    with ledger.read() as db:
-        rows = list_handoffs(db, project_id=project_id, seat=seat, briefs=as_json)
-        if as_json:
-            print_json([row.as_json() | {"mark": mark_of(row)} for row in rows])
-            return
-        print_table(
-            ("Agent", "Age", *COLUMNS),
-            [
-                (row.agent, duration(ledger.clock() - row.at), *(c(row) for c in COLUMNS.values()))
-                for row in rows
-            ],
-            "No handoffs yet. One happens when a session's context fills up.",
-        )
-        for project in (get_project(db, id_) for id_ in dict.fromkeys(r.project_id for r in rows)):
-            _print_suggestions(db, project)
+    project_id = scope_of(core, repo)
+    seat = None if run_id is None else _seat_of_run(core, run_id, reviewer=False)
+    rows = core.call(api.handoffs.log(project_id=project_id, seat=seat, briefs=as_json))
+    if as_json:
+        print_json([row.as_json() | {"mark": mark_of(row)} for row in rows])
+        return
+    print_table(
+        ("Agent", "Age", *COLUMNS),
+        [
+            (row.agent, duration(core.now() - row.at), *(c(row) for c in COLUMNS.values()))
+            for row in rows
+        ],
+        "No handoffs yet. One happens when a session's context fills up.",
+    )
+    for each in dict.fromkeys(row.project_id for row in rows):
+        _print_suggestions(core, core.call(api.projects.get(each)))
 
 
 @commands.command("handoff")
@@ -74,12 +66,12 @@ def handoffs_command(repo: Path | None, run_id: str | None, apply: bool, as_json
 @json_option
 def handoff_command(who: str, backend: str | None, repo: Path | None, as_json: bool) -> None:
     """Replace the session of a run's author, or of the lead, with a fresh one."""
-    ledger = Ledger()
+    core = Client()
     if who == LEAD:
-        seat = _known_lead(ledger, open_project(ledger, repo or Path.cwd()))
+        seat = _known_lead(core, project_at(core, repo))
     else:
-        seat = _seat_of_run(ledger, who, reviewer=False)
-    said = hand_off_seat(ledger, seat, backend)
+        seat = _seat_of_run(core, who, reviewer=False)
+    said = core.call(api.handoffs.hand_off(seat, backend))
     if as_json:
         print_json({"seat": seat, "to_backend": backend, "detail": said})
     else:
@@ -107,18 +99,20 @@ def lead_command(
     """
     if (stop and text is not None) or (attachments and text is None):
         raise BadInputError("--attach needs a TEXT, and --stop takes none.")
-    ledger = Ledger()
-    project = open_project(ledger, repo or Path.cwd())
+    core = Client()
+    project = project_at(core, repo)
     seat, answer, error = lead_seat(project), None, None
     if stop:
-        stop_lead(ledger, _known_lead(ledger, project))
+        core.call(api.conversations.stop_lead(_known_lead(core, project)))
     elif text is None:
-        print_conversation(ledger, seat, as_json)
+        print_conversation(core, seat, as_json)
         return
     else:
-        seq = ask_lead(ledger, project, text_argument(text, "message"), attachments)
+        seq = core.call(
+            api.conversations.ask_lead(project, text_argument(text, "message"), attachments)
+        )
         if not detach:
-            answer, error = wait_for_lead(ledger, seat, seq, quiet=as_json)
+            answer, error = wait_for_lead(core, seat, seq, quiet=as_json)
     if as_json:
         print_json({"seat": seat, "answer": answer, "error": error})
         sys.exit(1 if error else 0)
@@ -142,25 +136,24 @@ def conversation_command(
     """
     if (turn is None) != (prompt is None) or (reviewer and prompt is not None):
         raise BadInputError("To fork the author's conversation, give both --fork-at and a PROMPT.")
-    ledger = Ledger()
-    seat = _seat_of_run(ledger, run_id, reviewer=reviewer)
+    core = Client()
+    seat = _seat_of_run(core, run_id, reviewer=reviewer)
     if turn is None or prompt is None:
-        print_conversation(ledger, seat, as_json)
+        print_conversation(core, seat, as_json)
         return
-    with ledger.read() as db:
-        turns = finished_turns(db, seat)
+    turns = core.call(api.conversations.turns(seat))
     if not 1 <= turn <= len(turns):
         raise BadInputError(f"There is no turn {turn}: the run has finished {len(turns)}.")
-    after = ledger.last_seq()
-    run = actions.fork_conversation(
-        ledger, run_id, turns[turn - 1], text_argument(prompt, "prompt")
+    after = core.call(api.events.last_seq())
+    run = core.call(
+        api.runs.fork_conversation(run_id, turns[turn - 1], text_argument(prompt, "prompt"))
     )
-    wait_and_exit(ledger, run, after, detach, as_json)
+    wait_and_exit(core, run, after, detach, as_json)
 
 
-def _print_suggestions(db: Connection, project: Project) -> None:
+def _print_suggestions(core: Client, project: Project) -> None:
     try:
-        found = project_suggestions(db, project)
+        found = core.call(api.handoffs.suggestions(project))
     except BadInputError as error:  # One project's broken settings should not end the list.
         say(str(error), err=True)
         return
@@ -169,30 +162,27 @@ def _print_suggestions(db: Connection, project: Project) -> None:
         say(f"To accept, run `forkyard handoffs --apply` in {project.path}")
 
 
-def _apply(ledger: Ledger, project: Project, as_json: bool) -> None:
-    with ledger.read() as db:
-        found = project_suggestions(db, project)
+def _apply(core: Client, project: Project, as_json: bool) -> None:
+    found = core.call(api.handoffs.suggestions(project))
     if not (changes := [each for each in found if each.changes]):
         raise ForkyardError(" ".join(["Nothing is suggested.", *(each.summary for each in found)]))
     for each in changes:
-        apply_suggestion(project, each)
+        core.call(api.handoffs.apply(project, each))
     if as_json:
         print_json([{"backend": each.backend, "at_percent": each.value} for each in changes])
     else:
         say("\n".join(f"{each.backend} now hands off at {each.value}%." for each in changes))
 
 
-def _known_lead(ledger: Ledger, project: Project) -> str:
-    with ledger.read() as db:
-        if seat := find_seat(db, lead_seat(project)):
-            return seat.id
+def _known_lead(core: Client, project: Project) -> str:
+    if seat := core.call(api.conversations.lead(lead_seat(project))).seat:
+        return seat.id
     raise ForkyardError('This project has no lead yet. Start with: forkyard lead "QUESTION"')
 
 
-def _seat_of_run(ledger: Ledger, run_id: str, *, reviewer: bool) -> str:
-    with ledger.read() as db:
-        run = get_run(db, run_id)
-        found = [s.id for s in seats_of_run(db, run.id) if (s.role == "reviewer") == reviewer]
-    if not found:
-        raise ForkyardError(f"This run has no {'reviewer' if reviewer else 'author'} agent.")
-    return found[0]
+def _seat_of_run(core: Client, run_id: str, *, reviewer: bool) -> str:
+    role = "reviewer" if reviewer else "author"
+    seats = core.call(api.conversations.of_run(run_id)).seats
+    if role not in seats:
+        raise ForkyardError(f"This run has no {role} agent.")
+    return seats[role].id

@@ -8,22 +8,25 @@ from typing import Any, get_args
 
 import click
 
+from forkyard import api
+from forkyard.api.client import Client
+from forkyard.api.values.projects import UntrustedError
+from forkyard.api.values.runs import (
+    PROMPT_LIMIT,
+    Request,
+    check_prompt,
+    checks_from,
+    checks_summary,
+    size,
+)
 from forkyard.cli.common import detach_option, json_option, print_json, repo_option
 from forkyard.cli.outcome import DONE, wait_and_exit, wait_for_outcomes
 from forkyard.cli.projects import ready_project
 from forkyard.cli.tables import print_table
-from forkyard.ledger.store import Ledger
-from forkyard.projects.settings import UntrustedError
-from forkyard.runs.commands import actions, table
-from forkyard.runs.reports.run_json import run_json
-from forkyard.runs.start.request import PROMPT_LIMIT, Request, check_prompt, checks_from
-from forkyard.runs.wording import checks_summary, size
-from forkyard.settings.files import user_settings
 from forkyard.settings.schema import Permissions
 from forkyard.system.errors import BadInputError
 from forkyard.system.files import decode_text
 from forkyard.system.text import duration
-from forkyard.usage.totals import run_cost
 
 commands = click.Group()
 
@@ -102,11 +105,11 @@ def run_command(repo: Path | None, trust: bool, detach: bool, as_json: bool, **a
     With - as PROMPT, it is read from stdin.
     """
     request = request_from(folder=repo or Path.cwd(), **asked)
-    ledger = Ledger()
-    project = ready_project(ledger, repo, trust, has_checks=request.checks is not None)
-    after = ledger.last_seq()
-    run = actions.start_run(ledger, project, request)
-    wait_and_exit(ledger, run, after, detach, as_json)
+    core = Client()
+    project = ready_project(core, repo, trust, has_checks=request.checks is not None)
+    after = core.call(api.events.last_seq())
+    run = core.call(api.new_run.start(project, request))
+    wait_and_exit(core, run, after, detach, as_json)
 
 
 @commands.command("race")
@@ -124,25 +127,24 @@ def race_command(
 ) -> None:
     """Give one task to several backends at once, and compare what they make."""
     request = request_from(folder=repo or Path.cwd(), **asked)
-    ledger = Ledger()
-    project = ready_project(ledger, repo, trust, has_checks=request.checks is not None)
-    after = ledger.last_seq()
-    runs = actions.start_race(ledger, project, request, authors)
-    runs = runs if detach else wait_for_outcomes(ledger, runs, after)
-    with ledger.read() as db:
-        if as_json:
-            print_json([run_json(db, run) for run in runs])
-        else:
-            headers = ("Run", "Author", "Status", "Checks", "Size", "Time", "Cost")
-            rows = [
-                (
-                    *(run.name, run.author, run.status, checks_summary(run), size(run) or None),
-                    duration(run.work_seconds) if run.work_seconds else None,
-                    run_cost(db, run.id, user_settings()).label(),
-                )
-                for run in runs
-            ]
-            print_table(headers, rows, "")
+    core = Client()
+    project = ready_project(core, repo, trust, has_checks=request.checks is not None)
+    after = core.call(api.events.last_seq())
+    runs = core.call(api.new_run.race(project, request, authors))
+    runs = runs if detach else wait_for_outcomes(core, runs, after)
+    if as_json:
+        print_json(core.call(api.runs.as_json(runs)))
+    else:
+        headers = ("Run", "Author", "Status", "Checks", "Size", "Time", "Cost")
+        rows = [
+            (
+                *(run.name, run.author, run.status, checks_summary(run), size(run) or None),
+                duration(run.work_seconds) if run.work_seconds else None,
+                core.call(api.runs.snapshot(run.id)).cost.label(),
+            )
+            for run in runs
+        ]
+        print_table(headers, rows, "")
     sys.exit(0 if detach or any(run.status in DONE for run in runs) else 1)
 
 
@@ -156,14 +158,14 @@ def resume_command(
     run_id: str, budget_usd: float | None, trust: bool, detach: bool, as_json: bool
 ) -> None:
     """Go on with an unfinished, cancelled, failed or waiting run."""
-    ledger = Ledger()
-    after = ledger.last_seq()
+    core = Client()
+    after = core.call(api.events.last_seq())
     try:
-        run = table.RESUME.perform(ledger, run_id, budget_usd)
+        run = core.call(api.runs.resume(run_id, budget_usd))
     except UntrustedError as error:
-        ready_project(ledger, error.file.parent, trust)
-        run = table.RESUME.perform(ledger, run_id, budget_usd)
-    wait_and_exit(ledger, run, after, detach, as_json)
+        ready_project(core, error.file.parent, trust)
+        run = core.call(api.runs.resume(run_id, budget_usd))
+    wait_and_exit(core, run, after, detach, as_json)
 
 
 @commands.command("reply")
@@ -178,15 +180,15 @@ def reply_command(
 ) -> None:
     """Write to a run's author, in the same session. With - as TEXT, it is read from stdin."""
     text = text_argument(text, "reply")
-    ledger = Ledger()
-    after = ledger.last_seq()
+    core = Client()
+    after = core.call(api.events.last_seq())
     if agree and attachments:
         raise BadInputError("Attach files in a reply of their own, then agree.")
     if agree:
-        run = table.AGREE.perform(ledger, run_id, text)
+        run = core.call(api.runs.agree(run_id, text))
     else:
-        run = table.REPLY.perform(ledger, run_id, text, attachments)
-    wait_and_exit(ledger, run, after, detach, as_json)
+        run = core.call(api.runs.reply(run_id, text, attachments))
+    wait_and_exit(core, run, after, detach, as_json)
 
 
 def request_from(prompt: str, checks: Sequence[str], **asked: Any) -> Request:

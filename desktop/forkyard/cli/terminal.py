@@ -5,14 +5,14 @@ from typing import Any
 
 import click
 
+from forkyard import api
+from forkyard.api.client import Client
+from forkyard.api.new_run import GO_ON
 from forkyard.cli.common import detach_option, is_interactive, say
 from forkyard.cli.outcome import wait_and_exit
 from forkyard.cli.projects import ready_project
 from forkyard.cli.runs import run_argument
 from forkyard.cli.start import gate_options, request_from
-from forkyard.ledger.store import Ledger
-from forkyard.runs.terminal.adoption import GO_ON, adopt
-from forkyard.runs.terminal.take_over import require_session, take_over
 from forkyard.system.errors import BadInputError
 
 commands = click.Group()
@@ -23,13 +23,13 @@ commands = click.Group()
 @detach_option
 def take_over_command(run_id: str, detach: bool) -> None:
     """Open a run's author session in its own terminal program. The gate runs when that exits."""
-    ledger = Ledger()
-    require_session(ledger, run_id)
+    core = Client()
+    core.call(api.runs.session(run_id))
     if not is_interactive():
         raise BadInputError("Taking a session over needs a terminal.")
-    run = take_over(ledger, run_id)
+    run = core.call(api.runs.take_over(run_id))
     say("The session is back with its run.", err=True)
-    wait_and_exit(ledger, run, ledger.last_seq(), detach, as_json=False)
+    wait_and_exit(core, run, core.call(api.events.last_seq()), detach, as_json=False)
 
 
 @commands.command("adopt")
@@ -44,8 +44,8 @@ def adopt_command(
 
     Copies of your uncommitted files are part of its change.
     """
-    request, ledger = request_from(**asked), Ledger()
-    project = ready_project(ledger, repo, trust, has_checks=request.checks is not None)
-    run = adopt(ledger, project, request, session)
+    request, core = request_from(**asked), Client()
+    project = ready_project(core, repo, trust, has_checks=request.checks is not None)
+    run = core.call(api.new_run.adopt(project, request, session))
     say(f"Run {run.id}", err=True)
-    wait_and_exit(ledger, run, ledger.last_seq(), detach, as_json)
+    wait_and_exit(core, run, core.call(api.events.last_seq()), detach, as_json)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from forkyard import api
 from forkyard.cli.common import json_option
 from forkyard.system.errors import BadInputError
 from forkyard.ui.boot.requirements import has_display, require_window
@@ -31,10 +32,10 @@ def demo_command(terminal: bool, as_json: bool) -> None:
 
         demo_in_terminal(as_json)
     else:
-        from forkyard.runs.start.demo import prepare
+        from forkyard.api.client import Client
 
         require_window()
-        _open_window(prepare(), demo=True)
+        _open_window(Client().call(api.new_run.prepare_demo()), demo=True)
 
 
 def _open_window(folder: Path | None, *, demo: bool = False) -> None:

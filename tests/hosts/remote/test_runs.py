@@ -8,11 +8,11 @@ import pytest
 
 from forkyard.forks.records import get_fork
 from forkyard.runs.commands import actions
-from forkyard.runs.merging.requests import merge
 from forkyard.system.errors import BadInputError
 from forkyard.system.processes import is_running, working_in
 from tests.conftest import AGENTS
 from tests.support.commands import forkyard_json, sleepers, wait_for
+from tests.support.merging import merge
 from tests.support.model_server import ModelServer
 from tests.support.repos import commit_files, git, make_repo, write_files
 from tests.support.runs import DONE, EDIT

@@ -6,10 +6,10 @@ from forkyard.runs.commands.actions import include_edits
 from forkyard.runs.goals import actions
 from forkyard.runs.goals.branch import follow_branch
 from forkyard.runs.goals.progress import why_blocked
-from forkyard.runs.merging.requests import merge
 from forkyard.runs.review.editing import discard_files
 from forkyard.system.errors import ForkyardError
 from tests.runs.goals.conftest import task
+from tests.support.merging import merge
 from tests.support.repos import commit_files, git
 
 

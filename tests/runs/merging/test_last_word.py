@@ -3,11 +3,12 @@
 import pytest
 
 from forkyard.runs.commands import actions
-from forkyard.runs.merging.requests import merge, ready_to_merge, withdraw
+from forkyard.runs.merging.requests import ready_to_merge, withdraw
 from forkyard.runs.publish.pull_request import open_pull_request
 from forkyard.runs.review import editing
 from forkyard.system.errors import ForkyardError
 from tests.forks.helpers import add_remote
+from tests.support.merging import merge
 from tests.support.repos import commit_files, git, write_files
 
 

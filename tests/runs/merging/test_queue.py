@@ -8,6 +8,7 @@ from forkyard.runs.merging.entries import MergeOptions
 from forkyard.runs.merging.requests import enqueue
 from forkyard.system import folders
 from tests.support.commands import FORKYARD, forkyard, forkyard_json, wait_for
+from tests.support.merging import merge
 from tests.support.repos import commit_files, git
 from tests.support.scripted import rule, verdict
 
@@ -116,7 +117,7 @@ def test_a_check_that_fails_by_chance_is_named_and_blames_no_run(yard, ledger, r
     run = do("touch 1", checks=[f"! rm {tmp_path}/hiccup"])
     commit_files(repo, {"mine": ""})
     (tmp_path / "hiccup").touch()
-    table.MERGE.perform(ledger, run.id)
+    merge(ledger, run.id)
     assert "is flaky" in yard.history(run).warnings[-1]
 
 

@@ -5,12 +5,12 @@ from contextlib import suppress
 
 import pytest
 
-from forkyard.runs.commands import actions, table
-from forkyard.runs.merging.requests import merge
+from forkyard.runs.commands import actions
 from forkyard.runs.publish.branches import with_message
 from forkyard.system.errors import ForkyardError
 from tests.forks.helpers import add_hook, state_of
 from tests.support.commands import forkyard, forkyard_json
+from tests.support.merging import merge
 from tests.support.repos import commit_files, git, write_files
 from tests.support.scripted import MARKER, rule
 
@@ -129,7 +129,7 @@ def test_the_next_command_finishes_or_undoes_a_killed_merge(yard, ledger, repo, 
     assert git(repo, "status", "--porcelain") == "M b.txt"
     git(repo, "checkout", "b.txt")
     assert state_of(repo) == before
-    table.MERGE.perform(ledger, run.id)
+    merge(ledger, run.id)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -7,7 +7,6 @@ from forkyard.forks.access import current
 from forkyard.forks.merge.fast_forward import MergeRefusedError
 from forkyard.forks.records import get_fork
 from forkyard.runs.commands import actions
-from forkyard.runs.merging.requests import merge
 from forkyard.runs.publish.branches import promote
 from forkyard.runs.publish.merge_back import gate_fork
 from forkyard.runs.publish.verifying import ForkEditedError
@@ -15,6 +14,7 @@ from forkyard.system import folders
 from forkyard.system.errors import ForkyardError
 from forkyard.system.processes import is_running
 from tests.forks.helpers import remove, state_of
+from tests.support.merging import merge
 from tests.support.repos import commit_files, git, write_files
 from tests.support.runs import DONE, EDIT
 from tests.support.scripted import rule

@@ -3,10 +3,10 @@
 import pytest
 
 from forkyard.runs.commands import actions
-from forkyard.runs.merging.requests import merge
 from forkyard.runs.review.decisions import accept
 from forkyard.system.errors import ForkyardError
 from tests.runs.merging.conftest import counted, do  # noqa: F401
+from tests.support.merging import merge
 from tests.support.repos import commit_files, git, write_files
 from tests.support.scripted import rule
 

@@ -1,5 +1,7 @@
 """Forks."""
 
+from forkyard.forks.create.creation import checked_name
+from forkyard.forks.create.setup import CommandFailedError
 from forkyard.forks.facts import distance
 from forkyard.forks.listing import ListedFork
 from forkyard.forks.records import Fork

@@ -5,5 +5,5 @@ from forkyard.backends.interface import Capabilities, Readiness
 from forkyard.backends.registry import backend_names
 from forkyard.projects.detection import NO_CHECKS, Detected
 from forkyard.projects.registry import Project
-from forkyard.projects.settings import UntrustedError
+from forkyard.projects.settings import UntrustedError, private_file
 from forkyard.usage.quota import Quota

@@ -23,7 +23,7 @@ Perform = TypeVar("Perform", bound=Callable[..., object])
 
 @dataclass(frozen=True, eq=False)
 class Command:
-    """One that is no Action changes nothing: the window opens a view for it."""
+    """One that is no Action has a view in the window, or a request of its own, as a merge does."""
 
     label: str
     rule: Rule
@@ -73,15 +73,9 @@ ACCEPT = Action(
     perform=decisions.accept,
     suits=lambda run: run.files and run.status not in (*COMMITTED, RunStatus.ESCALATED),
 )
-MERGE = Action("Merge…", rules.merge, "merge {}", perform=requests.merge)
+MERGE = Command("Merge…", rules.merge, "merge {}")
 MERGE_AS = Command("Edit the message or target…", rules.merge, suits=lambda run: run.target)
-FIX_AND_MERGE = Action(
-    "Fix and merge",
-    rules.fix_and_merge,
-    "merge {} --fix",
-    perform=requests.fix_and_merge,
-    doing="Queueing",
-)
+FIX_AND_MERGE = Command("Fix and merge", rules.fix_and_merge, "merge {} --fix")
 WITHDRAW = Action(
     "Remove from merge queue",
     rules.withdraw,

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from forkyard.forks.merge.fast_forward import MergeRefusedError, tip_of
-from forkyard.forks.providers.interface import Progress, no_progress
+from forkyard.forks.providers.interface import Progress
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import Project
 from forkyard.projects.settings import project_settings
@@ -36,26 +36,6 @@ from forkyard.system.locks import named_lock
 class Merged:
     commit: str  # Where the target is now.
     target: str
-
-
-def merge(
-    ledger: Ledger,
-    run_id: str,
-    target: str | None = None,
-    message: str | None = None,
-    ignore_edits: bool = False,
-    progress: Progress | None = None,
-    *,
-    fix: bool = False,
-) -> Merged:
-    """Queue one run, and wait until it is merged. Raises if it is not."""
-    queued = enqueue(ledger, run_id, MergeOptions(target, message, ignore_edits, fix))
-    wait_for_merges(ledger, queued, progress or no_progress)
-    return require_merged(ledger, queued[-1].id)
-
-
-def fix_and_merge(ledger: Ledger, run_id: str) -> None:
-    enqueue(ledger, run_id, MergeOptions(fix=True))
 
 
 def enqueue(ledger: Ledger, run_id: str, options: MergeOptions) -> list[Run]:

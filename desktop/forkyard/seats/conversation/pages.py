@@ -78,11 +78,11 @@ def moved(read: Callable[[Place], list[Stored]], old: Stretch, move: Move) -> St
     return Stretch(joined[-MOST_EVENTS:], old.at_start and whole, len(page) < PAGE)
 
 
-def whole_turns(db: Connection, seat: str) -> Iterator[list[Happened]]:
+def whole_turns(read: Callable[[Place], list[Stored]]) -> Iterator[list[Happened]]:
     """The whole history, a turn at a time."""
     turn: list[Happened] = []
     after = 0
-    while page := _decoded(read_page(db, seat, Place(after))):
+    while page := _decoded(read(Place(after))):
         after = page[-1][0].seq
         for happened in page:
             turn.append(happened)

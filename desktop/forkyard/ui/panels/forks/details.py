@@ -6,12 +6,11 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
 from forkyard import api
-from forkyard.api.values.forks import Fork, ListedFork
+from forkyard.api.forks import Facts
+from forkyard.api.values.forks import Fork
 from forkyard.ui.context import Context
 from forkyard.ui.widgets import Dialog, clear, column, grid, label
 from forkyard.ui.widgets.note import Note
-
-Found = tuple[ListedFork, dict[str, str]]
 
 
 class DetailsDialog(Dialog):
@@ -33,8 +32,8 @@ class DetailsDialog(Dialog):
         reading = api.forks.facts(self._fork, measured)
         self._context.query(self, "facts", reading, partial(self._show, measured), self.show_error)
 
-    def _show(self, measured: bool, found: Found) -> None:
-        listed, facts = found
+    def _show(self, measured: bool, found: Facts) -> None:
+        listed, facts = found.listed, found.words
         clear(self._notes)
         for text in filter(None, (listed.conflict, *listed.fork.warnings)):
             self._notes.addWidget(Note("warn", text))
