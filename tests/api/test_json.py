@@ -6,6 +6,8 @@ import importlib
 import inspect
 import json
 import pkgutil
+import subprocess
+import sys
 import types
 import typing
 from collections import abc
@@ -98,6 +100,12 @@ def test_shared_values_take_no_database_and_no_host():
                     *inspect.signature(value).parameters
                 }, name
             assert name not in ("Ledger", "Git", "Repository")
+
+
+def test_what_must_start_before_the_database_does_not_import_it():
+    modules = "forkyard.cli.usage, forkyard.cli.mcp, forkyard.api.transcripts, forkyard.api.lines"
+    script = f"import sys, {modules}; sys.exit('sqlalchemy' in sys.modules)"
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_an_error_keeps_its_class_its_exit_status_and_its_remedies():

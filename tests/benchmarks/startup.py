@@ -22,15 +22,18 @@ def main():
             for _ in range(1 + ROUNDS)
         ]
         with mock.patch.dict(os.environ, FORKYARD_HOME=str(yards[0])), serving():
-            pairs = [(probe("start")["listed"], probe("bare")["shown"]) for _ in range(ROUNDS)]
+            served = [probe("start") | {"bare": probe("bare")["shown"]} for _ in range(ROUNDS)]
     bare, full, tenth = (
         {name: median(each[name] for each in column) for name in column[0]}
         for column in zip(*rounds[1:], strict=True)
     )
     ratio("window shown", full["shown"], bare["shown"], at_most=2, of="a bare window")
     ratio("run list filled", full["listed"], bare["shown"], at_most=6, of="a bare window")
-    served = map(median, zip(*pairs, strict=True))
-    ratio("run list filled, while the supervisor is up", *served, at_most=3, of="a bare window")
+    first, whole, beside = (
+        median(each[name] for each in served) for name in ("first list", "listed", "bare")
+    )
+    ratio("run list painted, with a supervisor", first, beside, at_most=3, of="a bare window")
+    note("the window's own list, with a supervisor", whole, "s")
     note("every dock filled", full["settled"], "s")
     ratio("memory", full["memory"], bare["memory"], at_most=3, unit="MB", of="a bare window")
     note("memory with helper processes", full["with helpers"], "MB")

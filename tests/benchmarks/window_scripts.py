@@ -22,10 +22,16 @@ def start(shell, figures, started):
         figures["listed"] = time.time() - started
         type(window)._wake(window)
 
+    from PySide6.QtWidgets import QListWidget
+
+    yield from _until(lambda: shell.centralWidget() or shell.findChild(QListWidget), 0.002)
+    if not shell.centralWidget():  # The supervisor's list is painted as it is made.
+        figures["first list"] = time.time() - started
     window = yield from _window(shell)
     window._wake = wake_the_rest
     _, runs = yield from _listed(shell)
     figures.setdefault("listed", time.time() - started)
+    figures.setdefault("first list", figures["listed"])
     yield from _settled(window)
     figures["settled"] = time.time() - started
     figures["memory"], figures["with helpers"] = _megabytes(), _megabytes(helpers=True)

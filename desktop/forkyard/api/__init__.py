@@ -12,6 +12,7 @@ if TYPE_CHECKING:
         conversations,
         database,
         diffs,
+        doctor,
         events,
         forks,
         goals,

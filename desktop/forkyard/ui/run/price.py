@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QLineEdit, QWidget
 from forkyard import api
 from forkyard.api.requests import Call
 from forkyard.api.settings import USER, Changes
-from forkyard.api.values.usage import price_asked_in
+from forkyard.api.values.projects import price_asked_in
 from forkyard.ui.context import Context
 from forkyard.ui.widgets import Dialog, label
 from forkyard.ui.widgets.fields import field
