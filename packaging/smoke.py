@@ -18,6 +18,7 @@ from pathlib import Path
 
 import forkyard
 from forkyard.settings.toml_text import user_file
+from forkyard.system import folders
 
 COMMAND, FOLDER = sys.argv[1], Path(sys.argv[2])
 PROJECT = FOLDER / "my project é"
@@ -203,3 +204,9 @@ if __name__ == "__main__":
         step = globals()[name]
         step()
         print(f"ok: {step.__doc__}", flush=True)
+    # The demos have data folders of their own, whose supervisors an installer does not know.
+    deadline = time.monotonic() + 300
+    for home in (folders.data_path() / "demo", FOLDER / "window" / "demo"):
+        environment = {**os.environ, "FORKYARD_HOME": str(home)}
+        while subprocess.call([COMMAND, "serve", "--stop"], env=environment):
+            assert time.monotonic() < deadline, f"The supervisor of {home} stays."

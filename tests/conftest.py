@@ -10,6 +10,7 @@ from unittest import mock
 import psutil
 import pytest
 from hypothesis import HealthCheck, settings
+from sqlalchemy import create_engine
 
 from forkyard.ledger.store import Ledger
 from forkyard.projects.opening import open_project
@@ -45,6 +46,21 @@ def pytest_collection_modifyitems(items):
     for item in items:
         for fixture in MARK_OF_FIXTURE.keys() & item.fixturenames:
             item.add_marker(MARK_OF_FIXTURE[fixture])
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shared_statements():
+    """Each test has a new database. Compiling the same SQL for each would take a tenth of it."""
+    first = create_engine("sqlite://")
+    first.connect().close()  # The dialect learns SQLite's version.
+
+    def sharing(*arguments, **options):
+        engine = create_engine(*arguments, **options)
+        engine.dialect, engine._compiled_cache = first.dialect, first._compiled_cache
+        return engine
+
+    with mock.patch("forkyard.ledger.store.create_engine", sharing):
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -32,9 +32,12 @@ VIAddVersionKey LegalCopyright ""
 !insertmacro MUI_LANGUAGE English
 
 ; Every Forkyard process has this DLL loaded, which makes it unwritable. None is ended for
-; the user, as it may be a worker in the middle of a run.
+; the user, as it may be a worker in the middle of a run. An idle supervisor is asked to exit.
 !macro RequireNotRunning
   ${DoWhile} ${FileExists} "$INSTDIR\python\python312.dll"
+    nsExec::Exec '"$INSTDIR\python\python.exe" -I -B -m forkyard serve --stop'
+    Pop $0
+    Sleep 500
     ClearErrors
     FileOpen $0 "$INSTDIR\python\python312.dll" a
     ${IfNot} ${Errors}

@@ -146,8 +146,8 @@ def test_a_database_that_is_damaged_within_pushes_out_no_backup(database):
 
 
 def test_a_run_makes_a_backup_with_no_window_open(yard):
-    yard.run()
-    [backup] = backups.list_backups(yard.ledger.path)
+    yard.start()
+    [backup] = wait_for(lambda: backups.list_backups(yard.ledger.path))
     with closing(sqlite3.connect(backup)) as db:
         assert db.execute("SELECT status FROM runs").fetchall() == [("approved",)]
 

@@ -12,7 +12,7 @@ from forkyard.system import launcher, supervision
 
 @pytest.fixture
 def desk(monkeypatch):
-    desk = Desk("key", {})
+    desk = Desk("key", {}, lambda: None)
 
     def lend(subjects):
         for subject in subjects:
@@ -41,7 +41,7 @@ def test_it_leaves_only_once_nothing_goes_on_or_waits(yard, desk, monkeypatch):
     desk.is_closed = False
     pause(yard.ledger, None)
     yard.start()
-    monkeypatch.setattr(desk.news, "wait", lambda _: setattr(desk, "is_dismissed", True))
+    monkeypatch.setattr(desk.news, "wait", lambda _: yard.ledger.path.unlink())
     assert not loop.Supervisor(yard.ledger, desk, stays=False).run()
 
 

@@ -7,7 +7,6 @@ import signal
 import socket
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from unittest import mock
 
@@ -24,7 +23,7 @@ from forkyard.runs.merging.requests import MergeOptions, enqueue_all
 from forkyard.runs.start.request import Request
 from forkyard.settings.toml_text import user_file
 from forkyard.supervisor.loop import LOST
-from forkyard.system import folders, locks, sockets, supervision
+from forkyard.system import folders, launcher, locks, sockets, supervision
 from forkyard.system.errors import ForkyardError
 from forkyard.system.processes import is_running, working_in
 from tests.support.commands import FORKYARD, forkyard, forkyard_json, wait_for
@@ -156,13 +155,11 @@ def test_of_several_starts_over_a_stale_socket_one_stays(ledger, tmp_path):
     (killed := started()).kill()
     wait_for(lambda: not is_running(killed))
     assert Path(sockets.path("supervisor")).exists()
-    starts = [subprocess.Popen([*FORKYARD, "serve", "--on-demand"]) for _ in range(2)]
-    with ThreadPoolExecutor() as pool:
-        assert len(set(pool.map(lambda _: started(), range(4)))) == 1
-    wait_for(lambda: len(list(working_in(folders.data()))) == 1)
-    assert all(start.poll() in (None, 0) for start in starts)
-    supervision.dismiss()
-    assert [start.wait() for start in starts] == [0, 0]
+    starts = [launcher.start_detached("serve", "--on-demand") for _ in range(4)]
+    wait_for(lambda: [start.returncode for start in starts].count(0) == 3)
+    assert started().pid in [start.pid for start in starts]
+    forkyard("serve", "--stop")
+    assert [file.name for file in sockets.private_folder().iterdir()] == ["at-rest"]
 
 
 def test_serve_takes_over_with_the_environments_and_is_not_doubled(yard, telling):

@@ -1,6 +1,7 @@
 """One loaded parent for the tests' commands and workers, which would each import for a second."""
 
 import os
+import select
 import socket
 import subprocess
 import sys
@@ -35,6 +36,8 @@ def serve_callers(main):
 
 
 if __name__ == "__main__":
+    if 0 in select.select([0, int(sys.argv[1])], [], [])[0]:  # Many tests never call.
+        sys.exit()
     from forkyard.cli.main import main
 
     serve_callers(main)

@@ -37,7 +37,7 @@ class Commands(click.Group):
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if args[0] in _START_WORK and {"-h", "--help"}.isdisjoint(args):
             supervision.start_soon()  # It loads while the command does.
-        elif args[0] not in ("serve", "worker", "sandboxed-filter", "doctor", "demo"):
+        elif args[0] not in ("serve", "worker", "sandboxed-filter", "mcp", "doctor", "demo"):
             supervision.revive()
         return super().resolve_command(ctx, args)
 

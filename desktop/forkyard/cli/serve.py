@@ -9,7 +9,7 @@ import click
 from forkyard import api
 from forkyard.cli.loaders import NAMES, commands_beside
 from forkyard.cli.main import main
-from forkyard.supervisor.process import supervise
+from forkyard.supervisor.process import stop_if_idle, supervise
 from forkyard.system import folders
 
 commands = click.Group()
@@ -19,14 +19,17 @@ _LOADED_LATE = ("mcp.connection", "mcp.lead_tools", "backends.acp.client")
 
 @commands.command("serve")
 @click.option("--on-demand", is_flag=True, hidden=True)
-def serve_command(on_demand: bool) -> None:
+@click.option("--stop", is_flag=True, help="Have the supervisor exit now, if it has no work.")
+def serve_command(on_demand: bool, stop: bool) -> None:
     """Run the supervisor until it is stopped. Other commands start one when they need it."""
+    if stop:
+        return stop_if_idle()
 
     def announce() -> None:
         if not on_demand:
             click.echo(f"Supervising {folders.data_path()}. Ctrl+C stops only this.", err=True)
 
-    supervise(preload(), main, announce, stays=not on_demand)
+    return supervise(preload(), main, announce, stays=not on_demand)
 
 
 def preload() -> Iterator[object]:

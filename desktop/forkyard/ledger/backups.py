@@ -53,10 +53,9 @@ def restore(path: Path, backup: Path | None) -> Path:
     """Put `backup`, or with None an empty database, in place. Returns where the old files went."""
     if locks.others_are_working():  # They would go on writing to the old file.
         raise StorageError("Forkyard is still working. Close it and let its runs end first.")
-    supervision.dismiss()
     aside = path.parent / f"replaced-{_stamp()}"
     incoming = path.with_suffix(".incoming")
-    with database.WriteLock(path).held():
+    with supervision.kept_away(), database.WriteLock(path).held():
         if backup:
             _copy(backup, incoming)
         aside.mkdir(mode=0o700)

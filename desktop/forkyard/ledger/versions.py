@@ -7,7 +7,7 @@ from pathlib import Path
 
 from forkyard.ledger import backups, database
 from forkyard.ledger.database import DamagedDatabaseError, StorageError
-from forkyard.system import locks
+from forkyard.system import locks, supervision
 from forkyard.system.files import replace_file
 
 FIRST = "0001"
@@ -84,6 +84,7 @@ def _create(path: Path) -> None:
         db.execute("INSERT INTO alembic_version VALUES (?)", (CURRENT,))
         db.execute("COMMIT")
         db.execute("PRAGMA journal_mode=WAL")
+    supervision.note_rest()
     replace_file(partial, path)
 
 

@@ -25,7 +25,8 @@ class Loan(NamedTuple):
 
 
 class Desk:
-    def __init__(self, key: str, inherited: Message) -> None:
+    def __init__(self, key: str, inherited: Message, leave: Callable[[], None]) -> None:
+        self.key, self._leave = key, leave
         self.news = threading.Event()
         self.problems: dict[str, str] = {}
         self.failures: dict[tuple[str, str], str] = {}  # What workers said as they failed.
@@ -33,8 +34,8 @@ class Desk:
         self.answer_api: Callable[[bytes], bytes] | None = None
         self.is_dismissed = self.is_closed = False
         self.called_at = time.monotonic()
+        self.hurried_at = 0.0  # When it was last asked to exit if it is idle.
         self.guard = threading.RLock()
-        self._key = key.encode()
         self._loans = {name: Loan(*loan) for name, loan in inherited.get("loans", {}).items()}
         self._needed_at: dict[str, float] = {}
 
@@ -64,8 +65,8 @@ class Desk:
 
     def _talk(self, link: "connection.Connection[Any, Any]") -> None:
         with link, suppress(OSError, EOFError, ValueError, AuthenticationError):
-            connection.deliver_challenge(link, self._key)
-            connection.answer_challenge(link, self._key)
+            connection.deliver_challenge(link, self.key.encode())
+            connection.answer_challenge(link, self.key.encode())
             if not link.poll(ANSWER_SECONDS):
                 return
             request = json.loads(link.recv_bytes())
@@ -75,15 +76,22 @@ class Desk:
                 return
             with self.guard:  # Once it is closed, the caller gets no answer and starts another.
                 if not self.is_closed:
-                    link.send_bytes(json.dumps(self._reply(request)).encode())
+                    try:
+                        link.send_bytes(json.dumps(self._reply(request)).encode())
+                    finally:
+                        if self.is_dismissed:
+                            self._leave()
+                            self.news.set()
 
     def _reply(self, request: Message) -> Message:
         loan = Loan(time.time(), request.get("environment", {}))
         match request:
             case {"leave": True}:
                 self.is_dismissed = self.is_closed = True
-                self.news.set()
                 return {"loans": self._loans}
+            case {"hurry": True}:
+                self.hurried_at = time.monotonic()
+                self.news.set()
             case {"borrow": subjects}:
                 known = filter(self._loans.__contains__, subjects)
                 return {"environments": {each: self._loans[each].environment for each in known}}

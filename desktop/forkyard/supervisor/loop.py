@@ -14,6 +14,7 @@ from forkyard.ledger import versions
 from forkyard.ledger.store import Ledger, driver_of
 from forkyard.presence.tick import tick
 from forkyard.runs.events import RunWarned
+from forkyard.runs.records import get_run
 from forkyard.runs.status import RunStatus
 from forkyard.runs.tables import runs
 from forkyard.settings.toml_text import user_file
@@ -64,8 +65,8 @@ class Supervisor:
     def run(self) -> bool:
         """True if it ended because nothing was to be done."""
         desk = self._desk
-        while not (desk.is_dismissed or self._ledger.was_deleted()):
-            is_called = desk.news.is_set()
+        while not self._ledger.was_deleted():
+            is_called, hurried_at = desk.news.is_set(), desk.hurried_at
             desk.news.clear()
             with self._isolated("The ledger"):
                 if is_called:  # A caller lends its environment before it commits.
@@ -75,7 +76,9 @@ class Supervisor:
                     self.look()
             with desk.guard:
                 idle = time.monotonic() - max(self._needed_at, desk.called_at)
-                if idle > IDLE_SECONDS and not (self._has_jobs or self._stays or desk.is_closed):
+                is_hurried = is_called and hurried_at > max(desk.called_at, time.monotonic() - 2)
+                is_over = is_hurried or (idle > IDLE_SECONDS and not self._stays)
+                if is_over and not (self._has_jobs or desk.is_closed):
                     desk.is_closed = True
                     return not self._problems
             desk.news.wait(0.1 if self._is_busy else 1)
@@ -142,8 +145,13 @@ class Supervisor:
 
     def _stand_in_for_merges(self, run_ids: set[str]) -> None:
         for run_id in run_ids:
-            if not self._desk.loan_for([run_id]) and (loan := self._stand_in()):
-                self._ledger.append(RunWarned(text=loan.note), run_id)
+            if self._desk.loan_for([run_id]):
+                continue
+            with self._ledger.read() as db:
+                goal_id = get_run(db, run_id).goal_id
+            if loan := self._desk.loan_for([goal_id or ""]) or self._stand_in():
+                if loan.note:
+                    self._ledger.append(RunWarned(text=loan.note), run_id)
                 self._desk.keep(run_id, loan)
 
     def _start_asked(self) -> None:

@@ -7,6 +7,7 @@ import signal
 import socket
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -20,6 +21,7 @@ from forkyard.system import folders, loaded_parent, locks, sockets, supervision
 from forkyard.system.errors import ForkyardError
 from forkyard.system.files import write_atomically
 
+_STOP_SECONDS = 3
 Accept = Callable[[], "connection.Connection[Any, Any]"]
 
 
@@ -29,44 +31,59 @@ def supervise(
     """`main` is the command line, which a loaded parent forks after `loading`."""
     os.environ.update(folders.variables())
     os.chdir(sockets.private_folder().parent)
-    lock = locks.named_lock("supervisor")
+    lock = locks.named_lock(supervision.LOCK)
     if (inherited := _take_over(lock, stays)) is None:
         return
-    supervision.rest_file().unlink(missing_ok=True)
+    next(loading)
+    say_goodbye = _fork_loaded_parent(loading, main)
+    # A successor may hold the database while it waits, so the loop is interrupted for it.
+    desk = Desk(secrets.token_hex(16), inherited, lambda: signal.raise_signal(signal.SIGTERM))
+    try:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, signal.default_int_handler)
+        cause = "" if _serve(desk, announce, stays) else "Its data is gone"
+    except KeyboardInterrupt:
+        cause = "Another Forkyard took over" if desk.is_dismissed else ""
+    finally:
+        say_goodbye()
+    if is_failure := bool(stays and cause):
+        print(f"{cause}, so this supervisor stops. Start it again.", file=sys.stderr, flush=True)
+    os._exit(is_failure)  # Closing the database would checkpoint it, maybe under another's name.
+
+
+def stop_if_idle() -> None:
+    deadline = time.monotonic() + _STOP_SECONDS
+    while locks.is_held(supervision.LOCK):
+        if time.monotonic() > deadline:
+            raise ForkyardError("The supervisor has work. Let that end, or cancel it, first.")
+        supervision.send({"hurry": True}, supervision.read_card())
+        time.sleep(0.2)
+
+
+def _serve(desk: Desk, announce: Callable[[], None], stays: bool) -> bool:
+    """False if the data folder was deleted."""
     from forkyard.api import wire
     from forkyard.api.client import Client
     from forkyard.ledger.store import Ledger
     from forkyard.supervisor.loop import Supervisor
 
-    next(loading)
-    say_goodbye = _fork_loaded_parent(loading, main)
-    try:
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: sys.exit(0))
-        desk = Desk(key := secrets.token_hex(16), inherited)
-        address, accept = _listen()
-        threading.Thread(target=desk.serve, args=(accept,), daemon=True).start()
-        card = {"pid": os.getpid(), "release": sockets.release(), "stays": stays}
-        card |= {"address": address, "key": key, "folder": os.path.realpath(folders.data_path())}
-        write_atomically(supervision.card_file(), json.dumps(card).encode())
-        ledger = Ledger()
-        desk.answer_api = partial(wire.answer, Client(ledger))
-        announce()
-        importing = threading.Timer(2, wire.requests)  # Once the first work has started.
-        importing.daemon = True
-        importing.start()
-        if Supervisor(ledger, desk, stays=stays).run():
-            for file in sockets.private_folder().iterdir():
-                file.unlink()
-            supervision.rest_file().touch()
-        elif stays:
-            with desk.guard:  # Until the answer to a successor is sent.
-                cause = "Another Forkyard took over" if desk.is_dismissed else "Its data is gone"
-            raise ForkyardError(f"{cause}, so this supervisor stops. Start it again.")
-    finally:
-        say_goodbye()
-    with desk.guard:
-        os._exit(0)  # Closing the database would checkpoint it, maybe under another's name.
+    ledger = Ledger()
+    supervision.rest_file().unlink(missing_ok=True)
+    desk.answer_api = partial(wire.answer, Client(ledger))
+    address, accept = _listen()
+    threading.Thread(target=desk.serve, args=(accept,), daemon=True).start()
+    card = {"pid": os.getpid(), "release": sockets.release(), "stays": stays}
+    card |= {"address": address, "key": desk.key, "folder": os.path.realpath(folders.data_path())}
+    write_atomically(supervision.card_file(), json.dumps(card).encode())
+    announce()
+    importing = threading.Timer(2, wire.requests)  # Once the first work has started.
+    importing.daemon = True
+    importing.start()
+    if Supervisor(ledger, desk, stays=stays).run():
+        for file in sockets.private_folder().iterdir():
+            file.unlink()
+        supervision.note_rest()
+    return desk.is_closed
 
 
 def _take_over(lock: BaseFileLock, stays: bool) -> supervision.Message | None:

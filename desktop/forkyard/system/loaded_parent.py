@@ -24,6 +24,8 @@ from forkyard.system import sockets
 SOCKET_VARIABLE = "FORKYARD_LOADED_PARENT"  # Names one to use, as the tests share one.
 _ANSWER_SECONDS = 10
 
+callers: set[int] = set()  # In a child that runs a command: the process that handed it over.
+
 
 class Child:
     """A forked command, with as much of Popen as its starter needs."""
@@ -188,7 +190,9 @@ if sys.platform == "linux":
         link.sendall(b"%d" % os.getpid())
         if not link.recv(1):
             return False
-        if request["attached"]:  # The kernel sends the signal once the link closes.
+        if request["attached"]:
+            callers.add(caller)
+            # The kernel sends the signal once the link closes.
             fcntl.fcntl(link, fcntl.F_SETOWN, os.getpid())
             fcntl.fcntl(link, fcntl.F_SETSIG, signal.SIGKILL)
             fcntl.fcntl(link, fcntl.F_SETFL, os.O_ASYNC)

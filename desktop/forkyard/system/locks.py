@@ -74,14 +74,17 @@ def process_name() -> str:
 
 def is_alive(process: str | None) -> bool:
     """Probe inside the write transaction, or two probers can take each other for the holder."""
-    is_own = any(process == name for name, _ in list(_own.values()))
-    return process is not None and (is_own or is_held(process))
+    return process is not None and (process in _own_names() or is_held(process))
+
+
+def _own_names() -> set[str]:
+    return {name for name, _ in list(_own.values())}
 
 
 def others_are_working() -> bool:
     """Whether any other Forkyard process has claimed something in this data folder."""
     names = {lock.stem for lock in folders.data("locks").glob("process-*.lock")}
-    return any(map(is_alive, names - {process_name()}))
+    return any(map(is_alive, names - _own_names()))
 
 
 def sweep_dead_processes(older_than: float) -> None:

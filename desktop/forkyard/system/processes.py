@@ -15,6 +15,7 @@ import psutil
 
 from forkyard.system import folders
 from forkyard.system.environment import DETACHED_VARIABLE, FOLDER_VARIABLE, FORK_VARIABLE
+from forkyard.system.loaded_parent import callers
 
 GRACE_SECONDS = 3.0
 _GONE = (psutil.Error, OSError)
@@ -45,23 +46,31 @@ def _end_all(find: Callable[[], list[psutil.Process]]) -> None:
 
 
 def _strays(tag: str, folder: Path) -> Iterator[psutil.Process]:
-    inside = set(working_in(folder))
+    inside = _prefix(folder)
     for process in psutil.process_iter():
         with suppress(*_GONE):
             variables = process.environ()
-            is_ours = process in inside or variables.get(FOLDER_VARIABLE) == str(folder)
-            if is_ours and variables.get(FORK_VARIABLE) == tag and process.pid != os.getpid():
+            if variables.get(FORK_VARIABLE) != tag or process.pid == os.getpid():
+                continue
+            if variables.get(FOLDER_VARIABLE) == str(folder) or _works_in(process, inside):
                 yield process
 
 
 def working_in(folder: Path) -> Iterator[psutil.Process]:
     """Other processes whose working folder is inside `folder`."""
-    inside = os.path.normcase(folder.resolve()) + os.sep
+    inside = _prefix(folder)
     for process in psutil.process_iter():
         with suppress(*_GONE):
-            here = os.path.normcase(process.cwd().removesuffix(" (deleted)")) + os.sep
-            if here.startswith(inside) and process.pid != os.getpid():
+            if _works_in(process, inside) and process.pid not in (os.getpid(), *callers):
                 yield process
+
+
+def _prefix(folder: Path) -> str:
+    return os.path.normcase(folder.resolve()) + os.sep
+
+
+def _works_in(process: psutil.Process, prefix: str) -> bool:
+    return (os.path.normcase(process.cwd().removesuffix(" (deleted)")) + os.sep).startswith(prefix)
 
 
 def with_descendants(roots: Iterable[psutil.Process]) -> set[psutil.Process]:

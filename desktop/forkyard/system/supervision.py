@@ -10,8 +10,8 @@ import re
 import socket
 import sys
 import time
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from multiprocessing import AuthenticationError, connection
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,7 @@ from forkyard.system.environment import DETACHED_VARIABLE
 from forkyard.system.errors import ForkyardError
 
 Message = dict[str, Any]
+LOCK = "supervisor"
 START_SECONDS = 45.0
 ANSWER_SECONDS = 15.0
 WATCH_SECONDS = 1.0
@@ -35,7 +36,7 @@ def card_file() -> Path:
 
 
 def rest_file() -> Path:
-    """Is there only if the last supervisor left because nothing was to be done."""
+    """Is there in a new data folder, and if the last supervisor left for want of work."""
     return Path(sockets.path("at-rest"))
 
 
@@ -114,6 +115,21 @@ def ask(message: bytes) -> bytes | None:
 def dismiss() -> Message:
     """Have the supervisor leave. Its workers go on. Returns what a successor takes over."""
     return send({"leave": True}, read_card()) or {}
+
+
+@contextmanager
+def kept_away() -> Iterator[None]:
+    """No supervisor runs meanwhile, and the next command starts one."""
+    from forkyard.system.locks import named_lock
+
+    dismiss()
+    with named_lock(LOCK).acquire(timeout=START_SECONDS):
+        rest_file().unlink(missing_ok=True)
+        yield
+
+
+def note_rest() -> None:
+    (sockets.private_folder() / rest_file().name).touch()
 
 
 def read_card() -> Message:

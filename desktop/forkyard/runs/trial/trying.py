@@ -168,7 +168,7 @@ def _stop(ledger: Ledger, run: Run) -> None:
     while time.monotonic() < deadline and _now(ledger, run).is_active:
         time.sleep(0.1)
     while time.monotonic() < deadline and (
-        locks.others_are_working() or locks.is_held("supervisor")
+        locks.others_are_working() or locks.is_held(supervision.LOCK)
     ):
         supervision.dismiss()
         time.sleep(0.1)
