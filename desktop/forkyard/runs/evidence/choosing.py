@@ -10,7 +10,7 @@ from typing import TypeVar
 from pygments.lexer import Lexer
 
 from forkyard.diffs.patches import Edit
-from forkyard.runs.evidence.lines import Line, comment_in, read_lines
+from forkyard.runs.evidence.lines import DEFINITION, Line, comment_in, read_lines
 from forkyard.runs.evidence.spoiling import Spoil, spoils_of
 from forkyard.system.text import plural
 
@@ -18,10 +18,10 @@ T = TypeVar("T")
 
 PER_LINE = 2
 _LONGEST_LINE = 400
-_HEADER = re.compile(r"(\w+(\(\w+\))? )*(def|fn|func|function|class|impl)\b|\) ?(->|:|\{)")
+_LARGEST_HUNK = 15
 # Annotations and casts, then all that is only layout.
-_TYPES = re.compile(r"(?<=\w): [\w.\[\]|<>, \"]+?(?= =|,?$)|\b(\w+\.)?cast\([^,]+,| as [\w.<>\[\]]+")
-_LAYOUT = re.compile(r"[\s,;(){}\"'`]|\b(const|let|var|pub|mut|final|export)\b")
+_TYPES = re.compile(r"(?<=\w): [\w.\[\]|<>, \"]+?(?= = )| as [\w.<>\[\]]+")
+_LAYOUT = re.compile(r"[\s,;{}\"'`]|\b(const|let|var|pub|mut|final|export)\b")
 
 
 @dataclass(frozen=True)
@@ -132,7 +132,8 @@ def _hunks(source: Source, numbers: Collection[int]) -> Iterator[Probe]:
         old, new = source.removed(edit), source.added(edit)
         first = next((n for n in range(edit.new, edit.new + edit.added) if n in numbers), None)
         before, after = (_essence(filter(_is_statement, lines)) for lines in (old, new))
-        if first and before and after and before != after and not any(n.is_test for n in new):
+        is_small = max(len(old), len(new)) <= _LARGEST_HUNK and not any(n.is_test for n in new)
+        if first and is_small and before and after and before != after:
             what = "this line" if edit.added == 1 else f"these {plural(edit.added, 'line')}"
             texts = tuple(line.text for line in old)
             spoil = Spoil(edit.new - 1, edit.added, texts, f"Put back the code that {what} replaced")
@@ -140,7 +141,7 @@ def _hunks(source: Source, numbers: Collection[int]) -> Iterator[Probe]:
 
 
 def _is_statement(line: Line) -> bool:
-    return line.matters and not _HEADER.match(line.bare)
+    return line.matters and not DEFINITION.match(line.bare)
 
 
 def _essence(lines: Iterable[Line]) -> str:

@@ -10,19 +10,21 @@ from pygments.token import Comment, Error, Other, String, Text
 # What starts like this is passed over, together with all that is indented below it.
 _PASSED_OVER = re.compile(
     r"""(pub(\(\w+\))?\ |export\ (default\ )?|declare\ |public\ |private\ )*
-        (import|from\ \S+\ import|use|using|package|extern|require(_relative)?|include)\b(?!\ *=)
+        (import|from\ \S+\ import|use|using|package|extern|require(_relative)?|include)\ (?![=+-])
       | (const|let|var)\ .*=\ *(require\(|primordials) | (module\.)?exports\b[\w.]*\ =\ [\w{]+;?$
       | export\ [{*] | __\w+__\ *(:.*)?= | (const|let|var)\ \{$
-      | (pub(\(\w+\))?\ |export\ |declare\ )*(type|typedef|interface|struct|enum|union)\ \w
-      | \w+(:\ [\w.]*TypeAlias)\ = | \w+\ =\ ([\w.]*(TypeVar|ParamSpec|NewType)\(|(\w+\.)?[A-Z]\w+\[)
+      | (pub(\(\w+\))?\ |export\ |declare\ )*(type|typedef|interface)\ \w
+      | \w+:\ [\w.]*TypeAlias\ = | _?[A-Z]\w*\ =\ [\w.]*((TypeVar|ParamSpec|NewType)\(|[a-z]\[)
+      | (defer\ )?[\w.]+\.R?(Lock|Unlock)\(\)$
       | if\ ([\w.]*TYPE_CHECKING|__name__|sys\.version_info|require\.main)\b | TYPE_CHECKING\b
       | (await\ )?([\w$]+(\(\))?(\.|::|->))*_*(log(ger|ging)?|LOG(GER)?|slog|console|warnings|tracing)
         (\.|::|->)\w+!?\( | (\w+\ =\ )?(logging\.getLogger|get_?[lL]ogger)\(
       | (debug|trace|info|warn|dbg|eprintln|(debug_)?assert(_\w+)?|unreachable|todo)!?\(
-      | assert\b | raise\ NotImplementedError | def\ __repr__ | @ | \.\.\.$
+      | assert\b | raise\ NotImplementedError | def\ __repr__ | @[\w.]+(\(|$) | \.\.\.$
     """,
     re.VERBOSE,
 )
+DEFINITION = re.compile(r"(\w+(\(\w+\))? )*(def|fn|func|function|class|impl|trait|where)\b")
 _INLINE_TEST = re.compile(
     r'#\[(cfg\(.*\btest\b|(\w+::)?(rs)?test\b)|test\ ".*\{$|unittest\b(?![.\w])|if\ \(import\.meta\.vitest'
 )
@@ -65,6 +67,11 @@ def read_lines(lexer: Lexer, content: str) -> list[Line]:
             start = next((n for n in range(at, len(lines)) if lines[n].bare), at)
             for each in range(at, _block_end(lines, start)):
                 lines[each] = replace(lines[each], is_test=True)
+        elif DEFINITION.match(line.bare) and line.bare.endswith("("):
+            for each in range(at + 1, _block_end(lines, at)):  # Its parameters.
+                lines[each] = replace(lines[each], is_passed_over=True)
+                if lines[each].bare.startswith(")") or lines[each].bare.endswith(("):", "{")):
+                    break
         elif _PASSED_OVER.match(line.bare) or _NO_COVER.search(line.text):
             for each in range(at, _block_end(lines, at)):
                 lines[each] = replace(lines[each], is_passed_over=True)

@@ -80,20 +80,21 @@ class _Probing:
             self._deadline, self._most_findings = self._saved_at + seconds, most_findings
             self._update(is_over=False, remark="")
             try:
-                async with asyncio.timeout(seconds):
+                await blocking(self._read_change)
+                async with asyncio.timeout(self._seconds_left):
                     await self._measure()
             except TimeoutError:
                 self._update(remark=_OUT_OF_TIME)
             except (ForkyardError, OSError) as error:  # Probes inform: they fail no run.
                 self._update(remark=first_line(explain(error), 400))
             except asyncio.CancelledError:
+                self._update(remark="it was cancelled.")
                 await blocking(self._save)
                 raise
             self._update(is_over=True)
             await blocking(self._save)
 
     async def _measure(self) -> None:
-        await blocking(self._read_change)
         if not self._change.has_source:
             self._update(has_source=False, complete=True, remark="no source file changed.")
             return

@@ -19,9 +19,10 @@ class Role(Enum):
 
 _KEPT_FOLDER = re.compile(
     r"(\w+[._-])?tests?|test[_-]?(data|utils?|helpers?)|specs?|e2e|fixtures|__\w+__"
-    r"|docs?|examples?|bench(es|marks?)?|\..+",
+    r"|\..+",
     re.IGNORECASE,
 )
+_KEPT_AT_THE_TOP = re.compile(r"(docs?|examples?|bench(es|marks?)?)/", re.IGNORECASE)
 _KEPT_NAME = re.compile(
     r"(tests?|conftest|noxfile|bench(mark)?s?|(tox|pytest|mypy))\.\w+|tsconfig.*\.json|\..+"
     r"|.+\.(config|stories|snap|golden)(\.\w+)?|(test_.+|.+_(test|spec))\.\w+",
@@ -44,6 +45,7 @@ def role_of(path: str, *, is_generated: bool, commands: Iterable[str]) -> Role:
         is_test_file(path)
         or is_manifest(path)
         or family in _PROSE
+        or _KEPT_AT_THE_TOP.match(path)
         or _KEPT_NAME.fullmatch(file.name)
         or any(map(_KEPT_FOLDER.fullmatch, file.parent.parts))
         or any(re.search(rf"{started}(\s|$)", command) for command in commands)

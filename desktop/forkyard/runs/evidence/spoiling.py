@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from forkyard.runs.evidence.lines import Line
+from forkyard.runs.evidence.lines import DEFINITION, Line
 from forkyard.system.text import first_line
 
 
@@ -23,7 +23,7 @@ _PAIRS = [
     *(("&&", "||"), ("and", "or"), ("true", "false"), ("True", "False"), ("+=", "-="), ("+", "-")),
 ]
 _OPPOSITES = {**dict(_PAIRS), **{new: old for old, new in _PAIRS}} | {
-    **{"not in": "in", "*": "+", "/": "*", "//": "*", "%": "*", "<<": ">>", ">>": "<<"},
+    **{"not in": "in", "*": "+", "/": "*", "//": "*", "<<": ">>", ">>": "<<"},
     **{"min": "max", "max": "min"},
 }
 # With a space on each side, these are not a generic's brackets, an arrow, a sign or a pointer.
@@ -31,15 +31,14 @@ _FLIPS = (
     re.compile(r"(?<![=!<>])(===|!==|==|!=)(?!=)|(?<= )(<=|>=|<|>|is not|not in|is|-eq|-ne)(?= )"),
     re.compile(r"\b(true|false|True|False)\b"),
     re.compile(r"(?<=[\w)\]\"] )(&&|\|\||and|or)(?= |$)"),
-    re.compile(r"(?<=[\w)\]] )(\+=|-=|\+|-|\*|//|/|%|<<|>>)(?= [\w(])|\b(min|max)(?=\()"),
+    re.compile(r"(?<=[\w)\]] )(\+=|-=|\+|-|\*|//|/|<<|>>)(?= [\w(])|\b(min|max)(?=\()"),
 )
 _CONDITIONS = (
     (re.compile(r"(?:el)?if (?P<it>.+):"), "not "),
     (re.compile(r"(?:\} )?(?:else ?)?if ?\((?P<it>[^{]+)\)(?: ?\{)?"), "!"),
     (re.compile(r"(?:\} )?(?:else )?if (?!let )(?:.*; )?(?P<it>[^;]+) \{"), "!"),
 )
-_DEFINITION = re.compile(r"(\w+(\(\w+\))? )*(def|fn|func|function|class|impl|trait|where)\b")
-_EXIT = re.compile(r"(return|raise|throw|break|continue|yield|del|delete|defer)\b")
+_EXIT = re.compile(r"(return|raise|throw|break|continue|yield|del(ete)?|defer)\b")
 _CALL = re.compile(r"(await )?(?!(if|for|while|switch|catch|with)\b)[\w$@][\w$.:>\[\]\"-]*!?\(")
 _STORE = re.compile(r"[\w$@*][\w$.:>\[\]\" +-]*?(?<=\S)(\+\+|--| [-+*|&^]?= )")
 _DECLARATION = re.compile(r"(const|let|var|val|static|pub|export|final|local)\b|\w+: ")
@@ -55,7 +54,7 @@ def spoils_of(lines: Sequence[Line], at: int, *, is_python: bool) -> Iterator[Sp
     line = lines[at]
     if not line.matters:
         return
-    if _DEFINITION.match(line.bare):  # Its types have operators too.
+    if DEFINITION.match(line.bare):  # Its types have operators too.
         body = re.search(r"\) ?(-> .+? |[\w*]+ )?\{ ?\S|\): \S", line.code)
         yield from _flips(line, at, body.end() - 1) if body else ()
         return
