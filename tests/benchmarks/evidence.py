@@ -9,6 +9,7 @@ prints each finding that evidence_labels.json has no label for.
 import ast
 import json
 import re
+import shlex
 import shutil
 import statistics
 import subprocess
@@ -42,7 +43,15 @@ LIBRARIES = {
     "cachetools": Library(
         "tkem/cachetools", "28d4506", ".py", "PYTHONPATH=src python3 -m unittest discover -f"
     ),
-    "uuid": Library("google/uuid", "2d3c2a9", ".go", "go test -vet=off -failfast ."),
+    "go-humanize": Library(
+        "dustin/go-humanize", "4d1d908", ".go", "GOCACHE={tools}/go go test -vet=off -failfast ./..."
+    ),
+    "minimist": Library(
+        "minimistjs/minimist",
+        "30b5621",
+        ".js",
+        "NODE_PATH={tools}/node_modules node {tools}/node_modules/tape/bin/tape 'test/*.js'",
+    ),
 }
 
 
@@ -93,6 +102,12 @@ def is_caught(real, gutted):
     return now_passes or bool(places[1] - places[0])
 
 
+def tools():
+    """Go's build cache is shared, or each fork would compile the standard library."""
+    install = ["npm", "install", "--silent", "--no-save", "tape@5.9.0", "--prefix"]
+    return cached("evidence-tools", lambda folder: subprocess.run([*install, folder], check=True))
+
+
 def clone(name, library):
     address = f"https://github.com/{library.address}"
     return cached(f"evidence-{name}", lambda folder: git(folder, "clone", "-q", address, "."))
@@ -102,13 +117,15 @@ def replays(name, library, origin):
     """The newest commits that change source and assertions, and whose tests pass here."""
     if not shutil.which(program := re.sub(r"^\w+=\S+ ", "", library.check).split()[0]):
         sys.exit(f"Install {program} first.")
-    rows = []
+    rows, folder = [], tools()
+    library = library._replace(check=library.check.format(tools=shlex.quote(str(folder))))
     with private_home() as scratch:
         git(scratch, "clone", "-q", "--no-checkout", str(origin), name)
         repo, ledger = scratch / name, Ledger()
         git(repo, "checkout", "-q", "--detach", library.tip)
         yard = Yard(ledger, open_project(ledger, repo))
         yard.settings(evidence={"seconds": 120}, permissions=None, attempts=1)
+        yard.settings(sandbox={"write": [str(folder)]})
         for commit in git(repo, "rev-list", "--no-merges", "--min-parents=1", library.tip).split():
             if len(rows) < COMMITS and (weak := gutted_tests(repo, commit, library.suffix)):
                 if not (real := replay(yard, library, commit, {})):

@@ -3,6 +3,7 @@
 import os
 import stat
 from contextlib import suppress
+from json import detect_encoding
 from pathlib import Path
 from xml.etree.ElementTree import ParseError
 
@@ -71,7 +72,7 @@ def failed_tests(content: bytes) -> list[str]:
 
 def lines_in(content: bytes) -> list[tuple[list[str], dict[int, bool]]]:
     """For each file of an LCOV or Cobertura report: its possible names, and which lines ran."""
-    text = content.decode("utf-8-sig", errors="replace")
+    text = content.decode(detect_encoding(content), errors="replace")
     try:
         return _lcov(text) if "end_of_record" in text and text.lstrip()[0] != "<" else _xml(content)
     except (ParseError, ValueError, LookupError) as error:
