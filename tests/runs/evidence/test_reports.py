@@ -79,6 +79,6 @@ def test_a_report_that_cannot_be_used_is_a_note(yard):
     run = yard.run(checks=[Check(name=n, cmd=cmd, report=n) for n, cmd in commands.items()])
     said = [text.partition("should write ")[2] for text in yard.history(run).warnings]
     assert run.status == "approved" and said == [
-        "large, but it is over the limit of 20 MB.",
+        "large, but it is over the limit of 20.0 MB.",
         *(f"{name}, but there is no such plain file." for name in ("link", "pipe", "stale")),
     ]
