@@ -6,6 +6,7 @@ import forkyard.importers.ostraka.events
 import forkyard.presence.events
 import forkyard.projects.events
 import forkyard.runs.events
+import forkyard.runs.evidence.events
 import forkyard.runs.goals.events
 import forkyard.runs.merging.events
 import forkyard.runs.upkeep.events

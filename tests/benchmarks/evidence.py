@@ -44,7 +44,10 @@ LIBRARIES = {
         "tkem/cachetools", "28d4506", ".py", "PYTHONPATH=src python3 -m unittest discover -f"
     ),
     "go-humanize": Library(
-        "dustin/go-humanize", "4d1d908", ".go", "GOCACHE={tools}/go go test -vet=off -failfast ./..."
+        "dustin/go-humanize",
+        "4d1d908",
+        ".go",
+        "GOCACHE={tools}/go go test -vet=off -failfast ./...",
     ),
     "minimist": Library(
         "minimistjs/minimist",
@@ -84,7 +87,9 @@ def report(rows, labels):
     note("probed completely", sum(real.found.complete for _, real, _ in rows))
     note("time of a commit's probes, median", statistics.median(times), "s")
     note("the longest", max(times), "s")
-    note("in runs of its checks", statistics.median(r.seconds / r.check_seconds for _, r, _ in rows))
+    note(
+        "in runs of its checks", statistics.median(r.seconds / r.check_seconds for _, r, _ in rows)
+    )
     note("findings", f"{len(labels)}, of which {labels.count(None)} have no label")
     if known := [label for label in labels if label]:
         noise = sum(label != "gap" for label in known)
@@ -153,7 +158,10 @@ def replay(yard, library, commit, replaced):
 
 def gutted_tests(repo, commit, suffix):
     """The commit's test files, with each assertion that it adds made to pass whatever happens."""
-    counts = [line.split("\t") for line in git(repo, "show", "--numstat", "--format=", "--no-renames", commit).splitlines()]
+    counts = [
+        line.split("\t")
+        for line in git(repo, "show", "--numstat", "--format=", "--no-renames", commit).splitlines()
+    ]
     code = {path: int(added) for added, _, path in counts if path.endswith(suffix)}
     tests = [path for path in code if is_test_file(path) or re.match(r"tests?[/.]", path)]
     if not 0 < sum(code[path] for path in code if path not in tests) <= MOST_SOURCE_LINES:
@@ -161,8 +169,12 @@ def gutted_tests(repo, commit, suffix):
     gutted = {}
     for path in filter(code.get, tests):
         text = subprocess.check_output(["git", "show", f"{commit}:{path}"], cwd=repo).decode()
-        hunks = re.findall(r"(?m)^@@ \S+ \+(\d+)(?:,(\d+))?", git(repo, "show", "-U0", commit, "--", path))
-        added = {n for start, count in hunks for n in range(int(start), int(start) + int(count or 1))}
+        hunks = re.findall(
+            r"(?m)^@@ \S+ \+(\d+)(?:,(\d+))?", git(repo, "show", "-U0", commit, "--", path)
+        )
+        added = {
+            n for start, count in hunks for n in range(int(start), int(start) + int(count or 1))
+        }
         if (weak := GUTTERS[suffix](text, added)) != text:
             gutted[path] = weak
     return gutted
@@ -183,7 +195,9 @@ def gut_python(text, added):
 
         def visit_Call(self, node):
             called = ast.unparse(node.func)
-            if not (re.match(r"self\.assert|pytest\.(raises|warns)", called) and self.is_added(node)):
+            if not (
+                re.match(r"self\.assert|pytest\.(raises|warns)", called) and self.is_added(node)
+            ):
                 return self.generic_visit(node)
             self.changed = True
             if re.search("raises|warns", called, re.IGNORECASE):

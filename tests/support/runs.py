@@ -45,6 +45,7 @@ class Yard:
         self.reviewer(verdict())
         # Many stand-in agents and checks report through files outside their fork.
         self.settings(author="writer", reviewer="judge", permissions="ask")
+        self.settings(evidence={"seconds": 0})  # Probes would run each check many times.
 
     def author(self, *rules, **script):
         scripted_backend("writer", rules, **script)

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
         diffs,
         doctor,
         events,
+        evidence,
         forks,
         goals,
         handoffs,

@@ -13,6 +13,7 @@ from forkyard.ledger.store import Ledger
 from forkyard.runs.changes import Change, change_of, unchecked_tree
 from forkyard.runs.commands import table
 from forkyard.runs.events import CommentAdded
+from forkyard.runs.evidence.wording import grouped, request_for_test
 from forkyard.runs.history import History, history_of
 from forkyard.runs.records import Run, get_run
 from forkyard.runs.review.comments import as_comments
@@ -21,7 +22,7 @@ from forkyard.system.errors import ForkyardError
 from forkyard.system.text import printable
 
 SEND, ADD, EDIT, REMOVE = "Send to author", "Add to reply", "Edit", "Remove"
-RESOLVE, REOPEN = "Resolve", "Reopen"
+RESOLVE, REOPEN, ASK = "Resolve", "Reopen", "Ask for a test"
 _SERIOUS = ("blocker", "major")
 
 
@@ -62,6 +63,11 @@ class State:
     notes: list[Note] = field(default_factory=list)
     # By a note's key: the comment that it is or would become, and its id if it waits to be sent.
     comments: dict[str, tuple[CommentAdded, int | None]] = field(default_factory=dict)
+
+    @property
+    def checked_tree(self) -> str | None:
+        """The one that findings are about. The user may have edited it since."""
+        return self.run.tree if self.unchecked and not self.range.new else self.tree
 
     @property
     def can_reply(self) -> bool:
@@ -107,13 +113,14 @@ def read(ledger: Ledger, run_id: str, picked: Range) -> State:
             whole.new if state.is_live or state.unchecked else state.run.tree
         )
         _add_findings(state)
+        _add_unnoticed(state, state.change)
         _add_comments(state, state.change)
     state.seconds = time.monotonic() - started
     return state
 
 
 def _add_findings(state: State) -> None:
-    reviewed = state.run.tree if state.unchecked and not state.range.new else state.tree
+    reviewed = state.checked_tree
     reviews = [r for r in state.history.reviews if r.tree == reviewed and r.findings]
     if not reviews:
         return
@@ -142,6 +149,41 @@ def _add_findings(state: State) -> None:
         )
         state.notes.append(note)
         state.comments[note.key] = comment, waiting
+
+
+def _add_unnoticed(state: State, change: Change) -> None:
+    history = state.history
+    if not (found := history.probed.get(state.checked_tree or "")):
+        return
+    asked = (history.comments | history.sent_comments).values()
+    for group in grouped(found.unnoticed):
+        first, last = group[0], group[-1]
+        comment = CommentAdded(
+            path=first.path,
+            line=last.line,
+            side="new",
+            text=request_for_test(first),
+            tree=found.tree,
+            quote="\n".join(each.quote for each in group),
+            first_line=first.line if len(group) > 1 else None,
+        )
+        line: int | None = last.line
+        if found.tree != state.tree:
+            moved = Comparison(str(change.repository), found.tree, change.new)
+            line = follow_line(moved, last.path, last.line)
+        if line and comment not in asked:  # Else it is a comment now.
+            note = Note(
+                f"unnoticed {last.path}:{last.line}",
+                Spot(last.path, Side.NEW, line),
+                "Unnoticed",
+                f"these {len(group)} lines" if len(group) > 1 else "by the checks",
+                first.probe,
+                (ASK,) if state.can_reply else (),
+                "warn",
+                place_of(comment),
+            )
+            state.notes.append(note)
+            state.comments[note.key] = comment, None
 
 
 def _add_comments(state: State, change: Change) -> None:

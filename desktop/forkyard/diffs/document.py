@@ -28,10 +28,17 @@ class Document:
 
 
 def _list_files(comparison: Comparison) -> list[FileChange]:
-    """The changed files in the order of the file tree, without their counts."""
+    """The changed files in the guide's order, then the file tree's, without their counts."""
     files = parse_files(_diff_tree(comparison, "--raw", "-z"))
     files = [file for file in files if comparison.only in (None, file.path)]
-    return sorted(files, key=lambda file: _folders_first(file.path))
+    guide, rank = (
+        dict(comparison.guide),
+        {path: at for at, (path, _) in enumerate(comparison.guide)},
+    )
+    files = [
+        file._replace(guide=guide[file.path]) if file.path in guide else file for file in files
+    ]
+    return sorted(files, key=lambda f: (rank.get(f.path, len(rank)), _folders_first(f.path)))
 
 
 def first_path(comparison: Comparison) -> str:

@@ -23,6 +23,7 @@ class Comparison(NamedTuple):
     new: str
     ignore_whitespace: bool = False
     only: str | None = None  # One file's path.
+    guide: tuple[tuple[str, str], ...] = ()  # The paths to read first, each with a sentence.
 
 
 class Version(NamedTuple):
@@ -41,6 +42,7 @@ class FileChange(NamedTuple):
     removed: int = 0
     binary: bool = False
     generated: bool = False
+    guide: str | None = None  # The reviewer's sentence.
 
     @property
     def path(self) -> str:

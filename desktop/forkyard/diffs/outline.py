@@ -31,12 +31,15 @@ class Outline(NamedTuple):
         return self.of(entries)
 
 
-def outline(paths: list[str]) -> list[OutlineRow]:
-    """`paths` are in tree order. Folders that hold nothing but one folder share a row."""
+def outline(paths: list[str], guided: int = 0) -> list[OutlineRow]:
+    """The first `guided` paths are a plain list, and the rest are in tree order.
+
+    Folders that hold nothing but one folder share a row.
+    """
     parts = [path.split("/") for path in paths]
-    entries = []
+    entries = [OutlineRow(path, 0, at, path) for at, path in enumerate(paths[:guided])]
     # A stack, since a path can be deeper than Python's recursion limit.
-    waiting = _children(parts, list(range(len(paths))), 0, 0)
+    waiting = _children(parts, list(range(guided, len(paths))), 0, 0)
     while waiting:
         files, level, depth = waiting.pop()
         first, last = parts[files[0]], parts[files[-1]]

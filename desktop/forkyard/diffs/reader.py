@@ -55,7 +55,7 @@ def contents(comparison: Comparison) -> Contents:
     counts = zip(files, document.new_line_counts, strict=True)
     return Contents(
         files,
-        Outline.of(outline(paths)),
+        Outline.of(outline(paths, sum(file.guide is not None for file in files))),
         by_path={path: at for at, path in enumerate(paths)},
         generated=frozenset(file.path for file in files if file.generated),
         added=sum(file.added for file in files),

@@ -143,6 +143,10 @@ def _loosened(values: Values, project: Project) -> dict[str, str]:
     is_looser: dict[str, Callable[[Any, Any], bool]] = {
         "budget_usd": lambda theirs, mine: theirs > mine,
         "hooks": lambda theirs, mine: not theirs,
+        "evidence": lambda theirs, mine: (
+            bool(mine.get("required"))
+            and not all(theirs.get(key, 1) for key in ("required", "seconds"))
+        ),
         "checks": lambda theirs, mine: not theirs,
         "allowed_paths": lambda theirs, mine: not theirs or not set(theirs) <= set(mine),
     }

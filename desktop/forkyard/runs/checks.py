@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import Timeout
+from filelock import BaseFileLock, Timeout
 
 from forkyard.forks.create.scratch import Scratch, tracked_tree
 from forkyard.forks.create.setup import CommandFailedError, require_success
@@ -17,11 +17,12 @@ from forkyard.forks.workspace import Workspace
 from forkyard.hosts.access import Referee
 from forkyard.hosts.logged_command import CommandResult
 from forkyard.ledger.events import Event
-from forkyard.runs.events import CheckFinished, CheckStarted
+from forkyard.runs.events import CheckFinished, CheckStarted, RunWarned
+from forkyard.runs.evidence.reports import clear_reports, collect_reports
 from forkyard.runs.hooks import command_of
 from forkyard.runs.records import Run, run_folder
 from forkyard.settings.schema import Check
-from forkyard.system import locks
+from forkyard.system import folders, locks
 from forkyard.system.text import listing, slug
 from forkyard.system.threads import blocking
 
@@ -62,16 +63,23 @@ class CheckRunner:
             "cmd": check.cmd,
             "required": check.required,
             "tree": tree,
+            "coverage": check.coverage,
             "attempt": self.run.attempt,
         }
-        async with _check_slot(self.slots):
+        await blocking(clear_reports, check, workspace)
+        async with check_slot(self.slots):
             await blocking(self.record, CheckStarted.model_validate(both | about))
             async with command_of(check, self.run, workspace, tree) as (host, command):
                 host = host.with_referee(self.referee)
                 result = await run_isolated(
                     workspace, host, command, tree=tree, log=log, timeout=check.timeout
                 )
-        ended = {"exit_code": result.exit_code, "seconds": result.seconds}
+        passed = result.exit_code == 0
+        failed, problems = await blocking(collect_reports, check, workspace, log, passed=passed)
+        # A check that fails may well stop before it writes its report.
+        for problem in problems if passed and not (self.on_base or self.on_merge) else ():
+            await blocking(self.record, RunWarned(text=problem))
+        ended = {"exit_code": result.exit_code, "seconds": result.seconds, "failed_tests": failed}
         await blocking(self.record, CheckFinished.model_validate(both | ended))
         return result, log
 
@@ -98,17 +106,32 @@ class CheckRunner:
 
 
 @asynccontextmanager
-async def _check_slot(slots: int) -> AsyncIterator[None]:
-    """One of the file locks that all workers share, so that a dead worker frees its slot."""
+async def check_slot(slots: int, *, gives_way: bool = False) -> AsyncIterator[None]:
+    """One of the file locks that all workers share, so that a dead worker frees its slot.
+
+    With `gives_way`, it takes one only while no other check waits.
+    """
+    waiting = locks.QuickLock(folders.data("locks") / "check-slot-wanted.lock")
     while True:
-        for number in range(slots):
-            lock = locks.named_lock(f"check-slot-{number}")
-            with suppress(Timeout):
-                lock.acquire(blocking=False)
-            if lock.is_locked:
-                try:
-                    yield
-                finally:
-                    lock.release()
-                return
-        await asyncio.sleep(0.2)
+        is_its_turn = not gives_way or waiting.try_acquire()
+        waiting.release()
+        if is_its_turn and (lock := _free_slot(slots)):
+            break
+        try:
+            if not gives_way:
+                waiting.try_acquire(shared=True)
+            await asyncio.sleep(0.2)
+        finally:
+            waiting.release()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _free_slot(slots: int) -> BaseFileLock | None:
+    for number in range(slots):
+        with suppress(Timeout):
+            (lock := locks.named_lock(f"check-slot-{number}")).acquire(blocking=False)
+            return lock
+    return None

@@ -14,7 +14,7 @@ from forkyard.system.errors import ForkyardError
 from forkyard.system.threads import blocking
 
 _TOOL = "checks"
-_REASON = "The checks run what the agent wrote, as you, with no sandbox."
+_REASON = "The checks and their probes run what the agent wrote, as you, with no sandbox."
 _POLL_SECONDS = 0.2
 
 

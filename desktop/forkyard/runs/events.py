@@ -14,7 +14,7 @@ from forkyard.runs.status import ME, Reason, RunStatus
 from forkyard.runs.tables import merge_queue, run_plans, run_search, runs
 from forkyard.system.text import first_line
 
-Step = Literal["fork", "setup", "author", "checks", "review"]
+Step = Literal["fork", "setup", "author", "checks", "probes", "review"]
 Decision = Literal["approve", "reject", "escalate"]
 
 
@@ -256,6 +256,7 @@ class CheckStarted(RunEvent):
     tree: str | None
     attempt: int
     log: str  # A file in the run's folder.
+    coverage: str | None = None  # Where in the fork it writes that.
     on_base: bool = False
     on_merge: bool = False
 
@@ -266,6 +267,7 @@ class CheckFinished(RunEvent):
     log: str
     exit_code: int | None  # None when it ran out of time.
     seconds: float
+    failed_tests: tuple[str, ...] = ()  # From its report.
     on_base: bool = False
     on_merge: bool = False
 
@@ -312,6 +314,7 @@ class Reviewed(RunEvent):
     answer: str = ""
     findings: tuple[Finding, ...] = ()
     message: str = ""  # The commit message that the reviewer proposes.
+    guide: tuple[tuple[str, str], ...] = ()  # Paths in reading order, each with a sentence.
 
     def project(self, db: Connection, envelope: Envelope) -> None:
         if self.reviewer == ME:  # An agent that escalated is not the one who decided.

@@ -12,8 +12,10 @@ from forkyard.ledger.envelope import USER, Envelope
 from forkyard.ledger.events import Event
 from forkyard.ledger.queries import read_events
 from forkyard.runs import events
+from forkyard.runs.evidence.events import Probed
+from forkyard.runs.evidence.wording import risk_in
 from forkyard.runs.merging.events import MergeLeft, MergeQueued
-from forkyard.runs.plan import RunJob
+from forkyard.runs.plan import PRE_COMMIT, RunJob
 from forkyard.runs.records import Run, run_folder
 from forkyard.runs.status import RESUMABLE, Reason, RunStatus
 
@@ -79,6 +81,7 @@ class History:
     published: list[events.RunPublished] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     noted: dict[str, events.ChangeNoted] = field(default_factory=dict)  # By tree.
+    probed: dict[str, Probed] = field(default_factory=dict)  # By tree.
     comments: dict[int, events.CommentAdded] = field(default_factory=dict)  # Not sent yet.
     sent_comments: dict[int, events.CommentAdded] = field(default_factory=dict)
     viewed: dict[str, str] = field(default_factory=dict)
@@ -130,11 +133,27 @@ class History:
     def notes(self, tree: str | None) -> list[events.Note]:
         """Those on this tree and those on the whole run, risks first."""
         on_tree = self.noted[tree].notes if tree in self.noted else ()
+        if (found := self.probed.get(tree or "")) and found.is_required and found.unnoticed:
+            on_tree += (events.Note(text=risk_in(found), risk=True, kind="unnoticed"),)
         lasting = (events.Note(text=text) for text in self.warnings)
         return sorted((*on_tree, *lasting), key=lambda note: not note.risk)
 
     def findings(self, tree: str | None) -> Sequence[events.Finding]:
         return next((each.findings for each in self.reviews[::-1] if each.tree == tree), ())
+
+    def guide(self, tree: str | None) -> tuple[tuple[str, str], ...]:
+        return next((r.guide for r in self.reviews[::-1] if r.tree == tree and r.guide), ())
+
+    def evidence_on(self, run: Run) -> Probed | None:
+        found = self.probed.get(run.tree or "")
+        return found if found and found.base_commit == run.base_commit else None
+
+    def probe_checks(self, tree: str | None) -> list[CheckRun]:
+        """Those that passed, bar the user's hook. None at all unless the required ones passed."""
+        results = self.latest_checks(tree)
+        if any(check.started.required and not check.passed for check in results):
+            return []
+        return [check for check in results if check.passed and check.started.cmd != PRE_COMMIT.cmd]
 
     def risks(self, tree: str | None) -> list[events.Note]:
         return [note for note in self.notes(tree) if note.risk]
@@ -274,6 +293,8 @@ class History:
                 self.warnings.append(event.text)
             case events.ChangeNoted():
                 self.noted[event.tree] = event
+            case Probed():
+                self.probed[event.tree] = event
             case events.CommentAdded():
                 self.comments[envelope.seq] = event
             case events.CommentsClosed():
@@ -302,7 +323,7 @@ def history_of(db: Connection, run_id: str) -> History:
 def remarks_of(db: Connection, run_id: str) -> History:
     """Only its notes and reviews: for lists, a whole history of each run would cost too much."""
     history = History(run_id)
-    shapes = (events.RunWarned, events.BackendReplaced, events.ChangeNoted, events.Reviewed)
+    shapes = (events.RunWarned, events.BackendReplaced, events.ChangeNoted, events.Reviewed, Probed)
     for stored in read_events(db, subjects=[run_id], kinds=[shape.kind for shape in shapes]):
         history._take(stored.decode(), stored.envelope)
     return history

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, select
 from forkyard.ledger.events import Record
 from forkyard.runs.records import UNREADABLE
 from forkyard.runs.tables import run_plans
-from forkyard.settings.schema import Check, ForkSettings, Permissions
+from forkyard.settings.schema import Check, EvidenceSettings, ForkSettings, Permissions
 from forkyard.system.errors import ForkyardError
 
 # Among a plan's checks, this stands for the user's hook.
@@ -40,6 +40,7 @@ class Plan(Record):
     asks_to_check: bool = False  # There is no sandbox, and the user has not chosen that.
     checks: tuple[Check, ...] = ()
     hooks: bool = True
+    evidence: EvidenceSettings = EvidenceSettings()
     allowed_paths: tuple[str, ...] = ()
     author_timeout: float = 7200
     review_timeout: float = 1800

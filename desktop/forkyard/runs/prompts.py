@@ -25,6 +25,8 @@ def about_failed_checks(checks: Sequence[CheckRun], on_base: Sequence[CheckRun] 
     parts = ["Your change failed the project's checks. Fix the cause; do not weaken the checks."]
     for check in checks:
         result = result_of(check) + (_FAILS_ON_BASE if check in on_base else "")
+        if check.finished and check.finished.failed_tests:
+            result += "\nFailed tests:" + "".join(f"\n- {n}" for n in check.finished.failed_tests)
         parts.append(f"Check: {check.started.cmd}\nResult: {result}\n{log_tail(check.log)}")
     return "\n\n".join(parts)
 

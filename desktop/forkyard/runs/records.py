@@ -89,6 +89,11 @@ class Run:
         return self.status == RunStatus.ANSWERED and self.planning
 
     @property
+    def awaits_review(self) -> bool:
+        """By the user. A run whose author gave up is escalated too, but it passed no check."""
+        return self.status == RunStatus.ESCALATED and self.reason != Reason.CANNOT_BE_DONE
+
+    @property
     def name(self) -> str:
         """The id without its time: the name of its fork and of its author."""
         return self.id.rpartition("-")[0]

@@ -30,6 +30,8 @@ class Reason(StrEnum):
     NO_CHANGE = "no_change"
     CHECKS_FAILED = "checks_failed"
     REVIEW_REJECTED = "review_rejected"
+    UNNOTICED = "unnoticed"
+    CANNOT_BE_DONE = "cannot_be_done"
     TREE_CHANGED = "tree_changed"
     PATH_FORBIDDEN = "path_forbidden"
     NESTED_REPOSITORY = "nested_repository"

@@ -6,6 +6,7 @@ from forkyard.runs.status import COMMITTED, ME, Reason, RunStatus
 _REASONS = {
     Reason.NO_CHANGE: "nothing changed",
     Reason.REVIEW_REJECTED: "by the reviewer",
+    Reason.UNNOTICED: "lines are unnoticed",
     Reason.TREE_CHANGED: "files changed during the gate",
     Reason.PATH_FORBIDDEN: "a path is not allowed",
     Reason.NESTED_REPOSITORY: "nested repository",
@@ -55,6 +56,8 @@ def _parts(run: Run) -> tuple[str, ...]:
     if run.status in COMMITTED:
         reviewed = run.reviewer and run.status != RunStatus.ACCEPTED
         return word, f"{run.author} → {run.reviewer}" if reviewed else run.author, size(run)
+    if run.reason == Reason.CANNOT_BE_DONE:
+        return "Needs you", f"{run.author} cannot do it"
     if run.status == RunStatus.ESCALATED:
         asker = "review it" if run.reviewer == ME else f"{run.reviewer} has a question"
         return "Needs you", asker
@@ -76,6 +79,8 @@ def _step(run: Run) -> str:
             return f"Checks {min(len(run.checks) + 1, run.check_count)} of {run.check_count}"
         case "checks" | "review":
             return f"Reviewing · {run.reviewer}"
+        case "probes":
+            return "Probing"
         case "terminal":
             return "In your terminal"
         case "setup":

@@ -20,6 +20,13 @@ def _absolute(path: str) -> str:
     return path
 
 
+def _inside(path: str) -> str:
+    parts = [part for part in re.split(r"[/\\]", path) if part not in ("", ".")]
+    if not parts or re.search(r"^([/\\~]|\w:)|\0", path) or {"..", ".git"} & {*parts}:
+        raise ValueError("It should be a file in the project, such as build/report.xml")
+    return "/".join(parts)
+
+
 def _host_name(entry: str) -> str:
     if not re.fullmatch(r"((\*\.)?[\w-]+(\.[\w-]+)*\.?|\[[\da-fA-F:.]+\])(:\d{1,5})?", entry, re.A):
         raise ValueError("It should be a host, such as example.com, *.example.com or db:5432")
@@ -33,6 +40,7 @@ Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Rate = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Port = Annotated[int, Field(ge=1, le=65535)]
 Folder = Annotated[str, AfterValidator(_absolute)]
+ProjectFile = Annotated[str, AfterValidator(_inside)]
 HostName = Annotated[str, AfterValidator(_host_name)]
 Permissions = Literal["ask", "auto", "sandbox"]
 
@@ -52,6 +60,15 @@ class Check(Section):
     cmd: Text
     required: bool = Field(default=True, description="Only a required check refuses an attempt.")
     timeout: Positive = Field(default=1800, description="Seconds.")
+    report: ProjectFile | None = Field(default=None, description="The JUnit XML that it writes.")
+    coverage: ProjectFile | None = Field(
+        default=None, description="The LCOV or Cobertura file that it writes."
+    )
+
+
+class EvidenceSettings(Section):
+    seconds: Rate = Field(default=120, description="For probing what the checks notice; 0 is off.")
+    required: bool = Field(default=False, description="Unnoticed lines go back to the author.")
 
 
 class ForkSettings(Section):
@@ -194,6 +211,7 @@ class Settings(Section):
     max_parallel_checks: int = Field(default=2, ge=1, le=256, description="Checks at once.")
     checks: list[Check] = Field(default=[], description="Commands that a change must pass.")
     hooks: bool = Field(default=True, description="Obey the pre-commit and commit-msg hooks.")
+    evidence: EvidenceSettings = Field(default_factory=EvidenceSettings)
     fork: ForkSettings = Field(default_factory=ForkSettings)
     merge: MergeSettings = Field(default_factory=MergeSettings)
     handoff: HandoffSettings = Field(default_factory=HandoffSettings)

@@ -64,7 +64,8 @@ PYTHON = {
 }
 JAVASCRIPT = {
     "shop.js": "exports.free = (n) => n === 0;\nexports.big = (n) => n > 9;\n",
-    "shop.test.js": "const shop = require('./shop');\nrequire('assert')(shop.free(0));\nshop.big(1);\n",
+    "shop.test.js": "const shop = require('./shop');\n"
+    "require('assert')(shop.free(0));\nshop.big(1);\n",
 }
 GO = {
     "go.mod": "module shop\n\ngo 1.19\n",
@@ -101,7 +102,11 @@ def test_each_language_has_its_weak_line_found(yard, files, check, weak, fails_w
     elif not shutil.which(program := check.split()[0]):
         os.environ["PATH"] += f":{Path(shutil.which(program, path=PATH)).parent}"
     _, found = probed(yard, files, [check])
-    assert (places(found), found.fails_without_change, found.complete) == ([weak], fails_without, True)
+    assert (places(found), found.fails_without_change, found.complete) == (
+        [weak],
+        fails_without,
+        True,
+    )
 
 
 @pytest.fixture
@@ -188,7 +193,9 @@ def test_after_a_kill_nothing_is_left_and_the_probes_go_on(yard, home, killed):
     slow, began = home / "shared/slow", home / "shared/began"
     slow.parent.mkdir()
     slow.touch()
-    yard.settings(sandbox={"write": [str(slow.parent)]}, evidence={"seconds": 240 * ("worker" in killed)})
+    yard.settings(
+        sandbox={"write": [str(slow.parent)]}, evidence={"seconds": 240 * ("worker" in killed)}
+    )
     yard.author(writing(SHOP))
     check = f"if test -e {slow} && ! test -e shop.sh; then touch {began}; sleep 600; fi; {CHECK}"
     run = yard.start(checks=[check])
@@ -218,7 +225,10 @@ def test_a_probe_takes_a_slot_only_when_no_check_waits():
 
     async def compete():
         async with check_slot(1):
-            tasks = [asyncio.create_task(take("probe", True)), asyncio.create_task(take("gate", False))]
+            tasks = [
+                asyncio.create_task(take("probe", True)),
+                asyncio.create_task(take("gate", False)),
+            ]
             await asyncio.sleep(0.01)
         await asyncio.gather(*tasks)
 

@@ -9,7 +9,8 @@ from tests.support.runs import DONE, EDIT
 from tests.support.scripted import rule
 
 JUNIT = """<testsuites><testsuite><testcase classname="shop" name="passes"/>
-<testcase name="skips"><skipped/></testcase><testcase classname="shop" name="süms"><failure/></testcase>
+<testcase name="skips"><skipped/></testcase>
+<testcase classname="shop" name="süms"><failure/></testcase>
 <testsuite><testcase name="inner"><error/></testcase></testsuite></testsuite></testsuites>"""
 LCOV = "TN:\nSF:src/é.js\nFN:1,f\nDA:1,2,sum\nDA:2,0\nBRDA:1,0,a, b,-\nend_of_record\n"
 COBERTURA = """<coverage><sources><source>/fork/src</source></sources><packages><package><classes>

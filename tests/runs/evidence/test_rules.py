@@ -23,18 +23,34 @@ def spoiled(*sources):
 @pytest.mark.parametrize(
     ("path", "before", "after"),
     [
-        ("a.py", 'x = "a == b" if a is not b else c  # a < b', 'x = "a == b" if a is b else c  # a < b'),
+        (
+            "a.py",
+            'x = "a == b" if a is not b else c  # a < b',
+            'x = "a == b" if a is b else c  # a < b',
+        ),
         ("a.py", "if ready(a, b):", "if not ready(a, b):"),
         ("a.py", "if a in b:", "if not (a in b):"),
-        ("a.py", "def f(a) -> list[int]:\n    save(a,\n         b)", "def f(a) -> list[int]:\n    pass"),
+        (
+            "a.py",
+            "def f(a) -> list[int]:\n    save(a,\n         b)",
+            "def f(a) -> list[int]:\n    pass",
+        ),
         ("a.py", "LIMIT: int = 4", "LIMIT: int = 5"),
         ("a.py", "x = a < b\r\ny()\r", "x = a >= b\r\ny()\r"),
         ("a.js", "const f = (a) => a === b;", "const f = (a) => a !== b;"),
         ("a.js", "if (!ready) {", "if (ready) {"),
-        ("a.ts", "const a: Map<string, B> = make<B>(true);", "const a: Map<string, B> = make<B>(false);"),
+        (
+            "a.ts",
+            "const a: Map<string, B> = make<B>(true);",
+            "const a: Map<string, B> = make<B>(false);",
+        ),
         ("a.go", "if v, ok := m[k]; ok {", "if v, ok := m[k]; !ok {"),
         ("a.go", "x := <-c + *p", None),
-        ("a.rs", "fn f<T: A + B>(a: T) -> Vec<T> { a * b }", "fn f<T: A + B>(a: T) -> Vec<T> { a + b }"),
+        (
+            "a.rs",
+            "fn f<T: A + B>(a: T) -> Vec<T> { a * b }",
+            "fn f<T: A + B>(a: T) -> Vec<T> { a + b }",
+        ),
         ("a.rb", "@open = a && b", "@open = a || b"),
         ("a.hs", "f a b = a <= b -- a > b", "f a b = a > b -- a > b"),
     ],
@@ -86,4 +102,6 @@ def test_files_have_their_roles():
     }
     for role, paths in roles.items():
         for path in paths.split():
-            assert role_of(path, is_generated=False, commands=["sh check.sh", "lint b.sh"]) == role, path
+            assert (
+                role_of(path, is_generated=False, commands=["sh check.sh", "lint b.sh"]) == role
+            ), path

@@ -24,13 +24,16 @@ def test_a_repair_offers_it_and_taking_it_spends_no_further_attempt(yard):
 
 def test_the_task_offers_it_and_a_reply_goes_on(yard):
     yard.author(rule("^Change a.*CANNOT BE DONE", GIVE_UP), rule("^Try$", EDIT, DONE))
-    assert (run := yard.run()).status == RunStatus.ESCALATED
+    run = yard.run()
+    assert run.status == RunStatus.ESCALATED
     run = yard.reply(run, "Try")
     assert (run.status, run.attempt) == (RunStatus.APPROVED, 1)
 
 
 def test_a_plain_program_still_finds_its_task_last_and_an_echo_is_no_answer(yard):
-    echo = python_backend("echo", "text = open(0).read(); print(text); open('a.txt', 'w').write(text)")
+    echo = python_backend(
+        "echo", "text = open(0).read(); print(text); open('a.txt', 'w').write(text)"
+    )
     run = yard.run(author=echo)
     assert run.status == RunStatus.APPROVED
     assert (yard.folder(run) / "a.txt").read_text() == f"{OFFER}\n\nChange a"

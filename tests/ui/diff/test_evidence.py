@@ -15,7 +15,12 @@ from tests.support.scripted import MARKER, rule
 def test_from_probing_longer_to_asking_for_a_test(yard, context, show):
     yard.settings(evidence={"seconds": 0.001})
     yard.author(writing(SHOP | {"lib/a.txt": "a\n"}))
-    said = ["READ: test.sh | Start <b>here</b>.", "READ: gone | Not changed.", "READ: `shop.sh`", "APPROVE"]
+    said = [
+        "READ: test.sh | Start <b>here</b>.",
+        "READ: gone | Not changed.",
+        "READ: `shop.sh`",
+        "APPROVE",
+    ]
     yard.reviewer(rule(MARKER, {"say": "\n".join(f"{{{{marker}}}} {line}" for line in said)}))
     run = yard.run(checks=[CHECK])
 

@@ -29,6 +29,7 @@ from forkyard.projects.registry import Project
 from forkyard.settings.schema import ForkSettings
 from forkyard.system import locks
 from forkyard.system.errors import ForkyardError
+from forkyard.system.text import listing
 from forkyard.system.threads import blocking
 
 log = logging.getLogger(__name__)
@@ -74,6 +75,21 @@ class Scratch:
         require_success("The set-up", result, setup_log)
         await blocking(self._remember, workspace)
         return workspace
+
+    def switch_files(self, commit: str) -> None:
+        """After `at`: the tracked files of a like commit. The set-up and all ignored files stay."""
+        workspace = self._workspace
+        assert workspace and self._left_tree
+        git = workspace.git
+        workspace.host.end_processes()
+        workspace.provider.send(workspace.fork, commit)
+        files = apply_change(git, workspace.fork.base_commit, self._left_tree, commit)
+        if files.conflicts:
+            raise ForkyardError(f"the set-up rewrites {listing(files.conflicts)}.")
+        git.raw("read-tree", "--reset", "-u", "--no-recurse-submodules", files.tree)
+        made = git.fields("ls-files", "-z", "--others", "--exclude-standard")
+        for path in set(made) - self._left_files:
+            workspace.files.delete(f"{workspace.path}/{path}")
 
     def close(self) -> None:
         if self._workspace:

@@ -81,11 +81,15 @@ def _last(ledger: Ledger, fork: Fork, kind: str) -> Event | None:
     return stored[0].decode() if stored else None
 
 
+def is_manifest(path: str) -> bool:
+    return bool(_MANIFEST.search(path))
+
+
 def _is_input(path: str, settings: ForkSettings) -> bool:
     if settings.setup_inputs is not None:
         return matches(path, settings.setup_inputs)
     named = map(posixpath.normpath, re.findall(r"[\w./@-]+", settings.setup or ""))
-    return bool(_MANIFEST.search(path)) or path in named
+    return is_manifest(path) or path in named
 
 
 def _has_newer_ignored_file(workspace: Workspace, since_ns: int) -> bool:

@@ -32,21 +32,24 @@ async def run_isolated(
     tree: str | None,
     log: Path,
     timeout: float | None,
+    diagnoses: bool = True,
 ) -> CommandResult:
-    """`tree` has the files that must stay as they are; by default those of HEAD."""
+    """`tree` has the files that must stay as they are; by default those of HEAD.
+
+    Without `diagnoses`, a failure is expected, and its cause is not looked for.
+    """
     if not workspace.fork.is_on_disk:  # No checkout of the user's is on another machine.
         return await run_logged(host, command, cwd=workspace.path, log=log, timeout=timeout)
     checkouts = await blocking(Checkouts, workspace)
     files = await blocking(_fixed_files, checkouts, tree)
     await blocking(require_own_command, checkouts, command)
     env = await blocking(_variables, checkouts, files.has_python)
+    run = run_diagnosed if diagnoses else run_logged
     # A command that made a way out may have taken it, so its result does not count.
     for _ in range(2):
-        result = await run_diagnosed(
-            host, command, cwd=workspace.path, log=log, timeout=timeout, env=env
-        )
+        result = await run(host, command, cwd=workspace.path, log=log, timeout=timeout, env=env)
         if not (files := await blocking(_fixed_files, checkouts, tree)).fixed:
-            if result.exit_code:
+            if result.exit_code and diagnoses:
                 await blocking(_require_nothing_missing, checkouts, log)
             return result
     made = listing([path.relative_to(checkouts.own).as_posix() for path in files.fixed])

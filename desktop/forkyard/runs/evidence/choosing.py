@@ -136,7 +136,9 @@ def _hunks(source: Source, numbers: Collection[int]) -> Iterator[Probe]:
         if first and is_small and before and after and before != after:
             what = "this line" if edit.added == 1 else f"these {plural(edit.added, 'line')}"
             texts = tuple(line.text for line in old)
-            spoil = Spoil(edit.new - 1, edit.added, texts, f"Put back the code that {what} replaced")
+            spoil = Spoil(
+                edit.new - 1, edit.added, texts, f"Put back the code that {what} replaced"
+            )
             yield Probe(source, spoil, first, is_hunk=True)
 
 

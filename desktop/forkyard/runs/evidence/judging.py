@@ -33,7 +33,9 @@ class Judges:
         if not (touchy := await self._failing(harmless)):
             return
         if broken := await self._failing(await blocking(self._change.untouched)):
-            where = "in the sandbox, in a clean copy" if self._fork.is_sandboxed else "in a clean copy"
+            where = (
+                "in the sandbox, in a clean copy" if self._fork.is_sandboxed else "in a clean copy"
+            )
             raise NotMeasuredError(f"the check “{broken[0]}” fails {where}. See {self._fork.log}")
         if by_chance := sorted({*touchy} ^ {*await self._failing(harmless)}):
             raise NotMeasuredError(f"the check “{by_chance[0]}” fails by chance.")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 from pygments.lexer import Lexer
 from pygments.token import Comment, Error, Other, String, Text
@@ -17,8 +18,9 @@ _PASSED_OVER = re.compile(
       | \w+:\ [\w.]*TypeAlias\ = | _?[A-Z]\w*\ =\ [\w.]*((TypeVar|ParamSpec|NewType)\(|[a-z]\[)
       | (defer\ )?[\w.]+\.R?(Lock|Unlock)\(\)$
       | if\ ([\w.]*TYPE_CHECKING|__name__|sys\.version_info|require\.main)\b | TYPE_CHECKING\b
-      | (await\ )?([\w$]+(\(\))?(\.|::|->))*_*(log(ger|ging)?|LOG(GER)?|slog|console|warnings|tracing)
-        (\.|::|->)\w+!?\( | (\w+\ =\ )?(logging\.getLogger|get_?[lL]ogger)\(
+      | (await\ )?([\w$]+(\(\))?(\.|::|->))*
+        _*(log(ger|ging)?|LOG(GER)?|slog|console|warnings|tracing)(\.|::|->)\w+!?\(
+      | (\w+\ =\ )?(logging\.getLogger|get_?[lL]ogger)\(
       | (debug|trace|info|warn|dbg|eprintln|(debug_)?assert(_\w+)?|unreachable|todo)!?\(
       | assert\b | raise\ NotImplementedError | def\ __repr__ | @[\w.]+(\(|$) | \.\.\.$
     """,
@@ -26,7 +28,8 @@ _PASSED_OVER = re.compile(
 )
 DEFINITION = re.compile(r"(\w+(\(\w+\))? )*(def|fn|func|function|class|impl|trait|where)\b")
 _INLINE_TEST = re.compile(
-    r'#\[(cfg\(.*\btest\b|(\w+::)?(rs)?test\b)|test\ ".*\{$|unittest\b(?![.\w])|if\ \(import\.meta\.vitest'
+    r'#\[(cfg\(.*\btest\b|(\w+::)?(rs)?test\b)|test\ ".*\{$'
+    r"|unittest\b(?![.\w])|if\ \(import\.meta\.vitest"
 )
 _EXAMPLE = re.compile(r">>>\ |iex>\ |//[/!].*\bassert")
 _NO_COVER = re.compile(r"pragma: no cover|(istanbul|c8|v8) ignore|LCOV_EXCL")
@@ -87,15 +90,19 @@ def comment_in(lexer: Lexer, words: str) -> str | None:
     for form in _LIKE_A_COMMENT:
         # PHP is code only after its tag.
         start = "<?php\n" if "php" in lexer.aliases else ""
-        tokens = lexer.get_tokens_unprocessed(f"{start}{form.format(words)}\n")
+        tokens = _tokens(lexer, start + form.format(words))
         if all(kind in Comment for at, kind, text in tokens if at >= len(start) and text.strip()):
             return form.format(words)
     return None
 
 
+def _tokens(lexer: Lexer, text: str) -> Iterator[tuple[int, Any, str]]:
+    return lexer.get_tokens_unprocessed(f"{text}\n")
+
+
 def _masked(lexer: Lexer, content: str) -> str:
     def parts() -> Iterator[str]:
-        for _, kind, text in lexer.get_tokens_unprocessed(f"{content}\n"):
+        for _, kind, text in _tokens(lexer, content):
             if kind in Comment or kind in String.Doc or kind in Other or kind in Error:
                 yield re.sub(r"[^\n]", " ", text)
             elif kind in String:

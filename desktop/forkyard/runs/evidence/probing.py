@@ -155,10 +155,10 @@ class _Probing:
             if time.monotonic() - self._saved_at >= _SAVE_SECONDS:
                 await blocking(self._save)
         # A probe may have broken the copy for all that came after it.
-        if last_noticed and self._seconds_left > judges.seconds * 1.5:
-            if await judges.notice(await blocking(self._change.untouched)):
-                self.found = before.model_copy(update={"seconds": self.found.seconds})
-                raise NotMeasuredError("the checks began to fail without a probe too.")
+        must_verify = last_noticed and self._seconds_left > judges.seconds * 1.5
+        if must_verify and await judges.notice(await blocking(self._change.untouched)):
+            self.found = before.model_copy(update={"seconds": self.found.seconds})
+            raise NotMeasuredError("the checks began to fail without a probe too.")
         self._update(is_measured=self.found.is_measured or not self._probes)
 
     async def _settle_doubts(self, fork: ProbeFork, judges: Judges) -> None:

@@ -28,6 +28,7 @@ _KEPT_NAME = re.compile(
     r"|.+\.(config|stories|snap|golden)(\.\w+)?|(test_.+|.+_(test|spec))\.\w+",
     re.IGNORECASE,
 )
+_STARTS = r"(^|[;&|] *|\b(sh|bash|python3?|node|ruby|perl|php) +(-\w+ +)*)(\./)?"
 _DECLARATIONS = (".d.ts", ".d.mts", ".d.cts", ".pyi")
 # Pygments keeps each family of lexers in a module.
 _PROSE = {"markup", "textfmts", "diff", "special"}
@@ -40,7 +41,7 @@ def role_of(path: str, *, is_generated: bool, commands: Iterable[str]) -> Role:
     file = PurePosixPath(path)
     lexer = lexer_for(path)
     family = type(lexer).__module__.rpartition(".")[2]
-    started = rf"(^|[;&|] *|\b(sh|bash|python3?|node|ruby|perl|php) +(-\w+ +)*)(\./)?{re.escape(path)}"
+    started = re.compile(rf"{_STARTS}{re.escape(path)}(\s|$)")
     if (
         is_test_file(path)
         or is_manifest(path)
@@ -48,7 +49,7 @@ def role_of(path: str, *, is_generated: bool, commands: Iterable[str]) -> Role:
         or _KEPT_AT_THE_TOP.match(path)
         or _KEPT_NAME.fullmatch(file.name)
         or any(map(_KEPT_FOLDER.fullmatch, file.parent.parts))
-        or any(re.search(rf"{started}(\s|$)", command) for command in commands)
+        or any(map(started.search, commands))
     ):
         return Role.KEPT
     if is_generated or not lexer or path.endswith(_DECLARATIONS):

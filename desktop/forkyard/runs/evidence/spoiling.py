@@ -23,8 +23,14 @@ _PAIRS = [
     *(("&&", "||"), ("and", "or"), ("true", "false"), ("True", "False"), ("+=", "-="), ("+", "-")),
 ]
 _OPPOSITES = {**dict(_PAIRS), **{new: old for old, new in _PAIRS}} | {
-    **{"not in": "in", "*": "+", "/": "*", "//": "*", "<<": ">>", ">>": "<<"},
-    **{"min": "max", "max": "min"},
+    "not in": "in",
+    "*": "+",
+    "/": "*",
+    "//": "*",
+    "<<": ">>",
+    ">>": "<<",
+    "min": "max",
+    "max": "min",
 }
 # With a space on each side, these are not a generic's brackets, an arrow, a sign or a pointer.
 _FLIPS = (
@@ -108,7 +114,9 @@ def _dropped(lines: Sequence[Line], at: int, is_python: bool) -> Iterator[Spoil]
         return
     if (after and after.indent > line.indent) or re.match(r"[\w$]+\(.*\) ?\{", line.bare):
         return  # A chain of calls, or a method's definition.
-    is_alone = before and before.indent < line.indent and not (after and after.indent == line.indent)
+    is_alone = (
+        before and before.indent < line.indent and not (after and after.indent == line.indent)
+    )
     filler = (line.text[: line.indent] + "pass",) if is_python and is_alone else ()
     yield Spoil(at, end - at, filler, f"Removed `{_shown(line.text)}`")
 

@@ -57,7 +57,9 @@ def finding_lines(found: Probed) -> list[str]:
     """Each is path:line, and what was tried."""
     groups, lines = grouped(found.unnoticed), []
     for first, *rest in groups[:_MOST_LISTED]:
-        lines.append(f"{first.path}:{first.line}{f'-{rest[-1].line}' if rest else ''} {first.probe}")
+        lines.append(
+            f"{first.path}:{first.line}{f'-{rest[-1].line}' if rest else ''} {first.probe}"
+        )
     more = len(groups) - _MOST_LISTED
     return [*lines, f"and {more:,} more"] if more > 0 else lines
 

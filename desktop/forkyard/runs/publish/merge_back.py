@@ -24,7 +24,7 @@ def gate_fork(ledger: Ledger, fork: Fork, reviewer: str | None = None) -> Run:
         raise ForkyardError(f'{fork.target} already has all that the fork "{fork.name}" holds.')
     if not summary.changed_files:
         raise ForkyardError(f'The fork "{fork.name}" has no changes to merge.')
-    if run and run.tree == summary.tree and run.status in (*MERGEABLE, RunStatus.ESCALATED):
+    if run and run.tree == summary.tree and (run.status in MERGEABLE or run.awaits_review):
         return run
     if run and _stays_with(run):
         include_edits(ledger, run.id)

@@ -5,7 +5,8 @@ from typing import Any
 from sqlalchemy import Connection
 
 from forkyard.forks.records import get_fork
-from forkyard.runs.history import notes_of, why_it_left
+from forkyard.runs.evidence.wording import as_json
+from forkyard.runs.history import remarks_of, why_it_left
 from forkyard.runs.records import Run, prompt_of
 from forkyard.runs.status import COMMITTED
 from forkyard.system.text import iso_time
@@ -16,6 +17,7 @@ def run_json(db: Connection, run: Run) -> dict[str, Any]:
     fork = get_fork(db, run.fork_id) if run.fork_id else None
     # An earlier attempt's commit is not this tree's, and a script must not merge it as such.
     committed = run.status in COMMITTED or run.is_imported
+    remarks = remarks_of(db, run.id)
     return {
         "id": run.id,
         "prompt": prompt_of(db, run.id),
@@ -34,7 +36,8 @@ def run_json(db: Connection, run: Run) -> dict[str, Any]:
         "branch": run.branch if committed else None,
         "fork": {"id": fork.id, "path": fork.path} if fork else None,
         "checks": [{"name": name, "exit_code": code} for name, code in run.checks],
-        "notes": [{"text": note.text, "risk": note.risk} for note in notes_of(db, run)],
+        "notes": [{"text": note.text, "risk": note.risk} for note in remarks.notes(run.tree)],
+        "evidence": as_json(remarks.evidence_on(run)),
         "merge": _merge_json(db, run),
         "usage": [row.as_json() for row in run_usage(db, run.id)],
         "created_at": iso_time(run.created_at),

@@ -6,6 +6,7 @@ from pathlib import Path
 from forkyard.hosts.logged_command import log_tail
 from forkyard.projects.repository import Repository
 from forkyard.runs.changes import count_lines
+from forkyard.runs.evidence.wording import for_reviewer
 from forkyard.runs.prompts import result_of
 from forkyard.runs.records import run_folder
 from forkyard.runs.review.patch import write_patch
@@ -30,6 +31,8 @@ to reject: {marker} REJECT: what must change
 to leave it to the user: {marker} ESCALATE: your question
 You may add any number of lines that comment on the code. They do not decide:
 a finding: {marker} FINDING: path:line | blocker, major or minor | text
+Give the user the order in which to read the changed files, with a line for each file:
+the next file: {marker} READ: path | one short sentence on what to see in it
 Propose the commit's message too, as a maintainer of this project would write it. It does not \
 decide:
 its subject: {marker} SUBJECT: one line
@@ -47,6 +50,7 @@ def review_prompt(context: RunContext, marker: str) -> str:
         *_conventions(context),
         *_notes(context),
         f"## Check results\n{_check_results(context)}",
+        *_evidence(context),
         f"## The change\n{_change(context)}",
         f"## Your answer\n{_HOW_TO_ANSWER.format(marker=marker)}",
     ]
@@ -113,6 +117,11 @@ def _conventions(context: RunContext) -> Iterator[str]:
 def _notes(context: RunContext) -> Iterator[str]:
     if notes := [note for note in context.history.notes(context.run.tree) if note.kind]:
         yield "## Notes on the change\n" + "\n".join(f"- {note.shown}" for note in notes)
+
+
+def _evidence(context: RunContext) -> Iterator[str]:
+    if (found := context.history.evidence_on(context.run)) and found.has_source:
+        yield f"## What the checks notice\n{for_reviewer(found)}"
 
 
 def _check_results(context: RunContext) -> str:

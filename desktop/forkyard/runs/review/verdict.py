@@ -5,10 +5,11 @@ import secrets
 from dataclasses import dataclass
 
 from forkyard.runs.events import Decision, Finding
+from forkyard.system.text import first_line
 
 _EMPHASIS = "*_` \t\r"
 _DECISIONS: dict[str, Decision] = {"REJECT": "reject", "ESCALATE": "escalate"}
-_WORD = re.compile(r"(REJECT|ESCALATE|FINDING|SUBJECT|BODY)[*_`]*(?::[*_]*(.*))?", re.DOTALL)
+_WORD = re.compile(r"(REJECT|ESCALATE|FINDING|READ|SUBJECT|BODY)[*_`]*(?::[*_]*(.*))?", re.DOTALL)
 _PLACE = re.compile(r"(.+?):(\d{1,9})(?:[-:]\d+)?")
 
 
@@ -18,6 +19,7 @@ class Verdict:
     reason: str
     findings: tuple[Finding, ...]
     message: str = ""  # For the commit. Empty without a subject.
+    guide: tuple[tuple[str, str], ...] = ()
 
 
 def new_marker() -> str:
@@ -28,6 +30,7 @@ def new_marker() -> str:
 def read_verdict(answer: str, marker: str) -> Verdict:
     start = re.compile(rf"{re.escape(marker.removesuffix(':'))}[*_`]*:(.*)", re.DOTALL)
     findings: list[Finding] = []
+    guide: dict[str, str] = {}
     proposed: dict[str, list[str]] = {"SUBJECT": [], "BODY": []}
     verdicts: list[tuple[Decision | None, str]] = []
     for line in answer.split("\n"):
@@ -38,6 +41,9 @@ def read_verdict(answer: str, marker: str) -> Verdict:
         text = (word[2] or "").strip() if word else ""
         if word and word[1] == "FINDING":
             findings.append(_finding(text))
+        elif word and word[1] == "READ":
+            path, _, sentence = text.partition("|")
+            guide.setdefault(path.strip(" `").removeprefix("./"), first_line(sentence.strip(), 300))
         elif word and word[1] in proposed:
             proposed[word[1]].append(text)
         elif word:
@@ -47,7 +53,7 @@ def read_verdict(answer: str, marker: str) -> Verdict:
     decision, reason = verdicts[0] if len(verdicts) == 1 else (None, "")
     subject, body = "".join(proposed["SUBJECT"][-1:]), "\n".join(proposed["BODY"])
     message = f"{subject}\n\n{body}".strip() if subject else ""
-    return Verdict(decision, reason, tuple(findings), message)
+    return Verdict(decision, reason, tuple(findings), message, tuple(guide.items()))
 
 
 def _finding(text: str) -> Finding:

@@ -8,9 +8,11 @@ from forkyard.runs.events import AttemptRefused, SandboxKept
 from forkyard.runs.publish.commit import commit_run
 from forkyard.runs.run_seats import author_seat
 from forkyard.runs.status import ME, EndedError, Outcome, Reason, RunStatus, rejected
+from forkyard.runs.way_out import reason_to_give_up
 from forkyard.runs.worker.context import RunContext
 from forkyard.runs.worker.steps.author import Author
 from forkyard.runs.worker.steps.checks import pass_checks, settle_checks
+from forkyard.runs.worker.steps.evidence import gather_evidence
 from forkyard.runs.worker.steps.fork import find_or_create_fork, reattach
 from forkyard.runs.worker.steps.freeze import freeze_change, note_users_edits, require_allowed
 from forkyard.runs.worker.steps.jobs import change_files, finish_update, rerun_check
@@ -58,6 +60,7 @@ async def _work(context: RunContext, author: Author) -> Outcome:
     job = context.history.job
     if job and job.kind == "rerun":
         await rerun_check(context, job.argument)
+        await gather_evidence(context, may_send_back=False)
         return await _review_and_commit(context)
     await blocking(change_files, context)
     await blocking(lift_discards, context)
@@ -70,15 +73,16 @@ async def _work(context: RunContext, author: Author) -> Outcome:
 
 async def _attempts(context: RunContext, author: Author, allowed: int) -> Outcome:
     while True:
+        is_last = context.history.repairs + 1 >= allowed
         try:
-            return await _attempt(context, author)
+            return await _attempt(context, author, is_last)
         except EndedError as ended:
-            if not ended.outcome.feedback or context.history.repairs + 1 >= allowed:
+            if not ended.outcome.feedback or is_last:
                 raise
             await blocking(_send_back, context, ended.outcome)
 
 
-async def _attempt(context: RunContext, author: Author) -> Outcome:
+async def _attempt(context: RunContext, author: Author, is_last: bool) -> Outcome:
     turn = await author.take_turn()
     if not turn:
         await blocking(discard_again, context)
@@ -88,6 +92,7 @@ async def _attempt(context: RunContext, author: Author) -> Outcome:
     await blocking(require_allowed, context)
     if not _is_approved_but_not_committed(context):
         await pass_checks(context)
+        await gather_evidence(context, may_send_back=not is_last)
     return await _review_and_commit(context)
 
 
@@ -111,6 +116,8 @@ def _is_approved_but_not_committed(context: RunContext) -> bool:
 def _without_a_gate(context: RunContext, turn: TurnResult | None) -> Outcome | None:
     if context.run.planning:
         return Outcome(RunStatus.ANSWERED, detail="Read the plan, then agree to it or reply.")
+    if turn and (reason := reason_to_give_up(turn.answer)):
+        return Outcome(RunStatus.ESCALATED, Reason.CANNOT_BE_DONE, reason)
     if not context.run.files:
         if turn and turn.edit_denied:
             raise rejected(Reason.NO_CHANGE, "Nothing changed, and an edit was denied.")

@@ -183,10 +183,13 @@ class Driver:
             self._told = [p for p in self._told if p.seq < new[0].seq and live.seated] + new
             return in_full(self._told)
         message = await asyncio.to_thread(compose, pending, live.id, live.transcript)
-        if remembers or not live.seated:
-            return message
-        brief = write_brief(await self._sessions.facts(), None)
-        return replace(message, text=f"{brief}\n\n# What to do now\n\n{message.text}")
+        parts = [message.text]
+        if self._workplace.reminder and any(each.origin in ("task", "gate") for each in pending):
+            # A slash command must come first, and a plain program's input ends in its task.
+            parts.insert(1 if remembers else 0, self._workplace.reminder)
+        if live.seated and not remembers:
+            parts[:0] = write_brief(await self._sessions.facts(), None), "# What to do now"
+        return replace(message, text="\n\n".join(parts))
 
     def _attend(self) -> tuple[Seat, PresenceUpdates]:
         with self._ledger.read() as db:

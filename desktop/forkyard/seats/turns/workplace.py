@@ -13,6 +13,7 @@ class Workplace:
     host: Host
     cwd: str
     facts: Callable[[], dict[str, str]] = dict  # Sections of the brief, by title. It may block.
+    reminder: str = ""  # Goes with the task, and with each message from the gate.
 
 
 @dataclass

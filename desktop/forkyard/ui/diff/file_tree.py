@@ -49,7 +49,8 @@ class _Model(QAbstractListModel):
         if role == Qt.ItemDataRole.AccessibleTextRole and entry.file >= 0:
             return wording.summary(self.contents.files[entry.file], self.comments[entry.path])
         if role == Qt.ItemDataRole.ToolTipRole:
-            return tooltip(wording.shown_name(entry.path))
+            guide = self.contents.files[entry.file].guide if entry.file >= 0 else None
+            return tooltip("\n".join(filter(None, (wording.shown_name(entry.path), guide))))
         return wording.shown_name(entry.name) if role == Qt.ItemDataRole.DisplayRole else None
 
 

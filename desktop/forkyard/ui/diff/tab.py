@@ -158,7 +158,10 @@ class DiffTab(QWidget):
             self.viewer.show_message(*_without_a_change(state))
             return
         self.viewer.when_empty = _when_empty(state)
-        same_range = before is not None and before.range == state.range
+        # When a guide comes, the diff starts again from its first file.
+        guide, self.viewer.guide = self.viewer.guide, state.history.guide(state.checked_tree)
+        starts_again = self.viewer.guide not in ((), guide) and not self.viewer.canvas.top
+        same_range = before is not None and before.range == state.range and not starts_again
         self.viewer.show_trees(change.repository, change.old, change.new, keep_place=same_range)
         self._mark_seen()
         if jump and jump.run_id == state.run.id:

@@ -91,8 +91,12 @@ class Toolbar(QWidget):
         self.menu.addSeparator()
         self._add("Next change", lambda: controls.next_change(1), "N")
         self._add("Previous change", lambda: controls.next_change(-1), "P")
-        self._add("Next comment", lambda: controls.next_comment(backward=False), "Shift+N")
-        self._add("Previous comment", lambda: controls.next_comment(backward=True), "Shift+P")
+        self._add(
+            "Next finding or comment", lambda: controls.next_comment(backward=False), "Shift+N"
+        )
+        self._add(
+            "Previous finding or comment", lambda: controls.next_comment(backward=True), "Shift+P"
+        )
         self._add("Next file", lambda: controls.next_file(1), "J")
         self._add("Previous file", lambda: controls.next_file(-1), "K")
         self.menu.addSeparator()

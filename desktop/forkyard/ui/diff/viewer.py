@@ -32,6 +32,7 @@ class DiffViewer(QWidget):
         self._saved = context.saved
         self.ignores_whitespace = False
         self.when_empty = "No changes", "These two versions have the same files."
+        self.guide: tuple[tuple[str, str], ...] = ()
         self._comparison: Comparison | None = None
         self._wants_tree: bool | None = None
         self._waiting_spot: Spot | None = None
@@ -81,7 +82,7 @@ class DiffViewer(QWidget):
         self, repo: Path, old: str, new: str, *, keep_place: bool = False, only: str | None = None
     ) -> None:
         """With `keep_place`, the diff on screen stays until this one can take its place."""
-        comparison = Comparison(str(repo), old, new, self.ignores_whitespace, only)
+        comparison = Comparison(str(repo), old, new, self.ignores_whitespace, only, self.guide)
         if comparison != self._comparison:
             self._comparison = comparison
             self._open(keep_place and self._feed.view is not None)

@@ -44,7 +44,7 @@ def summary(file: FileChange, comments: int) -> str:
     """For a screen reader."""
     counts = f"{file.added:,} added, {file.removed:,} removed"
     parts = title(file), tags(file, False), counts, plural(comments, "comment") if comments else ""
-    return ", ".join(part for part in parts if part)
+    return ", ".join(part for part in (*parts, file.guide) if part)
 
 
 def without_lines(file: FileChange) -> str:

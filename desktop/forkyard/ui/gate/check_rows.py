@@ -22,6 +22,7 @@ class CheckRow(NamedTuple):
     log: Path | None = None
     is_running: bool = False
     can_rerun: bool = False
+    failed_tests: tuple[str, ...] = ()
 
 
 def check_rows(gate: Gate) -> list[CheckRow]:
@@ -68,6 +69,7 @@ def _check_row(gate: Gate, check: CheckRun, labels: tuple[str, ...]) -> CheckRow
     is_open = not (run.is_active or run.is_imported or run.status == RunStatus.MERGED)
     is_latest = any(check is latest for latest in history.latest_checks(run.tree))
     row = row._replace(can_rerun=check.failed and is_open and is_latest)
+    row = row._replace(failed_tests=check.finished.failed_tests)
     return _finished(row, check.finished.exit_code, check.finished.seconds)
 
 

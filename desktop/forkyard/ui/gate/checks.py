@@ -1,5 +1,7 @@
 """A run's Checks tab: the results on the left, the chosen one's log on the right."""
 
+from textwrap import shorten
+
 from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRect, QSize, Qt
 from PySide6.QtGui import QPainter
 from PySide6.QtWidgets import (
@@ -149,9 +151,10 @@ class ChecksTab(GateTab):
     def _show_row(self, check: CheckRow) -> None:
         self._command.setText(printable(f"$ {check.command[:1000]}"))
         set_tooltip(self._command, check.command)
-        self._meaning.setText(
-            " ".join(_MEANINGS[text] for text in check.labels if text in _MEANINGS)
-        )
+        lines = [_MEANINGS[text] for text in check.labels if text in _MEANINGS]
+        lines += [f"Failed: {', '.join(check.failed_tests)}"] if check.failed_tests else []
+        self._meaning.setText(printable(shorten(" ".join(lines), 600, placeholder=" …")))
+        set_tooltip(self._meaning, "\n".join(check.failed_tests))
         self._meaning.setVisible(bool(self._meaning.text()))
         self._rerun.setVisible(check.can_rerun)
         self.log.show_file(check.log, live=check.is_running)

@@ -179,14 +179,14 @@ def _remarks(gate: Gate, review: Reviewed) -> list[str]:
         remarks.append(f"{run.reviewer} is reviewing again.")
     elif run.reason == Reason.REVIEWER_FAILED:
         remarks.append(f"The latest review failed. {run.detail[:_LABEL_CHARACTERS]}")
-    elif run.status == RunStatus.ESCALATED and run.reviewer == ME:
+    elif run.awaits_review and run.reviewer == ME:
         remarks.append("The latest change waits for your review.")
     return remarks
 
 
 def _without_a_review(gate: Gate) -> tuple[str, str]:
     run = gate.run
-    if run.status == RunStatus.ESCALATED:
+    if run.awaits_review:
         return "Your review", "Read the Diff, then approve or reject the change above."
     if run.status == RunStatus.RUNNING and run.step == "review":
         return f"{run.reviewer} is reviewing", "Its verdict and findings appear here."

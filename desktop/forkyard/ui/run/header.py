@@ -13,6 +13,7 @@ from forkyard.api.values.runs import COMPARE, MERGE, MERGE_AS, Command, offers_f
 from forkyard.ui.context import Context
 from forkyard.ui.panels.forks.commands import ForkCommands
 from forkyard.ui.panels.forks.menu import fill_open_menu
+from forkyard.ui.run.evidence import EvidenceLine
 from forkyard.ui.run.offers import fill_menu
 from forkyard.ui.run.remarks import Remark, remarks_on
 from forkyard.ui.run.stepper import Stepper
@@ -55,13 +56,15 @@ class Header(QWidget):
         self._counts.setProperty("tone", "warn")
         self._counts.setStyleSheet("padding: 0 4px")
         self._is_covered = False  # By the window's own banner.
-        self.stepper = Stepper()
+        self.stepper, self.evidence = Stepper(), EvidenceLine(context)
         self._buttons, self._notes = row(spacing=6), column(spacing=4)
         top = row(self._title, self._new_title, self._badge, None, self._buttons, spacing=10)
         top.setStretch(1, 4)
         steps = row(self.stepper, self._counts)
         steps.setStretch(0, 1)
-        self.setLayout(column(top, steps, self._notes, spacing=4, margins=(16, 8, 16, 6)))
+        self.setLayout(
+            column(top, steps, self.evidence, self._notes, spacing=4, margins=(16, 8, 16, 6))
+        )
         for each in (self._new_title, self._badge, self._counts):
             each.hide()
         context.banner_changed.connect(self._follow_banner)
@@ -78,6 +81,7 @@ class Header(QWidget):
         self._counts.setText(" · ".join(remark_counts(snapshot.history, snapshot.run)))
         self._counts.setVisible(bool(self._counts.text()))
         self._show_steps()
+        self.evidence.show_snapshot(snapshot)
         self._show_buttons(snapshot, facts)
         self._show_remarks(remarks_on(snapshot, facts))
 

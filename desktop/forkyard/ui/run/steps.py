@@ -14,7 +14,10 @@ FAILED: Mark = ("x", "bad")
 AHEAD: Mark = ("circle", "faint")
 SKIPPED: Mark = ("circle-minus", "faint")
 _FORK, _AUTHOR, _CHECKS, _REVIEW = range(4)
-_PLACES = {"fork": _FORK, "setup": _FORK, "author": _AUTHOR, "checks": _CHECKS, "review": _REVIEW}
+_PLACES = {"fork": _FORK, "setup": _FORK, "author": _AUTHOR, "review": _REVIEW} | {
+    "checks": _CHECKS,
+    "probes": _CHECKS,
+}
 
 
 @dataclass(frozen=True)
@@ -51,13 +54,15 @@ def _checks(snapshot: Snapshot) -> Step:
             c.failed and c.started.required for c in snapshot.history.latest_checks(run.tree)
         )
         mark = DONE if passed == run.check_count else FAILED if refused else ("check", "warn")
+    if run.step == "probes" and run.is_active:
+        return Step("Checks", mark, "probing")
     return Step("Checks", mark, f"{passed} of {run.check_count}")
 
 
 def _review(snapshot: Snapshot) -> Step:
     run, mark = snapshot.run, _progress(snapshot, _REVIEW)
     verdicts = [review.decision for review in snapshot.history.reviews if review.tree == run.tree]
-    if run.status == RunStatus.ESCALATED:
+    if run.awaits_review:
         mark = NEEDS_YOU
     elif verdicts and not run.is_active and run.reason != Reason.TREE_CHANGED:
         mark = DONE if verdicts[-1] == "approve" else FAILED
@@ -87,6 +92,8 @@ def _progress(snapshot: Snapshot, place: int) -> Mark:
         return DONE if place < reached else ahead
     if run.status in (RunStatus.FAILED, RunStatus.REJECTED):
         return FAILED
+    if run.reason == Reason.CANNOT_BE_DONE:
+        return NEEDS_YOU
     stopped = (RunStatus.CANCELLED, RunStatus.UNFINISHED)
     return MARKS[run.status] if run.is_active or run.status in stopped else DONE
 

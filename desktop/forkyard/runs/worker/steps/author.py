@@ -15,6 +15,7 @@ from forkyard.runs.events import AuthorReported, RunWarned, StepStarted, UserDis
 from forkyard.runs.prompts import about_discards, result_of
 from forkyard.runs.run_seats import author_seat
 from forkyard.runs.status import ME, EndedError, Reason
+from forkyard.runs.way_out import OFFER
 from forkyard.runs.worker.context import RunContext
 from forkyard.runs.worker.fallback import replace_limited_author
 from forkyard.runs.worker.steps.freeze import freeze_change
@@ -90,10 +91,11 @@ class Author:
 
     async def _sit(self, seat: Seat) -> Driver:
         context = self._context
+        offer = "" if context.run.planning else OFFER
         driver = Driver(
             context.ledger,
             seat.id,
-            Workplace(context.host, context.fork.path, lambda: _facts(context)),
+            Workplace(context.host, context.fork.path, lambda: _facts(context), offer),
             context.settings,
             read_only=context.run.planning,
             permissions=context.plan.permissions,

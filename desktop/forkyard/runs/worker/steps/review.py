@@ -89,6 +89,7 @@ async def _review(context: RunContext, reviewer: str) -> Reviewed:
         budget=context.budget_stop,
     )
     findings: tuple[Finding, ...] = ()
+    guide: tuple[tuple[str, str], ...] = ()
     looks: list[Looks] = []
     text, message = prompt, ""
     async with driver:
@@ -99,6 +100,7 @@ async def _review(context: RunContext, reviewer: str) -> Reviewed:
             verdict = read_verdict(turn.answer, marker)
             findings = verdict.findings or findings
             message = verdict.message or message
+            guide = verdict.guide or guide
             looks.append(turn.looks)
             unread = (
                 "" if verdict.decision == "escalate" else await blocking(_unread, context, looks)
@@ -121,6 +123,7 @@ async def _review(context: RunContext, reviewer: str) -> Reviewed:
         answer=turn.answer,
         findings=findings,
         message=message,
+        guide=guide,
     )
 
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from PySide6.QtCore import QObject
 
 from forkyard import api
-from forkyard.api.run_diff import ADD, EDIT, REMOVE, REOPEN, RESOLVE, SEND, State
+from forkyard.api.run_diff import ADD, ASK, EDIT, REMOVE, REOPEN, RESOLVE, SEND, State
 from forkyard.api.values.events import CommentAdded
 from forkyard.diffs.model import Spot
 from forkyard.system.text import storable
@@ -148,7 +148,7 @@ class Commenting(QObject):
             self._context.act("Removing the comment", api.review.delete_comment(run_id, number))
         elif name in (RESOLVE, REOPEN) and number is not None:
             self._context.act("Saving", api.review.resolve_comment(run_id, number, name == RESOLVE))
-        elif name == ADD:
+        elif name in (ADD, ASK):
             self._context.act("Adding the finding", api.review.add_findings(run_id, [comment]))
         elif name == SEND:
             send_findings(self._context, run_id, [comment])

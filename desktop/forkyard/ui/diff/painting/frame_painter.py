@@ -66,7 +66,7 @@ def paint_header(
     )
     title = [(name, theme.muted if viewed else theme.text)]
     words.setLeft(write(painter, words, title, ui_font(), 9))
-    write(painter, words, details, ui_font(12), 7)
+    write(painter, words, [*details, (visible(file.guide or ""), theme.text)], ui_font(12), 7)
 
     left = area.right() - VIEWED_WIDTH + 10
     box = QRectF(left + 0.5, area.top() + (area.height() - 14) // 2 + 0.5, 13, 13)
