@@ -56,6 +56,8 @@ def _state(snapshot: Snapshot, facts: Facts) -> Remark | None:
             return Remark("warn", f"{limited} {run.detail}", ("Choose a fallback…", table.SWITCH))
         case RunStatus.WAITING | RunStatus.UNFINISHED:
             return Remark("warn", run.detail)
+        case RunStatus.ESCALATED if not run.awaits_review:
+            return Remark("warn", f"{run.author} cannot do it: {run.detail}", ("Reply", "reply"))
         case RunStatus.ESCALATED if run.reviewer == ME:
             return Remark("info", "You are the reviewer. Read the diff, then approve or reject it.")
         case RunStatus.ESCALATED:
