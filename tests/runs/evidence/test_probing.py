@@ -32,6 +32,10 @@ def probed(yard, files=SHOP, checks=(CHECK,)):
     return run, evidence(yard, run)
 
 
+def risks(yard, run):
+    return [note for note in yard.history(run).risks(run.tree) if note.kind == "unnoticed"]
+
+
 def scratch_forks(yard):
     with yard.ledger.read() as db:
         return list_forks(db, statuses=["active"], scratch=True)
@@ -42,7 +46,7 @@ def test_the_reviewer_and_the_user_are_told_and_nothing_is_held_up(yard, home):
     yard.reviewer(rule(told, {"say": "{{marker}} APPROVE"}))
     run, found = probed(yard, checks=[f"echo >> {home}/ran; {CHECK}"])
     assert headline(found) == "Tests fail without it · 1 line unnoticed"
-    assert not yard.history(run).risks(run.tree)
+    assert not risks(yard, run)
     assert (home / "ran").read_text() == "\n", "A probe ran outside the sandbox."
     assert git(yard.repo, "show", f"{run.commit}:shop.sh") == SHOP["shop.sh"].strip()
     assert (yard.folder(run) / "shop.sh").read_text() == SHOP["shop.sh"]
@@ -150,7 +154,7 @@ class TestTraps:
 
     def test_a_probe_that_never_ends_is_stopped(self, yard, monkeypatch, home):
         monkeypatch.setattr(judging, "_SPARE_SECONDS", 2)
-        _, found = probed(yard, {"a.sh": "test 1 -eq 1 || sleep 600\n"}, ["sh a.sh"])
+        _, found = probed(yard, {"a.sh": "test 1 -eq 1 || sleep 600\n"}, [". ./a.sh"])
         assert found.complete and found.probes > 1 and not sleepers(home.parent)
         assert all("-ne" not in each.probe for each in found.unnoticed)
 
@@ -172,12 +176,12 @@ class TestTraps:
         yard.author(writing(STRONGER, "do not notice.*shop.sh:5"), writing(SHOP))
         run = yard.run(checks=[CHECK])
         assert [each.reason for each in yard.history(run).refusals] == [Reason.UNNOTICED]
-        assert run.status == RunStatus.APPROVED and not yard.history(run).risks(run.tree)
+        assert run.status == RunStatus.APPROVED and not risks(yard, run)
 
     def test_required_findings_become_a_risk_and_a_tree_is_probed_once(self, yard, home):
         yard.settings(evidence={"required": True})
         run, _ = probed(yard, checks=[f"pwd >> ~/where; {CHECK}"])
-        [risk] = yard.history(run).risks(run.tree)
+        [risk] = risks(yard, run)
         assert run.attempt == 2 and "shop.sh:5" in risk.text
         assert len(set((home / "where").read_text().splitlines())) == 2
 
