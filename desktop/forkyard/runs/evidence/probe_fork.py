@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from forkyard.forks.create.scratch import Scratch
 from forkyard.forks.isolation.running import run_isolated
 from forkyard.forks.records import Fork
+from forkyard.hosts.access import Agent, AgentNeeds
 from forkyard.hosts.files import is_behind_link, is_link
 from forkyard.hosts.logged_command import CommandResult
 from forkyard.ledger.store import Ledger
@@ -52,6 +53,7 @@ class ProbeFork:
         self.is_sandboxed = like.is_on_disk and (
             like.is_sandboxed or default_permissions() == "sandbox"
         )
+        self._confines_more = self.is_sandboxed and not like.is_sandboxed
         own = settings.model_copy(update={"spares": 0})  # The merge queue's fork is not for this.
         self._scratch = Scratch(ledger, project, own, replace(like, is_sandboxed=self.is_sandboxed))
         self._referee, self._slots = _AllowedSoFar(ledger, run), slots
@@ -81,6 +83,9 @@ class ProbeFork:
     async def check(self, check: Check, timeout: float) -> CommandResult:
         workspace = self._workspace
         host = workspace.host.with_referee(self._referee)
+        if self._confines_more:  # Its programs may be anywhere, as the gate had no sandbox.
+            needs = AgentNeeds(programs=host.shell(check.cmd))
+            host = host.for_agent(Agent("tools", may_write=True, needs=lambda: needs))
         async with check_slot(self._slots, gives_way=True):
             return await run_isolated(
                 workspace,
