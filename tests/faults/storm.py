@@ -29,6 +29,7 @@ from tests.support.scripted import register
 SETTINGS = """
 author = "bot"
 reviewer = "bot"
+permissions = "ask"
 checks = [{name = "test", cmd = "touch made-by-check"}]
 fork = {copy = [".env"], setup = "touch made-by-setup"}
 """

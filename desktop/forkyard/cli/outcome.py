@@ -56,7 +56,7 @@ def wait_until_ended(core: Client, runs: Sequence[Run], seconds: float = math.in
     deadline, watch, shown = time.monotonic() + seconds, Watch(), set[str]()
     runs = core.call(api.runs.several([run.id for run in runs]))
     while (active := [run.id for run in runs if run.is_active]) and time.monotonic() < deadline:
-        time.sleep(0.03 if len(active) == 1 else 0.2)
+        watch.pause()
         for problem in set(watch.problems(active if seconds == math.inf else ())) - shown:
             shown.add(problem)
             say(problem, err=True)

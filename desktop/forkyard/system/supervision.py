@@ -68,7 +68,12 @@ class Watch:
     """For whoever waits for work: it replaces a supervisor that died."""
 
     def __init__(self) -> None:
-        self._due, self._problems = time.monotonic() + WATCH_SECONDS, list[str]()
+        self._began = time.monotonic()
+        self._due, self._problems = self._began + WATCH_SECONDS, list[str]()
+
+    def pause(self) -> None:
+        """Until the next look at the ledger. A long wait needs no quick ones."""
+        time.sleep(min(0.03 + (time.monotonic() - self._began) / 50, 0.25))
 
     def problems(self, subjects: Collection[str] = ()) -> list[str]:
         """What the supervisor cannot do. Call this as often as is handy."""

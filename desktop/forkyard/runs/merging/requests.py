@@ -1,6 +1,5 @@
 """What the user asks of the merge queue."""
 
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -94,7 +93,7 @@ def wait_for_merges(ledger: Ledger, queued: Sequence[Run], progress: Progress) -
                 return
             steps = (*watch.problems(run_ids), *(entry.step for entry in own if entry.step))
             progress(next(iter(steps), "Waiting in the merge queue"))
-            time.sleep(0.05)
+            watch.pause()
     except BaseException:
         for run in queued:
             with suppress(ForkyardError):
