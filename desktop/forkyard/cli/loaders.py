@@ -9,7 +9,7 @@ NAMES = (
     *("window", "demo"),
     "doctor",
     "projects",
-    *("run", "race", "resume", "reply"),
+    *("run", "race", "resume", "allow", "reply"),
     *("worker", "sandboxed-filter"),
     "serve",
     "goals",
@@ -35,7 +35,7 @@ def commands_beside(name: str) -> "click.Group":
             from forkyard.cli.doctor import commands
         case "projects":
             from forkyard.cli.projects import commands
-        case "run" | "race" | "resume" | "reply":
+        case "run" | "race" | "resume" | "allow" | "reply":
             from forkyard.cli.start import commands
         case "serve":
             from forkyard.cli.serve import commands

@@ -12,6 +12,7 @@ from forkyard import api
 from forkyard.api.client import Client
 from forkyard.api.values.projects import UntrustedError
 from forkyard.api.values.runs import (
+    COMMITTED,
     PROMPT_LIMIT,
     Request,
     check_prompt,
@@ -20,7 +21,7 @@ from forkyard.api.values.runs import (
     size,
 )
 from forkyard.cli.common import detach_option, json_option, print_json, repo_option
-from forkyard.cli.outcome import DONE, wait_and_exit, wait_for_outcomes
+from forkyard.cli.outcome import DONE, wait_and_exit, wait_for_outcomes, wait_in_terminal
 from forkyard.cli.projects import ready_project
 from forkyard.cli.tables import print_table
 from forkyard.settings.schema import Permissions
@@ -165,6 +166,21 @@ def resume_command(
     except UntrustedError as error:
         ready_project(core, error.file.parent, trust)
         run = core.call(api.runs.resume(run_id, budget_usd))
+    wait_and_exit(core, run, after, detach, as_json)
+
+
+@commands.command("allow")
+@click.argument("run_id", metavar="ID")
+@detach_option
+@json_option
+def allow_command(run_id: str, detach: bool, as_json: bool) -> None:
+    """Allow this project what the sandbox refused a run's set-up or check, and go on."""
+    core = Client()
+    after = core.call(api.events.last_seq())
+    run = core.call(api.runs.allow(run_id))
+    if run.status in COMMITTED and not detach:
+        for problem in wait_in_terminal(core, [run], after, follow=False).values():
+            raise problem
     wait_and_exit(core, run, after, detach, as_json)
 
 

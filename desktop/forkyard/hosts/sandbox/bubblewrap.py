@@ -5,7 +5,7 @@ import re
 import socket
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -19,22 +19,36 @@ _NAMESPACES = ("--unshare-all", "--unshare-user", "--cap-drop", "ALL")
 _SYSTEM_MOUNTS = ("--dev", "/dev", "--proc", "/proc")
 # The sandbox's own network lets anyone listen on 53, 80 and 443. bwrap writes that from a pipe.
 _LOW_PORTS = ("--file", "9", "/proc/sys/net/ipv4/ip_unprivileged_port_start")
-_WITH_PIPE = (
-    "import os, sys; r, w = os.pipe(); os.write(w, b'0'); os.dup2(r, 9);"
-    "os.execv(sys.argv[1], sys.argv[1:])"
-)
+_WITH_PIPE = ("/bin/sh", "-c", 'exec /usr/bin/env "$@" 9<<END\n0\nEND', "sh")
+
+
+def start(program: str, environment: Mapping[str, str]) -> list[str]:
+    """`bwrap` with its namespaces, and with low ports where the system allows that."""
+    plain = [program, *_NAMESPACES, *_SYSTEM_MOUNTS]
+    # The shell drops these, such as npm_config_@scope:registry.
+    odd = [f"{name}={value}" for name, value in environment.items() if not name.isidentifier()]
+    return [*_WITH_PIPE, "--", *odd, *plain, *_LOW_PORTS] if _has_low_ports(program) else plain
 
 
 @cache
-def start(program: str, python: Path) -> list[str]:
-    """`bwrap` with its namespaces, and with low ports where the system allows that."""
-    plain = [program, *_NAMESPACES, *_SYSTEM_MOUNTS]
-    full = [str(python), "-I", "-S", "-c", _WITH_PIPE, *plain, *_LOW_PORTS]
-    trial = [*full, "--ro-bind", "/", "/", "/bin/sh", "-c", ":"]
+def _has_low_ports(program: str) -> bool:
+    trial = [
+        *_WITH_PIPE,
+        program,
+        *_NAMESPACES,
+        "--ro-bind",
+        "/",
+        "/",
+        *_SYSTEM_MOUNTS,
+        *_LOW_PORTS,
+    ]
     with suppress(OSError, subprocess.SubprocessError):
-        subprocess.run(trial, stdin=subprocess.DEVNULL, capture_output=True, timeout=60, check=True)
-        return full
-    return plain
+        command = [*trial, "/bin/sh", "-c", ":"]
+        subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=60, check=True
+        )
+        return True
+    return False
 
 
 def system_files(network: Network, home: str | None) -> dict[str, str]:

@@ -89,7 +89,7 @@ if sys.platform == "linux":
             stack.callback(shown.unlink, missing_ok=True)
         places = " ".join(f"{host}:{port}" for host, port in launch.network.local_places)
         command = [
-            *(*bubblewrap.start(program, PYTHON), "--ro-bind", inside.__file__, script),
+            *(*bubblewrap.start(program, launch.environment), "--ro-bind", inside.__file__, script),
             *("--bind", str(launch.private / name), inside.GATEWAY),
             *("--bind" if launch.shares_servers else "--ro-bind", str(servers), inside.SERVERS),
             *bubblewrap.arguments(launch.view, cwd),

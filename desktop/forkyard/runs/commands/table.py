@@ -8,7 +8,7 @@ from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Generic, TypeVar
 
-from forkyard.runs.commands import actions, rules
+from forkyard.runs.commands import actions, allowing, rules
 from forkyard.runs.commands.rules import CALM, Rule, Situation
 from forkyard.runs.merging import requests
 from forkyard.runs.publish.branches import promote
@@ -122,6 +122,7 @@ RESUME = Action(
     doing="Resuming",
     suits=lambda run: run.status != RunStatus.QUEUED,
 )
+ALLOW = Action("Allow and go on", rules.allow, "allow {}", perform=allowing.allow, doing="Allowing")
 SWITCH = Action(
     "Switch backend…",
     rules.hand_off,
@@ -187,6 +188,7 @@ ALL: tuple[Command, ...] = (
     INCLUDE_EDITS,
     COMPARE,
     FOLLOW,
+    ALLOW,
     RESUME,
     SWITCH,
     PAUSE,
@@ -246,9 +248,9 @@ def _next(run: Run) -> tuple[list[Command], list[Command]]:
         case RunStatus.ESCALATED:
             return [APPROVE], [REJECT]
         case RunStatus.APPROVED | RunStatus.ACCEPTED:
-            return [FIX_AND_MERGE, MERGE], [TAKE_OVER]
+            return [ALLOW, FIX_AND_MERGE, MERGE], [TAKE_OVER]
         case RunStatus.MERGED:
             return [ARCHIVE], []
         case RunStatus.ANSWERED | RunStatus.REJECTED:
             return [REPLY, INCLUDE_EDITS], [ACCEPT]
-    return [RESUME], [REPLY]
+    return [ALLOW, RESUME], [REPLY]

@@ -105,7 +105,8 @@ def require_merged(ledger: Ledger, run_id: str) -> Merged:
     with ledger.read() as db:
         history = history_of(db, run_id)
     if left := history.left_merge_queue:
-        raise MergeRefusedError(left.detail, left.files, reason=left.why)
+        remedy = f"\nTo allow that and go on: forkyard allow {run_id}" if left.kept else ""
+        raise MergeRefusedError(left.detail + remedy, left.files, reason=left.why)
     if not history.merged:
         raise MergeRefusedError("Nothing was merged: the run changed while it was in the queue.")
     return Merged(history.merged.commit, history.merged.target)

@@ -66,6 +66,10 @@ def _state(snapshot: Snapshot, facts: Facts) -> Remark | None:
             return Remark(
                 "info", "Nothing has been edited yet. Agree to the plan, or reply to change it."
             )
+        case RunStatus.FAILED if run.reason == Reason.SANDBOX_KEPT:
+            return _about_the_sandbox(run.detail)
+        case RunStatus.APPROVED | RunStatus.ACCEPTED if left and left.kept:
+            return _about_the_sandbox(left.detail)
         case RunStatus.FAILED if run.reason == Reason.SETUP_FAILED:
             return Remark("bad", _with_its_error(run.detail), ("Show the log", "checks"))
         case RunStatus.FAILED if run.reason == Reason.NO_PRICE:
@@ -82,6 +86,12 @@ def _state(snapshot: Snapshot, facts: Facts) -> Remark | None:
         case RunStatus.APPROVED | RunStatus.ACCEPTED if run.id in facts.unmergeable:
             return Remark("warn", facts.unmergeable[run.id])
     return None
+
+
+def _about_the_sandbox(detail: str) -> Remark:
+    said = detail.partition("\n")[0]
+    scope = "If you allow that, every agent and check of this project gets it."
+    return Remark("warn", f"{said} {scope}", ("Show the log", "checks"))
 
 
 def _with_its_error(detail: str) -> str:

@@ -34,7 +34,7 @@ ROOM_FOR_BOTH = 980
 
 def best_tab(run: Run) -> str:
     """Where the user would look first."""
-    if run.reason in (Reason.CHECKS_FAILED, Reason.SETUP_FAILED):
+    if run.reason in (Reason.CHECKS_FAILED, Reason.SETUP_FAILED, Reason.SANDBOX_KEPT):
         return "checks"
     if run.reason in (Reason.REVIEW_REJECTED, Reason.NO_VERDICT):
         return "review"
