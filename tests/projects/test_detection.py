@@ -5,7 +5,7 @@ import pytest
 from forkyard.cli.projects import ready_project
 from forkyard.projects.detection import NO_CHECKS, accept_detected, detect, is_configured
 from forkyard.projects.settings import project_settings
-from forkyard.runs.worker.steps.freeze import is_allowed
+from forkyard.system.globs import matches
 from tests.support.repos import commit_files, git, write_files
 
 PIP = "python3 -m venv .venv && .venv/bin/python -m pip install -q"
@@ -57,6 +57,11 @@ PROJECTS = {
     "go.sum": ({"go.mod": "", "go.sum": ""}, ["go vet ./...", "go test ./..."], "go mod download"),
     "crates": ({"Cargo.toml": "", "Cargo.lock": "\nsource = 'a'"}, ["cargo test"], "cargo fetch"),
     "make": ({"Makefile": "check := 1\ntest: all\n"}, ["make test"], None),
+    "make without its linter": (
+        {"Makefile": "L ?= absent-lint\r\nlint:\r\n\t@$(L) a.c\r\ntest:\r\n\tcd t; sh \\\n\tall"},
+        ["make test"],
+        None,
+    ),
     "maven": ({"api/pom.xml": "", "api/core/pom.xml": ""}, ["cd api && mvn -B test"], None),
     "gradle": ({"settings.gradle.kts": "", "gradlew": ""}, ["sh gradlew --no-daemon test"], None),
     "cmake": ({"CMakeLists.txt": "project(a)"}, [CMAKE], None),
@@ -140,8 +145,8 @@ def test_the_inputs_are_what_the_installers_read(project):
     write_files(project.path, files)
     inputs = detect(project).setup_inputs
     read = [*files, "deps/pins.txt", "web/p/a/package.json", "web/patches/a", ".tool-versions"]
-    assert [path for path in read if not is_allowed(path, inputs)] == []
-    assert not any(is_allowed(path, inputs) for path in ("src/a.py", "web/index.js"))
+    assert [path for path in read if not matches(path, inputs)] == []
+    assert not any(matches(path, inputs) for path in ("src/a.py", "web/index.js"))
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from forkyard.hosts.files import folders_of
 from forkyard.projects.registry import Project
 from forkyard.projects.settings import private_file, repository_file
+from forkyard.projects.toolchains import make
 from forkyard.projects.toolchains.folder import PLAIN_NAME, Folder, Toolchain
 from forkyard.projects.toolchains.registry import MANIFESTS, toolchains_in
 from forkyard.settings.files import edit_file
@@ -75,9 +76,9 @@ def detect(project: Project) -> Detected:
                 found._add(replace(toolchain, checks=checks), path)
                 covered |= {(path, toolchain.language, name) for name in checks}
     if not any(name == "test" for _, _, name in covered):
-        targets = re.findall(r"^(lint|check|test)\s*:(?!=)", top.text("Makefile"), re.M)
-        wanted = [name for name in targets if name != "lint" or not found.checks]
-        found._add(Toolchain("make", "make", {name: f"make {name}" for name in wanted}), "")
+        targets = make.detect(top)
+        checks = {n: cmd for n, cmd in targets.checks.items() if n != "lint" or not found.checks}
+        found._add(replace(targets, checks=checks), "")
     return found
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
+from forkyard.system.environment import command_environment
 from forkyard.system.files import decode_text
 
 # A name that needs quoting would need it one way for sh, and another for cmd.
@@ -60,6 +62,11 @@ class Folder:
             return within(parse(self.text(name)))
         except (ValueError, RecursionError):
             return {}
+
+
+def is_installed(program: str, folder: Folder) -> bool:
+    """Whether a fork of the folder would find it on the PATH."""
+    return bool(shutil.which(program, path=command_environment(folder.path).get("PATH", "")))
 
 
 def within(value: Any, *keys: str) -> dict[str, Any]:

@@ -1,11 +1,9 @@
 """npm, pnpm, Yarn and Bun, with the scripts of package.json."""
 
 import re
-import shutil
 from typing import Any
 
-from forkyard.projects.toolchains.folder import Folder, Toolchain, within
-from forkyard.system.environment import command_environment
+from forkyard.projects.toolchains.folder import Folder, Toolchain, is_installed, within
 
 _MANAGERS = (
     ("pnpm", "pnpm-lock.yaml", "pnpm install --frozen-lockfile"),
@@ -82,7 +80,7 @@ def _is_there(program: str, folder: Folder, home: Folder, lock: str) -> bool:
     return bool(
         any(package in name for name in wanted)
         or re.search(rf'(?m)(node_modules/|^[ "/]*){re.escape(package)}["@]', home.text(lock))
-        or shutil.which(program, path=command_environment(home.path).get("PATH", ""))
+        or is_installed(program, home)
     )
 
 
