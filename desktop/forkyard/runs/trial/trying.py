@@ -20,11 +20,11 @@ from forkyard.presence import asks
 from forkyard.projects.opening import open_project
 from forkyard.projects.registry import Project
 from forkyard.runs.commands import actions
-from forkyard.runs.records import Run, get_run
+from forkyard.runs.records import Run, get_run, runs_with_status
 from forkyard.runs.start.creation import start_run
 from forkyard.runs.start.demo import create_repository
 from forkyard.runs.start.request import Request, make_plan
-from forkyard.runs.status import RunStatus
+from forkyard.runs.status import ACTIVE, RunStatus
 from forkyard.runs.trial.redaction import Redactor
 from forkyard.runs.trial.steps import Judge, Result, Step, started, steps_from
 from forkyard.runs.wording import summary
@@ -108,8 +108,9 @@ def _try(found: Readiness, folder: Path, settings: Settings) -> list[Result]:
     hosts: list[str] = []
     try:
         with closing(Ledger()) as ledger:
-            run = _start(ledger, _sample(ledger, folder / "samples" / found.backend), found.backend)
+            project = _sample(ledger, folder / "samples" / found.backend)
             try:
+                run = _start(ledger, project, found.backend)
                 deadline = time.monotonic() + 3 * _TURN_SECONDS
                 while (run := _now(ledger, run)).status in (RunStatus.QUEUED, RunStatus.RUNNING):
                     if time.monotonic() > deadline:
@@ -117,7 +118,7 @@ def _try(found: Readiness, folder: Path, settings: Settings) -> list[Result]:
                     _answer_requests(ledger, denied, hosts)
                     time.sleep(0.2)
             finally:
-                _stop(ledger, run)
+                _stop_all(ledger)
             with ledger.read() as db:
                 return list(Judge(db, run, settings, denied, hosts).results(found))
     except (ForkyardError, OSError) as error:
@@ -160,12 +161,17 @@ def _answer_requests(ledger: Ledger, denied: list[str], hosts: list[str]) -> Non
             asks.answer(ledger, ask.id, asks.Answer("allow" if is_allowed else "deny"))
 
 
-def _stop(ledger: Ledger, run: Run) -> None:
-    """Also one that waits out a rate limit. No process may be left in the folder."""
-    with suppress(ForkyardError):  # It has ended.
-        actions.cancel(ledger, run.id)
+def _stop_all(ledger: Ledger) -> None:
+    """After Ctrl+C, or a rate limit, a run is still active. No process may stay behind."""
+
+    def active() -> list[Run]:
+        supervision.check_on()  # This also waits for a supervisor that is starting.
+        with ledger.read() as db:
+            return runs_with_status(db, ACTIVE)
+
+    actions.cancel_all(ledger, active())
     deadline = time.monotonic() + _LEAVING_SECONDS
-    while time.monotonic() < deadline and _now(ledger, run).is_active:
+    while time.monotonic() < deadline and active():
         time.sleep(0.1)
     while time.monotonic() < deadline and (
         locks.others_are_working() or locks.is_held(supervision.LOCK)
