@@ -92,4 +92,4 @@ class CommandSession(BaseSession):
                 to.add(decoder.decode(chunk))
             else:
                 self.emit(Said(to, decoder.decode(chunk)))
-                await self.room()
+                await self.wait_for_consumer()

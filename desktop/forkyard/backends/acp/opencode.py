@@ -105,7 +105,7 @@ class OpencodeSession(AcpSession):
         self._retries = 0
         super().receive(message)
 
-    def overhear(self, line: str) -> None:
+    def on_stderr(self, line: str) -> None:
         if failed := _FAILED_REQUEST.search(line):
             self._retries += 1
             error = TurnFailedError(failed[1])

@@ -22,12 +22,12 @@ _ERROR_LINE_LIMIT = 64 * 1024
 class Listener(Protocol):
     def receive(self, message: Json) -> None: ...
 
-    def overhear(self, line: str) -> None:
+    def on_stderr(self, line: str) -> None:
         """A line of stderr."""
 
     def emit(self, event: AgentEvent) -> None: ...
 
-    async def room(self) -> None: ...
+    async def wait_for_consumer(self) -> None: ...
 
 
 class Link:
@@ -38,7 +38,7 @@ class Link:
         self._errors = Clip(3000)
         self._tasks: set[asyncio.Task[Any]] = set()
         self._reading = self.start(self._read())
-        self._overhearing = self.start(self._overhear())
+        self._overhearing = self.start(self._on_stderr())
         self.start(self._watch())
 
     @property
@@ -99,19 +99,19 @@ class Link:
             elif words := first_line(line[:400].decode(errors="replace")):
                 self._errors.add(f"{words}\n")
                 self._listener.emit(Notice(f"Skipped a line that is not a message: {words}"))
-            await self._listener.room()
+            await self._listener.wait_for_consumer()
             if not self._output.is_resting:
                 await asyncio.sleep(0)  # A full pipe never blocks, and would starve other tasks.
 
     def _skip_long_line(self) -> None:
         self._listener.emit(Notice("Skipped a line of output over the limit of 64 MB."))
 
-    async def _overhear(self) -> None:
+    async def _on_stderr(self) -> None:
         assert self.process.stderr
         async for raw in read_lines(self.process.stderr, lambda: None, _ERROR_LINE_LIMIT):
             line = raw.decode(errors="replace")
             self._errors.add(f"{line}\n")
-            self._listener.overhear(line)
+            self._listener.on_stderr(line)
 
     async def _watch(self) -> None:
         # A child left in the background holds the pipe open, so its end may never come.

@@ -53,7 +53,7 @@ class LinkedSession(BaseSession):
         """Whether this is one of the agent's skills or custom commands."""
         return True
 
-    def overhear(self, line: str) -> None:
+    def on_stderr(self, line: str) -> None:
         pass
 
     @property

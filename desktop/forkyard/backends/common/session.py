@@ -134,7 +134,7 @@ class BaseSession(ABC):
         self._message_id, self._message = "", Clip(MESSAGE_LIMIT)
         self._message.add(text)
 
-    async def room(self) -> None:
+    async def wait_for_consumer(self) -> None:
         """Wait for a slow consumer, so that a flood stays in the pipe and not in memory."""
         while len(self._events) > _BACKLOG and not self._hurries:
             self._taken.clear()

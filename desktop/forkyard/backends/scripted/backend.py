@@ -112,7 +112,7 @@ class ScriptedSession(BaseSession):
         for number in range(1, step.stream + 1):
             await asyncio.sleep(started + number / step.per_second - time.monotonic())
             self.emit(Said(message_id, f"line {number}\n"))
-            await self.room()
+            await self.wait_for_consumer()
         await asyncio.sleep(step.sleep)
 
     def _count(self, script: Script, usage: Usage) -> None:
