@@ -1,9 +1,9 @@
 """Replays libraries' commits through the probes: as they are, then with their assertions gutted.
 
-    python -m tests.benchmarks.evidence [--list] [CLONE...]
+    python -m tests.benchmarks.evidence [CLONE...]
 
-A clone's folder is named as in LIBRARIES. Without any, they are cloned from GitHub. `--list`
-prints each finding that evidence_labels.json has no label for.
+A clone's folder is named as in LIBRARIES. Without any, they are cloned from GitHub.
+evidence_labels.json has a model-labelled class for each finding: "gap", or a kind of noise.
 """
 
 import ast
@@ -15,6 +15,7 @@ import statistics
 import subprocess
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -43,11 +44,11 @@ LIBRARIES = {
     "cachetools": Library(
         "tkem/cachetools", "28d4506", ".py", "PYTHONPATH=src python3 -m unittest discover -f"
     ),
-    "go-humanize": Library(
-        "dustin/go-humanize",
-        "4d1d908",
+    "go-version": Library(
+        "hashicorp/go-version",
+        "8f84cf4",
         ".go",
-        "GOCACHE={tools}/go go test -vet=off -failfast ./...",
+        "GO111MODULE=off GOCACHE={tools}/go go test -vet=off -failfast .",
     ),
     "minimist": Library(
         "minimistjs/minimist",
@@ -65,27 +66,37 @@ class Replay(NamedTuple):
 
 
 def main():
-    given = {Path(each).name: Path(each).absolute() for each in sys.argv[1:] if each[0] != "-"}
-    labels, rows = json.loads(LABELS.read_text("utf-8")), []
-    for name, library in LIBRARIES.items():
-        if name in given or not given:
-            rows += replays(name, library, given.get(name) or clone(name, library))
+    given = {Path(each).name: Path(each).absolute() for each in sys.argv[1:]}
+    labels = json.loads(LABELS.read_text("utf-8"))
+    tools()
+    chosen = [
+        (name, library, given.get(name) or clone(name, library))
+        for name, library in LIBRARIES.items()
+        if name in given or not given
+    ]
+    with ProcessPoolExecutor(len(chosen)) as pool:
+        rows = [row for part in pool.map(replays, *zip(*chosen, strict=True)) for row in part]
     findings = {
         f"{commit} {each.path}:{each.line} {each.probe}": each.quote
         for commit, real, _ in rows
         for each in real.found.unnoticed
     }
-    for key in sorted(findings.keys() - labels.keys()) if "--list" in sys.argv else ():
-        print(f"{key}\n    {findings[key].strip()}")
+    for key in sorted(findings.keys() - labels.keys()):
+        note("no label", f"{key}\n      {findings[key].strip()}")
     report(rows, [labels.get(key) for key in findings])
 
 
 def report(rows, labels):
     times = [real.seconds for _, real, _ in rows]
     note("commits", len(rows))
+    note(
+        "a check fails without the change",
+        sum(bool(r.found.fails_without_change) for _, r, _ in rows),
+    )
     note("probes", sum(real.found.probes for _, real, _ in rows))
     note("probed completely", sum(real.found.complete for _, real, _ in rows))
     note("time of a commit's probes, median", statistics.median(times), "s")
+    note("within the default 120 s", sum(seconds <= 120 for seconds in times))
     note("the longest", max(times), "s")
     note(
         "in runs of its checks", statistics.median(r.seconds / r.check_seconds for _, r, _ in rows)
@@ -120,7 +131,7 @@ def clone(name, library):
 
 def replays(name, library, origin):
     """The newest commits that change source and assertions, and whose tests pass here."""
-    if not shutil.which(program := re.sub(r"^\w+=\S+ ", "", library.check).split()[0]):
+    if not shutil.which(program := re.sub(r"^(\w+=\S+ )*", "", library.check).split()[0]):
         sys.exit(f"Install {program} first.")
     rows, folder = [], tools()
     library = library._replace(check=library.check.format(tools=shlex.quote(str(folder))))
@@ -129,7 +140,7 @@ def replays(name, library, origin):
         repo, ledger = scratch / name, Ledger()
         git(repo, "checkout", "-q", "--detach", library.tip)
         yard = Yard(ledger, open_project(ledger, repo))
-        yard.settings(evidence={"seconds": 120}, permissions=None, attempts=1)
+        yard.settings(evidence={"seconds": 900}, permissions=None, attempts=1)
         yard.settings(sandbox={"write": [str(folder)]})
         for commit in git(repo, "rev-list", "--no-merges", "--min-parents=1", library.tip).split():
             if len(rows) < COMMITS and (weak := gutted_tests(repo, commit, library.suffix)):
@@ -139,6 +150,11 @@ def replays(name, library, origin):
                 rows.append((f"{name}@{commit[:8]}", real, gutted))
                 caught = gutted and is_caught(real.found, gutted.found)
                 counts = f"{real.found.probes} probes, {len(real.found.unnoticed)} unnoticed"
+                counts += "".join(
+                    f"; {each.found.remark}"
+                    for each in (real, gutted)
+                    if each and each.found.remark
+                )
                 note(rows[-1][0], f"{real.seconds:.0f} s, {counts}; gutted and caught: {caught}")
     return rows
 

@@ -71,7 +71,7 @@ ACCEPT = Action(
     rules.accept,
     "accept {}",
     perform=decisions.accept,
-    suits=lambda run: run.files and run.status not in (*COMMITTED, RunStatus.ESCALATED),
+    suits=lambda run: run.files and run.status not in COMMITTED and not run.awaits_review,
 )
 MERGE = Command("Merge…", rules.merge, "merge {}")
 MERGE_AS = Command("Edit the message or target…", rules.merge, suits=lambda run: run.target)
@@ -245,12 +245,12 @@ def _next(run: Run) -> tuple[list[Command], list[Command]]:
             return [SWITCH], [CANCEL, RESUME]
         case RunStatus.ANSWERED if run.planning:
             return [AGREE], [REPLY]
-        case RunStatus.ESCALATED:
+        case RunStatus.ESCALATED if run.awaits_review:
             return [APPROVE], [REJECT]
         case RunStatus.APPROVED | RunStatus.ACCEPTED:
             return [ALLOW, FIX_AND_MERGE, MERGE], [TAKE_OVER]
         case RunStatus.MERGED:
             return [ARCHIVE], []
-        case RunStatus.ANSWERED | RunStatus.REJECTED:
+        case RunStatus.ANSWERED | RunStatus.REJECTED | RunStatus.ESCALATED:
             return [REPLY, INCLUDE_EDITS], [ACCEPT]
     return [ALLOW, RESUME], [REPLY]

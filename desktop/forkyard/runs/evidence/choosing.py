@@ -116,7 +116,7 @@ def harmless_edit(source: Source) -> Spoil | None:
     for at in changed if comment else ():
         line, before = source.lines[at], source.lines[at - 1] if at else None
         is_continued = before and before.text.endswith("\\")
-        if line.matters and line.bare[0].isalpha() and not is_continued:
+        if line.matters and line.bare[0] not in '"<{' and not is_continued:
             return Spoil(at, 1, (f"{line.text[: line.indent]}{comment}", line.text), "")
     return None
 
