@@ -91,6 +91,8 @@ def _headline(core: Client, event: Event | None, run: Run) -> tuple[str, str | N
             return f"Author: {event.backend}, attempt {event.attempt}", "blue"
         case events.StepStarted(step="checks") if not run.check_count:
             return "No checks", "yellow"
+        case events.StepStarted(step="probes"):
+            return "Probes", "blue"
         case events.StepStarted(step="review"):
             return f"Review: {event.backend or run.reviewer}", "blue"
         case events.RunFrozen() if event.files:

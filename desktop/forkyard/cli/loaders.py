@@ -15,6 +15,7 @@ NAMES = (
     "goals",
     *("take-over", "adopt"),
     *("discard", "rename", "prune"),
+    "probe",
     *("runs", "show", "diff", "cancel", "accept", "approve", "reject", "archive"),
     *("merge", "promote", "update", "include-edits", "pull-request"),
     "forks",
@@ -47,6 +48,8 @@ def commands_beside(name: str) -> "click.Group":
             from forkyard.cli.terminal import commands
         case "discard" | "rename" | "prune":
             from forkyard.cli.editing import commands
+        case "probe":
+            from forkyard.cli.evidence import commands
         case "runs" | "show" | "diff" | "cancel" | "accept" | "approve" | "reject" | "archive":
             from forkyard.cli.runs import commands
         case "merge" | "promote" | "update" | "include-edits" | "pull-request":

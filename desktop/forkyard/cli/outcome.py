@@ -9,6 +9,7 @@ from typing import NoReturn
 
 from forkyard import api
 from forkyard.api.client import Client
+from forkyard.api.values.evidence import explanation, finding_lines, headline
 from forkyard.api.values.runs import (
     COMMITTED,
     MergeOptions,
@@ -94,7 +95,16 @@ def print_run(core: Client, run_id: str, as_json: bool) -> Run:
         labels += ", also on the base" if history.fails_on_base(check) else ""
         log = "" if check.passed else f" ({check.log})"
         rows.append(("Check", f"{check.name}: {result_of(check)}{labels}{log}"))
+        rows += (
+            [("", f"failed: {n}") for n in check.finished.failed_tests] if check.finished else []
+        )
     rows += [] if run.check_count else [("Checks", "no checks")]
+    if (probed := history.evidence_on(run)) and probed.has_source:
+        lines = [headline(probed), explanation(probed), *finding_lines(probed)]
+        lines += (
+            [] if probed.complete or run.is_active else [f"To go on: forkyard probe {run.name}"]
+        )
+        rows.append(("Probes", "\n".join(filter(None, lines))))
     for finding in history.reviews[-1].findings if history.reviews else ():
         rows.append(("Finding", f"{finding.place} ({finding.severity}) {finding.text}".strip()))
     rows += [("Note", note.shown) for note in history.notes(run.tree)]

@@ -6,6 +6,8 @@ from functools import cache
 
 from sqlalchemy import Connection, select
 
+from forkyard.forks.create.scratch import KEPT, SPARE
+from forkyard.forks.records import list_forks
 from forkyard.lead.seat import lead_state, leads_with_work
 from forkyard.ledger.store import Ledger
 from forkyard.runs.goals.progress import agreed_goals, progress_of
@@ -62,9 +64,17 @@ def leads(ledger: Ledger, db: Connection) -> Iterator[Job]:
             yield Job("lead", seat.id, subjects, is_due=state == "starting")
 
 
+def scratch_forks(ledger: Ledger, db: Connection) -> Iterator[Job]:
+    """A probe may loop for ever, so its fork must not outlive a process that was killed."""
+    for fork in list_forks(db, statuses=["active"], scratch=True):
+        if fork.is_on_disk and not (fork.owner or "").startswith((KEPT, SPARE)):
+            yield Job("scratch", fork.project_id, (fork.id,), not locks.is_alive(fork.owner))
+
+
 SERVICES: dict[str, Callable[[Ledger, Connection], Iterator[Job]]] = {
     "The queue": queue,
     "Goals": goals,
     "The merge queue": merge_queues,
     "The lead": leads,
+    "Scratch forks": scratch_forks,
 }

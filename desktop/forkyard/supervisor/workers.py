@@ -10,6 +10,7 @@ import psutil
 from filelock import Timeout
 
 from forkyard.forks import dev_server
+from forkyard.forks.create.scratch import discard_abandoned
 from forkyard.forks.create.spares import keep_spares
 from forkyard.forks.records import get_fork
 from forkyard.lead.actions import serve_lead
@@ -23,7 +24,7 @@ from forkyard.system import locks, supervision
 from forkyard.system.errors import ForkyardError, explain
 from forkyard.system.processes import end_trees
 
-KINDS = ("run", "goal", "merge", "lead", "spares", "dev")
+KINDS = ("run", "goal", "merge", "lead", "spares", "scratch", "dev")
 
 
 def work(kind: str, key: str, note: str) -> None:
@@ -48,6 +49,8 @@ def work(kind: str, key: str, note: str) -> None:
                 serve_lead(ledger, key)
             case "spares":
                 keep_spares(ledger, key)
+            case "scratch":
+                discard_abandoned(ledger, key)
             case "dev":
                 with ledger.read() as db:
                     fork = get_fork(db, key)

@@ -5,6 +5,8 @@ from typing import ClassVar
 from forkyard.ledger.events import Record
 from forkyard.runs.events import RunEvent
 
+LONGER_SECONDS = 1800.0  # For the probes that the user asks for.
+
 
 class Unnoticed(Record):
     path: str

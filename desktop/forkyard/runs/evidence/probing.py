@@ -15,20 +15,19 @@ from forkyard.projects.settings import project_settings
 from forkyard.runs.evidence.change import LARGEST_FILE, MOST_FILES, Change
 from forkyard.runs.evidence.choosing import Probe, choose_probes
 from forkyard.runs.evidence.coverage import lines_never_run
-from forkyard.runs.evidence.events import Probed, Unnoticed
+from forkyard.runs.evidence.events import LONGER_SECONDS, Probed, Unnoticed
 from forkyard.runs.evidence.judging import Judges, NotMeasuredError
 from forkyard.runs.evidence.probe_fork import ProbeFork
 from forkyard.runs.evidence.wording import why_not_probe
 from forkyard.runs.history import history_of
 from forkyard.runs.plan import plan_of
 from forkyard.runs.records import get_run, run_fork, run_project
-from forkyard.system import locks
+from forkyard.system import locks, supervision
 from forkyard.system.errors import ForkyardError, explain
 from forkyard.system.globs import matches
 from forkyard.system.text import byte_size, duration, first_line, storable
 from forkyard.system.threads import blocking
 
-LONGER_SECONDS = 1800.0
 GATE_FINDINGS = 10  # More than a reviewer or an author would take up.
 _SAVE_SECONDS = 2.0
 _OUT_OF_TIME = "the time ran out."
@@ -48,6 +47,7 @@ async def probe_longer(
     """Go on where the last probes of the run's tree stopped. The run's status stays as it is."""
     probing = await blocking(_Probing, ledger, run_id, progress)
     if not probing.found.complete:
+        await blocking(supervision.start_soon)  # It clears up if this process is killed.
         try:
             await probing.go(seconds, None)
         except Timeout:
