@@ -56,7 +56,7 @@ def test_the_reviewer_and_the_user_are_told_and_nothing_is_held_up(yard, home):
     assert forkyard_json("probe", run.id)["evidence"] == {
         "fails_without_change": True,
         "unnoticed": [{"path": "shop.sh", "line": 5, "probe": found.unnoticed[0].probe}],
-        "probes": 3,
+        "probes": 4,
         "complete": True,
     }
     assert evidence(yard, run) == found

@@ -83,7 +83,7 @@ def review(run: Run, situation: Situation) -> str | None:
     if why_not := decide(run, situation):
         return why_not
     if run.reason == Reason.CANNOT_BE_DONE:
-        return "Its author gave up, and nothing was checked. Reply to it, or accept its change."
+        return "Its author gave up, and nothing was checked. Reply, accept it, or archive it."
     if run.status != RunStatus.ESCALATED or not run.tree:
         return (
             f"The run is {run.status}, and does not wait for your review. "

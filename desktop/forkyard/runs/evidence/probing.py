@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import logging
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -27,6 +28,8 @@ from forkyard.system.errors import ForkyardError, explain
 from forkyard.system.globs import matches
 from forkyard.system.text import byte_size, duration, first_line, storable
 from forkyard.system.threads import blocking
+
+log = logging.getLogger(__name__)
 
 GATE_FINDINGS = 10  # More than a reviewer or an author would take up.
 _SAVE_SECONDS = 2.0
@@ -85,7 +88,9 @@ class _Probing:
                     await self._measure()
             except TimeoutError:
                 self._update(remark=_OUT_OF_TIME)
-            except (ForkyardError, OSError) as error:  # Probes inform: they fail no run.
+            except Exception as error:  # Probes inform: they fail no run.
+                if not isinstance(error, ForkyardError | OSError):
+                    log.exception("The probes of %s failed.", self._run.id)
                 self._update(remark=first_line(explain(error), 400))
             except asyncio.CancelledError:
                 self._update(remark="it was cancelled.")
@@ -139,9 +144,9 @@ class _Probing:
         """Position 0 puts all the source back, and position n is the nth of the other probes."""
         before, last_noticed = self.found, False
         for position in range(self.found.position, len(self._probes) + 1):
-            # What is kept back is for the last two steps.
-            needed = judges.seconds * 2 + self._seconds_to_settle(judges) if position else 0
-            if self._seconds_left < needed or self._has_enough:
+            # Time is kept back to verify the copy, and to settle doubts.
+            needed = judges.seconds * 2 + self._seconds_to_settle(judges)
+            if position and (self._seconds_left < needed or self._has_enough):
                 break
             if self._is_worth_trying(position):
                 await blocking(self._progress, f"Probe {position + 1} of {len(self._probes) + 1}")

@@ -21,10 +21,11 @@ def headline(found: Probed) -> str:
     if found.unnoticed:
         parts.append(f"{plural(len(found.unnoticed), 'line')} unnoticed")
     elif found.is_measured and found.probes > 1:
-        parts.append(f"none of {found.probes} probes unnoticed")
+        parts.append("no unnoticed line found")
     if not any(parts):
         return "Not measured"
-    return " · ".join(filter(None, [*parts, "" if found.complete else "not all measured"]))
+    words = " · ".join(filter(None, [*parts, "" if found.complete else "not all measured"]))
+    return words[0].upper() + words[1:]
 
 
 def explanation(found: Probed) -> str:

@@ -114,10 +114,10 @@ def _is_approved_but_not_committed(context: RunContext) -> bool:
 
 
 def _without_a_gate(context: RunContext, turn: TurnResult | None) -> Outcome | None:
-    if context.run.planning:
-        return Outcome(RunStatus.ANSWERED, detail="Read the plan, then agree to it or reply.")
     if turn and (reason := reason_to_give_up(turn.answer)):
         return Outcome(RunStatus.ESCALATED, Reason.CANNOT_BE_DONE, reason)
+    if context.run.planning:
+        return Outcome(RunStatus.ANSWERED, detail="Read the plan, then agree to it or reply.")
     if not context.run.files:
         if turn and turn.edit_denied:
             raise rejected(Reason.NO_CHANGE, "Nothing changed, and an edit was denied.")

@@ -91,11 +91,10 @@ class Author:
 
     async def _sit(self, seat: Seat) -> Driver:
         context = self._context
-        offer = "" if context.run.planning else OFFER
         driver = Driver(
             context.ledger,
             seat.id,
-            Workplace(context.host, context.fork.path, lambda: _facts(context), offer),
+            Workplace(context.host, context.fork.path, lambda: _facts(context), OFFER),
             context.settings,
             read_only=context.run.planning,
             permissions=context.plan.permissions,
