@@ -30,6 +30,7 @@ def main(arguments: list[str]) -> int:
         if rest[:1] == ["--cluster"]:
             return cluster.run_all(python, rest[1:])
         if rest == ["--slow"]:
+            system_packages.install(system_packages.for_slow_tests())
             return checks.run_slow(python)
         if rest[:1] == ["--quick"]:
             rest = [*checks.IN_PARALLEL, "-m", "not (agents or sshd or packaging)", *rest[1:]]

@@ -70,6 +70,11 @@ def for_tests() -> dict[str, str]:
     return for_window() | missing_programs(SCREEN_PROGRAMS | _TEST_PROGRAMS)
 
 
+def for_slow_tests() -> dict[str, str]:
+    is_linux = sys.platform == "linux"
+    return missing_programs({"go": "golang-go", "cargo": "cargo"}) if is_linux else {}
+
+
 def missing_programs(packages: Mapping[str, str]) -> dict[str, str]:
     path = os.pathsep.join((os.environ.get("PATH", ""), "/usr/sbin"))
     return {name: pkg for name, pkg in packages.items() if not shutil.which(name, path=path)}
