@@ -53,7 +53,10 @@ class Checkouts:
 
     def foreign(self, path: str | Path) -> Foreign | None:
         """Where a path really leads, if that is another copy. It need not exist."""
-        real = Path(os.path.realpath(self.own / path))
+        resolved = os.path.realpath(os.path.join(self.own, path))
+        if not os.path.normcase(resolved).startswith(self._prefixes):
+            return None  # Most paths end here, which spares them pathlib's cost.
+        real = Path(resolved)
         # The nearest, since a worktree may lie inside the checkout.
         root = next((p for p in (real, *real.parents) if p in self.roots or p == self.own), None)
         if not root or root == self.own:
@@ -78,6 +81,10 @@ class Checkouts:
         """False if the sandbox hides it from the fork's commands."""
         host, test = self.workspace.host, ["test", "-e", str(path)]
         return not (host.private_home and host.run(test, cwd=str(self.own)).exit_code)
+
+    @cached_property
+    def _prefixes(self) -> tuple[str, ...]:
+        return tuple(os.path.normcase(root) for root in self.roots)
 
     @cached_property
     def _tracked(self) -> set[str]:

@@ -68,13 +68,19 @@ def with_own_programs(
             sites = _sites(folder) if has_python and (folder / "python3").exists() else []
             if sites and (checkouts.foreign(folder) or python.leads_elsewhere(checkouts, sites)):
                 python.lay_over(checkouts, folder, sites, overlay)
-            for program in entries_of(folder):  # As `npm link` leaves them.
-                if program.is_symlink() and (found := checkouts.code_at(program.path)):
+            for program in _links_out(folder):  # As `npm link` leaves them.
+                if found := checkouts.code_at(program):
                     (overlay / "bin").mkdir(parents=True, exist_ok=True)
                     own = checkouts.own / found.inside
-                    python.write_launcher(overlay / "bin" / program.name, own)
+                    python.write_launcher(overlay / "bin" / os.path.basename(program), own)
         path += [str(overlay / "bin"), entry] if overlay.exists() else [entry]
     return turned if path == before else turned | {"PATH": os.pathsep.join(path)}
+
+
+def _links_out(folder: Path) -> list[str]:
+    """Most links of /usr/bin only name a file beside them, and are not worth resolving."""
+    targets = {each.name: os.readlink(each) for each in entries_of(folder) if each.is_symlink()}
+    return [f"{folder}/{name}" for name, to in targets.items() if "/" in to or to in targets]
 
 
 def _sites(programs: Path) -> list[Path]:
