@@ -104,8 +104,7 @@ def test_opencode_with_only_a_key_and_a_model_asks_about_no_host(model, yard, ho
     for name in [name for name in os.environ if name.startswith(("OPENCODE_", "npm_"))]:
         del os.environ[name]
     os.environ["CEREBRAS_API_KEY"] = "dummy-key"
-    yard.settings(backends={"opencode": {"model": "cerebras/gpt-oss-120b"}})
-    run = yard.run(author="opencode", permissions="sandbox")
+    run = yard.run(author="opencode", model="cerebras/gpt-oss-120b", permissions="sandbox")
     assert (yard.folder(run) / "new").exists() and not all_asks(yard.ledger)
 
 
