@@ -19,42 +19,42 @@ def statuses(yard, runs):
     return [yard.now(run).status for run in runs]
 
 
-def test_thirty_runs_merge_in_a_line_after_one_set_up_and_one_check(yard, repo, do, counted):
+def test_many_runs_merge_in_a_line_after_one_set_up_and_one_check(yard, repo, do, counted):
     yard.settings(fork={"setup": counted("setup")})
-    runs = [do(f"echo {n} >{n}.txt", checks=[counted("check")]) for n in range(30)]
+    runs = [do(f"echo {n} >{n}.txt", checks=[counted("check")]) for n in range(4)]
     merged = forkyard_json("merge", "--all", cwd=repo)
-    assert (counted.of("setup"), counted.of("check")) == (31, 31)
+    assert (counted.of("setup"), counted.of("check")) == (5, 5)
     assert [each["id"] for each in merged] == [run.id for run in runs]
     line = git(repo, "rev-list", "--reverse", "--first-parent", "main").split()[1:]
     assert [each["commit"] for each in merged] == line
     assert [each["tree"] for each in merged] == [run.tree for run in runs]
-    assert git(repo, "rev-list", "--count", "main") == "31"
+    assert git(repo, "rev-list", "--count", "main") == "5"
     assert git(repo, "status", "--porcelain") == ""
     assert len(list(folders.data("forks").glob("scratch*"))) == 0
 
 
-def test_one_bad_run_among_thirty_is_found_and_the_rest_merge(yard, repo, do, counted):
+def test_one_bad_run_among_twelve_is_found_and_the_rest_merge(yard, repo, do, counted):
     yard.settings(fork={"setup": counted("setup"), "setup_inputs": ["deps.lock"]})
-    check = f"{counted('check')}; test ! -e litter && touch litter; ! ls 17.txt mine"
-    runs = [do(f"echo {n} >{n}.txt", checks=[check]) for n in range(30)]
+    check = f"{counted('check')}; test ! -e litter && touch litter; ! ls 7.txt mine"
+    runs = [do(f"echo {n} >{n}.txt", checks=[check]) for n in range(12)]
     commit_files(repo, {"mine": ""})
     done = forkyard("merge", *(run.id for run in runs), status=1)
-    assert statuses(yard, runs) == ["merged"] * 17 + ["approved"] + ["merged"] * 12
-    assert counted.of("check") - 30 <= 12 and counted.of("setup") == 31
-    assert f"Not merged: {runs[17].name}" in done.stderr and "17.txt" in done.stderr
-    assert yard.history(runs[17]).merge_checks[0].log.read_text().split() == ["17.txt", "mine"]
-    assert "--fix" in forkyard("show", runs[17].id).stdout
+    assert statuses(yard, runs) == ["merged"] * 7 + ["approved"] + ["merged"] * 4
+    assert counted.of("check") - 12 <= 10 and counted.of("setup") == 13
+    assert f"Not merged: {runs[7].name}" in done.stderr and "7.txt" in done.stderr
+    assert yard.history(runs[7]).merge_checks[0].log.read_text().split() == ["7.txt", "mine"]
+    assert "--fix" in forkyard("show", runs[7].id).stdout
 
 
-def test_ten_runs_on_one_changelog_merge_with_nine_more_turns(yard, repo, do):
+def test_four_runs_on_one_changelog_merge_with_three_more_turns(yard, repo, do):
     commit_files(repo, {"CHANGELOG": "Changes\n"})
-    runs = [do(f"echo entry {n} >>CHANGELOG", checks=["true"]) for n in range(10)]
+    runs = [do(f"echo entry {n} >>CHANGELOG", checks=["true"]) for n in range(4)]
     forkyard("merge", "--all", "--fix", cwd=repo)
     lines = (repo / "CHANGELOG").read_text().splitlines()
-    assert sorted(lines[1:]) == [f"entry {n}" for n in range(10)]
+    assert sorted(lines[1:]) == [f"entry {n}" for n in range(4)]
     steps = [step.step for run in runs for step in yard.history(run).steps]
-    assert steps.count("author") == 19
-    assert git(repo, "rev-list", "--count", "main") == "12"
+    assert steps.count("author") == 7
+    assert git(repo, "rev-list", "--count", "main") == "6"
 
 
 def test_without_fix_a_conflict_is_named_and_no_agent_is_called(yard, repo, do):

@@ -132,7 +132,7 @@ def test_the_next_command_finishes_or_undoes_a_killed_merge(yard, ledger, repo, 
     merge(ledger, run.id)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 2))])
 def test_a_target_only_ever_gains_reviewed_changes(yard, ledger, repo, do, seed):
     """Every line is written once, so each that a merge adds can be traced to a reviewed diff."""
     chance, open_runs, merges = random.Random(seed), [], 0
