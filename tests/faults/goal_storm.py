@@ -90,12 +90,13 @@ class GoalStorm:
                 named = [n for n in VICTIMS if VICTIMS[n] == process.name()]
                 found += [(process, n) for n in named if is_at_work]
         # With none of them left, only the user's next command would start the goal again.
-        if len({name for _, name in found} & {"supervisor", "goal worker"}) == 2:
-            process, name = self._random.choice(found)
-            with suppress(psutil.Error):
-                process.kill()
-                self.kills[name, f"a goal ({self._permissions})"] += 1
-        return bool(found)
+        if not {name for _, name in found} >= {"supervisor", "goal worker"}:
+            return False
+        process, name = self._random.choice(found)
+        with suppress(psutil.Error):
+            process.kill()
+            self.kills[name, f"a goal ({self._permissions})"] += 1
+        return True
 
     def _check(self, tasks, progress, before):
         repo, names = self._repo, [task.name for task in tasks]

@@ -71,6 +71,7 @@ class Victims:
     def start(self, arguments, *fuses):
         """Workers take the fuses that are theirs in turn, as one replaces the other."""
         os.environ.update(self.variables)
+        self._output.write_bytes(b"")
         for number, fuse in enumerate(each for each in fuses if each.worker):
             (self._fuses / f"{fuse.worker}-{number}").write_text(json.dumps(asdict(fuse)))
         own = next((each for each in fuses if not each.worker), Fuse())
