@@ -15,6 +15,7 @@ from forkyard.catalog import rebuild_tables
 from forkyard.ledger.queries import read_events
 from forkyard.ledger.store import Ledger
 from forkyard.presence.queries import present_agents
+from forkyard.runs.goals.tables import goals
 from forkyard.runs.plan import Plan
 from forkyard.runs.records import list_runs
 from forkyard.runs.status import COMMITTED, RunStatus
@@ -48,6 +49,10 @@ def projected_rows(ledger):
         # A later format writes more keys into a plan, with their defaults.
         plans = db.execute(run_plans.select().order_by(run_plans.c.id))
         rows["run_plans"] = [(r.id, r.prompt, Plan.model_validate_json(r.plan)) for r in plans]
+        rows["goals"] = [
+            r._asdict() | {"plan": Plan.model_validate_json(r.plan)}
+            for r in db.execute(goals.select().order_by(goals.c.id))
+        ]
     return rows
 
 

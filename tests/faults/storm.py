@@ -244,7 +244,7 @@ class Storm:
     def _doing(self):
         run = self._newest()
         with self._ledger.read() as db:
-            if run and any(seat.swap_reason for seat in seats_of_run(db, run.id)):
+            if run and any(seat.handoff_reason for seat in seats_of_run(db, run.id)):
                 return "handoff"
         return (run and run.status in ("running", "failed") and run.step) or "start or end"
 

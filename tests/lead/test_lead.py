@@ -79,7 +79,7 @@ def test_the_lead_is_handed_off_with_its_instructions(yard, calls):
     assert state_of(bench) == "starting"
     assert converse(yard, "two") == "Heard: two"
     [row] = bench.handoffs
-    assert seat.INSTRUCTIONS in row.swap.brief and "Never start two runs." in row.swap.brief
+    assert seat.INSTRUCTIONS in row.event.brief and "Never start two runs." in row.event.brief
 
 
 def test_a_message_that_failed_is_kept_for_the_next_try(yard, calls):

@@ -32,12 +32,12 @@ def bot(*rules, name="bot", **script):
 
 
 def leave_out_mcp(assign=setattr):
-    """Forkyard's MCP server takes seconds to start with each session, and a swap never calls it."""
+    """Forkyard's MCP server is slow to start with each session, and a handoff never calls it."""
     for backend in (ClaudeBackend, CodexBackend):
         assign(backend, "capabilities", replace(backend.capabilities, mcp=False))
 
 
-def swapped(old, new, **values):
+def handed_off(old, new, **values):
     usual = {
         "from_backend": "bot",
         "to_backend": "bot",
@@ -125,9 +125,9 @@ class Bench:
         return self.turn(**options)
 
     def measured(self, reread=0, **values):
-        """Record a swap, and its successor's numbers."""
+        """Record a handoff, and its successor's numbers."""
         session = f"after-{self.ledger.last_seq()}"
-        self.append(swapped(self.seat.occupant or "first", session, **values), session)
+        self.append(handed_off(self.seat.occupant or "first", session, **values), session)
         successor = Successor(turns=4, reread_files=reread, questions=1, corrections=0)
         self.append(SuccessorMeasured(successor=successor), session)
 

@@ -11,7 +11,7 @@ from forkyard.runs.commands import actions
 from forkyard.seats import events
 from forkyard.seats.history import finished_turns
 from forkyard.system.errors import BadInputError, ForkyardError
-from tests.seats.bench import GO_ON, NOTE, READY, Bench, bot, swapped
+from tests.seats.bench import GO_ON, NOTE, READY, Bench, bot, handed_off
 from tests.support.repos import git
 from tests.support.runs import DONE, EDIT
 from tests.support.scripted import rule
@@ -36,7 +36,7 @@ def test_handoffs_are_listed_with_unknown_figures_as_dashes(bench):
     assert "No handoffs yet" in command("handoffs")
     assert command("handoffs", "--json") == []
     bench.measured(reread=9)
-    bench.append(swapped("x", "y", fill_percent=None, to_backend="codex", reason="switch"))
+    bench.append(handed_off("x", "y", fill_percent=None, to_backend="codex", reason="switch"))
     unknown, measured = (line.split()[2:] for line in command("handoffs").splitlines()[1:3])
     assert " ".join(unknown) == "– switch – – bot → codex 41 3 2.1M – – –"
     assert " ".join(measured) == "premature fill 86% 9 of 10 bot 41 3 2.1M 4 1 0"

@@ -1,4 +1,4 @@
-"""The worker is killed at each step of a swap. No prompt is lost, and none comes twice."""
+"""The worker is killed at each step of a handoff. No prompt is lost, and none comes twice."""
 
 import json
 import os
@@ -43,13 +43,13 @@ def kill_and_resume(yard, kind, when, **asked):
         ("seat.prompts_delivered", "after"),
     ],
 )
-def test_a_kill_at_each_step_of_a_swap(yard, monkeypatch, kind, when):
+def test_a_kill_at_each_step_of_a_handoff(yard, monkeypatch, kind, when):
     monkeypatch.setattr(ScriptedSession, "take_turn", listening_turn)
     work = rule("^The task", EDIT | {"usage": FULL}, {"sleep": 600})
     yard.author(READY, NOTE, work, rule("", {"sleep": 0.2}, DONE))
     bench = kill_and_resume(yard, kind, when)
     [row] = bench.handoffs
-    assert row.swap.brief.endswith("Half of it is done.") and not bench.pending
+    assert row.event.brief.endswith("Half of it is done.") and not bench.pending
     heard = [json.loads(line) for line in heard_file().read_text().splitlines()]
     assert heard.count("The task") == 1
     [carrier] = [

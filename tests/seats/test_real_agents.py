@@ -48,7 +48,7 @@ def test_an_agent_past_the_threshold_is_replaced_mid_turn(yard, model, backend, 
     assert context.count(TASK) == 1 and "Half of it is done." in context
     assert "Write a handoff note" not in context
 
-    # Two requests before the swap, the note, the briefing, and three after it.
+    # Two requests before the handoff, the note, the briefing, and three after it.
     rows = [
         each for each in Bench.of_run(yard, run).read(run_usage, run.id) if each.backend == backend
     ]
@@ -67,8 +67,11 @@ def test_claude_hands_to_codex_and_back(yard, model):
         assert (run.status, run.author) == ("approved", backend), run.detail
     asked = [r for r in server.requests if r["tools"] and r["prompt"].startswith("Write t")]
     assert len({r["api"] for r in asked}) == 2
-    swaps = [row.swap for row in Bench.of_run(yard, run).handoffs]
-    assert [(s.reason, s.to_backend) for s in swaps] == [("switch", "codex"), ("switch", "claude")]
+    handoffs = [row.event for row in Bench.of_run(yard, run).handoffs]
+    assert [(s.reason, s.to_backend) for s in handoffs] == [
+        ("switch", "codex"),
+        ("switch", "claude"),
+    ]
     context = json.dumps(server.last_body)
     assert "Never touch b.txt." in context and "Write two" in context
     assert git(yard.repo, "diff", "--name-only", "main", run.commit).split() == [
@@ -89,7 +92,7 @@ def test_an_agent_that_no_longer_knows_the_session_gets_a_fresh_one(
     bench.append(events.TurnFinished(), gone)
     assert bench.turn("Next step").answer == "Heard: Next step"
     [row] = bench.handoffs
-    assert row.swap.reason == "lost" and TASK in row.swap.brief
+    assert row.event.reason == "lost" and TASK in row.event.brief
 
 
 @pytest.mark.parametrize("overflows", [False, True])
@@ -101,7 +104,7 @@ def test_codex_that_compacts_or_overflows_is_replaced_late(ledger, project, mode
     bench = Bench(ledger, project, backend="codex")
     assert bench.turn("Work", "task").failure is None
     [row] = bench.handoffs
-    assert row.swap.reason == "compaction" and row.swap.fill_percent > 95
+    assert row.event.reason == "compaction" and row.event.fill_percent > 95
 
 
 def test_a_subagents_tokens_are_no_part_of_the_fill(ledger, project, model):

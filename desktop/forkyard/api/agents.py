@@ -58,8 +58,8 @@ def scene(
     agents = [agent for agent in present if is_at_work(agent, active)]
     agents += offline if with_offline else []
     shown = agents[:limit]
-    swaps = select(handoffs.c.seat, func.count()).group_by(handoffs.c.seat)
-    counts = db.execute(swaps.where(handoffs.c.seat.in_([agent.seat for agent in shown])))
+    counting = select(handoffs.c.seat, func.count()).group_by(handoffs.c.seat)
+    counts = db.execute(counting.where(handoffs.c.seat.in_([agent.seat for agent in shown])))
     return Scene(
         shown,
         has_more=len(agents) > limit,

@@ -95,7 +95,9 @@ def of_run(db: Connection, run_id: str) -> RunSeats:
     run = get_run(db, run_id)
     seats: dict[str, Seat] = {seat.role: seat for seat in seats_of_run(db, run.id)}
     fork = next(iter(list_forks(db, ids=[run.fork_id])), None) if run.fork_id else None
-    return RunSeats(run, seats, len(history_of(db, run.id).comments), fork.path if fork else "")
+    return RunSeats(
+        run, seats, len(history_of(db, run.id).reading.comments), fork.path if fork else ""
+    )
 
 
 @request

@@ -24,7 +24,7 @@ SEATS_OFFERED = 20
 class Charted:
     seats: list[Seat]  # The one in the chart comes first.
     curve: FillHistory
-    swaps: list[Handoff]
+    handoffs: list[Handoff]
 
 
 hand_off = request(hand_off_seat)
@@ -43,8 +43,10 @@ def chart(db: Connection, project: Project | None, wanted: str, known: FillHisto
     names = {each.id: titles.get(each.run_id, each.agent) for each in seats}
     names |= {s.id: f"Review of {names[s.id]}" for s in seats if s.role == "reviewer"}
     seats = [replace(s, agent=names[s.id]) for s in seats]
-    swaps = list_handoffs(db, seat=seat, limit=MOST_EVIDENCE, briefs=False)
-    return Charted(seats, extended(db, known if known.seat == seat else FillHistory(seat)), swaps)
+    handoffs = list_handoffs(db, seat=seat, limit=MOST_EVIDENCE, briefs=False)
+    return Charted(
+        seats, extended(db, known if known.seat == seat else FillHistory(seat)), handoffs
+    )
 
 
 @request

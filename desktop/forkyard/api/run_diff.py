@@ -126,11 +126,11 @@ def _add_findings(state: State) -> None:
         return
     comments = as_comments(reviews[-1])
     for at, (finding, comment) in enumerate(zip(reviews[-1].findings, comments, strict=True)):
-        waiting = next((n for n, c in state.history.comments.items() if c == comment), None)
+        waiting = next((n for n, c in state.history.reading.comments.items() if c == comment), None)
         details, actions = [finding.severity], [ADD, SEND]
         if waiting is not None:
             details, actions = [*details, "in your reply"], [REMOVE]
-        elif comment in state.history.sent_comments.values():
+        elif comment in state.history.reading.sent_comments.values():
             continue  # It is a comment now, which can be resolved.
         line = finding.line
         if finding.path and line and reviewed and state.change and reviewed != state.tree:
@@ -155,7 +155,7 @@ def _add_unnoticed(state: State, change: Change) -> None:
     history = state.history
     if not (found := history.probed.get(state.checked_tree or "")):
         return
-    asked = (history.comments | history.sent_comments).values()
+    asked = (history.reading.comments | history.reading.sent_comments).values()
     for group in grouped(found.unnoticed):
         first, last = group[0], group[-1]
         comment = CommentAdded(
@@ -188,8 +188,8 @@ def _add_unnoticed(state: State, change: Change) -> None:
 
 def _add_comments(state: State, change: Change) -> None:
     as_findings = [comment for comment, _ in state.comments.values()]
-    sent = state.history.sent_comments
-    for number, comment in (sent | state.history.comments).items():
+    sent = state.history.reading.sent_comments
+    for number, comment in (sent | state.history.reading.comments).items():
         if comment in as_findings:
             continue
         side = Side.NEW if comment.side == "new" else Side.OLD
@@ -198,7 +198,7 @@ def _add_comments(state: State, change: Change) -> None:
             target = (state.tree or change.new) if side else change.old
             moved = Comparison(str(change.repository), comment.tree, target)
             line = follow_line(moved, comment.path, comment.line)
-        is_resolved = number in state.history.resolved
+        is_resolved = number in state.history.reading.resolved
         details = ["resolved" if is_resolved else "sent" if number in sent else "in your reply"]
         details += (
             [f"{comment.line - comment.first_line + 1} lines"]

@@ -110,7 +110,8 @@ def _as_text(entry: Entry, turn: int | None) -> str:
             quoted = naming_attachments(entry.text, entry.attachments).replace("\n", "\n> ")
             return f"{entry.title}{state}:\n> {quoted}\n"
         case "call":
-            return f"{'    ' * entry.subagent}› {entry.title} {first_line(entry.text, 160)}{state}"
+            indent = "    " if entry.subagent else ""
+            return f"{indent}› {entry.title} {first_line(entry.text, 160)}{state}"
         case "turn":
             return f"── End of turn {turn} ──\n"
         case "failure":

@@ -86,5 +86,5 @@ def _qt() -> Iterator[Finding]:
         yield Finding("qt", "warning", problem)
     else:
         yield Finding(
-            "qt", "ok", "The libraries load." + " There is no display." * (not has_display())
+            "qt", "ok", "The libraries load." + ("" if has_display() else " There is no display.")
         )

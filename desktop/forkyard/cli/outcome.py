@@ -112,7 +112,7 @@ def print_run(core: Client, run_id: str, as_json: bool) -> Run:
         offer = "To let agents and checks reach them too: forkyard projects allow-hosts"
         rows.append(("Hosts", f"The set-up used {listing(hosts)}.\n{offer}"))
     situation = Situation(unmergeable=unmergeable)
-    left = history.left_merge_queue
+    left = history.merge.left
     rows.append(("Merge", situation.unmergeable.get(run.id) or (left.detail if left else "")))
     if run.status in COMMITTED and run.commit:
         branch = run.target if run.status == RunStatus.MERGED else run.branch

@@ -13,6 +13,8 @@ from forkyard.system.errors import BadInputError
 from forkyard.system.text import iso_time, listing, storable
 
 ForkStatus = Literal["active", "missing", "removed"]
+# A scratch fork that waits has one of these for its owner, followed by what it was made from.
+SPARE, KEPT = "spare-", "kept-"
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,15 @@ class Fork:
     def target(self) -> str | None:
         """The branch that its work is measured against."""
         return self.merged_into or self.source_branch
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether it is a spare, or is kept for the merge queue's next batch."""
+        return self.is_scratch and (self.owner or "").startswith((SPARE, KEPT))
+
+    @property
+    def is_kept(self) -> bool:
+        return self.is_scratch and (self.owner or "").startswith(KEPT)
 
     @property
     def is_on_disk(self) -> bool:

@@ -44,7 +44,7 @@ def lead_backend(ledger: Ledger, project: Project) -> str:
     """The backend that the next message goes to."""
     with ledger.read() as db:
         known = find_seat(db, lead_seat(project))
-    return (known.swap_backend or known.backend) if known else first_backend(project)
+    return (known.handoff_backend or known.backend) if known else first_backend(project)
 
 
 def send_to_lead(
@@ -86,13 +86,13 @@ def leads_with_work(db: Connection) -> list[Seat]:
     is_pending = select(prompts.c.seq).where(
         prompts.c.seat == seats.c.id, prompts.c.state.in_(PENDING)
     )
-    has_work = seats.c.swap_reason.is_not(None) | is_pending.exists()
+    has_work = seats.c.handoff_reason.is_not(None) | is_pending.exists()
     found = db.scalars(select(seats.c.id).where(seats.c.run_id.is_(None), has_work))
     return [get_seat(db, seat) for seat in found.all()]
 
 
 def lead_state(db: Connection, seat: Seat) -> LeadState:
-    if not (seat.swap_reason or has_pending(db, seat.id)):
+    if not (seat.handoff_reason or has_pending(db, seat.id)):
         return "idle"
     if locks.is_alive(seat.holder):
         return "working"

@@ -125,7 +125,11 @@ class LeadWorker:
 
     def _work(self, db: Connection) -> Pending:
         seat = get_seat(db, self._seat)
-        return max(pending_states(db, seat.id), default=0), seat.swap_reason, seat.swap_backend
+        return (
+            max(pending_states(db, seat.id), default=0),
+            seat.handoff_reason,
+            seat.handoff_backend,
+        )
 
 
 def _host(project: Project, agent: str, settings: Settings, *, sandboxed: bool) -> Host:

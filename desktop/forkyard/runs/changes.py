@@ -50,8 +50,8 @@ def change_of(ledger: Ledger, run_id: str, *, live: bool = False) -> Change | No
 
 def starts_from_users_files(run: Run, history: History, fork: Fork) -> bool:
     """Whether its base is the commit that `--include-dirty` made."""
-    if history.on_users_files is not None:
-        return history.on_users_files
+    if history.update.on_users_files is not None:
+        return history.update.on_users_files
     return run.base_commit == fork.dirty_commit
 
 

@@ -55,15 +55,6 @@ class Reason(StrEnum):
     UNREADABLE = "unreadable"
     ERROR = "error"
 
-    @classmethod
-    def _missing_(cls, value: object) -> "Reason | None":
-        """Format 0001 stored any word, and its runs still open."""
-        if not isinstance(value, str):
-            return None
-        other = str.__new__(cls, value)
-        other._name_, other._value_ = "OTHER", value
-        return other
-
 
 class MergeState(StrEnum):
     WAITING = "waiting"

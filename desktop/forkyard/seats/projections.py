@@ -7,9 +7,14 @@ from sqlalchemy import Connection, bindparam, update
 from forkyard.ledger.envelope import Envelope
 from forkyard.seats.tables import PromptState, prompts, seats
 
-NO_SWAP = {"swap_reason": None, "swap_backend": None, "swap_note": None, "compacted": False}
+NO_HANDOFF = {
+    "handoff_reason": None,
+    "handoff_backend": None,
+    "handoff_note": None,
+    "compacted": False,
+}
 NO_OCCUPANT = {
-    **NO_SWAP,
+    **NO_HANDOFF,
     **dict.fromkeys(("occupant", "transcript_path", "failure")),
     **dict.fromkeys(("fill_tokens", "fill_window", "starting_tokens")),
 }

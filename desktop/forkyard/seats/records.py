@@ -47,9 +47,9 @@ class Seat(SeatIdentity):
     starting_tokens: int | None  # The occupant's fill after its brief; None for the first one.
     compacted: bool
     failure: str | None  # The kind of failure that ended the last turn.
-    swap_reason: Reason | None  # Set while a handoff is due or under way.
-    swap_backend: str | None
-    swap_note: str | None
+    handoff_reason: Reason | None  # Set while a handoff is due or under way.
+    handoff_backend: str | None
+    handoff_note: str | None
 
 
 def seat_id(project: Project, label: str) -> str:

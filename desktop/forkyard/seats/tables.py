@@ -39,9 +39,9 @@ seats = projected_table(
     Column("starting_tokens", Integer),
     Column("compacted", Boolean, nullable=False, default=False),
     Column("failure", Text),
-    Column("swap_reason", Text),
-    Column("swap_backend", Text),
-    Column("swap_note", Text),
+    Column("handoff_reason", Text),
+    Column("handoff_backend", Text),
+    Column("handoff_note", Text),
     Index("seats_by_run", "run_id"),
     Index("seats_by_project", "project_id", "opened_at"),
 )
@@ -66,5 +66,5 @@ handoffs = projected_table(
     Column("to_session", Text, primary_key=True),
     Column("seq", Integer, nullable=False),
     Column("successor", Text),
-    Column("swap", Text, nullable=False),
+    Column("event", Text, nullable=False),
 )

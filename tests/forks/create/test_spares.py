@@ -1,4 +1,3 @@
-from forkyard.forks.create.scratch import KEPT
 from forkyard.forks.create.spares import waiting_forks, want_spares
 from tests.runs.merging.conftest import counted, do  # noqa: F401
 from tests.support.commands import forkyard_json, wait_for
@@ -7,7 +6,7 @@ from tests.support.repos import commit_files, git
 
 
 def spares(yard):
-    return [f for f in waiting_forks(yard.ledger, yard.project.id) if not f.owner.startswith(KEPT)]
+    return [f for f in waiting_forks(yard.ledger, yard.project.id) if not f.is_kept]
 
 
 def test_a_run_takes_a_spare_with_fresh_copies_and_never_a_stale_one(yard):

@@ -22,7 +22,7 @@ def test_a_withdrawn_run_never_queues_itself_again(yard, ledger, do):
     run = yard.reply(run, "do: touch 2")
     assert (run.status, run.merge_state) == ("approved", None)
     later = do("touch 3", after=run.id, merge=True)
-    assert "you kept from merging" in yard.history(later).left_merge_queue.detail
+    assert "you kept from merging" in yard.history(later).merge.left.detail
     merge(ledger, later.id)
     assert yard.now(run).status == "merged"
 

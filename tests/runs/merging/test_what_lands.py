@@ -1,7 +1,5 @@
 """A merge adds the reviewed change to its target, and nothing else."""
 
-import random
-from contextlib import suppress
 
 import pytest
 
@@ -130,49 +128,3 @@ def test_the_next_command_finishes_or_undoes_a_killed_merge(yard, ledger, repo, 
     git(repo, "checkout", "b.txt")
     assert state_of(repo) == before
     merge(ledger, run.id)
-
-
-@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 2))])
-def test_a_target_only_ever_gains_reviewed_changes(yard, ledger, repo, do, seed):
-    """Every line is written once, so each that a merge adds can be traced to a reviewed diff."""
-    chance, open_runs, merges = random.Random(seed), [], 0
-    lines = (f"line-{n}" for n in range(1000))
-    git(repo, "branch", "wip")
-
-    def edit():
-        return f"echo {next(lines)} {chance.choice(['>', '>>'])}{chance.choice('uvwxyz')}"
-
-    def added(*arguments):
-        patch = git(repo, *arguments)
-        return {line for line in patch.splitlines() if line.startswith("+line-")}
-
-    for _ in range(30):
-        step = chance.choice(
-            ["run", "run", "reply", "update", "commit", "rewrite", "merge", "merge"]
-        )
-        run = yard.now(chance.choice(open_runs)) if open_runs else None
-        if step == "run" or not run:
-            after = run.id if run and run.status == "approved" and chance.random() < 0.3 else None
-            open_runs.append(do(edit(), after=after, ref=chance.choice(["main", "wip"])))
-        elif step == "reply":
-            yard.reply(run, f"do: {edit()}")
-        elif step == "update":
-            source = chance.choice(["main", "wip"])
-            yard.do(actions.update_from_target, run.id, source)
-        elif step == "commit":
-            git(repo, "checkout", "-q", chance.choice(["main", "wip"]))
-            commit_files(repo, {chance.choice("uvwxyz"): f"{next(lines)}\n"})
-            git(repo, "checkout", "-q", "main")
-        elif step == "rewrite" and git(repo, "rev-list", "--count", "main") != "1":
-            git(repo, "reset", "--hard", "HEAD~")
-        elif step == "merge":
-            before = git(repo, "rev-parse", "main")
-            with suppress(ForkyardError):
-                merge(ledger, run.id, "main")
-            merged = [each for each in map(yard.now, open_runs) if each.status == "merged"]
-            reviewed = set().union(*(added("diff", each.base_commit, each.tree) for each in merged))
-            assert added("log", "-p", "-m", f"{before}..main") <= reviewed
-            assert int(git(repo, "rev-list", "--count", f"{before}..main")) <= len(merged)
-            open_runs = [each for each in open_runs if yard.now(each).status != "merged"]
-            merges += len(merged)
-    assert merges

@@ -27,7 +27,7 @@ def test_an_edit_is_undone_without_later_ones_and_then_checked_and_merged(yard, 
     with pytest.raises(ForkyardError, match="changed since it was shown"):
         editing.write_file(ledger, run.id, "numbers", seen, b"2\n")
     editing.undo(ledger, discard)
-    assert not yard.history(run).discarded
+    assert not yard.history(run).edits.untold
     actions.check_and_merge(ledger, run.id, "Count to one")
     yard.until(run, lambda run: run.status == "merged")
     assert (yard.repo / "numbers").read_text() == "1\n" and (yard.repo / "stray").exists()

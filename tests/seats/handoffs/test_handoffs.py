@@ -59,10 +59,10 @@ def test_a_full_session_is_replaced_at_the_end_of_its_turn(bench):
     bot(rule("^fill", {"say": "Filled."}, usage=usage), ECHO)
     assert bench.turn("fill", "task").answer == "Filled."
     [row] = bench.handoffs
-    swap = row.swap
-    assert (swap.reason, swap.fill_percent, swap.at_percent) == ("fill", 86, 85)
-    assert (swap.total_tokens, swap.max_tokens) == (172_000, 200_000)
-    assert swap.from_session != swap.to_session == bench.seat.occupant
+    event = row.event
+    assert (event.reason, event.fill_percent, event.at_percent) == ("fill", 86, 85)
+    assert (event.total_tokens, event.max_tokens) == (172_000, 200_000)
+    assert event.from_session != event.to_session == bench.seat.occupant
     assert bench.seat.fill_tokens == 100
     assert bench.turn("next").answer == "next"
 
@@ -73,9 +73,9 @@ def test_a_full_session_is_replaced_mid_turn_at_the_next_tool_boundary(bench, re
     assert bench.turn("work", "task").answer == "Went on."
     assert (repo / "whole").exists() and not (repo / "never").exists()
     [row] = bench.handoffs
-    assert (row.swap.reason, row.swap.read_paths) == ("fill", ["a.txt"])
+    assert (row.event.reason, row.event.read_paths) == ("fill", ["a.txt"])
     for part in ("work", "## Branch\n\nmain", "- a.txt", "touch whole", "Half of it is done."):
-        assert part in row.swap.brief
+        assert part in row.event.brief
 
 
 def test_the_threshold_is_set_for_each_backend(bench):
@@ -85,14 +85,14 @@ def test_the_threshold_is_set_for_each_backend(bench):
     assert not bench.handoffs
     edit_file(user_file(), {("handoff", "backends", "bot"): 50})
     bench.turn("two")
-    assert bench.handoffs[0].swap.at_percent == 50
+    assert bench.handoffs[0].event.at_percent == 50
 
 
 def test_a_run_takes_the_threshold_of_its_project(yard):
     yard.author(READY, NOTE, rule("", {"say": "Hm."}, usage={"input": 100_000}))
     edit_file(private_file(yard.project), {("handoff", "at_percent"): 40})
     [row] = Bench.of_run(yard, yard.run()).handoffs
-    assert row.swap.at_percent == 40
+    assert row.event.at_percent == 40
 
 
 def test_a_successor_that_starts_full_does_not_loop(bench):
@@ -114,7 +114,7 @@ def test_a_compaction_hands_off_and_keeps_the_fill_that_led_to_it(bench):
     bot(rule("^work", *steps))
     assert bench.turn("work", "task").answer == "Done."
     [row] = bench.handoffs
-    assert (row.swap.reason, row.swap.fill_percent) == ("compaction", 75)
+    assert (row.event.reason, row.event.fill_percent) == ("compaction", 75)
 
 
 @pytest.mark.parametrize(
@@ -125,11 +125,11 @@ def test_an_overflow_or_a_lost_session_gets_one_fresh_session_with_a_brief(bench
     bench.turn("the task", "task")
     assert bench.turn("two").answer == "two"
     [row] = bench.handoffs
-    assert row.swap.reason == reason
-    assert "the task" in row.swap.brief and "It left no note." in row.swap.brief
+    assert row.event.reason == reason
+    assert "the task" in row.event.brief and "It left no note." in row.event.brief
 
 
-def test_a_prompt_that_overflows_every_session_fails_after_one_swap(bench):
+def test_a_prompt_that_overflows_every_session_fails_after_one_handoff(bench):
     bot(rule("^two", {"http": 400, "message": "Prompt is too long"}))
     bench.turn("the task", "task")
     assert bench.turn("two").failure.kind == FailureKind.OVERFLOW
@@ -146,7 +146,7 @@ def test_hand_off_now_waits_for_the_running_tool(bench, repo):
 
     assert bench.turn("work", "task", meanwhile=ask).answer == "Went on."
     assert (repo / "whole").exists()
-    assert [row.swap.reason for row in bench.handoffs] == ["manual"]
+    assert [row.event.reason for row in bench.handoffs] == ["manual"]
 
 
 def test_a_switch_after_a_rate_limit_asks_for_no_note_and_goes_on(bench):
@@ -155,12 +155,12 @@ def test_a_switch_after_a_rate_limit_asks_for_no_note_and_goes_on(bench):
     assert bench.turn("work", "task").failure.kind == FailureKind.RATE_LIMITED
     assert bench.hand_off("other").answer == "Went on."
     [row] = bench.handoffs
-    assert (row.swap.reason, row.swap.from_backend, bench.seat.backend) == (
+    assert (row.event.reason, row.event.from_backend, bench.seat.backend) == (
         "switch",
         "bot",
         "other",
     )
-    assert "It left no note." in row.swap.brief
+    assert "It left no note." in row.event.brief
 
 
 def test_a_switch_before_any_session_is_no_handoff(bench):
@@ -199,13 +199,13 @@ def test_the_task_and_a_constraint_arrive_verbatim_after_five_handoffs(bench, re
     bench.turn(constraint)
     for number in range(4):
         bench.turn(f"fill {number}")
-    assert len({row.swap.to_session for row in bench.handoffs}) == 5
+    assert len({row.event.to_session for row in bench.handoffs}) == 5
     last = (repo / "heard").read_bytes().decode()
     assert last.count(task) == last.count(constraint) == 1
     assert last.index("fill 0") < last.index("fill 3")
 
 
-def test_prompts_that_come_during_the_swap_reach_the_successor_once_and_in_order(bench, repo):
+def test_prompts_that_come_during_the_handoff_reach_the_successor_once_and_in_order(bench, repo):
     scripted_backend("bot", [READY, rule("Write a handoff note", HOLD), FILLS, ECHO])
 
     def write():
@@ -216,7 +216,7 @@ def test_prompts_that_come_during_the_swap_reach_the_successor_once_and_in_order
 
     bench.turn("fill", "task", meanwhile=write)
     assert said(bench) == ["Filled.", "first\n\nsecond"]
-    assert "first" not in bench.handoffs[0].swap.brief
+    assert "first" not in bench.handoffs[0].event.brief
 
 
 @pytest.mark.parametrize("fault", [{"http": 401}, None])
@@ -236,10 +236,10 @@ def test_the_occupant_keeps_the_seat_and_the_prompts_if_the_successor_cannot_sta
 def test_a_missing_note_is_stated_and_stops_nothing(bench):
     scripted_backend("bot", [READY, rule("Write a handoff note", {"http": 500}), FILLS])
     assert bench.turn("fill", "task").failure is None
-    assert bench.handoffs[0].swap.brief.endswith("It left no note.")
+    assert bench.handoffs[0].event.brief.endswith("It left no note.")
 
 
-def test_a_switch_asked_for_during_a_swap_is_not_forgotten(bench, repo):
+def test_a_switch_asked_for_during_a_handoff_is_not_forgotten(bench, repo):
     scripted_backend("bot", [READY, rule("Write a handoff note", HOLD), FILLS])
     bot(name="other")
 
@@ -275,11 +275,11 @@ def test_hand_off_now_keeps_a_switch_that_is_due_and_naming_the_backend_takes_it
     bench.hand_off()
     request_handoff(bench.ledger, bench.id, to_backend="bot")
     bench.hand_off("other")
-    swaps = [(row.swap.reason, row.swap.to_backend) for row in bench.handoffs]
-    assert swaps == [("switch", "other"), ("manual", "other")]
+    found = [(row.event.reason, row.event.to_backend) for row in bench.handoffs]
+    assert found == [("switch", "other"), ("manual", "other")]
 
 
-def test_each_request_of_a_swap_is_counted_once_under_its_role(bench):
+def test_each_request_of_a_handoff_is_counted_once_under_its_role(bench):
     bot(rule("^work", {"read": "a.txt", "usage": FULL}, {"sleep": 600}), WENT_ON)
     bench.turn("work", "task")
     usage = {row.role: row.tokens.input for row in bench.read(run_usage, "r1")}
@@ -292,7 +292,7 @@ def test_the_users_answer_to_a_question_reaches_the_successor(bench):
     ask = asks.ask(bench.ledger, bench.agent, asks.Ask("question", detail="Which database?"))
     asks.answer(bench.ledger, ask, asks.Answer("text", "SQLite"))
     bench.hand_off()
-    assert '"Which database?"\nMy answer: SQLite' in bench.handoffs[0].swap.brief
+    assert '"Which database?"\nMy answer: SQLite' in bench.handoffs[0].event.brief
 
 
 def test_a_brief_says_what_it_shortened():
@@ -312,14 +312,14 @@ def test_a_runs_brief_has_its_branch_its_changes_and_its_checks(yard):
     run = yard.run(checks=["test -e c.txt"])
     assert run.status == "approved"
     [row] = Bench.of_run(yard, run).handoffs
-    sections = dict(part.split("\n\n", 1) for part in row.swap.brief.split("\n\n## ")[1:])
+    sections = dict(part.split("\n\n", 1) for part in row.event.brief.split("\n\n## ")[1:])
     assert sections["Files changed"] == "a.txt, c.txt"
     assert "from main" in sections["Branch"]
     assert "test -e c.txt: " in sections["Last check results"]
     assert "test -e c.txt" in sections["Feedback that was being worked on"]
 
 
-def test_a_pause_during_the_note_puts_the_swap_off(bench, repo):
+def test_a_pause_during_the_note_puts_the_handoff_off(bench, repo):
     hold = {"shell": f"echo $$ > pid; {HOLD['shell']}"}
     scripted_backend("bot", [READY, rule("Write a handoff note", hold, {"say": "Noted."}), FILLS])
 
@@ -333,4 +333,4 @@ def test_a_pause_during_the_note_puts_the_swap_off(bench, repo):
         pausing.unpause(bench.ledger, bench.agent)
 
     bench.turn("fill", "task", meanwhile=pause)
-    assert bench.handoffs[0].swap.brief.endswith("Noted.")
+    assert bench.handoffs[0].event.brief.endswith("Noted.")

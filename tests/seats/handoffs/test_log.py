@@ -16,7 +16,7 @@ from forkyard.seats.handoffs.log import handoff_to, list_handoffs
 from forkyard.seats.handoffs.metrics import is_correction, measure_occupant
 from forkyard.seats.handoffs.tuning import apply_suggestion, mark_of, project_suggestions
 from forkyard.seats.records import seat_id
-from tests.seats.bench import ECHO, FULL, Bench, bot, swapped
+from tests.seats.bench import ECHO, FULL, Bench, bot, handed_off
 from tests.support.repos import git, make_repo
 from tests.support.scripted import python_backend, rule
 
@@ -42,30 +42,30 @@ def test_a_row_has_the_predecessors_cycle_and_read_paths(bench):
     assert all(row[key] is not None for key in keys.split()) and "transcript_path" in row
 
 
-def test_two_swaps_at_one_instant_are_two_rows(bench):
+def test_two_handoffs_at_one_instant_are_two_rows(bench):
     with bench.ledger.write() as tx:
-        tx.append(swapped("a", "b"), bench.id)
-        tx.append(swapped("b", "c"), bench.id)
+        tx.append(handed_off("a", "b"), bench.id)
+        tx.append(handed_off("b", "c"), bench.id)
     first, second = bench.handoffs
     assert first.at == second.at
-    assert (first.swap.to_session, second.swap.to_session) == ("b", "c")
+    assert (first.event.to_session, second.event.to_session) == ("b", "c")
 
 
 def test_look_up_is_by_seat_and_occupant_never_by_recency(bench, ledger, project):
     other = Bench(ledger, project, "r2/author")
-    bench.append(swapped("a", "b", brief="mine"))
-    bench.append(swapped("b", "c"))
-    other.append(swapped("a", "b", brief="theirs"))
-    assert bench.read(handoff_to, bench.id, "b").swap.brief == "mine"
+    bench.append(handed_off("a", "b", brief="mine"))
+    bench.append(handed_off("b", "c"))
+    other.append(handed_off("a", "b", brief="theirs"))
+    assert bench.read(handoff_to, bench.id, "b").event.brief == "mine"
     assert bench.read(handoff_to, other.id, "c") is None
     assert bench.read(handoff_to, bench.id, "a") is bench.read(handoff_to, bench.id, None) is None
-    assert [row.swap.brief for row in other.handoffs] == ["theirs"]
+    assert [row.event.brief for row in other.handoffs] == ["theirs"]
 
 
 def test_a_measurement_lands_on_its_row_alone_and_survives_a_rebuild(bench, ledger, project):
     other = Bench(ledger, project, "r2/author")
     for seat, sessions in ((bench, "ab"), (bench, "bc"), (other, "ab")):
-        seat.append(swapped(*sessions))
+        seat.append(handed_off(*sessions))
     measured = Successor(turns=1, reread_files=2, questions=3, corrections=4)
     bench.append(SuccessorMeasured(successor=measured), "b")
     before = bench.handoffs + other.handoffs
@@ -78,16 +78,16 @@ def test_a_measurement_lands_on_its_row_alone_and_survives_a_rebuild(bench, ledg
 @pytest.mark.parametrize("briefs", [True, False])
 @pytest.mark.parametrize(
     "damage",
-    ["swap = '{'", "swap = '{}'", "swap = cast(x'ff' as text)", "successor = '[]'", "at = 'x'"],
+    ["event = '{'", "event = '{}'", "event = cast(x'ff' as text)", "successor = '[]'", "at = 'x'"],
 )
 def test_a_row_that_does_not_decode_is_skipped_with_a_warning(bench, caplog, damage, briefs):
     for sessions in ("ab", "bc", "cd"):
-        bench.append(swapped(*sessions))
+        bench.append(handed_off(*sessions))
     with bench.ledger.write() as tx:
         tx.db.execute(text(f"update handoffs set {damage} where to_session = 'c'"))
     with caplog.at_level(logging.WARNING):
         rows = bench.read(list_handoffs, briefs=briefs)
-    assert [row.swap.to_session for row in rows] == ["d", "b"]
+    assert [row.event.to_session for row in rows] == ["d", "b"]
     assert "cannot be decoded" in caplog.text
 
 
@@ -119,7 +119,7 @@ def test_a_successor_is_measured_when_its_work_ends(bench):
 
 
 def test_rereads_are_the_parents_first_thirty_calls(bench):
-    bench.append(swapped("a", "b", read_paths=["f0", "f29", "f30", "sub"]))
+    bench.append(handed_off("a", "b", read_paths=["f0", "f29", "f30", "sub"]))
 
     def read(path, **more):
         call = {"call": path, "name": "Read", "tool_kind": "read", "summary": path}
@@ -147,16 +147,16 @@ def test_corrections_are_told_from_other_prompts():
     assert not any(map(is_correction, ("Hi said the cat", "What is wrong?", "Add a test")))
 
 
-def test_a_swap_is_marked_premature_late_or_fine(bench):
+def test_a_handoff_is_marked_premature_late_or_fine(bench):
     bench.measured(reread=5)
     bench.measured(reread=4)
     bench.measured(reason="compaction")
-    bench.append(swapped("x", "y"))
+    bench.append(handed_off("x", "y"))
     assert [mark_of(row) for row in bench.handoffs] == ["premature", "fine", "late", None]
 
 
 @pytest.mark.parametrize(
-    ("swaps", "value"),
+    ("handoffs", "value"),
     [
         ([{"reread": 9}] * 4, None),
         ([{"reread": 9}] * 4 + [{"reason": "manual"}, {"at_percent": 70}], None),
@@ -166,10 +166,10 @@ def test_a_swap_is_marked_premature_late_or_fine(bench):
         ([{"reason": "compaction", "fill_percent": 78.0}] * 2 + [{"reread": 9}] * 3, 73),
     ],
 )
-def test_a_value_is_suggested_only_from_five_measured_handoffs(bench, project, swaps, value):
-    for swap in swaps:
-        bench.measured(**swap)
-    bench.append(swapped("x", "unmeasured"))
+def test_a_value_is_suggested_only_from_five_measured_handoffs(bench, project, handoffs, value):
+    for handoff in handoffs:
+        bench.measured(**handoff)
+    bench.append(handed_off("x", "unmeasured"))
     [suggestion] = bench.read(project_suggestions, project)
     assert suggestion.value == value
     assert ("Of 5 measured" if value else "so far: 4") in suggestion.evidence
@@ -183,9 +183,9 @@ def test_what_a_backend_did_not_report_is_unknown_in_the_cycle(bench):
     python_backend("bot", "print('Done.')")
     bench.turn("the task", "task")
     bench.hand_off()
-    swap = bench.handoffs[0].swap
-    assert swap.cycle == Cycle(requests=None, turns=1, prompt_tokens=None)
-    assert (swap.fill_percent, swap.total_tokens, swap.max_tokens) == (None, None, None)
+    handoff = bench.handoffs[0].event
+    assert handoff.cycle == Cycle(requests=None, turns=1, prompt_tokens=None)
+    assert (handoff.fill_percent, handoff.total_tokens, handoff.max_tokens) == (None, None, None)
 
 
 def test_a_long_curve_keeps_each_sessions_ends_and_peak(bench, monkeypatch):

@@ -31,7 +31,7 @@ OVERFLOW, LOST, CRASH = (
 )
 def test_the_next_step(facts, step):
     state = SeatState(
-        SimpleNamespace(swap_reason="fill" if "handoff" in facts else None),
+        SimpleNamespace(handoff_reason="fill" if "handoff" in facts else None),
         paused="paused" in facts,
         blocked=False,
         pending={1: "waiting"} if "pending" in facts else {},

@@ -19,7 +19,7 @@ from forkyard.ui.conversation.lead import LeadView
 from forkyard.ui.conversation.markdown import markdown_document
 from forkyard.ui.conversation.strip import SIDE
 from forkyard.ui.conversation.tab import ConversationTab
-from tests.seats.bench import GO_ON, HOLD, NOTE, READY, Bench, bot, swapped
+from tests.seats.bench import GO_ON, HOLD, NOTE, READY, Bench, bot, handed_off
 from tests.support.clicks import (
     cells,
     choose,
@@ -250,7 +250,7 @@ def test_an_agents_text_stays_text_and_only_web_links_open(still, open_tab, monk
 def test_the_keyboard_walks_opens_and_copies_and_the_mouse_selects(still, open_tab):
     still.append(events.CallStarted(call="c", name="Bash", tool_kind="command", summary="make"))
     still.append(events.CallFinished(call="c", output="No rule\n1\n2\n3", failed=True))
-    still.append(swapped("a", "b"))
+    still.append(handed_off("a", "b"))
     say(still, "The last words")
     tab = open_tab(still.run)
     view, clipboard = tab.chat.history.view, QApplication.clipboard()

@@ -99,7 +99,7 @@ def test_comments_and_findings_reach_the_author_as_one_reply(yard, open_diff, co
 
     type_into(find(tabs, "Message"), "Thanks.")
     click(tabs.talk, "Send")
-    until(lambda: not yard.history(run).comments)
+    until(lambda: not yard.history(run).reading.comments)
     assert yard.ended(run).status == "approved"
     assert (yard.folder(run) / "heard.txt").read_text().split("\n\n") == [
         "Thanks.",

@@ -45,7 +45,7 @@ def test_from_probing_longer_to_asking_for_a_test(yard, context, show):
     [card] = [each for each in screen.canvas.findChildren(NoteCard) if each.isVisible()]
     assert "Changed `-ne` to `-eq`" in texts(card)
     click(card, "Ask for a test")
-    until(lambda: yard.history(run).comments)
-    [comment] = yard.history(run).comments.values()
+    until(lambda: yard.history(run).reading.comments)
+    [comment] = yard.history(run).reading.comments.values()
     assert (comment.path, comment.line) == ("shop.sh", 5) and "add a test" in comment.text
     assert not context.errors

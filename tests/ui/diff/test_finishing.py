@@ -99,7 +99,7 @@ def test_selected_lines_are_discarded_or_get_one_comment(opened, yard, window, b
     screen.keys("C")
     type_into(find(window, "Comment"), "Both")
     press(find(window, "Comment"), "Ctrl+Return")
-    [comment] = until(lambda: yard.history(run).comments).values()
+    [comment] = until(lambda: yard.history(run).reading.comments).values()
     assert (comment.first_line, comment.line, comment.quote) == (5, 6, "five\nsix")
     says(window, "2 lines")
     select()

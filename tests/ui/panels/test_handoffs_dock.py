@@ -8,7 +8,7 @@ from forkyard.projects.settings import project_settings
 from forkyard.seats import events
 from forkyard.ui.panels.handoffs.panel import HandoffsPanel
 from forkyard.ui.theme import colours
-from tests.seats.bench import Bench, swapped
+from tests.seats.bench import Bench, handed_off
 from tests.support.clicks import (
     cells,
     choose,
@@ -55,7 +55,7 @@ def test_the_dock_says_what_will_appear_and_then_follows_the_fill(panel, bench):
     fill(bench, 86)
     bench.measured(reread=9)
     fill(bench, 5, 20)
-    until(lambda: charted(panel) == [10, 50, 86, 5, 20] and panel.chart.plot.swaps)
+    until(lambda: charted(panel) == [10, 50, 86, 5, 20] and panel.chart.plot.handoffs)
     assert "Context fill · bot · 20% full" in texts(panel)
     [row] = until(lambda: [row for row in cells(panel.table) if row[0] == "Premature"])
     assert row[1:6] + row[7:] == [
@@ -67,22 +67,22 @@ def test_the_dock_says_what_will_appear_and_then_follows_the_fill(panel, bench):
     assert "86% full: 172,000 of 200,000 tokens" in panel.chart.accessibleDescription()
 
 
-def test_a_swap_is_marked_in_the_chart_and_a_click_there_finds_its_row(panel, bench):
+def test_a_handoff_is_marked_in_the_chart_and_a_click_there_finds_its_row(panel, bench):
     for reason in ("compaction", "fill"):
         fill(bench, 10, 80)
         bench.measured(reason=reason)
     fill(bench, 10)
     until(lambda: len(charted(panel)) == 5 and len(cells(panel.table)) == 2)
     plot = panel.chart.plot
-    mark = QPoint(round(plot.x_of(plot.swaps[1])), round(plot.inner.top()))
+    mark = QPoint(round(plot.x_of(plot.handoffs[1])), round(plot.inner.top()))
     assert panel.chart.grab().toImage().pixelColor(mark) == colours().bad
     QTest.mouseClick(panel.chart, Qt.MouseButton.LeftButton, pos=mark)
-    assert panel.table.current().swap.reason == "compaction"
+    assert panel.table.current().event.reason == "compaction"
 
 
 def test_what_is_unknown_is_shown_as_unknown(panel, bench):
     fill(bench, 50, window=None)
-    bench.append(swapped("first", "next", fill_percent=None, reason="manual"))
+    bench.append(handed_off("first", "next", fill_percent=None, reason="manual"))
     [row] = until(lambda: cells(panel.table))
     assert (row[0], row[2], row[3], row[-3:]) == ("Not yet", "–", "–", ["–"] * 3)
     until(lambda: "window is unknown" in panel.chart.why_empty)

@@ -11,7 +11,7 @@ from forkyard.seats.conversation.entries import (
 )
 from forkyard.seats.conversation.markdown_chunks import short_lines
 from forkyard.seats.conversation.pages import MOST_EVENTS, Move, Place, Stretch, moved, whole_turns
-from forkyard.seats.conversation.progress import Progress, Words, swap_summary
+from forkyard.seats.conversation.progress import Progress, Words, handoff_summary
 from forkyard.seats.handoffs.fill_history import FillHistory, Point, sessions_of
 from forkyard.seats.handoffs.log import Handoff
 from forkyard.seats.handoffs.metrics import CALLS_MEASURED, PROMPTS_MEASURED

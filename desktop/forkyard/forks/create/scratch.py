@@ -18,7 +18,7 @@ from forkyard.forks.git.checkout import GITLINK, differences
 from forkyard.forks.git.commits import apply_change, delete_refs
 from forkyard.forks.providers.interface import Progress, no_progress
 from forkyard.forks.providers.registry import provider_named
-from forkyard.forks.records import Fork, list_forks
+from forkyard.forks.records import KEPT, Fork, list_forks
 from forkyard.forks.sandbox.caches import note_caches, undo_caches
 from forkyard.forks.workspace import Workspace
 from forkyard.hosts.access import Referee
@@ -34,8 +34,6 @@ from forkyard.system.threads import blocking
 
 log = logging.getLogger(__name__)
 
-# The owners of those that wait for a run, and for the merge queue's next batch.
-SPARE, KEPT = "spare-", "kept-"
 _STATE = "forkyard-set-up"
 _BUSY_SECONDS = 3.0
 
@@ -125,7 +123,7 @@ class Scratch:
     def _take_kept(self) -> None:
         with self._ledger.write() as tx:
             found = list_forks(tx.db, self._project.id, statuses=["active"], scratch=True)
-            kept = [fork for fork in found if (fork.owner or "").startswith(KEPT)]
+            kept = [fork for fork in found if fork.is_kept]
             for fork in kept:
                 tx.append(ForkAssigned(owner=locks.process_name(), run_id=None), fork.id)
         for fork in kept:
@@ -203,7 +201,7 @@ def discard_abandoned(ledger: Ledger, project_id: str | None) -> None:
     with ledger.read() as db:
         left = list_forks(db, project_id, statuses=("active", "missing"), scratch=True)
     for fork in left:
-        if not ((fork.owner or "").startswith((KEPT, SPARE)) or locks.is_alive(fork.owner)):
+        if not (fork.is_waiting or locks.is_alive(fork.owner)):
             discard(ledger, fork)
 
 

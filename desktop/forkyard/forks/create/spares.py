@@ -9,11 +9,11 @@ import psutil
 from sqlalchemy import func, select
 
 from forkyard.forks.create.creation import create_fork
-from forkyard.forks.create.scratch import KEPT, SPARE, discard, discard_abandoned, fork_kind
+from forkyard.forks.create.scratch import discard, discard_abandoned, fork_kind
 from forkyard.forks.create.setup import require_set_up, setup_settings
 from forkyard.forks.create.starting_point import starting_point
 from forkyard.forks.events import ForkAssigned, ForkWarned, SpareTaken
-from forkyard.forks.records import Fork, get_fork, list_forks
+from forkyard.forks.records import SPARE, Fork, get_fork, list_forks
 from forkyard.forks.tables import forks
 from forkyard.forks.workspace import Workspace
 from forkyard.ledger.store import Ledger
@@ -78,7 +78,7 @@ def keep_spares(ledger: Ledger, project_id: str) -> None:
 def waiting_forks(ledger: Ledger, project_id: str | None) -> list[Fork]:
     with ledger.read() as db:
         found = list_forks(db, project_id, statuses=["active"], scratch=True)
-    return [fork for fork in found if (fork.owner or "").startswith((SPARE, KEPT))]
+    return [fork for fork in found if fork.is_waiting]
 
 
 def discard_waiting(ledger: Ledger, unwanted: list[Fork]) -> None:
@@ -100,7 +100,7 @@ def _renew(
     count = settings.spares if settings.provider == _PROVIDER else 0
     waiting = waiting_forks(ledger, project.id)
     good = [fork for fork in waiting if fork.owner == owner][:count]
-    kept = [fork for fork in waiting if (fork.owner or "").startswith(KEPT) and settings.spares]
+    kept = [fork for fork in waiting if fork.is_kept and settings.spares]
     discard_waiting(ledger, [fork for fork in waiting if fork not in (*good, *kept)])
     if len(good) >= count or owner == failed:
         return failed

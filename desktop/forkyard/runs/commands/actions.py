@@ -70,9 +70,9 @@ def send_reply(tx: Transaction, run_id: str, text: str, attachments: Sequence[Pa
     _require(rules.reply, run)
     seat = author_seat(tx.db, run)
     withdraw_in(tx, run.id, "You replied to it, so it left the merge queue.")
-    if not run.is_active and history_of(tx.db, run.id).edited_since_turn:
+    if not run.is_active and history_of(tx.db, run.id).edits.since_turn:
         send(tx, seat, prompts.FILES_CHANGED, origin="gate")
-    for each in history_of(tx.db, run.id).discards.values():
+    for each in history_of(tx.db, run.id).edits.discards.values():
         if each.path and _names(text, each.path):  # A later word of the user's about that file.
             tx.append(UserDiscarded(what=each.what, undone=True), run.id, actor=USER)
     send(tx, seat, text, origin="user", attachments=attachments)

@@ -18,13 +18,14 @@ from forkyard.runs.merging.requests import enqueue_all
 from forkyard.runs.records import Run, get_run, run_project, runs_with_status
 from forkyard.runs.status import MERGEABLE, Reason
 from forkyard.settings.files import edit_file
+from forkyard.system.errors import ForkyardError
 
 
 def kept_from(db: Connection, run: Run) -> tuple[Kept, ...]:
     """What the run now waits to be allowed, after its gate or the merge queue."""
     if run.reason == Reason.SANDBOX_KEPT:
         return history_of(db, run.id).kept
-    left = history_of(db, run.id).left_merge_queue if run.status in MERGEABLE else None
+    left = history_of(db, run.id).merge.left if run.status in MERGEABLE else None
     return left.kept if left else ()
 
 
@@ -43,7 +44,7 @@ def allow(ledger: Ledger, run_id: str) -> Run:
     if run.reason == Reason.SANDBOX_KEPT:
         return actions.resume(ledger, run.id)
     # The merge queue gave back all that it had stacked with this one.
-    refused = {}
+    refused: dict[str, ForkyardError] = {}
     for each_id, options in requests.items():
         refused |= enqueue_all(ledger, [each_id], options)[1]
     if run.id in refused:
@@ -56,8 +57,7 @@ def _add_to_settings(project: Project, kept: Sequence[Kept]) -> None:
     for each in kept:
         lists[each.setting].append(int(each.value) if each.setting == "local_ports" else each.value)
     names = {each.setting for each in kept}
-    changed = {("sandbox", name): list(dict.fromkeys(lists[name])) for name in names}
-    edit_file(private_file(project), changed)
+    edit_file(private_file(project), {("sandbox", n): [*dict.fromkeys(lists[n])] for n in names})
 
 
 def _last_request(db: Connection, run: Run) -> MergeOptions:

@@ -74,7 +74,7 @@ class _Probing:
         self._results = history.probe_checks(run.tree)
         names = {result.name for result in self._results}
         self._checks = [check for check in self.plan.checks if check.name in names]
-        self._set_up_seconds = history.set_up.seconds if history.set_up else 0
+        self._set_up_seconds = history.set_up.last.seconds if history.set_up.last else 0
 
     async def go(self, seconds: float, most_findings: int | None) -> None:
         key = hashlib.sha256(f"{self._run.id} {self.found.tree}".encode()).hexdigest()[:16]

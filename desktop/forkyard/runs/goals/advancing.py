@@ -71,7 +71,7 @@ def _record(tx: Transaction, goal: Goal, title: str, prompt: str, plan: Plan) ->
     )
     earlier = _earlier(tx.db, goal, title)
     run = record_run(tx, new_run_id(tx.db, title, tx.now), created, has_task=not plan.series)
-    for discard in history_of(tx.db, earlier.id).discards.values() if earlier else ():
+    for discard in history_of(tx.db, earlier.id).edits.discards.values() if earlier else ():
         tx.append(discard, run.id)
     return run
 

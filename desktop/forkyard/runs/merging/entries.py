@@ -89,14 +89,14 @@ def queue_if_asked(tx: Transaction, run_id: str) -> None:
     if run.status not in MERGEABLE or run.merge_state:
         return
     history = history_of(tx.db, run_id)
-    planned, asked = plan_of(tx.db, run_id).merge, history.then_merge
+    planned, asked = plan_of(tx.db, run_id).merge, history.merge.asked
     is_task, is_approved = planned and bool(run.goal_id), run.status == RunStatus.APPROVED
-    if history.is_withdrawn or not (is_task or ((planned or asked) and is_approved)):
+    if history.merge.is_withdrawn or not (is_task or ((planned or asked) and is_approved)):
         return
     options = MergeOptions(run.target, fix=is_task, automatic=is_approved)
     try:
         before = [each for each in unmerged_predecessors(tx.db, run) if not each.merge_state]
-        for each in (each for each in before if history_of(tx.db, each.id).is_withdrawn):
+        for each in (each for each in before if history_of(tx.db, each.id).merge.is_withdrawn):
             raise ForkyardError(f"It builds on “{each.title}”, which you kept from merging.")
         for each in before:
             queue_in(tx, each, options)
@@ -111,6 +111,6 @@ def withdraw_in(tx: Transaction, run_id: str, detail: str, *, final: bool = Fals
     if run.merge_state == MergeState.LANDING:
         raise ForkyardError("The run is being merged just now.")
     is_open = final and run.status != RunStatus.MERGED and not run.is_imported
-    is_coming = is_open and (plan_of(tx.db, run.id).merge or history_of(tx.db, run.id).then_merge)
+    is_coming = is_open and (plan_of(tx.db, run.id).merge or history_of(tx.db, run.id).merge.asked)
     if run.merge_state or is_coming:
         tx.append(MergeLeft(why="withdrawn", detail=detail, is_final=final), run.id, actor=USER)

@@ -21,7 +21,7 @@ from forkyard.system.text import listing
 def why_not_automatic(ledger: Ledger, run: Run) -> str | None:
     """Why only a merge that names this run may take it."""
     with ledger.read() as db:
-        if any(each.remote for each in history_of(db, run.id).published):
+        if any(each.remote for each in history_of(db, run.id).merge.published):
             return "It is out as a pull request."
     if risks := risks_of(ledger, run):
         return " ".join(["It has a risk note.", *(note.text for note in risks)])

@@ -104,12 +104,12 @@ def wait_for_merges(ledger: Ledger, queued: Sequence[Run], progress: Progress) -
 def require_merged(ledger: Ledger, run_id: str) -> Merged:
     with ledger.read() as db:
         history = history_of(db, run_id)
-    if left := history.left_merge_queue:
+    if left := history.merge.left:
         remedy = f"\nTo allow that and go on: forkyard allow {run_id}" if left.kept else ""
         raise MergeRefusedError(left.detail + remedy, left.files, reason=left.why)
-    if not history.merged:
+    if not history.merge.done:
         raise MergeRefusedError("Nothing was merged: the run changed while it was in the queue.")
-    return Merged(history.merged.commit, history.merged.target)
+    return Merged(history.merge.done.commit, history.merge.done.target)
 
 
 def withdraw(ledger: Ledger, run_id: str) -> None:
@@ -137,7 +137,7 @@ def ready_to_merge(ledger: Ledger, project: Project) -> tuple[list[Run], dict[Ru
 
 def _was_undone(ledger: Ledger, run: Run) -> str | None:
     with ledger.read() as db:
-        was_unmerged = history_of(db, run.id).was_unmerged
+        was_unmerged = history_of(db, run.id).merge.was_undone
     return f"You took its merge out of {run.target}." if was_unmerged else None
 
 

@@ -115,7 +115,7 @@ class Stack:
             return len(self.layers) > 1  # The user accepted this tree without them.
         set_up_for = f"{top.tree} {recipe(candidate.fork.source, candidate.plan.fork)}"
         return (
-            history.set_up_for != set_up_for
+            history.set_up.holds_for != set_up_for
             or history.made_ignored_files(top.tree)
             or any(each.failed and each.started.tree == top.tree for each in history.merge_checks)
         )

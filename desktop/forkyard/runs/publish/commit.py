@@ -51,7 +51,7 @@ def whole_message(
 ) -> str:
     """The default message with its trailers. `by` approved or accepted the change."""
     authors = [] if run.author == ME else [run.author]
-    authors += [identity(git)] if run.author == ME or history.has_users_edits else []
+    authors += [identity(git)] if run.author == ME or history.edits.are_in_change else []
     trailers = [f"Run: {run.id}", *(f"Authored-by: {author}" for author in authors)]
     trailers.append(f"{'Reviewed-by' if approved else 'Accepted-by'}: {by}")
     return with_trailers(default_message(run, history, proposed), "\n".join(trailers))

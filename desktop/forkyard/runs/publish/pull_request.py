@@ -112,7 +112,7 @@ def _name_on_remote(repository: Repository, target: str | None) -> str | None:
 def _push(ledger: Ledger, git: Git, run: Run, commit: str, remote: str, branch: str) -> None:
     """The branch must be new there, or still be where this run last pushed it."""
     with ledger.read() as db:
-        published = history_of(db, run.id).published
+        published = history_of(db, run.id).merge.published
     ours = [each.commit for each in published if (each.remote, each.branch) == (remote, branch)]
     ref = f"refs/heads/{branch}"
     # A branch that was deleted since, as after a closed pull request, is new again.

@@ -62,7 +62,7 @@ def require_whole_branch(ledger: Ledger, git: Git, run: Run) -> None:
 def require_unedited(ledger: Ledger, git: Git, run: Run, *, ignore: bool = False) -> None:
     """With `ignore`, the edits that are there now stay out of the change from now on."""
     with ledger.read() as db:
-        fork, ignored = run_fork(db, run), history_of(db, run.id).ignored_edits
+        fork, ignored = run_fork(db, run), history_of(db, run.id).edits.ignored
     # The approved tree is here, so a host that is down, or a broken fork, should not hold it up.
     unreadable = (GitError, UnreadableFilesError) if ignore else ()
     with suppress(HostLostError, NotACheckoutError, *unreadable):

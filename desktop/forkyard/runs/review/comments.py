@@ -37,9 +37,9 @@ def add_findings(ledger: Ledger, run_id: str, findings: list[CommentAdded]) -> l
     """Put in the reply those that are neither there nor sent. Returns all that waits to be sent."""
     with ledger.write(durable=True) as tx:
         history = history_of(tx.db, run_id)
-        waiting = list(history.comments.values())
+        waiting = list(history.reading.comments.values())
         for finding in findings:
-            if finding not in waiting and finding not in history.sent_comments.values():
+            if finding not in waiting and finding not in history.reading.sent_comments.values():
                 tx.append(finding, run_id, actor=USER)
                 waiting.append(finding)
     return waiting
@@ -59,7 +59,7 @@ def send_comments(
     """Give the author every unsent comment as one reply."""
     kept = actions.attach_to_reply(ledger, run_id, attachments)
     with ledger.write(durable=True) as tx:
-        if not (comments := history_of(tx.db, run_id).comments):
+        if not (comments := history_of(tx.db, run_id).reading.comments):
             raise BadInputError("There are no comments to send.")
         opening = note.strip() or "Please address these comments on your change."
         text = "\n\n".join([opening, *map(_spelled_out, comments.values())])
@@ -76,7 +76,7 @@ def mark_viewed(ledger: Ledger, run_id: str, path: str, version: str | None) -> 
 def mark_seen(ledger: Ledger, run_id: str, tree: str) -> None:
     """Remember the tree that "changes since I last looked" starts from."""
     with ledger.write() as tx:
-        if history_of(tx.db, run_id).seen_tree != tree:
+        if history_of(tx.db, run_id).reading.seen_tree != tree:
             tx.append(TreeSeen(tree=tree), run_id, actor=USER)
 
 

@@ -21,7 +21,7 @@ def replace_limited_author(context: RunContext) -> bool:
     with context.ledger.read() as db:
         seat = get_seat(db, author_seat(db, context.run))
     full = context.backends_without_room()
-    if seat.swap_backend or seat.backend not in full:
+    if seat.handoff_backend or seat.backend not in full:
         return False
     others = (name for name in context.settings.fallback if name not in full)
     # Or one whose handoff fails would be tried without end.

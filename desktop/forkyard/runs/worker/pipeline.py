@@ -64,7 +64,7 @@ async def _work(context: RunContext, author: Author) -> Outcome:
         return await _review_and_commit(context)
     await blocking(change_files, context)
     await blocking(lift_discards, context)
-    if context.history.rebased_since_set_up:
+    if context.history.set_up.is_before_update:
         await set_up_after_update(context)
     # The user's own edits, or a tree that they went back to, are not for the author to mend.
     may_repair = context.run.author != ME and (not job or job.kind == "update")
@@ -125,7 +125,7 @@ def _without_a_gate(context: RunContext, turn: TurnResult | None) -> Outcome | N
             raise rejected(Reason.NO_CHANGE, "Nothing changed.")
         return Outcome(RunStatus.ANSWERED)
     last = context.history.commits[-1] if context.history.commits else None
-    if last and last.tree == context.run.tree and not context.history.rebased_since_commit:
+    if last and last.tree == context.run.tree and not context.history.update.is_uncommitted:
         return Outcome(RunStatus.APPROVED if last.approved else RunStatus.ACCEPTED)
     return None
 

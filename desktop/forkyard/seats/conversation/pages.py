@@ -104,10 +104,10 @@ def undelivered(db: Connection, seat: str) -> dict[int, str]:
 def activity(db: Connection, seat: Seat) -> str | None:
     """What the seat's agent is doing, if its worker lives and has work."""
     agent = get_agent(db, seat.agent)
-    if not (agent and agent.connected and (seat.swap_reason or has_pending(db, seat.id))):
+    if not (agent and agent.connected and (seat.handoff_reason or has_pending(db, seat.id))):
         return None
     if agent.state == State.BUSY:
-        return "Handing off…" if seat.swap_reason else f"{seat.backend} is working…"
+        return "Handing off…" if seat.handoff_reason else f"{seat.backend} is working…"
     return {State.BLOCKED: BLOCKED, State.PAUSED: "Paused"}.get(agent.state)
 
 

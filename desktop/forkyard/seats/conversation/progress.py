@@ -16,19 +16,19 @@ _REASONS = {
 }
 
 
-def swap_summary(swap: HandedOff) -> str:
-    where = f"from {swap.from_backend} to {swap.to_backend}"
-    if swap.from_backend == swap.to_backend:
-        where = f"to a fresh {swap.to_backend} session"
-    fill = "" if swap.fill_percent is None else f" at {swap.fill_percent:.0f}% full"
-    return f"Handed off {where}{fill}: {_REASONS[swap.reason]}"
+def handoff_summary(event: HandedOff) -> str:
+    where = f"from {event.from_backend} to {event.to_backend}"
+    if event.from_backend == event.to_backend:
+        where = f"to a fresh {event.to_backend} session"
+    fill = "" if event.fill_percent is None else f" at {event.fill_percent:.0f}% full"
+    return f"Handed off {where}{fill}: {_REASONS[event.reason]}"
 
 
 def remark(event: Event | None) -> str | None:
     """What Forkyard says of an event in which neither the user nor the agent speaks."""
     match event:
         case HandedOff():
-            return swap_summary(event)
+            return handoff_summary(event)
         case HandoffFailed():
             return f"No handoff: {event.backend} did not start. {event.message}"
         case events.BackendChanged():

@@ -6,7 +6,7 @@ from sqlalchemy import Connection, insert, select, update
 
 from forkyard.ledger.envelope import Envelope
 from forkyard.ledger.events import Event, Record
-from forkyard.seats.projections import NO_OCCUPANT, NO_SWAP, move_prompts, update_seat
+from forkyard.seats.projections import NO_HANDOFF, NO_OCCUPANT, move_prompts, update_seat
 from forkyard.seats.tables import PromptState, handoffs, seats
 
 Reason = Literal["fill", "compaction", "manual", "switch", "lost"]
@@ -39,7 +39,7 @@ class HandoffRequested(HandoffEvent):
     def project(self, db: Connection, envelope: Envelope) -> None:
         # A switch that is due replaces the session just as well.
         if self.to_backend or not _switch_due(db, envelope):
-            update_seat(db, envelope, swap_reason=self.reason, swap_backend=self.to_backend)
+            update_seat(db, envelope, handoff_reason=self.reason, handoff_backend=self.to_backend)
 
 
 class NoteWritten(HandoffEvent):
@@ -49,7 +49,7 @@ class NoteWritten(HandoffEvent):
     note: str
 
     def project(self, db: Connection, envelope: Envelope) -> None:
-        update_seat(db, envelope, swap_note=self.note)
+        update_seat(db, envelope, handoff_note=self.note)
 
 
 class HandoffFailed(HandoffEvent):
@@ -60,7 +60,7 @@ class HandoffFailed(HandoffEvent):
     message: str
 
     def project(self, db: Connection, envelope: Envelope) -> None:
-        update_seat(db, envelope, **NO_SWAP | _later_switch(db, envelope, self.backend))
+        update_seat(db, envelope, **NO_HANDOFF | _later_switch(db, envelope, self.backend))
 
 
 class HandedOff(HandoffEvent):
@@ -81,7 +81,7 @@ class HandedOff(HandoffEvent):
 
     def project(self, db: Connection, envelope: Envelope) -> None:
         key = {"seat": envelope.subject, "at": envelope.at, "to_session": self.to_session}
-        db.execute(insert(handoffs).values(**key, seq=envelope.seq, swap=self.model_dump_json()))
+        db.execute(insert(handoffs).values(**key, seq=envelope.seq, event=self.model_dump_json()))
         seat = NO_OCCUPANT | {"occupant": self.to_session, "backend": self.to_backend}
         if self.to_backend != self.from_backend:
             seat |= {"model": None, "effort": None}
@@ -101,11 +101,15 @@ class SuccessorMeasured(HandoffEvent):
 
 
 def _switch_due(db: Connection, envelope: Envelope) -> str | None:
-    due: str | None = db.scalar(select(seats.c.swap_backend).where(seats.c.id == envelope.subject))
+    due: str | None = db.scalar(
+        select(seats.c.handoff_backend).where(seats.c.id == envelope.subject)
+    )
     return due
 
 
 def _later_switch(db: Connection, envelope: Envelope, tried: str) -> dict[str, object]:
     """A switch that the user asked for while another successor was starting stays due."""
     wanted = _switch_due(db, envelope)
-    return {} if wanted in (None, tried) else {"swap_reason": "switch", "swap_backend": wanted}
+    return (
+        {} if wanted in (None, tried) else {"handoff_reason": "switch", "handoff_backend": wanted}
+    )

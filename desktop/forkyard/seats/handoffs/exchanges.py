@@ -77,14 +77,14 @@ def row_maker(
     db: Connection, seat: Seat, facts: Facts, brief: str, outgoing: LiveSession
 ) -> Callable[[str], HandedOff]:
     """All of the handoff's row but the successor's id."""
-    predecessor, reason = seat.occupant, seat.swap_reason
+    predecessor, reason = seat.occupant, seat.handoff_reason
     assert predecessor and reason
     cycle = cycle_of(db, seat, counts_requests=outgoing.backend.capabilities.counts_requests)
     return lambda successor: HandedOff(
         from_session=predecessor,
         to_session=successor,
         from_backend=seat.backend,
-        to_backend=seat.swap_backend or seat.backend,
+        to_backend=seat.handoff_backend or seat.backend,
         reason=reason,
         fill_percent=fill_percent(seat.fill_tokens, seat.fill_window),
         total_tokens=seat.fill_tokens,

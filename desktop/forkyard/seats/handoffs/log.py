@@ -1,4 +1,4 @@
-"""The log of handoffs: one row per swap."""
+"""The log of handoffs: one row per handoff."""
 
 import logging
 from dataclasses import dataclass
@@ -14,8 +14,8 @@ from forkyard.system.text import iso_time
 log = logging.getLogger(__name__)
 
 _WITHOUT_BRIEF = case(
-    (func.json_valid(handoffs.c.swap), func.json_replace(handoffs.c.swap, "$.brief", "")),
-    else_=handoffs.c.swap,
+    (func.json_valid(handoffs.c.event), func.json_replace(handoffs.c.event, "$.brief", "")),
+    else_=handoffs.c.event,
 )
 
 
@@ -27,18 +27,18 @@ class Handoff:
     run_id: str | None
     seq: int
     at: float
-    swap: HandedOff
+    event: HandedOff
     successor: Successor | None  # None until it is measured.
 
     def as_json(self) -> dict[str, Any]:
-        swap = self.swap.model_dump()
+        event = self.event.model_dump()
         return {
             "seat": self.seat,
             "run": self.run_id,
-            "from": swap.pop("from_session"),
-            "to": swap.pop("to_session"),
+            "from": event.pop("from_session"),
+            "to": event.pop("to_session"),
             "at": iso_time(self.at),
-            **swap,
+            **event,
             "successor": self.successor.model_dump() if self.successor else None,
         }
 
@@ -64,28 +64,30 @@ def list_handoffs(
 
 
 def handoff_to(db: Connection, seat: str, occupant: str | None) -> Handoff | None:
-    """The swap that gave this session the seat."""
+    """The handoff that gave this session the seat."""
     query = _rows(True).where(handoffs.c.seat == seat, handoffs.c.to_session == occupant)
     return next(iter(_decoded(db, query)), None)
 
 
 def _rows(briefs: bool) -> Select[*tuple[Any, ...]]:
-    swap = handoffs.c.swap if briefs else _WITHOUT_BRIEF
+    event = handoffs.c.event if briefs else _WITHOUT_BRIEF
     # As bytes, since the driver would fail the whole query on one value that is not UTF-8.
     return select(
         *(handoffs.c.seat, seats.c.project_id, seats.c.agent, seats.c.run_id),
         *(handoffs.c.seq, handoffs.c.at),
-        *(cast(swap, LargeBinary), cast(handoffs.c.successor, LargeBinary)),
+        *(cast(event, LargeBinary), cast(handoffs.c.successor, LargeBinary)),
     ).join_from(handoffs, seats, handoffs.c.seat == seats.c.id)
 
 
 def _decoded(db: Connection, query: Select[*tuple[Any, ...]]) -> list[Handoff]:
     rows = []
-    for seat, project_id, agent, run_id, seq, at, swap, successor in db.execute(query):
+    for seat, project_id, agent, run_id, seq, at, event, successor in db.execute(query):
         try:
             measured = Successor.model_validate_json(successor) if successor else None
-            swapped = HandedOff.model_validate_json(swap)
-            rows.append(Handoff(seat, project_id, agent, run_id, seq, float(at), swapped, measured))
+            handed_off = HandedOff.model_validate_json(event)
+            rows.append(
+                Handoff(seat, project_id, agent, run_id, seq, float(at), handed_off, measured)
+            )
         except (ValidationError, ValueError):
             log.warning("A handoff of %s (event %s) cannot be decoded and is skipped.", seat, seq)
     return rows

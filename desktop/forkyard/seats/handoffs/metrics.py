@@ -1,4 +1,4 @@
-"""The numbers on both sides of a swap, which exist to tune at_percent."""
+"""The numbers on both sides of a handoff, which exist to tune at_percent."""
 
 import re
 from collections.abc import Sequence
@@ -58,7 +58,7 @@ def measure_occupant(ledger: Ledger, seat: str, *, work_ended: bool) -> None:
             return
         successor, prompts = _measure(db, row)
     if (work_ended or prompts >= PROMPTS_MEASURED) and successor != row.successor:
-        ledger.append(SuccessorMeasured(successor=successor), seat, session=row.swap.to_session)
+        ledger.append(SuccessorMeasured(successor=successor), seat, session=row.event.to_session)
 
 
 def _measure(db: Connection, row: Handoff) -> tuple[Successor, int]:
@@ -66,7 +66,7 @@ def _measure(db: Connection, row: Handoff) -> tuple[Successor, int]:
     prompts: list[int] = []
     calls: list[CallStarted] = []
     turns = questions = 0
-    for _, event in past(db, row.seat, *types, session=row.swap.to_session, after=row.seq):
+    for _, event in past(db, row.seat, *types, session=row.event.to_session, after=row.seq):
         match event:
             case PromptsDelivered():
                 prompts += event.prompts
@@ -86,7 +86,7 @@ def _measure(db: Connection, row: Handoff) -> tuple[Successor, int]:
         for prompt in read_prompts(db, row.seat, (PromptState.DELIVERED, PromptState.DONE))
         if prompt.seq in prompts[:PROMPTS_MEASURED]
     )
-    reread = len(read.intersection(row.swap.read_paths))
+    reread = len(read.intersection(row.event.read_paths))
     measured = Successor(
         turns=turns, reread_files=reread, questions=questions, corrections=corrections
     )

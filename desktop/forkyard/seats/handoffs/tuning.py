@@ -48,11 +48,11 @@ class Suggestion:
 
 def mark_of(row: Handoff) -> Mark | None:
     """None until the successor has worked and was measured."""
-    if row.swap.reason == "compaction":
+    if row.event.reason == "compaction":
         return "late"
     if not row.successor or not row.successor.turns:
         return None
-    could_reread = min(len(row.swap.read_paths), CALLS_MEASURED)
+    could_reread = min(len(row.event.read_paths), CALLS_MEASURED)
     reread = row.successor.reread_files
     return "premature" if reread >= LEAST_REREADS and 2 * reread >= could_reread else "fine"
 
@@ -61,18 +61,18 @@ def project_suggestions(db: Connection, project: Project) -> list[Suggestion]:
     """One for each backend that handed off. Those that would change something come first."""
     settings = project_settings(project).handoff
     rows = list_handoffs(db, project_id=project.id, limit=MOST_EVIDENCE, briefs=False)
-    backends = dict.fromkeys(row.swap.from_backend for row in rows)
+    backends = dict.fromkeys(row.event.from_backend for row in rows)
     found = [suggest(rows, backend, settings.threshold(backend)) for backend in backends]
     return sorted(found, key=lambda each: (not each.changes, each.value is None))
 
 
 def suggest(rows: Sequence[Handoff], backend: str, current: int) -> Suggestion:
-    # A swap at another threshold, or one that the user chose, says nothing about this threshold.
+    # A handoff at another threshold, or one that the user chose, says nothing about this threshold.
     measured = [
         row
         for row in rows
-        if (row.swap.from_backend, row.swap.at_percent) == (backend, current)
-        and row.swap.reason in ("fill", "compaction")
+        if (row.event.from_backend, row.event.at_percent) == (backend, current)
+        and row.event.reason in ("fill", "compaction")
         and row.successor
         and row.successor.turns
     ]
@@ -87,7 +87,7 @@ def suggest(rows: Sequence[Handoff], backend: str, current: int) -> Suggestion:
     )
     value = current
     if 5 * len(late) >= len(measured):
-        fills = sorted(int(r.swap.fill_percent) for r in late if r.swap.fill_percent is not None)
+        fills = sorted(int(r.event.fill_percent) for r in late if r.event.fill_percent is not None)
         typical = fills[(len(fills) - 1) // 2] if fills else current
         # One huge tool result can overflow from any fill, which no threshold would prevent.
         value = max(min(typical, current) - STEP, current - LARGEST_DROP, 1)

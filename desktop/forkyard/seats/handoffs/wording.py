@@ -8,15 +8,15 @@ from forkyard.usage.amounts import DASH, exact_count, short_count
 
 
 def _fill(row: Handoff) -> str:
-    return DASH if row.swap.fill_percent is None else f"{row.swap.fill_percent:.0f}%"
+    return DASH if row.event.fill_percent is None else f"{row.event.fill_percent:.0f}%"
 
 
 def _reread(row: Handoff) -> str:
-    return f"{row.successor.reread_files} of {len(row.swap.read_paths)}" if row.successor else DASH
+    return f"{row.successor.reread_files} of {len(row.event.read_paths)}" if row.successor else DASH
 
 
 def _backends(row: Handoff) -> str:
-    return " → ".join(dict.fromkeys((row.swap.from_backend, row.swap.to_backend)))
+    return " → ".join(dict.fromkeys((row.event.from_backend, row.event.to_backend)))
 
 
 def _of_successor(name: str) -> Callable[[Handoff], str]:
@@ -25,13 +25,13 @@ def _of_successor(name: str) -> Callable[[Handoff], str]:
 
 COLUMNS: dict[str, Callable[[Handoff], str]] = {
     "Mark": lambda row: mark_of(row) or DASH,
-    "Reason": lambda row: row.swap.reason,
+    "Reason": lambda row: row.event.reason,
     "Fill": _fill,
     "Re-read": _reread,
     "Backend": _backends,
-    "Requests": lambda row: exact_count(row.swap.cycle.requests),
-    "Turns": lambda row: exact_count(row.swap.cycle.turns),
-    "Tokens": lambda row: short_count(row.swap.cycle.prompt_tokens),
+    "Requests": lambda row: exact_count(row.event.cycle.requests),
+    "Turns": lambda row: exact_count(row.event.cycle.turns),
+    "Tokens": lambda row: short_count(row.event.cycle.prompt_tokens),
     "Turns after": _of_successor("turns"),
     "Questions": _of_successor("questions"),
     "Corrections": _of_successor("corrections"),

@@ -138,7 +138,7 @@ class Driver:
             return TurnResult(ended.answer, budget_stop=turn.budget_stop)
         sequel = after_exchange(
             ended,
-            switch_due=bool((await self._poller.poll()).seat.swap_backend),
+            switch_due=bool((await self._poller.poll()).seat.handoff_backend),
             may_cure=live.seated and not turn.recovering_from and not self._fresh,
             handoff_due=reason_to_hand_off(live) if turn.may_hand_off else None,
         )
@@ -159,7 +159,7 @@ class Driver:
 
     async def _request_handoff(self, reason: Reason | None) -> None:
         # A switch that the user asked for replaces the session just as well.
-        if reason and not (seat := (await self._poller.poll()).seat).swap_reason:
+        if reason and not (seat := (await self._poller.poll()).seat).handoff_reason:
             self._context.recorder.add(HandoffRequested(reason=reason), seat.occupant)
 
     async def _exchange(self, turn: Turn, live: LiveSession) -> Ended:

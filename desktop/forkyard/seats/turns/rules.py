@@ -31,9 +31,9 @@ class GoOn:
 def next_step(state: SeatState, *, awaits_answer: bool) -> NextStep:
     if state.answers:
         return NextStep.PASS_ON_ANSWERS
-    if state.paused and (state.pending or state.seat.swap_reason):
+    if state.paused and (state.pending or state.seat.handoff_reason):
         return NextStep.WAIT
-    if state.seat.swap_reason:
+    if state.seat.handoff_reason:
         return NextStep.HAND_OFF
     if state.pending:
         return NextStep.DELIVER

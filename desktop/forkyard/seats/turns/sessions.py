@@ -78,17 +78,19 @@ class Sessions:
         context, seat = self._context, self._poller.seat
         if not seat.occupant:
             await self.close()
-            context.recorder.add(BackendChanged(backend=seat.swap_backend or seat.backend), None)
+            context.recorder.add(BackendChanged(backend=seat.handoff_backend or seat.backend), None)
             return None
         context.presence.doing("handing off")
         outgoing = self.session()
-        note = seat.swap_note if seat.swap_note is not None else await self._take_note(outgoing)
+        note = (
+            seat.handoff_note if seat.handoff_note is not None else await self._take_note(outgoing)
+        )
         if note is None:
             return None
         await self.close()
         # The user may have chosen another backend meanwhile.
         seat = (await self._poller.poll()).seat
-        backend = seat.swap_backend or seat.backend
+        backend = seat.handoff_backend or seat.backend
         failure = await self._start_successor(turn, seat, outgoing, note)
         if failure:
             await self.close()
@@ -111,7 +113,7 @@ class Sessions:
     async def _start_successor(
         self, turn: Turn, seat: Seat, outgoing: LiveSession, note: str
     ) -> Failure | None:
-        context, backend = self._context, seat.swap_backend or seat.backend
+        context, backend = self._context, seat.handoff_backend or seat.backend
         facts = await self.facts()
         brief = write_brief(facts, note)
         row = await query(context.ledger, lambda db: row_maker(db, seat, facts, brief, outgoing))

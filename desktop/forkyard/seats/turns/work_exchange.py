@@ -114,7 +114,7 @@ class WorkExchange(Exchange):
     async def on_poll(self, state: SeatState) -> None:
         if not state.pending:
             await self.interrupt("stopped")
-        elif state.seat.swap_reason:
+        elif state.seat.handoff_reason:
             if self._between_calls() or state.blocked:
                 await self._hand_off_if_due()
         elif self.was_read:
@@ -136,7 +136,9 @@ class WorkExchange(Exchange):
     async def _hand_off_if_due(self) -> None:
         turn = self.turn
         automatic = turn.may_hand_off and turn.has_progressed and reason_to_hand_off(self.live)
-        if (self.poller.seat.swap_reason or automatic) and self.live.backend.capabilities.interrupt:
+        if (
+            self.poller.seat.handoff_reason or automatic
+        ) and self.live.backend.capabilities.interrupt:
             await self.interrupt("handoff")
 
     async def _steer(self, numbers: set[int]) -> None:

@@ -103,8 +103,8 @@ class Chat(QWidget):
         seat, waiting = self.history.seat, self.history.waiting
         self.composer.completion.backends = [seat.backend] if seat else []
         notes = []
-        if seat and seat.swap_reason:
-            notes.append(f"A fresh {seat.swap_backend or seat.backend} session is to take over.")
+        if seat and seat.handoff_reason:
+            notes.append(f"A fresh {seat.handoff_backend or seat.backend} session is to take over.")
         if waiting:
             whom = "it" if notes else "the agent’s next turn"
             notes.append(f"{plural(waiting, 'message')} waiting for {whom}.")

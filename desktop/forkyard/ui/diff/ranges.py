@@ -119,7 +119,7 @@ class Strip(QWidget):
             self.hide()
             return
         run, picked = state.run, state.range
-        waiting = len(state.history.comments) if state.can_reply else 0
+        waiting = len(state.history.reading.comments) if state.can_reply else 0
         is_earlier = picked.new is not None and (
             picked.new != run.tree or state.is_live or bool(state.unchecked)
         )

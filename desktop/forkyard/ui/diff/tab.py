@@ -138,7 +138,7 @@ class DiffTab(QWidget):
                 self._pick(needed)
                 return
         before, self._state = self._state, state
-        seen = state.history.seen_tree
+        seen = state.history.reading.seen_tree
         if seen and (seen != state.run.tree or (state.is_live and seen != state.tree)):
             self._looked[state.run.id] = seen
         if is_authoring(state.run):
@@ -146,8 +146,8 @@ class DiffTab(QWidget):
         elif state.run.tree and not table.DISCARD.why_not(state.run):
             self._next_look = 0
         canvas = self.viewer.canvas
-        if not self._marks_under_way and canvas.viewed != state.history.viewed:
-            canvas.viewed = dict(state.history.viewed)
+        if not self._marks_under_way and canvas.viewed != state.history.reading.viewed:
+            canvas.viewed = dict(state.history.reading.viewed)
             canvas.arrange()
         self._commenting.show_state(state)
         self._editing.show_state(state)
@@ -187,8 +187,8 @@ class DiffTab(QWidget):
             return
         run_id, tree = state.run.id, state.run.tree
         is_on_screen = view.comparison.new == state.change.new and state.tree == tree
-        if tree and is_on_screen and tree != state.history.seen_tree:
-            state.history.seen_tree = tree
+        if tree and is_on_screen and tree != state.history.reading.seen_tree:
+            state.history.reading.seen_tree = tree
             self._context.act("Noting what you saw", api.review.mark_seen(run_id, tree))
 
     def _mark_viewed(self, path: str, version: str | None) -> None:

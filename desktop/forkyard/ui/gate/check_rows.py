@@ -74,7 +74,7 @@ def _check_row(gate: Gate, check: CheckRun, labels: tuple[str, ...]) -> CheckRow
 
 
 def _set_up_row(gate: Gate) -> CheckRow | None:
-    history, done = gate.history, gate.history.set_up
+    history, done = gate.history, gate.history.set_up.last
     row = CheckRow("Set-up", command=gate.plan.fork.setup or "", log=history.setup_log)
     is_running = gate.run.status == RunStatus.RUNNING and gate.run.step == "setup"
     if done and done.cmd and not is_running:

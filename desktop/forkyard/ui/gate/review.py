@@ -151,7 +151,11 @@ def _unsent(gate: Gate, review: Reviewed) -> list[CommentAdded]:
     """The findings that can still go to the author."""
     if review.tree != gate.run.tree or not takes_replies(gate.run):
         return []
-    return [each for each in as_comments(review) if each not in gate.history.sent_comments.values()]
+    return [
+        each
+        for each in as_comments(review)
+        if each not in gate.history.reading.sent_comments.values()
+    ]
 
 
 def _paragraph(text: str) -> QWidget:

@@ -115,7 +115,9 @@ def _in_words(details: Details) -> _Words:
         "Tree": run.tree,
         "Commit": run.commit,
         "Branch": run.branch,
-        "Published": "\n".join(each.url or each.branch for each in snapshot.history.published),
+        "Published": "\n".join(
+            each.url or each.branch for each in snapshot.history.merge.published
+        ),
         "Fork": fork
         and f"{fork.path} ({', '.join(filter(None, (fork.provider, fork.host, fork.status)))})",
     }

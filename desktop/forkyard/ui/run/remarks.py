@@ -46,7 +46,7 @@ def warnings_of(snapshot: Snapshot) -> list[str]:
 
 
 def _state(snapshot: Snapshot, facts: Facts) -> Remark | None:
-    run, left = snapshot.run, snapshot.history.left_merge_queue
+    run, left = snapshot.run, snapshot.history.merge.left
     match run.status:
         case RunStatus.QUEUED if run.id in facts.holds:
             return Remark("info", f"Not started yet: {facts.holds[run.id]}.")

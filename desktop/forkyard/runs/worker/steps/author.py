@@ -83,7 +83,7 @@ class Author:
         await blocking(_warn_of_shared_changes, context, shared)
         context.require_finished(turn, "author", await blocking(_note_backend, context, seat.id))
         # What it says of a repair or a conflict is not about the task.
-        if not (context.history.repairs or context.history.rebased_since_commit):
+        if not (context.history.repairs or context.history.update.is_uncommitted):
             await blocking(context.record, AuthorReported(text=turn.answer[:REPORT_LIMIT]))
         await blocking(discard_again, context)
         await blocking(freeze_change, context, "turn")
@@ -120,7 +120,7 @@ async def _run_upkeep(context: RunContext) -> None:
 
 
 def _tell_of_discards(context: RunContext, seat: str) -> None:
-    if discarded := context.history.discarded:
+    if discarded := context.history.edits.untold:
         with context.ledger.write() as tx:
             send(tx, seat, about_discards(discarded), origin="gate")
             tx.append(UserDiscarded(what=None), context.id)

@@ -82,9 +82,9 @@ def require_allowed(context: RunContext) -> None:
     if outside := [path for path in changed if not matches(path, allowed)]:
         detail = f"Changed outside allowed_paths ({listing(allowed)}): {listing(outside)}."
         raise rejected(Reason.PATH_FORBIDDEN, detail)
-    if context.history.conflicts:
+    if context.history.update.conflicts:
         search = ("grep", "-l", "-z", "-E", "^(<{7}|>{7}) ", context.run.tree, "--")
-        literal = [f":(literal){path}" for path in context.history.conflicts]
+        literal = [f":(literal){path}" for path in context.history.update.conflicts]
         found = context.source.attempt(*search, *literal).stdout.decode(errors="replace")
         if marked := [name.partition(":")[2] for name in found.split("\0") if name]:
             detail = f"Conflict markers remain in {listing(marked)}."

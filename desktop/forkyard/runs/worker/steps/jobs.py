@@ -19,7 +19,7 @@ from forkyard.system.threads import blocking
 
 def finish_update(context: RunContext) -> None:
     """Complete an interrupted update, or the target's files would count as the run's change."""
-    began, job = context.history.open_update, context.history.job
+    began, job = context.history.update.unfinished, context.history.job
     if not began or (job and job.kind == "revert"):
         return
     if tree := tree_to_finish(context.ledger, context.fork, began.before, began.after):

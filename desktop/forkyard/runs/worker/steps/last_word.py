@@ -18,27 +18,27 @@ _LEFT_TO_THE_FREEZE = (NestedRepositoryError, UnreadableFilesError)
 def set_edits_aside(context: RunContext) -> None:
     """The ignored ones. A fix for the merge queue takes none, since nobody asked it to."""
     history, git, reviewed = context.history, context.source, context.run.tree
-    is_due = (history.ignored_edits or history.is_fixing) and history.came_to_its_end
-    if not reviewed or not (is_due or history.edits_aside):
+    is_due = (history.edits.ignored or history.merge.is_fixing) and history.came_to_its_end
+    if not reviewed or not (is_due or history.edits.aside):
         return
     now = peek(context.ledger, context.fork)
-    if not history.edits_aside:
+    if not history.edits.aside:
         edited = set(git.changed_paths(reviewed, now))
-        edited = edited if history.is_fixing else edited & history.ignored_edits
+        edited = edited if history.merge.is_fixing else edited & history.edits.ignored
         if (without := with_files_of(git, now, reviewed, edited)) == now:
             return
         Workspace(context.fork).keep(now)
         context.record(EditsSetAside(trees=(without, now)), durable=True)
-    assert history.edits_aside
+    assert history.edits.aside
     # After a kill, some may be aside already, and an author may have changed others since.
-    without, with_edits = history.edits_aside
+    without, with_edits = history.edits.aside
     still_there = {*git.changed_paths(without, with_edits)} - {*git.changed_paths(with_edits, now)}
     if still_there:
         reset_files(context.ledger, context.fork, with_files_of(git, now, without, still_there))
 
 
 def put_edits_back(context: RunContext) -> None:
-    if not (trees := context.history.edits_aside):
+    if not (trees := context.history.edits.aside):
         return
     git, now = context.source, peek(context.ledger, context.fork)
     merged = with_edit(git, now, *trees)
@@ -54,7 +54,7 @@ def put_edits_back(context: RunContext) -> None:
 
 def lift_discards(context: RunContext) -> None:
     """Between two workers, only the user brings back what was discarded."""
-    if context.history.discards and context.history.came_to_its_end:
+    if context.history.edits.discards and context.history.came_to_its_end:
         with suppress(*_LEFT_TO_THE_FREEZE):
             now = peek(context.ledger, context.fork)
             back = [each for each in _standing(context) if _without(context, now, [each]) != now]
@@ -62,7 +62,7 @@ def lift_discards(context: RunContext) -> None:
 
 
 def discard_again(context: RunContext) -> None:
-    if not context.history.discards:
+    if not context.history.edits.discards:
         return
     with suppress(*_LEFT_TO_THE_FREEZE):
         now = peek(context.ledger, context.fork)
@@ -77,7 +77,7 @@ def discard_again(context: RunContext) -> None:
 
 
 def _standing(context: RunContext) -> list[UserDiscarded]:
-    return list(context.history.discards.values())
+    return list(context.history.edits.discards.values())
 
 
 def _without(context: RunContext, tree: str, discards: Iterable[UserDiscarded]) -> str:

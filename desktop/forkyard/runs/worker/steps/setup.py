@@ -17,10 +17,10 @@ from forkyard.system.threads import blocking
 
 async def set_up_for_author(context: RunContext) -> None:
     history, plan = context.history, context.plan
-    if history.was_set_up:
+    if history.set_up.has_worked:
         # A restored fork has lost its ignored files. A failure is left to the gate, since the
         # change may be its cause.
-        is_lost = not context.fork.is_set_up and history.set_up and history.set_up.ok
+        is_lost = not context.fork.is_set_up and history.set_up.last and history.set_up.last.ok
         if is_lost and not plan.asks_to_check:
             await blocking(context.record, await _set_up(context))
         return
@@ -40,7 +40,11 @@ async def set_up_for_author(context: RunContext) -> None:
 
 async def set_up_after_update(context: RunContext) -> None:
     """So that the author who is to fix something has the target's dependencies."""
-    if context.history.conflicts or context.plan.asks_to_check or not context.plan.fork.setup:
+    if (
+        context.history.update.conflicts
+        or context.plan.asks_to_check
+        or not context.plan.fork.setup
+    ):
         return
     if await blocking(_standing, context) != Standing.HOLDS:
         await blocking(context.record, await _set_up(context))
@@ -50,7 +54,7 @@ async def set_up_for_checks(context: RunContext, *, settles_doubt: bool = False)
     """Returns the `set_up_for` of the checks, which is None if a doubt is left to the merge."""
     tree, settings = context.run.tree, context.plan.fork
     found = await blocking(_standing, context, tree)
-    settles_doubt = settles_doubt or context.history.rebased_since_set_up
+    settles_doubt = settles_doubt or context.history.set_up.is_before_update
     if found == Standing.STALE or (found == Standing.IN_DOUBT and settles_doubt):
         await blocking(context.record, done := await _set_up(context))
         if not done.ok:

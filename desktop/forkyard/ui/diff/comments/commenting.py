@@ -36,7 +36,10 @@ class Commenting(QObject):
         if state and is_new and (kept := self._context.saved.text("comment", state.run.id)):
             with suppress(ValueError):  # The window ended while it was being written.
                 comment, history = CommentAdded.model_validate_json(kept), state.history
-                if comment not in (history.comments | history.sent_comments).values():
+                if (
+                    comment
+                    not in (history.reading.comments | history.reading.sent_comments).values()
+                ):
                     self._save_later(state.run.id, comment, None)
         self._viewer.controls.takes_comments = bool(state and state.can_reply)
         edited = f"comment {self._drafted[2]}" if self._drafted else None
@@ -46,7 +49,7 @@ class Commenting(QObject):
         self._end_draft(keep=True)
 
     def offer_to_send(self) -> None:
-        if self._state and self._state.history.comments:
+        if self._state and self._state.history.reading.comments:
             self._context.open_run(self._state.run.id, "reply")
         else:
             self._context.notify("No comment waits to be sent. Press C on a line to write one.")

@@ -1,4 +1,4 @@
-"""A seat's context fill. The mouse and the arrow keys show exact figures; a click picks a swap."""
+"""A seat's context fill. The mouse and the keys show exact figures; a click picks a handoff."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,7 @@ from PySide6.QtCore import QEvent, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QFocusEvent, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QSizePolicy, QToolTip, QWidget
 
-from forkyard.api.values.seats import FillHistory, Handoff, swap_summary
+from forkyard.api.values.seats import FillHistory, Handoff, handoff_summary
 from forkyard.ui.conversation.documents import clock_time
 from forkyard.ui.panels.handoffs.plot import Plot
 from forkyard.ui.theme import colours, ui_font
@@ -14,13 +14,13 @@ from forkyard.ui.widgets import tooltip
 
 
 class FillChart(QWidget):
-    swap_clicked = Signal(object)
+    handoff_clicked = Signal(object)
 
     def __init__(self) -> None:
         super().__init__()
         self.curve = FillHistory("")
         self.plot: Plot | None = None
-        self._swaps: Sequence[Handoff] = ()
+        self._handoffs: Sequence[Handoff] = ()
         self._chosen: int | None = None
         self._pointed: int | None = None
         self.setAccessibleName("Context fill chart")
@@ -28,14 +28,14 @@ class FillChart(QWidget):
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
 
-    def show_curve(self, curve: FillHistory, swaps: Sequence[Handoff]) -> None:
+    def show_curve(self, curve: FillHistory, handoffs: Sequence[Handoff]) -> None:
         if curve.seat != self.curve.seat or len(curve.points) < len(self.curve.points):
             self._pointed = None
-        self.curve, self._swaps = curve, swaps
+        self.curve, self._handoffs = curve, handoffs
         self._lay_out()
 
-    def choose(self, swap: Handoff) -> None:
-        self._chosen = swap.seq
+    def choose(self, handoff: Handoff) -> None:
+        self._chosen = handoff.seq
         self.update()
 
     @property
@@ -67,11 +67,11 @@ class FillChart(QWidget):
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         if self.plot:
             x = event.position().x()
-            self._point_at(self.plot.point_near(x), self.plot.swap_near(x))
+            self._point_at(self.plot.point_near(x), self.plot.handoff_near(x))
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
-        if self.plot and (swap := self.plot.swap_near(event.position().x())):
-            self.swap_clicked.emit(swap)
+        if self.plot and (handoff := self.plot.handoff_near(event.position().x())):
+            self.handoff_clicked.emit(handoff)
 
     def leaveEvent(self, event: QEvent) -> None:
         self._point_at(None)
@@ -91,10 +91,10 @@ class FillChart(QWidget):
 
     def _lay_out(self) -> None:
         area = QRectF(self.rect().adjusted(10, 0, -2, -2))
-        self.plot = Plot(self.curve.points, self._swaps, area) if self.curve.points else None
+        self.plot = Plot(self.curve.points, self._handoffs, area) if self.curve.points else None
         self.update()
 
-    def _point_at(self, number: int | None, swap: Handoff | None = None) -> None:
+    def _point_at(self, number: int | None, handoff: Handoff | None = None) -> None:
         was_pointing, self._pointed = self._pointed is not None, number
         self.update()
         if self.plot and number is not None:
@@ -102,7 +102,7 @@ class FillChart(QWidget):
             text = (
                 f"{clock_time(point.at)} · {point.percent:.0f}% full: {point.tokens:,} of "
                 f"{point.window:,} tokens. Hands off at {point.at_percent}%."
-            ) + (f"\n{swap_summary(swap.swap)}." if swap else "")
+            ) + (f"\n{handoff_summary(handoff.event)}." if handoff else "")
             self.setAccessibleDescription(text)
             QToolTip.showText(
                 self.mapToGlobal(self.plot.place(point).toPoint()), tooltip(text), self

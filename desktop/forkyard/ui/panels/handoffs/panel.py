@@ -1,4 +1,4 @@
-"""The Handoffs dock: one seat's context fill, the project's swaps, and what they suggest."""
+"""The Handoffs dock: one seat's context fill, the project's handoffs, and what they suggest."""
 
 from functools import partial
 
@@ -63,10 +63,10 @@ class HandoffsPanel(QWidget):
         self.corner = menu_button("", self._menu, flat=True)
         self.corner.setAccessibleName("Agent in the chart")
         self.corner.setEnabled(False)
-        self.table.chosen.connect(self._show_swap)
+        self.table.chosen.connect(self._show_handoff)
         self.table.opened.connect(self._open_brief)
         self.table.menu_requested.connect(self._show_menu)
-        self.chart.swap_clicked.connect(self._select)
+        self.chart.handoff_clicked.connect(self._select)
         self._advice.applied.connect(self._load_log)
         for signal in (context.run_selected, context.agent_selected):
             signal.connect(self._chart)
@@ -133,7 +133,7 @@ class HandoffsPanel(QWidget):
         self.corner.setEnabled(bool(seat))
         self.corner.setText(_name(seat) if seat else "Agent")
         self._caption.setText(f"Context fill · {occupant_words(seat)}" if seat else "")
-        self.chart.show_curve(charted.curve, charted.swaps)
+        self.chart.show_curve(charted.curve, charted.handoffs)
 
     def _show_error(self, error: Exception) -> None:
         self._is_loading = False
@@ -149,28 +149,28 @@ class HandoffsPanel(QWidget):
             entry.setCheckable(True)
             entry.setChecked(seat is self._seats[0])
 
-    def _show_swap(self, swap: Handoff) -> None:
-        self.chart.choose(swap)
-        self._chart(swap.seat)
+    def _show_handoff(self, handoff: Handoff) -> None:
+        self.chart.choose(handoff)
+        self._chart(handoff.seat)
 
-    def _select(self, swap: Handoff) -> None:
-        self.chart.choose(swap)
-        if (position := self.table.rows.position_of(swap.seq)) is not None:
+    def _select(self, handoff: Handoff) -> None:
+        self.chart.choose(handoff)
+        if (position := self.table.rows.position_of(handoff.seq)) is not None:
             self.table.selectRow(position)
 
-    def _open_brief(self, swap: Handoff) -> None:
+    def _open_brief(self, handoff: Handoff) -> None:
         def show(whole: Handoff | None) -> None:
-            show_text(self, "Brief", (whole or swap).swap.brief)
+            show_text(self, "Brief", (whole or handoff).event.brief)
 
-        read = api.handoffs.with_brief(swap.seat, swap.swap.to_session)
+        read = api.handoffs.with_brief(handoff.seat, handoff.event.to_session)
         self._context.query(self, "brief", read, show)
 
-    def _show_menu(self, swap: Handoff, place: QPoint) -> None:
+    def _show_menu(self, handoff: Handoff, place: QPoint) -> None:
         menu = QMenu(self)
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        action(menu, "Open the brief", partial(self._open_brief, swap))
-        if swap.run_id:
-            show = partial(self._context.open_run, swap.run_id, "conversation")
+        action(menu, "Open the brief", partial(self._open_brief, handoff))
+        if handoff.run_id:
+            show = partial(self._context.open_run, handoff.run_id, "conversation")
             action(menu, "Show the conversation", show)
         menu.popup(place)
 

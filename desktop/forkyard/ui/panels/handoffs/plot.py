@@ -24,13 +24,13 @@ _Align = Qt.AlignmentFlag
 
 
 class Plot:
-    def __init__(self, points: Sequence[Point], swaps: Sequence[Handoff], area: QRectF) -> None:
+    def __init__(self, points: Sequence[Point], handoffs: Sequence[Handoff], area: QRectF) -> None:
         """`points` is not empty."""
         self.points = points
-        self.swaps = [swap for swap in swaps if swap.seq > points[0].seq]
+        self.handoffs = [handoff for handoff in handoffs if handoff.seq > points[0].seq]
         self.inner = area.adjusted(36, 8, -6, -18)
         self._top = max(100, *(point.percent for point in points))
-        moments = sorted([(p.seq, p.at) for p in points] + [(s.seq, s.at) for s in self.swaps])
+        moments = sorted([(p.seq, p.at) for p in points] + [(s.seq, s.at) for s in self.handoffs])
         gaps = [max(b[1] - a[1], 0) for a, b in pairwise(moments)]
         longest = max(LONGEST_GAP * median(gaps or [0]), 1)
         along = [0, *accumulate(min(gap, longest) for gap in gaps)]
@@ -45,27 +45,27 @@ class Plot:
     def place(self, point: Point) -> QPointF:
         return QPointF(self._x[point.seq], self._y(point.percent))
 
-    def x_of(self, swap: Handoff) -> float:
-        return self._x[swap.seq]
+    def x_of(self, handoff: Handoff) -> float:
+        return self._x[handoff.seq]
 
     def point_near(self, x: float) -> int:
         after = bisect_right(self.points, x, key=lambda point: self._x[point.seq])
         near = range(max(after - 1, 0), min(after + 1, len(self.points)))
         return min(near, key=lambda n: abs(self._x[self.points[n].seq] - x))
 
-    def swap_near(self, x: float) -> Handoff | None:
-        nearest = min(self.swaps, key=lambda swap: abs(self.x_of(swap) - x), default=None)
+    def handoff_near(self, x: float) -> Handoff | None:
+        nearest = min(self.handoffs, key=lambda handoff: abs(self.x_of(handoff) - x), default=None)
         return nearest if nearest and abs(self.x_of(nearest) - x) <= 5 else None
 
     def paint(self, painter: QPainter, chosen: int | None, pointed: Point | None) -> None:
-        """`chosen` is the event of the swap that stands out."""
+        """`chosen` is the event of the handoff that stands out."""
         painter.setFont(ui_font(11))
         self._paint_axes(painter)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         for session in sessions_of(self.points):
             self._paint_session(painter, session)
-        for swap in self.swaps:
-            self._paint_swap(painter, swap, swap.seq == chosen)
+        for handoff in self.handoffs:
+            self._paint_handoff(painter, handoff, handoff.seq == chosen)
         self._paint_threshold(painter)
         _dot(painter, self.place(pointed or self.points[-1]), colours().accent, 3)
 
@@ -103,8 +103,8 @@ class Plot:
         if len(line) == 1:
             _dot(painter, line[0], accent, 2)
 
-    def _paint_swap(self, painter: QPainter, swap: Handoff, is_chosen: bool) -> None:
-        x, colour = round(self.x_of(swap)) + 0.5, colours().of(MARK_TONES[mark_of(swap)])
+    def _paint_handoff(self, painter: QPainter, handoff: Handoff, is_chosen: bool) -> None:
+        x, colour = round(self.x_of(handoff)) + 0.5, colours().of(MARK_TONES[mark_of(handoff)])
         painter.setPen(QPen(colour if is_chosen else colours().border, 1))
         painter.drawLine(QPointF(x, self.inner.top()), QPointF(x, self.inner.bottom()))
         _dot(painter, QPointF(x, self.inner.top()), colour, 4.5 if is_chosen else 3)

@@ -1,4 +1,4 @@
-"""The table of a project's swaps."""
+"""The table of a project's handoffs."""
 
 from functools import partial
 from typing import Any
@@ -12,8 +12,8 @@ from forkyard.api.values.seats import (
     LEAD,
     PROMPTS_MEASURED,
     Handoff,
+    handoff_summary,
     mark_of,
-    swap_summary,
 )
 from forkyard.ui.context import Context
 from forkyard.ui.conversation.documents import clock_time
@@ -25,7 +25,7 @@ _ICONS = {"fine": "check", "premature": "triangle-alert", "late": "clock", None:
 _MARKS = {
     "fine": "The successor did not have to read much again.",
     "premature": "The successor read many of its predecessor’s files again.",
-    "late": "The backend compacted or overflowed before the swap.",
+    "late": "The backend compacted or overflowed before the handoff.",
     None: f"Measured after the successor’s {PROMPTS_MEASURED}th prompt, or when its work ends.",
 }
 # Each with its width and its meaning.
@@ -58,7 +58,7 @@ class HandoffRows(PagedModel[Handoff]):
             tip=lambda row: _MARKS[mark_of(row)],
             icon=_mark_icon,
         )
-        words = partial(Column[Handoff], tip=lambda row: swap_summary(row.swap))
+        words = partial(Column[Handoff], tip=lambda row: handoff_summary(row.event))
         fill, reread, *rest = (
             Column(title, COLUMNS[title], width, right=True)
             for title, (width, _) in _FIGURES.items()

@@ -1,4 +1,4 @@
-"""A run's attempts, checks, reviews and comments, folded from its events."""
+"""A run's attempts, checks and reviews, folded from its events. parts.py has the rest."""
 
 import os
 from collections.abc import Sequence
@@ -14,6 +14,7 @@ from forkyard.ledger.queries import read_events
 from forkyard.runs import events
 from forkyard.runs.evidence.events import Probed
 from forkyard.runs.evidence.wording import risk_in
+from forkyard.runs.history.parts import Edits, Merges, Reading, SetUps, Updates
 from forkyard.runs.merging.events import MergeLeft, MergeQueued
 from forkyard.runs.plan import PRE_COMMIT, RunJob
 from forkyard.runs.records import Run, run_folder
@@ -64,36 +65,19 @@ class CheckRun:
 class History:
     run_id: str
     steps: list[StepTime] = field(default_factory=list)
-    set_up: events.SetUp | None = None
-    was_set_up: bool = False  # Once, even if a later set-up failed.
-    rebased_since_set_up: bool = False
-    set_up_for: str | None = None  # Of the latest checks.
     checkpoints: list[Checkpoint] = field(default_factory=list)
     checks_allowed: bool = False  # On the latest frozen tree.
     checks: list[CheckRun] = field(default_factory=list)
     base_checks: dict[str, CheckRun] = field(default_factory=dict)
     merge_checks: list[CheckRun] = field(default_factory=list)
-    left_merge_queue: MergeLeft | None = None  # Why it did, unless it has changed since.
-    merged: events.RunMerged | None = None
     reviews: list[events.Reviewed] = field(default_factory=list)
     refusals: list[events.AttemptRefused] = field(default_factory=list)
     commits: list[events.RunCommitted] = field(default_factory=list)
-    published: list[events.RunPublished] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     noted: dict[str, events.ChangeNoted] = field(default_factory=dict)  # By tree.
     probed: dict[str, Probed] = field(default_factory=dict)  # By tree.
-    comments: dict[int, events.CommentAdded] = field(default_factory=dict)  # Not sent yet.
-    sent_comments: dict[int, events.CommentAdded] = field(default_factory=dict)
-    viewed: dict[str, str] = field(default_factory=dict)
-    seen_tree: str | None = None
     last_outcome: events.RunEnded | None = None
-    conflicts: tuple[str, ...] = ()
-    rebased_since_commit: bool = False
-    open_update: events.UpdateBegan | None = None
-    edited_since_turn: bool = False  # By the user, which the author cannot know.
     unsettled_tree: str | None = None  # Checks ran on it, and what they made is not noted yet.
-    has_users_edits: bool = False
-    on_users_files: bool | None = None  # None until an update: then the fork knows.
     report: str = ""
     job: RunJob | None = None
     budget_usd: float | None = None  # Set when the user raised it.
@@ -104,20 +88,18 @@ class History:
     kept: tuple[Kept, ...] = ()  # By the sandbox, when that last stopped the run.
     left_to_author: set[Kept] = field(default_factory=set)  # The user replied instead of allowing.
     unreadable: int = 0
-    discarded: list[str] = field(default_factory=list)  # What the author has not been told of.
-    discards: dict[str, events.UserDiscarded] = field(default_factory=dict)  # Those that stand.
-    ignored_edits: set[str] = field(default_factory=set)
-    edits_aside: tuple[str, str] | None = None
-    is_fixing: bool = False  # The merge queue sent it back, and the user has not stepped in.
-    is_withdrawn: bool = False
-    was_unmerged: bool = False
-    resolved: set[int] = field(default_factory=set)
-    then_merge: events.RunQueued | None = None
+    set_up: SetUps = field(default_factory=SetUps)
+    update: Updates = field(default_factory=Updates)
+    edits: Edits = field(default_factory=Edits)
+    reading: Reading = field(default_factory=Reading)
+    merge: Merges = field(default_factory=Merges)
     seq: int = 0
 
     def catch_up(self, db: Connection) -> None:
         for stored in read_events(db, subjects=[self.run_id], after=self.seq):
-            self._take(stored.decode(), stored.envelope)
+            event = stored.decode()
+            for part in (self, self.set_up, self.update, self.edits, self.reading, self.merge):
+                part.take(event, stored.envelope)
             self.seq = stored.envelope.seq
 
     @property
@@ -182,17 +164,13 @@ class History:
         on_base = self.base_checks.get(check.name)
         return check.failed and on_base is not None and on_base.failed
 
-    def _take(self, event: Event | None, envelope: Envelope) -> None:
+    def take(self, event: Event | None, envelope: Envelope) -> None:
         match event:
             case events.StepStarted():
                 self._end_step(envelope.at)
                 self.steps.append(StepTime(event.step, event.attempt, event.backend, envelope.at))
                 if event.step == "author":
-                    self.open_update = None
                     self.left_to_author.update(self.kept)
-                if event.step == "checks":
-                    holds = not event.rerun or event.set_up_for == self.set_up_for
-                    self.set_up_for = event.set_up_for if holds else None
             case events.RunEnded():
                 self._end_step(envelope.at)
                 is_again = bool(self.last_outcome and self.last_outcome.reason == event.reason)
@@ -208,66 +186,27 @@ class History:
                 is_fresh = envelope.actor == USER or event.for_merge
                 if is_fresh and ended and ended.status != RunStatus.UNFINISHED:
                     self.repairs = 0
-                self.left_merge_queue = None
                 if envelope.actor == USER:
-                    self.losses, self.then_merge = 0, event if event.then_merge else None
-                    self.is_withdrawn = self.is_withdrawn and not event.then_merge
-                if event.job and event.job.kind == "gate":
-                    self.ignored_edits = set()
-                self.is_fixing = event.for_merge or (self.is_fixing and envelope.actor != USER)
-            case MergeQueued():
-                self.left_merge_queue = self.then_merge = None
-                self.is_withdrawn = False
-            case events.EditsIgnored():
-                self.ignored_edits.update(event.paths)
-            case events.EditsSetAside():
-                self.edits_aside = event.trees
-            case events.UserDiscarded(what=None):
-                self.discarded = []
-            case events.UserDiscarded(what=str(what)):
-                others = [each for each in self.discarded if each != what]
-                self.discarded = others if event.undone else [*others, what]
-                self.discards.pop(what, None)
-                self.discards |= {what: event} if event.path else {}
-            case events.CommentResolved():
-                (self.resolved.add if event.resolved else self.resolved.discard)(event.id)
+                    self.losses = 0
             case events.SandboxKept():
                 self.kept = event.kept
-            case events.RunMerged():
-                self.merged = event
-            case events.RunUnmerged():
-                self.merged, self.was_unmerged = None, True
-            case MergeLeft():
-                self.left_merge_queue = event
-                self.is_withdrawn = self.is_withdrawn or event.is_final
             case events.AuthorReported():
                 self.report = event.text
-            case events.UserEdited():
-                self.has_users_edits = True
             case events.JobDone():
-                self.job = self.open_update = None
-            case events.SetUp():
-                self.set_up, self.was_set_up = event, self.was_set_up or event.ok
-                self.rebased_since_set_up = False
-            case events.UpdateBegan():
-                self.open_update = event
+                self.job = None
             case events.RunRebased():
-                self.open_update = None
-                self.conflicts, self.base_checks = event.conflicts, {}
-                self.rebased_since_set_up = True
-                self.rebased_since_commit, self.on_users_files = True, event.on_users_files
+                self.base_checks = {}
             case events.ChecksSettled():
                 self.unsettled_tree = None
             case events.RunFrozen():
                 self.checkpoints.append(Checkpoint(envelope.seq, envelope.at, event))
                 if event.after != "checks":
-                    self.edited_since_turn = event.after == "edits"
                     self.checks_allowed = False
             case events.ChecksAllowed():
                 self.checks_allowed = True
             case events.CheckStarted():
                 log = Path(os.path.normpath(run_folder(self.run_id) / event.log))
-                check = CheckRun(event, log, self.set_up)
+                check = CheckRun(event, log, self.set_up.last)
                 if event.on_merge:
                     self.merge_checks.append(check)
                 elif event.on_base:
@@ -286,26 +225,12 @@ class History:
                 self.repairs += 1
             case events.RunCommitted():
                 self.commits.append(event)
-                self.rebased_since_commit = False
-            case events.RunPublished():
-                self.published.append(event)
             case events.RunWarned() if event.text not in self.warnings:
                 self.warnings.append(event.text)
             case events.ChangeNoted():
                 self.noted[event.tree] = event
             case Probed():
                 self.probed[event.tree] = event
-            case events.CommentAdded():
-                self.comments[envelope.seq] = event
-            case events.CommentsClosed():
-                closed = {n: self.comments.pop(n) for n in event.ids if n in self.comments}
-                self.sent_comments |= closed if event.sent else {}
-            case events.FileViewed(version=str(version)):
-                self.viewed[event.path] = version
-            case events.FileViewed():
-                self.viewed.pop(event.path, None)
-            case events.TreeSeen():
-                self.seen_tree = event.tree
             case None if envelope.kind.startswith("run."):
                 self.unreadable += 1
 
@@ -325,7 +250,7 @@ def remarks_of(db: Connection, run_id: str) -> History:
     history = History(run_id)
     shapes = (events.RunWarned, events.BackendReplaced, events.ChangeNoted, events.Reviewed, Probed)
     for stored in read_events(db, subjects=[run_id], kinds=[shape.kind for shape in shapes]):
-        history._take(stored.decode(), stored.envelope)
+        history.take(stored.decode(), stored.envelope)
     return history
 
 
@@ -334,7 +259,7 @@ def notes_of(db: Connection, run: Run) -> list[events.Note]:
 
 
 def why_it_left(db: Connection, run_id: str) -> MergeLeft | None:
-    """`History.left_merge_queue`, from one event."""
+    """`History.merge.left`, from one event."""
     kinds = (MergeLeft.kind, MergeQueued.kind, events.RunQueued.kind)
     last = read_events(db, subjects=[run_id], kinds=kinds, newest_first=True, limit=1)
     return event if last and isinstance(event := last[0].decode(), MergeLeft) else None
