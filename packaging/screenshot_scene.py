@@ -13,22 +13,22 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from unittest import mock
 
+from forkyard.goals.actions import create_goal
+from forkyard.goals.events import TaskSpec
+from forkyard.goals.records import Goal
 from forkyard.ledger.store import Ledger
+from forkyard.merging.requests import merge
 from forkyard.projects.opening import open_project
 from forkyard.projects.registry import Project
 from forkyard.projects.settings import private_file
-from forkyard.runs.commands import actions
-from forkyard.runs.goals.actions import create_goal
-from forkyard.runs.goals.events import TaskSpec
-from forkyard.runs.goals.records import Goal
-from forkyard.runs.merging.requests import merge
+from forkyard.runs import actions
 from forkyard.runs.records import Run
-from forkyard.runs.start import demo
 from forkyard.runs.start.request import Request
-from forkyard.runs.worker.process import work_on
+from forkyard.samples import demo
 from forkyard.settings.files import edit_file
 from forkyard.settings.toml_text import user_file
 from forkyard.system import folders, locks, supervision
+from forkyard.worker.process import work_on
 from tests.support.agent_homes import agent_environment, limit_headers
 from tests.support.model_server import ModelServer
 from tests.support.repos import commit_files, make_repo

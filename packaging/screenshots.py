@@ -20,8 +20,8 @@ sys.path.insert(0, str(CHECKOUT))  # The scene uses the tests' model server.
 from PySide6.QtWidgets import QApplication, QTabBar, QWidget  # noqa: E402
 
 import screenshot_scene  # noqa: E402
-from forkyard.runs.commands import actions  # noqa: E402
-from forkyard.runs.goals.actions import cancel as cancel_goal  # noqa: E402
+from forkyard.commands import actions  # noqa: E402
+from forkyard.goals.actions import cancel as cancel_goal  # noqa: E402
 from forkyard.runs.records import get_run, runs_with_status  # noqa: E402
 from forkyard.runs.status import ACTIVE  # noqa: E402
 from forkyard.settings.files import edit_file  # noqa: E402

@@ -2,16 +2,16 @@
 
 # Importing a feature's events registers their kinds, and its tables.
 import forkyard.forks.events
+import forkyard.goals.events
 import forkyard.importers.ostraka.events
 import forkyard.presence.events
 import forkyard.projects.events
 import forkyard.runs.events
-import forkyard.runs.evidence.events
-import forkyard.runs.goals.events
-import forkyard.runs.merging.events
-import forkyard.runs.upkeep.events
+import forkyard.runs.events.merges
+import forkyard.runs.events.probes
 import forkyard.seats.events
 import forkyard.seats.handoffs.events
+import forkyard.upkeep.events
 import forkyard.usage.events  # noqa: F401
 from forkyard.ledger import rebuild
 from forkyard.ledger.schema import metadata

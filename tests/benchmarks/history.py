@@ -8,10 +8,10 @@ import psutil
 
 from forkyard.forks.remove.cleanup import find_candidates
 from forkyard.ledger.store import Ledger
+from forkyard.merging.requests import MergeOptions, enqueue_all, wait_for_merges
 from forkyard.presence.pausing import pause, unpause
 from forkyard.projects.opening import open_project
-from forkyard.runs.commands.actions import cancel_all
-from forkyard.runs.merging.requests import MergeOptions, enqueue_all, wait_for_merges
+from forkyard.runs.actions import cancel_all
 from forkyard.system.processes import working_in
 from tests.benchmarks.figures import limit, medians, private_home, ratio, seconds
 from tests.benchmarks.supervisor import cpu_of

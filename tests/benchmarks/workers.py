@@ -12,13 +12,13 @@ from contextlib import suppress
 
 import psutil
 
+from forkyard.goals.actions import create_goal
+from forkyard.goals.events import TaskSpec
+from forkyard.goals.progress import progress_of
+from forkyard.goals.records import get_goal
 from forkyard.ledger.queries import read_events
 from forkyard.ledger.store import Ledger
 from forkyard.projects.opening import open_project
-from forkyard.runs.goals.actions import create_goal
-from forkyard.runs.goals.events import TaskSpec
-from forkyard.runs.goals.progress import progress_of
-from forkyard.runs.goals.records import get_goal
 from forkyard.runs.records import count_by_status
 from forkyard.runs.start.request import Request
 from forkyard.system.loaded_parent import SOCKET_VARIABLE

@@ -12,12 +12,12 @@ import pytest
 from forkyard.forks.access import host_for
 from forkyard.forks.records import get_fork
 from forkyard.forks.resting import in_use
-from forkyard.runs.goals import actions as goals
-from forkyard.runs.goals.events import TaskSpec
+from forkyard.goals import actions as goals
+from forkyard.goals.events import TaskSpec
 from forkyard.runs.start.request import Request
-from forkyard.runs.worker.steps import author
 from forkyard.settings.files import edit_file
 from forkyard.settings.toml_text import user_file
+from forkyard.worker.steps import author
 from tests.support.commands import FORKYARD, forkyard, forkyard_json, wait_for
 from tests.support.merging import merge
 from tests.support.model_server import ModelServer

@@ -7,13 +7,13 @@ import pytest
 from forkyard.presence.messages import send_message
 from forkyard.presence.pausing import pause, unpause
 from forkyard.presence.tick import tick
-from forkyard.runs.commands.actions import start_run
-from forkyard.runs.queue.dispatch import holds
+from forkyard.runs.actions import start_run
 from forkyard.runs.records import get_run
 from forkyard.runs.start.request import Request
 from forkyard.seats.records import seats_of_run
 from forkyard.ui.panels.agents.panel import AgentsPanel
 from forkyard.ui.tray import Tray
+from forkyard.worker.dispatch import holds
 from tests.support.clicks import click, find, settle, texts, until
 from tests.support.commands import wait_for
 from tests.support.presence import agent_of, asked, recorded, state_of, states

@@ -11,13 +11,13 @@ from contextlib import suppress
 
 import psutil
 
+from forkyard.goals import actions
+from forkyard.goals.events import TaskSpec
+from forkyard.goals.progress import progress_of
+from forkyard.goals.records import get_goal
 from forkyard.ledger.queries import read_events
+from forkyard.merging.requests import MergeOptions, enqueue_all
 from forkyard.projects.opening import open_project
-from forkyard.runs.goals import actions
-from forkyard.runs.goals.events import TaskSpec
-from forkyard.runs.goals.progress import progress_of
-from forkyard.runs.goals.records import get_goal
-from forkyard.runs.merging.requests import MergeOptions, enqueue_all
 from forkyard.runs.start.request import Request
 from forkyard.settings.toml_text import user_file
 from forkyard.system.processes import working_in

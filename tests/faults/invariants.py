@@ -12,10 +12,10 @@ from unittest import mock
 
 from forkyard import catalog
 from forkyard.catalog import rebuild_tables
+from forkyard.goals.tables import goals
 from forkyard.ledger.queries import read_events
 from forkyard.ledger.store import Ledger
 from forkyard.presence.queries import present_agents
-from forkyard.runs.goals.tables import goals
 from forkyard.runs.plan import Plan
 from forkyard.runs.records import list_runs
 from forkyard.runs.status import COMMITTED, RunStatus

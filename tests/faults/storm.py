@@ -14,7 +14,7 @@ from forkyard.forks.records import get_fork
 from forkyard.ledger.queries import read_events
 from forkyard.presence.tick import tick
 from forkyard.projects.opening import open_project
-from forkyard.runs.commands import actions
+from forkyard.runs import actions
 from forkyard.runs.records import list_runs
 from forkyard.runs.status import RESUMABLE
 from forkyard.seats.records import seats_of_run

@@ -16,9 +16,9 @@ from forkyard.ledger import backups
 from forkyard.ledger.database import DamagedDatabaseError, StorageError
 from forkyard.ledger.store import Ledger
 from forkyard.projects.opening import open_project
+from forkyard.reports.inbox import inbox_rows
 from forkyard.runs.events import RunEnded
 from forkyard.runs.records import list_runs
-from forkyard.runs.reports.inbox import inbox_rows
 from forkyard.settings.schema import Settings
 from forkyard.system import locks
 from forkyard.system.processes import working_in

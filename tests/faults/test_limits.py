@@ -9,7 +9,7 @@ from forkyard.presence.mcp_command import server_for
 from forkyard.presence.pausing import pause
 from forkyard.runs.events import RunCreated
 from forkyard.runs.plan import Plan
-from forkyard.runs.queue.dispatch import QUEUE_LIMIT
+from forkyard.runs.queue.places import QUEUE_LIMIT
 from forkyard.runs.records import count_by_status
 from forkyard.settings.toml_text import user_file
 from tests.support.commands import FORKYARD, forkyard, forkyard_json

@@ -12,12 +12,12 @@ from forkyard.forks.remove.removal import remove_fork
 from forkyard.ledger.store import Ledger
 from forkyard.presence.tick import tick
 from forkyard.runs.events import RunEnded
-from forkyard.runs.queue import dispatch
 from forkyard.runs.records import list_runs
-from forkyard.runs.upkeep.relocation import move_project
 from forkyard.system.errors import ForkyardError
 from forkyard.ui.boot.shell import Shell
 from forkyard.ui.window import Window
+from forkyard.upkeep.relocation import move_project
+from forkyard.worker import dispatch
 from tests.faults.invariants import check_database
 from tests.support.clicks import click, click_row, find, until
 from tests.support.commands import forkyard, forkyard_json

@@ -3,7 +3,7 @@
 import pytest
 
 from forkyard.forks.merge import updating
-from forkyard.runs.commands import actions
+from forkyard.runs import actions
 from forkyard.system.errors import ForkyardError
 from tests.support.repos import commit_files, git, write_files
 from tests.support.runs import DONE, EDIT

@@ -1,1 +1,1 @@
-from tests.runs.merging.conftest import do  # noqa: F401
+from tests.merging.conftest import do  # noqa: F401

@@ -12,9 +12,9 @@ from forkyard.forks.create.creation import create_fork
 from forkyard.forks.remove.restoring import restore_fork
 from forkyard.projects.detection import detect
 from forkyard.projects.opening import open_project
-from forkyard.runs.commands import actions
-from forkyard.runs.publish.forges import compare_page, forge_of
-from forkyard.runs.publish.pull_request import open_pull_request
+from forkyard.publish.forges import compare_page, forge_of
+from forkyard.publish.pull_request import open_pull_request
+from forkyard.runs import actions
 from forkyard.settings.files import user_settings
 from forkyard.settings.toml_text import user_file
 from forkyard.system import environment

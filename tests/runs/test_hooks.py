@@ -5,9 +5,9 @@ import sys
 import pytest
 
 from forkyard.projects.settings import to_be_trusted, trust
-from forkyard.runs.hooks import MessageRefusedError
+from forkyard.publish.pull_request import open_pull_request
+from forkyard.runs.checks.hooks import MessageRefusedError
 from forkyard.runs.plan import PRE_COMMIT
-from forkyard.runs.publish.pull_request import open_pull_request
 from forkyard.runs.review.risks.notes import find_risks
 from forkyard.settings.files import edit_file
 from forkyard.settings.toml_text import user_file

@@ -5,9 +5,9 @@ import os
 
 import pytest
 
-from forkyard.runs.trial.redaction import Redactor
-from forkyard.runs.trial.steps import NAMES
-from forkyard.runs.trial.trying import COMMAND
+from forkyard.samples.trial.redaction import Redactor
+from forkyard.samples.trial.steps import NAMES
+from forkyard.samples.trial.trying import COMMAND
 from forkyard.settings.files import edit_file
 from forkyard.settings.toml_text import user_file
 from forkyard.system import folders

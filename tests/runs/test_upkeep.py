@@ -6,7 +6,7 @@ from forkyard.forks.remove.cleanup import find_candidates
 from forkyard.hosts import logged_command
 from forkyard.runs.records import run_folder
 from forkyard.system.errors import BadInputError
-from tests.runs.merging.conftest import do  # noqa: F401
+from tests.merging.conftest import do  # noqa: F401
 from tests.support.commands import forkyard, forkyard_json
 from tests.support.merging import merge
 from tests.support.repos import git

@@ -4,9 +4,9 @@ import os
 
 import pytest
 
+from forkyard.commands import table
 from forkyard.hosts.kept import Kept
 from forkyard.projects.settings import project_settings
-from forkyard.runs.commands import table
 from forkyard.system.errors import ForkyardError
 from tests.support.commands import forkyard, forkyard_json
 from tests.support.merging import merge

@@ -1,4 +1,4 @@
-from forkyard.runs.commands import actions
+from forkyard.runs import actions
 from tests.projects.test_real_layouts import add_submodule
 from tests.support.commands import forkyard
 from tests.support.merging import merge

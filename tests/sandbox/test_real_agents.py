@@ -8,7 +8,7 @@ import pytest
 
 from forkyard.lead.actions import ask_lead
 from forkyard.lead.seat import lead_seat
-from forkyard.runs.commands import actions
+from forkyard.runs import actions
 from forkyard.seats.history import last_answer
 from tests.conftest import CACHE
 from tests.sandbox.test_network import all_asks

@@ -8,9 +8,9 @@ import psutil
 
 from forkyard.backends.scripted.backend import ScriptedSession
 from forkyard.ledger.store import Ledger, Transaction
-from forkyard.runs.worker.process import work_on
 from forkyard.seats.prompts import send
 from forkyard.system import folders
+from forkyard.worker.process import work_on
 from tests.seats.bench import leave_out_mcp
 
 HELD = ("The first message that was held.", "The second message that was held.")

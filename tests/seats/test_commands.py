@@ -7,7 +7,7 @@ from click.testing import CliRunner
 
 from forkyard.cli.main import forkyard
 from forkyard.projects.settings import project_settings
-from forkyard.runs.commands import actions
+from forkyard.runs import actions
 from forkyard.seats import events
 from forkyard.seats.history import finished_turns
 from forkyard.system.errors import BadInputError, ForkyardError

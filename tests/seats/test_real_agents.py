@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from forkyard.runs.commands import actions
+from forkyard.runs import actions
 from forkyard.seats import events
 from forkyard.seats.handoffs.threshold import fill_percent
 from forkyard.settings.files import edit_file

@@ -15,11 +15,11 @@ import pytest
 
 from forkyard import api
 from forkyard.api import wire
+from forkyard.goals import actions as goals
+from forkyard.goals.events import TaskSpec
+from forkyard.merging.requests import MergeOptions, enqueue_all
 from forkyard.presence.pausing import pause, unpause
-from forkyard.runs.goals import actions as goals
-from forkyard.runs.goals.events import TaskSpec
-from forkyard.runs.merging.entries import queue_entries
-from forkyard.runs.merging.requests import MergeOptions, enqueue_all
+from forkyard.runs.queue.merge_entries import queue_entries
 from forkyard.runs.start.request import Request
 from forkyard.settings.toml_text import user_file
 from forkyard.supervisor.loop import LOST

@@ -2,8 +2,8 @@
 
 from forkyard import api
 from forkyard.api.client import Client
-from forkyard.runs.merging.entries import MergeOptions
-from forkyard.runs.merging.requests import require_merged
+from forkyard.merging.requests import require_merged
+from forkyard.runs.queue.merge_entries import MergeOptions
 
 
 def merge(

@@ -7,14 +7,14 @@ from unittest import mock
 
 from forkyard.forks.records import get_fork
 from forkyard.presence.tick import tick
-from forkyard.runs.commands import actions
+from forkyard.runs import actions
 from forkyard.runs.history import history_of
 from forkyard.runs.records import get_run
 from forkyard.runs.start.request import Request, checks_from
-from forkyard.runs.worker.process import work_on
 from forkyard.settings.files import edit_file
 from forkyard.settings.toml_text import user_file
 from forkyard.system import locks, supervision
+from forkyard.worker.process import work_on
 from tests.support.commands import process_named, wait_for
 from tests.support.scripted import rule, scripted_backend, verdict
 

@@ -9,7 +9,7 @@ from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtWidgets import QApplication, QListView, QMainWindow, QMenu, QWidget
 
 from forkyard.api.client import Client
-from forkyard.runs.reports.inbox import Section
+from forkyard.reports.inbox import Section
 from forkyard.settings.files import usable_settings, user_settings
 from forkyard.ui.context import Context
 from forkyard.ui.saved_state import SavedState

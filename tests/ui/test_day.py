@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit, QMenu, QText
 from forkyard.api.runs import read_snapshot
 from forkyard.presence.pausing import pause
 from forkyard.projects.opening import open_project
-from forkyard.runs.commands.actions import start_race
+from forkyard.runs.actions import start_race
 from forkyard.runs.records import list_runs, run_folder
 from forkyard.runs.start.request import Request
 from forkyard.runs.status import RunStatus

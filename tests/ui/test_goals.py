@@ -3,9 +3,9 @@
 from PySide6.QtWidgets import QTableView
 
 from forkyard import api
+from forkyard.goals import actions
+from forkyard.goals.events import TaskSpec
 from forkyard.ledger.queries import read_events
-from forkyard.runs.goals import actions
-from forkyard.runs.goals.events import TaskSpec
 from forkyard.runs.start.request import Request
 from forkyard.ui.diff.viewer import DiffViewer
 from forkyard.ui.goal.view import GoalView

@@ -5,10 +5,10 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractScrollArea, QApplication, QMenu, QPushButton, QTableView
 
+from forkyard.commands import table
 from forkyard.presence.asks import open_asks
 from forkyard.presence.pausing import pause
 from forkyard.presence.rules import list_rules
-from forkyard.runs.commands import table
 from forkyard.ui.diff.tab import DiffTab
 from forkyard.ui.gate.log_view import LogView
 from forkyard.ui.run.publishing import MergeForm

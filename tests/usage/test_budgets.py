@@ -2,11 +2,11 @@
 
 import pytest
 
+from forkyard.goals import actions
+from forkyard.goals.progress import why_blocked
 from forkyard.lead import seat
 from forkyard.lead.actions import ask_lead, serve_lead
 from forkyard.lead.planning import planning_seat, split_into_tasks
-from forkyard.runs.goals import actions
-from forkyard.runs.goals.progress import why_blocked
 from forkyard.runs.start.request import Request
 from forkyard.seats.events import TurnFinished
 from forkyard.seats.history import past
@@ -14,7 +14,7 @@ from forkyard.settings.schema import Price, Settings
 from forkyard.usage.budgets import budget_stop
 from forkyard.usage.events import UsageRecorded
 from forkyard.usage.tables import reported_usage
-from tests.runs.goals.conftest import Goals, task
+from tests.goals.conftest import Goals, task
 from tests.support.runs import DONE, EDIT
 from tests.support.scripted import python_backend, rule, verdict
 

@@ -5,14 +5,14 @@ from math import inf
 import pytest
 from sqlalchemy import func, select
 
-from forkyard.runs.commands import actions
+from forkyard.reports.scorecard import cost_per_merge, scorecard
+from forkyard.runs import actions
 from forkyard.runs.events import RunMerged
-from forkyard.runs.queue.dispatch import holds
-from forkyard.runs.reports.scorecard import cost_per_merge, scorecard
 from forkyard.settings.schema import Settings
 from forkyard.system.errors import ForkyardError
 from forkyard.usage.amounts import Cost
 from forkyard.usage.tables import transcript_sums
+from forkyard.worker.dispatch import holds
 from tests.support.runs import DONE, EDIT
 from tests.support.scripted import rule, verdict
 

@@ -21,15 +21,15 @@ from forkyard.ledger.store import Ledger
 from forkyard.projects.permissions import default_permissions
 from forkyard.projects.registry import list_projects
 from forkyard.projects.settings import project_settings
-from forkyard.runs.trial.steps import Step as Step
-from forkyard.runs.trial.trying import NOTICE as NOTICE
-from forkyard.runs.trial.trying import try_backends
-from forkyard.runs.upkeep.leftovers import leftovers_on, remove_leftover
+from forkyard.samples.trial.steps import Step as Step
+from forkyard.samples.trial.trying import NOTICE as NOTICE
+from forkyard.samples.trial.trying import try_backends
 from forkyard.settings.files import usable_settings, user_settings
 from forkyard.settings.schema import Settings
 from forkyard.settings.toml_text import user_file
 from forkyard.system.errors import BadInputError, ForkyardError, explain
 from forkyard.system.text import plural
+from forkyard.upkeep.leftovers import leftovers_on, remove_leftover
 
 State = Literal["ok", "warning", "problem"]
 

@@ -1,6 +1,6 @@
 """Probing a run's change for longer than its gate did."""
 
 from forkyard.api.requests import request
-from forkyard.runs.evidence.probing import probe_longer
+from forkyard.evidence.probing import probe_longer
 
 probe = request(probe_longer)

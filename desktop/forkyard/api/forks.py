@@ -32,11 +32,11 @@ from forkyard.projects.permissions import permissions_of
 from forkyard.projects.registry import Project, get_project
 from forkyard.projects.repository import Repository
 from forkyard.projects.settings import project_settings
+from forkyard.publish.branches import delete_branches, merged_branches
+from forkyard.publish.conflicts import conflicts_by_title, find_conflicts
+from forkyard.publish.merge_back import gate_fork
+from forkyard.runs import actions
 from forkyard.runs.changes import Change
-from forkyard.runs.commands import actions
-from forkyard.runs.publish.branches import delete_branches, merged_branches
-from forkyard.runs.publish.conflicts import conflicts_by_title, find_conflicts
-from forkyard.runs.publish.merge_back import gate_fork
 from forkyard.runs.records import Run, get_run, titles_of
 from forkyard.seats.tables import seats
 from forkyard.settings.schema import Settings

@@ -7,18 +7,18 @@ from pathlib import Path
 from sqlalchemy import Connection
 
 from forkyard.api.requests import request
+from forkyard.goals import actions
+from forkyard.goals.branch import follow_branch
+from forkyard.goals.events import TaskSpec
+from forkyard.goals.progress import goal_json, progress_of
+from forkyard.goals.records import get_goal, goal_cost, list_goals
+from forkyard.goals.rules import Progress
+from forkyard.goals.updates import Update, updates_since
 from forkyard.lead.planning import ask_for_tasks, planning_seat, planning_state
 from forkyard.lead.seat import LeadState
 from forkyard.ledger.store import Ledger
 from forkyard.presence.asks import OpenAsk, open_asks
 from forkyard.projects.registry import Project, get_project
-from forkyard.runs.goals import actions
-from forkyard.runs.goals.branch import follow_branch
-from forkyard.runs.goals.events import TaskSpec
-from forkyard.runs.goals.progress import goal_json, progress_of
-from forkyard.runs.goals.records import get_goal, goal_cost, list_goals
-from forkyard.runs.goals.rules import Progress
-from forkyard.runs.goals.updates import Update, updates_since
 from forkyard.runs.history import why_it_left
 from forkyard.seats.events import TurnFinished
 from forkyard.seats.history import past

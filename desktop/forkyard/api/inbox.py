@@ -11,8 +11,8 @@ from forkyard.api.looks import line_of
 from forkyard.api.overview import read_facts
 from forkyard.api.requests import request
 from forkyard.ledger.store import Ledger
+from forkyard.reports.inbox import InboxRow, inbox_rows
 from forkyard.runs.records import list_runs, runs_with_status
-from forkyard.runs.reports.inbox import InboxRow, inbox_rows
 from forkyard.runs.status import RunStatus
 from forkyard.settings.files import usable_settings
 

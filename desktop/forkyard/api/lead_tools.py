@@ -3,6 +3,9 @@
 from sqlalchemy import Connection
 
 from forkyard.api.requests import request
+from forkyard.commands import table
+from forkyard.goals import actions as goals
+from forkyard.goals.task_lists import task_from
 from forkyard.hosts.git import PLAIN_DIFF, Git
 from forkyard.lead.seat import lead_seat
 from forkyard.ledger.store import Ledger
@@ -10,11 +13,8 @@ from forkyard.presence import asks, rules
 from forkyard.presence.events import actor_of
 from forkyard.projects.registry import Project
 from forkyard.projects.settings import project_settings
+from forkyard.reports.run_json import run_json
 from forkyard.runs import changes, records, wording
-from forkyard.runs.commands import table
-from forkyard.runs.goals import actions as goals
-from forkyard.runs.goals.task_lists import task_from
-from forkyard.runs.reports.run_json import run_json
 from forkyard.runs.start.request import check_prompt
 from forkyard.seats.events import ProposalSettled, RunProposed
 from forkyard.seats.history import last_answer, past

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from forkyard.api.lines import Line, Look, Tone
 from forkyard.api.overview import Facts
-from forkyard.runs.goals.progress import goal_summary
-from forkyard.runs.goals.records import Goal
-from forkyard.runs.goals.rules import Progress
+from forkyard.goals.progress import goal_summary
+from forkyard.goals.records import Goal
+from forkyard.goals.rules import Progress
+from forkyard.reports.inbox import COUNTED_AT_MOST, InboxRow, Section, section_of
 from forkyard.runs.records import Run
-from forkyard.runs.reports.inbox import COUNTED_AT_MOST, InboxRow, Section, section_of
 from forkyard.runs.status import MERGEABLE, RunStatus
 from forkyard.runs.wording import size, summary
 from forkyard.system.text import duration

@@ -7,22 +7,22 @@ from typing import NamedTuple
 from sqlalchemy import Connection
 
 from forkyard.api.requests import request
+from forkyard.commands import table
 from forkyard.forks.freeze.shared_state import is_own_branch
 from forkyard.forks.providers.interface import Progress, no_progress
+from forkyard.goals import branch
 from forkyard.ledger.store import Ledger
-from forkyard.projects.registry import Project
-from forkyard.projects.repository import Repository
-from forkyard.runs.commands import table
-from forkyard.runs.goals import branch
-from forkyard.runs.merging import holds
-from forkyard.runs.merging.entries import MergeOptions, QueueEntry, queue_entries
-from forkyard.runs.merging.requests import (
+from forkyard.merging import holds
+from forkyard.merging.requests import (
     enqueue_all,
     ready_to_merge,
     require_merged,
     wait_for_merges,
 )
-from forkyard.runs.publish.branches import commit_message
+from forkyard.projects.registry import Project
+from forkyard.projects.repository import Repository
+from forkyard.publish.branches import commit_message
+from forkyard.runs.queue.merge_entries import MergeOptions, QueueEntry, queue_entries
 from forkyard.runs.records import Run, get_run, run_project
 from forkyard.system.errors import ForkyardError
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from forkyard.api.requests import request
 from forkyard.backends.interface import Capabilities
 from forkyard.backends.registry import backend_named, backend_names
+from forkyard.commands import table
 from forkyard.forks.providers.registry import provider_names
 from forkyard.forks.records import get_fork
 from forkyard.lead.planning import split_into_tasks
@@ -15,12 +16,12 @@ from forkyard.projects.permissions import default_permissions
 from forkyard.projects.registry import Project
 from forkyard.projects.repository import Repository
 from forkyard.projects.settings import project_settings
-from forkyard.runs.commands import actions, table
+from forkyard.runs import actions
 from forkyard.runs.records import Run, get_run, list_runs, titles_of
-from forkyard.runs.start import demo
 from forkyard.runs.start.attachments import check_attachments
 from forkyard.runs.terminal import adoption
 from forkyard.runs.terminal.adoption import GO_ON as GO_ON
+from forkyard.samples import demo
 from forkyard.settings.schema import Permissions, Settings
 from forkyard.system.errors import BadInputError
 

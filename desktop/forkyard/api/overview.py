@@ -7,9 +7,14 @@ from sqlalchemy import Connection, func, select
 
 from forkyard.api.requests import request
 from forkyard.forks.tables import forks
+from forkyard.goals.events import StateChanged
+from forkyard.goals.progress import goal_summary, progress_of, why_blocked
+from forkyard.goals.records import get_goal, list_goals
+from forkyard.goals.rules import GoalStatus
 from forkyard.ledger.envelope import USER, Envelope
 from forkyard.ledger.events import is_one_of
 from forkyard.ledger.store import Ledger
+from forkyard.merging.holds import unmergeable
 from forkyard.presence.asks import open_asks
 from forkyard.presence.events import Asked
 from forkyard.presence.queries import Agent, present_agents
@@ -17,20 +22,14 @@ from forkyard.presence.state import State
 from forkyard.presence.texts import revealed
 from forkyard.presence.tick import tick
 from forkyard.projects.registry import Project
+from forkyard.publish.conflicts import conflicts_by_title, find_conflicts
+from forkyard.reports.inbox import Section, ready_runs, section_of, waiting_runs
 from forkyard.runs import wording
-from forkyard.runs.commands.rules import Situation
 from forkyard.runs.events import RunEnded
-from forkyard.runs.goals.events import StateChanged
-from forkyard.runs.goals.progress import goal_summary, progress_of, why_blocked
-from forkyard.runs.goals.records import get_goal, list_goals
-from forkyard.runs.goals.rules import GoalStatus
+from forkyard.runs.events.merges import MergeLeft
 from forkyard.runs.history import why_it_left
-from forkyard.runs.merging.events import MergeLeft
-from forkyard.runs.merging.holds import unmergeable
-from forkyard.runs.publish.conflicts import conflicts_by_title, find_conflicts
-from forkyard.runs.queue.dispatch import holds
 from forkyard.runs.records import Run, get_run, runs_with_status
-from forkyard.runs.reports.inbox import Section, ready_runs, section_of, waiting_runs
+from forkyard.runs.rules import Situation
 from forkyard.runs.status import ACTIVE, RunStatus
 from forkyard.runs.tables import merge_queue
 from forkyard.settings.files import usable_settings
@@ -40,6 +39,7 @@ from forkyard.system.text import first_line
 from forkyard.usage import quota
 from forkyard.usage.amounts import Cost
 from forkyard.usage.totals import cost_today
+from forkyard.worker.dispatch import holds
 
 MOST_NEEDS = 100
 

@@ -23,11 +23,11 @@ from forkyard.projects.permissions import permissions_of
 from forkyard.projects.registry import Project, get_project, list_projects
 from forkyard.projects.repository import Repository
 from forkyard.projects.settings import private_file, project_settings, repository_file
-from forkyard.runs.upkeep.relocation import move_project
 from forkyard.settings.files import edit_file, layered, read_values, usable_settings, user_settings
 from forkyard.settings.schema import Settings
 from forkyard.settings.toml_text import user_file
 from forkyard.system.errors import ForkyardError
+from forkyard.upkeep.relocation import move_project
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from forkyard.api.lines import Tone
 from forkyard.api.requests import request
+from forkyard.commands import table
 from forkyard.diffs.following import follow_line
 from forkyard.diffs.model import Comparison, Side, Spot
+from forkyard.evidence.wording import grouped, request_for_test
 from forkyard.ledger.store import Ledger
 from forkyard.runs.changes import Change, change_of, unchecked_tree
-from forkyard.runs.commands import table
 from forkyard.runs.events import CommentAdded
-from forkyard.runs.evidence.wording import grouped, request_for_test
 from forkyard.runs.history import History, history_of
 from forkyard.runs.records import Run, get_run
 from forkyard.runs.review.comments import as_comments

@@ -7,29 +7,31 @@ from typing import NamedTuple
 from sqlalchemy import Connection
 
 from forkyard.api.requests import request
+from forkyard.commands import table
 from forkyard.forks import programs
 from forkyard.forks.create.setup import project_of
 from forkyard.forks.records import Fork, list_forks
 from forkyard.forks.sandbox.setup_hosts import unlisted_hosts
+from forkyard.goals.actions import cancel_everything as cancel_runs_and_goals
 from forkyard.ledger.store import Ledger
+from forkyard.merging.holds import unmergeable
 from forkyard.projects.registry import Project, get_project
+from forkyard.reports.run_json import run_json
+from forkyard.runs import actions
 from forkyard.runs.changes import file_names
-from forkyard.runs.commands import actions, table
-from forkyard.runs.goals.actions import cancel_everything as cancel_runs_and_goals
 from forkyard.runs.history import History, history_of
-from forkyard.runs.merging.holds import unmergeable
 from forkyard.runs.plan import Plan, plan_of
-from forkyard.runs.queue.dispatch import holds, move_in_queue
+from forkyard.runs.queue.places import move_in_queue
 from forkyard.runs.records import Run, get_run, list_runs, prompt_of, run_fork, runs_of_race
-from forkyard.runs.reports.run_json import run_json
 from forkyard.runs.run_seats import author_seat, reviewer_seat
 from forkyard.runs.terminal import take_over as taking_over
 from forkyard.runs.terminal.take_over import require_session
-from forkyard.runs.upkeep import pruning
 from forkyard.settings.files import usable_settings
 from forkyard.system.errors import BadInputError, ForkyardError
+from forkyard.upkeep import pruning
 from forkyard.usage.amounts import Cost
 from forkyard.usage.totals import RunUsage, models_of, run_cost, run_usage
+from forkyard.worker.dispatch import holds
 
 
 @dataclass(frozen=True)

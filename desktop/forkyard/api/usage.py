@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from forkyard.api.requests import Progress, request
 from forkyard.api.transcripts import begun
 from forkyard.ledger.store import Ledger
-from forkyard.runs.reports.scorecard import Score, cost_per_merge, scorecard
+from forkyard.reports.scorecard import Score, cost_per_merge, scorecard
 from forkyard.settings.files import usable_settings, user_settings
 from forkyard.usage import quota
 from forkyard.usage.amounts import Cost

@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from forkyard.backends.registry import backend_named
+from forkyard.commands import table
 from forkyard.lead.seat import lead_backend, send_to_lead, wake_lead
 from forkyard.lead.worker import IDLE_SECONDS, LeadWorker
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import Project, get_project
 from forkyard.projects.settings import project_settings
-from forkyard.runs.commands import actions, table
+from forkyard.runs import actions
 from forkyard.runs.records import get_run
 from forkyard.runs.start.attachments import check_attachments
 from forkyard.runs.start.request import Request, check_prompt

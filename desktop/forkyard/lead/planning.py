@@ -2,13 +2,13 @@
 
 from sqlalchemy import Connection
 
+from forkyard.goals import actions
+from forkyard.goals.progress import progress_of, task_summary
+from forkyard.goals.records import Goal, get_goal
+from forkyard.goals.rules import Progress
 from forkyard.lead.seat import LeadState, call_worker, first_backend, lead_state
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import Project, get_project
-from forkyard.runs.goals import actions
-from forkyard.runs.goals.progress import progress_of, task_summary
-from forkyard.runs.goals.records import Goal, get_goal
-from forkyard.runs.goals.rules import Progress
 from forkyard.runs.start.request import Request
 from forkyard.seats.prompts import has_task, send
 from forkyard.seats.records import LEAD, find_seat, open_seat, seat_id

@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 
 from forkyard.backends.events import FailureKind
 from forkyard.forks.sandbox.hosts import private_folder
+from forkyard.goals.records import get_goal, goal_budget_stop
 from forkyard.hosts.git import Git
 from forkyard.hosts.interface import Host
 from forkyard.hosts.local import LocalHost
@@ -18,7 +19,6 @@ from forkyard.ledger.store import Ledger
 from forkyard.projects.permissions import permissions_of
 from forkyard.projects.registry import Project, get_project
 from forkyard.projects.settings import project_settings
-from forkyard.runs.goals.records import get_goal, goal_budget_stop
 from forkyard.seats.events import SeatHeld, TurnFinished
 from forkyard.seats.prompts import pending_states
 from forkyard.seats.records import Seat, get_seat

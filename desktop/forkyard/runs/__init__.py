@@ -1,4 +1,1 @@
-"""A task from prompt to outcome: pipeline, gate, queue, worker and merge.
-
-Start at worker/pipeline.py.
-"""
+"""A run: its events, its history, and what the user can ask of it. Start at history/."""

@@ -8,7 +8,7 @@ from forkyard.forks.records import Fork
 from forkyard.hosts.git import PLAIN_DIFF, Git
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import Project, get_project
-from forkyard.runs.commands import rules
+from forkyard.runs import rules
 from forkyard.runs.history import History, history_of
 from forkyard.runs.records import Run, get_run, run_fork
 from forkyard.runs.status import COMMITTED, RunStatus

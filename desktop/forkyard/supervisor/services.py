@@ -6,17 +6,16 @@ from functools import cache
 
 from sqlalchemy import Connection, select
 
-from forkyard.forks.create.scratch import KEPT, SPARE
 from forkyard.forks.records import list_forks
+from forkyard.goals.progress import agreed_goals, progress_of
+from forkyard.goals.rules import GoalStatus
 from forkyard.lead.seat import lead_state, leads_with_work
 from forkyard.ledger.store import Ledger
-from forkyard.runs.goals.progress import agreed_goals, progress_of
-from forkyard.runs.goals.rules import GoalStatus
-from forkyard.runs.queue.dispatch import current_schedule
 from forkyard.runs.status import ACTIVE, RunStatus
 from forkyard.runs.tables import merge_queue, runs
 from forkyard.system import locks
 from forkyard.system.supervision import worker_lock
+from forkyard.worker.dispatch import current_schedule
 
 
 @dataclass(frozen=True)
@@ -67,7 +66,7 @@ def leads(ledger: Ledger, db: Connection) -> Iterator[Job]:
 def scratch_forks(ledger: Ledger, db: Connection) -> Iterator[Job]:
     """A probe may loop for ever, so its fork must not outlive a process that was killed."""
     for fork in list_forks(db, statuses=["active"], scratch=True):
-        if fork.is_on_disk and not (fork.owner or "").startswith((KEPT, SPARE)):
+        if fork.is_on_disk and not fork.is_waiting:
             yield Job("scratch", fork.project_id, (fork.id,), not locks.is_alive(fork.owner))
 
 

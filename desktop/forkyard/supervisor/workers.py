@@ -16,13 +16,13 @@ from forkyard.forks.records import get_fork
 from forkyard.lead.actions import serve_lead
 from forkyard.ledger.events import Record
 from forkyard.ledger.store import Ledger
-from forkyard.runs.merging.driver import drive_queue
-from forkyard.runs.worker.goal import work_on_goal
-from forkyard.runs.worker.process import tidy_up, work_on
+from forkyard.merging.driver import drive_queue
 from forkyard.seats.host_requests import HostRequests
 from forkyard.system import locks, supervision
 from forkyard.system.errors import ForkyardError, explain
 from forkyard.system.processes import end_trees
+from forkyard.worker.goal import work_on_goal
+from forkyard.worker.process import tidy_up, work_on
 
 KINDS = ("run", "goal", "merge", "lead", "spares", "scratch", "dev")
 

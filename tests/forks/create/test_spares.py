@@ -1,5 +1,5 @@
 from forkyard.forks.create.spares import waiting_forks, want_spares
-from tests.runs.merging.conftest import counted, do  # noqa: F401
+from tests.merging.conftest import counted, do  # noqa: F401
 from tests.support.commands import forkyard_json, wait_for
 from tests.support.merging import merge
 from tests.support.repos import commit_files, git

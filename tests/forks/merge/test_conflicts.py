@@ -4,8 +4,8 @@ import pytest
 
 from forkyard.forks.create.creation import create_fork
 from forkyard.forks.merge.conflicts import known_conflicts
-from forkyard.runs.commands.actions import start_race
-from forkyard.runs.publish.conflicts import find_conflicts
+from forkyard.publish.conflicts import find_conflicts
+from forkyard.runs.actions import start_race
 from forkyard.runs.start.request import Request
 from tests.forks.helpers import merge, remove
 from tests.support.repos import commit_files, write_files

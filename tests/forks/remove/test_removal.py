@@ -19,7 +19,7 @@ from forkyard.forks.remove.removal import FolderNotDeletedError, preview_removal
 from forkyard.forks.remove.restoring import restore_fork
 from forkyard.forks.tables import forks
 from forkyard.hosts.files import LocalFiles
-from forkyard.runs.commands import actions
+from forkyard.runs import actions
 from forkyard.system.errors import ForkyardError
 from forkyard.system.processes import is_running
 from tests.forks.helpers import add_submodule, collect_garbage, on_disk, remove, run_setup, state_of

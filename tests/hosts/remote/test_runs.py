@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from forkyard.forks.records import get_fork
-from forkyard.runs.commands import actions
+from forkyard.runs import actions
 from forkyard.system.errors import BadInputError
 from forkyard.system.processes import is_running, working_in
 from tests.conftest import AGENTS

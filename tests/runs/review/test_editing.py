@@ -1,9 +1,9 @@
 import pytest
 
-from forkyard.runs.commands import actions
+from forkyard.runs import actions
 from forkyard.runs.review import editing
 from forkyard.system.errors import ForkyardError
-from tests.runs.merging.conftest import do  # noqa: F401
+from tests.merging.conftest import do  # noqa: F401
 from tests.support.commands import forkyard, forkyard_json
 from tests.support.repos import git
 

@@ -2,7 +2,7 @@ import pytest
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QMenu
 
-from forkyard.runs.commands.actions import reply
+from forkyard.runs.actions import reply
 from forkyard.ui.diff.comments.cards import NoteCard
 from tests.support.clicks import (
     choose,

@@ -12,6 +12,7 @@ from forkyard.forks.events import (
     SetupReached,
     StatusChanged,
 )
+from forkyard.goals.events import GoalEvent, StateChanged, TaskSpec
 from forkyard.importers.ostraka.events import RunImported
 from forkyard.ledger.database import DamagedDatabaseError
 from forkyard.ledger.envelope import Envelope
@@ -42,8 +43,7 @@ from forkyard.runs.events import (
     RunQueued,
     RunRenamed,
 )
-from forkyard.runs.goals.events import GoalEvent, StateChanged, TaskSpec
-from forkyard.runs.merging.events import MergeLeft
+from forkyard.runs.events.merges import MergeLeft
 from forkyard.seats.events import FillReported, Occupied, SeatEvent, TurnFinished
 from forkyard.seats.handoffs.events import HandedOff, HandoffEvent
 from forkyard.usage.events import QuotaReported, UsageRecorded

@@ -1,4 +1,4 @@
 """What the checks notice of a change, in words."""
 
-from forkyard.runs.evidence.events import LONGER_SECONDS
-from forkyard.runs.evidence.wording import explanation, finding_lines, headline
+from forkyard.evidence.wording import explanation, finding_lines, headline
+from forkyard.runs.events.probes import LONGER_SECONDS

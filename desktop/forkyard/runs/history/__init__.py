@@ -12,10 +12,9 @@ from forkyard.ledger.envelope import USER, Envelope
 from forkyard.ledger.events import Event
 from forkyard.ledger.queries import read_events
 from forkyard.runs import events
-from forkyard.runs.evidence.events import Probed
-from forkyard.runs.evidence.wording import risk_in
+from forkyard.runs.events.merges import MergeLeft, MergeQueued
+from forkyard.runs.events.probes import Probed, risk_in
 from forkyard.runs.history.parts import Edits, Merges, Reading, SetUps, Updates
-from forkyard.runs.merging.events import MergeLeft, MergeQueued
 from forkyard.runs.plan import PRE_COMMIT, RunJob
 from forkyard.runs.records import Run, run_folder
 from forkyard.runs.status import RESUMABLE, Reason, RunStatus

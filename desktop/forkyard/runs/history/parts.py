@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from forkyard.ledger.envelope import USER, Envelope
 from forkyard.ledger.events import Event
 from forkyard.runs import events
-from forkyard.runs.merging.events import MergeLeft, MergeQueued
+from forkyard.runs.events.merges import MergeLeft, MergeQueued
 
 
 @dataclass

@@ -1,1 +1,1 @@
-"""When queued runs start, and what becomes of a run whose worker died. Start at schedule.py."""
+"""When runs start, when they join the merge queue, and recovery. Start at schedule.py."""

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from forkyard.ledger.envelope import USER
 from forkyard.ledger.store import Ledger
-from forkyard.runs.commands import actions
+from forkyard.runs import actions
 from forkyard.runs.events import (
     CommentAdded,
     CommentResolved,

@@ -10,13 +10,13 @@ from forkyard.ledger.envelope import USER
 from forkyard.ledger.events import Event
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import Project
-from forkyard.runs.commands import rules
-from forkyard.runs.commands.actions import decision_lock
+from forkyard.runs import rules
+from forkyard.runs.actions import decision_lock
+from forkyard.runs.commit import commit_run, identity
 from forkyard.runs.events import Reviewed, RunCommitted, RunEnded
 from forkyard.runs.history import history_of
-from forkyard.runs.merging.entries import MergeOptions, queue_if_asked, queue_in, withdraw_in
 from forkyard.runs.plan import plan_of
-from forkyard.runs.publish.commit import commit_run, identity
+from forkyard.runs.queue.merge_entries import MergeOptions, queue_if_asked, queue_in, withdraw_in
 from forkyard.runs.records import Run, get_run, run_project
 from forkyard.runs.status import COMMITTED, ME, MERGEABLE, Reason, RunStatus
 from forkyard.system import locks

@@ -11,10 +11,10 @@ from forkyard.forks.resting import in_use
 from forkyard.hosts.git import Git
 from forkyard.ledger.envelope import USER
 from forkyard.ledger.store import Ledger
+from forkyard.runs import rules
 from forkyard.runs.changes import count_lines
-from forkyard.runs.commands import rules
 from forkyard.runs.events import UserDiscarded
-from forkyard.runs.merging.entries import withdraw_in
+from forkyard.runs.queue.merge_entries import withdraw_in
 from forkyard.runs.records import Run, get_run, run_fork
 from forkyard.system.errors import BadInputError, ForkyardError
 from forkyard.system.text import listing

@@ -19,7 +19,7 @@ from forkyard.runs import prompts
 from forkyard.runs.events import RunCreated, RunWarned
 from forkyard.runs.history import history_of
 from forkyard.runs.plan import plan_of
-from forkyard.runs.queue.dispatch import check_room
+from forkyard.runs.queue.places import check_room
 from forkyard.runs.records import Run, get_run, runs_where
 from forkyard.runs.run_seats import author_seat, open_seats
 from forkyard.runs.start.attachments import check_attachments, keep_attachments

@@ -25,7 +25,7 @@ from forkyard.projects.settings import (
     unread_settings_files,
     untrusted_loosenings,
 )
-from forkyard.runs.hooks import hook_checks
+from forkyard.runs.checks.hooks import hook_checks
 from forkyard.runs.plan import Plan
 from forkyard.runs.status import ME
 from forkyard.settings.files import require_one_of

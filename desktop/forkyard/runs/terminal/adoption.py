@@ -1,32 +1,22 @@
 """Makes a run of a session that the user began in a terminal, in their own checkout."""
 
-import json
-import re
 from dataclasses import replace
-from pathlib import Path
 
 from forkyard.backends import terminal
 from forkyard.backends.registry import backend_names, terminal_program
 from forkyard.backends.terminal import Spoken, StoredSession
-from forkyard.forks.access import current
 from forkyard.forks.create.starting_point import starting_point
-from forkyard.forks.events import FilesCopied
-from forkyard.forks.freeze.freeze import reset_files
-from forkyard.hosts.access import Agent, AgentNeeds
-from forkyard.hosts.sandbox.home import Home
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import Project
 from forkyard.projects.settings import project_settings
 from forkyard.runs.events import RunCreated
 from forkyard.runs.plan import Adoption
-from forkyard.runs.queue.dispatch import check_room
+from forkyard.runs.queue.places import check_room
 from forkyard.runs.records import Run, run_folder
 from forkyard.runs.run_seats import author_seat
 from forkyard.runs.start.creation import new_run_id, record_run
 from forkyard.runs.start.request import REMOTE, Request, check_prompt, make_plan, notes_on
 from forkyard.runs.terminal.joining import join
-from forkyard.runs.worker.context import RunContext
-from forkyard.seats.events import Occupied
 from forkyard.seats.prompts import send
 from forkyard.seats.records import get_seat
 from forkyard.system.errors import BadInputError
@@ -37,7 +27,7 @@ _MOVED = (
     "This session has moved to a copy of the project, with the same files, which is now your "
     "working folder. Work only there."
 )
-_COPY = "adopted.jsonl"
+SESSION_COPY = "adopted.jsonl"
 _TASK_LIMIT = 50_000
 
 
@@ -83,7 +73,7 @@ def adopt(ledger: Ledger, project: Project, request: Request, wanted: str = "") 
     with ledger.write(durable=True) as tx:
         check_room(tx.db)
         run_id = new_run_id(tx.db, task, tx.now)
-        write_atomically(run_folder(run_id) / _COPY, content)
+        write_atomically(run_folder(run_id) / SESSION_COPY, content)
         if start.dirty_commit:
             kept = f"refs/forkyard/commits/{run_id}/{start.dirty_commit}"
             project.git().raw("update-ref", kept, start.dirty_commit)
@@ -93,31 +83,3 @@ def adopt(ledger: Ledger, project: Project, request: Request, wanted: str = "") 
         send(tx, seat.id, _MOVED, origin="system")
         send(tx, seat.id, request.prompt, origin="user")
     return run
-
-
-def move_in(context: RunContext, adoption: Adoption) -> None:
-    """Give the run's new fork the copied files, and its author the copied session."""
-    ledger, fork, author = context.ledger, context.fork, context.run.author
-    if adoption.dirty_commit and not fork.dirty_commit:
-        reset_files(
-            ledger, fork, context.source.text("rev-parse", f"{adoption.dirty_commit}^{{tree}}")
-        )
-        ledger.append(FilesCopied(dirty_commit=adoption.dirty_commit), fork.id)
-        context.fork = current(ledger, fork)
-    if not (its := terminal_program(author, context.settings)):
-        return
-    kind, content = its[0], (run_folder(context.id) / _COPY).read_bytes()
-    # Or the agent would go on using the paths that it remembers, in the user's own checkout.
-    old, new = (
-        json.dumps(str(p), ensure_ascii=False)[1:-1].encode() for p in (fork.source, fork.path)
-    )
-    content = re.sub(re.escape(old) + rb"(?![\w.-])", lambda _: new, content)
-    name = terminal.place_for(kind, adoption.session, Path(fork.path), context.run.created_at)
-    if home := context.host.for_agent(Agent(f"author-{author}", True, AgentNeeds)).private_home:
-        Home(home).write(f".{kind}/{name}", content)
-        path = home / f".{kind}" / name
-    else:
-        write_atomically(path := terminal.state_folder(*its) / name, content)
-    with ledger.write(durable=True) as tx:
-        occupied = Occupied(backend=author, transcript_path=str(path))
-        tx.append(occupied, author_seat(tx.db, context.run), session=adoption.session)

@@ -13,11 +13,11 @@ from forkyard.hosts.interface import Host
 from forkyard.ledger.envelope import USER
 from forkyard.ledger.store import Ledger
 from forkyard.projects.settings import project_settings
-from forkyard.runs.commands import actions, rules
+from forkyard.runs import actions, rules
 from forkyard.runs.events import RunClaimed, RunEnded, RunQueued, TakenOver
-from forkyard.runs.merging.entries import withdraw_in
 from forkyard.runs.plan import RunJob
 from forkyard.runs.queue.cancellation import cancel_marker
+from forkyard.runs.queue.merge_entries import withdraw_in
 from forkyard.runs.records import Run, get_run, run_fork, run_project
 from forkyard.runs.run_seats import author_seat, referee_for
 from forkyard.runs.status import Reason, RunStatus

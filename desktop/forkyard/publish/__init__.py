@@ -1,0 +1,1 @@
+"""A run's way to a branch or a pull request. Start at pull_request.py."""

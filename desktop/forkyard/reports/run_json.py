@@ -1,0 +1,53 @@
+"""A run as JSON. Scripts rely on these keys."""
+
+from typing import Any
+
+from sqlalchemy import Connection
+
+from forkyard.evidence.wording import as_json
+from forkyard.forks.records import get_fork
+from forkyard.runs.history import remarks_of, why_it_left
+from forkyard.runs.records import Run, prompt_of
+from forkyard.runs.status import COMMITTED
+from forkyard.system.text import iso_time
+from forkyard.usage.totals import models_of, run_usage
+
+
+def run_json(db: Connection, run: Run) -> dict[str, Any]:
+    fork = get_fork(db, run.fork_id) if run.fork_id else None
+    # An earlier attempt's commit is not this tree's, and a script must not merge it as such.
+    committed = run.status in COMMITTED or run.is_imported
+    remarks = remarks_of(db, run.id)
+    return {
+        "id": run.id,
+        "prompt": prompt_of(db, run.id),
+        "status": run.status.value,
+        "reason": run.reason,
+        "detail": run.detail,
+        "project": run.project_id,
+        "author": run.author,
+        "reviewer": run.reviewer,
+        "model": next(iter(models_of(db, run.id)), run.model),
+        "attempt": run.attempt,
+        "base_commit": run.base_commit,
+        "target": run.target,
+        "tree": run.tree,
+        "commit": run.commit if committed else None,
+        "branch": run.branch if committed else None,
+        "fork": {"id": fork.id, "path": fork.path} if fork else None,
+        "checks": [{"name": name, "exit_code": code} for name, code in run.checks],
+        "notes": [{"text": note.text, "risk": note.risk} for note in remarks.notes(run.tree)],
+        "evidence": as_json(remarks.evidence_on(run)),
+        "merge": _merge_json(db, run),
+        "usage": [row.as_json() for row in run_usage(db, run.id)],
+        "created_at": iso_time(run.created_at),
+        "resume_at": iso_time(run.resume_at) if run.resume_at else None,
+        "archived": run.archived,
+    }
+
+
+def _merge_json(db: Connection, run: Run) -> dict[str, Any] | None:
+    if run.merge_state:
+        return {"state": run.merge_state, "reason": None, "detail": ""}
+    left = why_it_left(db, run.id)
+    return {"state": "returned", "reason": left.why, "detail": left.detail} if left else None

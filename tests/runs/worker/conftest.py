@@ -1,1 +1,0 @@
-from tests.runs.merging.conftest import counted, do  # noqa: F401

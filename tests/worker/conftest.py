@@ -1,0 +1,1 @@
+from tests.merging.conftest import counted, do  # noqa: F401
