@@ -88,12 +88,12 @@ class _Driver:
         with held:
             if locks.is_held(QUEUEING):
                 return False
-            among = await blocking(self._take_callers_environment)
             try:
                 await blocking(settle_landing, self._ledger, self._project)
                 if await blocking(self._is_held_by_settings):
                     return False
                 await blocking(take_back_fixed, self._ledger, self._project.id)
+                among = await blocking(self._take_callers_environment)
                 if stack := await blocking(next_stack, self._ledger, self._project, among):
                     await self._check_and_land(stack)
                 return bool(stack) or not self._entries()
@@ -104,7 +104,10 @@ class _Driver:
     def _take_callers_environment(self) -> list[str]:
         """Give this process the first entry's. Returns it, and those next that share it."""
         waiting = [entry.run_id for entry in self._entries() if entry.state != MergeState.FIXING]
-        lent = supervision.environments_of(waiting)
+        try:
+            lent = supervision.environments_of(waiting)
+        except (ForkyardError, OSError):  # The entries wait for a supervisor.
+            return []
         if not (waiting and (first := lent.get(waiting[0]))):
             return []
         if not are_alike(wanted := launcher.detached(first), os.environ):
