@@ -77,7 +77,7 @@ def main():
     with ProcessPoolExecutor(len(chosen)) as pool:
         rows = [row for part in pool.map(replays, *zip(*chosen, strict=True)) for row in part]
     findings = {
-        f"{commit} {each.path}:{each.line} {each.probe}": each.quote
+        f"{commit} {each.path}:{each.line}": f"{each.quote.strip()}  {each.probe}"
         for commit, real, _ in rows
         for each in real.found.unnoticed
     }
@@ -235,7 +235,7 @@ def gut_lines(pattern, replacement):
 GUTTERS = {
     ".py": gut_python,
     ".go": gut_lines(r"\bt\.(Error|Fatal)(f?)\(", r"t.Log\2("),
-    ".js": gut_lines(r"^(\s*)(t|assert)(\.(?!end|plan|test)\w+)?\(", r"\1Array.of("),
+    ".js": gut_lines(r"^(\s*)(s?t)\.(?!end|plan|test)\w+\(", r"\1(() => \2.pass())("),
 }
 
 if __name__ == "__main__":

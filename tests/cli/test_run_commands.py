@@ -155,5 +155,6 @@ def test_the_demo_fails_a_check_then_is_approved_and_keeps_its_data_apart(home):
     run = json.loads(done.stdout)
     assert (run["status"], run["attempt"], run["author"]) == ("approved", 2, "scripted-author")
     assert re.search("✗ failed.*✓ passed", done.stderr, re.DOTALL)
+    assert "Removed “sleep(backoff(attempt))”" in str(run["evidence"]["unnoticed"])
     assert forkyard_json("runs") == []
     assert read_values(folders.data("demo") / "config.toml")["window"] == {"theme": "dark"}

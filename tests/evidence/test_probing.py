@@ -42,7 +42,7 @@ def scratch_forks(yard):
 
 
 def test_the_reviewer_and_the_user_are_told_and_nothing_is_held_up(yard, home):
-    told = rf"shop.sh:5 Changed `-ne` to `-eq`, and no check failed.*{MARKER}"
+    told = rf"shop.sh:5 Changed “-ne” to “-eq”, and no check failed.*{MARKER}"
     yard.reviewer(rule(told, {"say": "{{marker}} APPROVE"}))
     run, found = probed(yard, checks=[f"echo >> {home}/ran; {CHECK}"])
     assert headline(found) == "Tests fail without it · 1 line unnoticed"

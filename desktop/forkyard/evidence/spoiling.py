@@ -118,7 +118,7 @@ def _dropped(lines: Sequence[Line], at: int, is_python: bool) -> Iterator[Spoil]
         before and before.indent < line.indent and not (after and after.indent == line.indent)
     )
     filler = (line.text[: line.indent] + "pass",) if is_python and is_alone else ()
-    yield Spoil(at, end - at, filler, f"Removed `{_shown(line.text)}`")
+    yield Spoil(at, end - at, filler, f"Removed “{_shown(line.text)}”")
 
 
 def _other_value(line: Line, at: int) -> Iterator[Spoil]:
@@ -144,7 +144,7 @@ def _is_about_an_error(lines: Sequence[Line], at: int) -> bool:
 def _replaced(line: Line, at: int, span: tuple[int, int], new: str) -> Spoil:
     start, end = span
     text = line.text[:start] + new + line.text[end:]
-    return Spoil(at, 1, (text,), f"Changed `{_shown(line.text[start:end])}` to `{_shown(new)}`")
+    return Spoil(at, 1, (text,), f"Changed “{_shown(line.text[start:end])}” to “{_shown(new)}”")
 
 
 def _depth(code: str) -> int:

@@ -32,7 +32,7 @@ to leave it to the user: {marker} ESCALATE: your question
 You may add any number of lines that comment on the code. They do not decide:
 a finding: {marker} FINDING: path:line | blocker, major or minor | text
 Give the user the order in which to read the changed files, with a line for each file:
-the next file: {marker} READ: path | one short sentence on what to see in it
+the next file: {marker} READ: path | what to see in it, in ten words or so
 Propose the commit's message too, as a maintainer of this project would write it. It does not \
 decide:
 its subject: {marker} SUBJECT: one line

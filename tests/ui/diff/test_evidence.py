@@ -43,7 +43,7 @@ def test_from_probing_longer_to_asking_for_a_test(yard, context, show):
     settle(context)
     assert tab.viewer.controls.current_row().new.number == 5
     [card] = [each for each in screen.canvas.findChildren(NoteCard) if each.isVisible()]
-    assert "Changed `-ne` to `-eq`" in texts(card)
+    assert "Changed “-ne” to “-eq”" in texts(card)
     click(card, "Ask for a test")
     until(lambda: yard.history(run).reading.comments)
     [comment] = yard.history(run).reading.comments.values()

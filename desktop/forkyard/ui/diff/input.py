@@ -16,6 +16,7 @@ from forkyard.ui.diff.painting.geometry import (
 )
 from forkyard.ui.diff.painting.style import HEADER_HEIGHT, column_width, line_height
 from forkyard.ui.diff.painting.text import word_around
+from forkyard.ui.widgets import set_tooltip
 
 Key = Qt.Key
 
@@ -117,6 +118,9 @@ class Input(QObject):
         canvas.mouse, before = at, canvas.highlights.commentable
         canvas.highlights.commentable, shape = None, Qt.CursorShape.ArrowCursor
         row = None if at is None else self._row_at(at)
+        # A narrow header cuts the reviewer's sentence short.
+        header = canvas.feed.contents.files[row.file] if row and row.kind is Kind.HEADER else None
+        set_tooltip(canvas.viewport(), (header and header.guide) or "")
         if row and at is not None:
             pane = self._pane_at(at)
             if pane.line_of(row) and self._controls.takes_comments:
