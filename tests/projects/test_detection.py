@@ -63,6 +63,11 @@ PROJECTS = {
         None,
     ),
     "maven": ({"api/pom.xml": "", "api/core/pom.xml": ""}, ["cd api && mvn -B test"], None),
+    "gradle's wrapper": (
+        {"build.gradle": "", "gradlew": "", "gradle/wrapper/gradle-wrapper.properties": "a=b"},
+        ["sh gradlew --no-daemon test"],
+        "sh gradlew --no-daemon --quiet help",
+    ),
     "gradle": ({"settings.gradle.kts": "", "gradlew": ""}, ["sh gradlew --no-daemon test"], None),
     "cmake": ({"CMakeLists.txt": "project(a)"}, [CMAKE], None),
     "ctest": (

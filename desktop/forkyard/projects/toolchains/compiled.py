@@ -31,8 +31,12 @@ def jvm(folder: Folder) -> Toolchain | None:
         return Toolchain("jvm", "maven", {"test": f"{_wrapper(folder, 'mvnw') or 'mvn'} -B test"})
     if has_gradle:
         # A daemon would serve other forks too, and be ended with the one that started it.
-        command = f"{_wrapper(folder, 'gradlew') or 'gradle'} --no-daemon test"
-        return Toolchain("jvm", "gradle", {"test": command})
+        program = f"{_wrapper(folder, 'gradlew') or 'gradle'} --no-daemon"
+        # The wrapper downloads Gradle itself, and any task downloads the build's plugins.
+        downloads = folder.text("gradle/wrapper/gradle-wrapper.properties")
+        setup = f"{program} --quiet help" if downloads else None
+        inputs = ("**/*.gradle", "**/*.gradle.kts", "gradle", "gradle.properties")
+        return Toolchain("jvm", "gradle", {"test": f"{program} test"}, setup, inputs)
     return None
 
 
