@@ -82,5 +82,5 @@ def rules(db: Connection, project_id: str | None = None) -> list[NamedRule]:
 
 @request
 def listed(db: Connection, most_offline: int | None) -> tuple[list[Agent], list[Agent]]:
-    """Those that are present, and those that are offline."""
+    """The agents that are present, and those that are offline."""
     return present_agents(db), offline_agents(db, limit=most_offline)

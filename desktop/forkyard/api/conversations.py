@@ -78,7 +78,7 @@ def page(db: Connection, seat_id: str, place: pages.Place) -> Page:
 
 @request
 def image(path: str) -> bytes:
-    """An attached one. Empty if the file is gone, or is no image."""
+    """An attached image. Empty if the file is gone, or is no image."""
     with suppress(OSError):
         if Path(path).suffix.lower() in IMAGE_SUFFIXES and Path(path).is_file():
             return Path(path).read_bytes()
@@ -112,6 +112,6 @@ def lead(db: Connection, seat_id: str) -> Lead:
 def lead_news(
     db: Connection, seat_id: str, prompt: int, after: int
 ) -> tuple[list[Stored], bool, LeadState]:
-    """Its events past `after`, whether the prompt is still pending, and what it is doing."""
+    """The lead's events past `after`, whether the prompt is pending, and what it is doing."""
     found = read_events(db, after=after, subjects=[seat_id])
     return found, prompt in pending_states(db, seat_id), lead_state(db, get_seat(db, seat_id))

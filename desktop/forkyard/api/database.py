@@ -20,5 +20,5 @@ def sound_backups() -> list[tuple[str, Path]]:
 
 @request
 def restore(backup: Path | None) -> Path:
-    """With no backup it starts empty. Returns where the old files are."""
+    """Restore a backup, or with None start empty. Returns where the old files are."""
     return backups.restore(database.default_path(), backup)

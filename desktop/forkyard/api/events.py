@@ -76,7 +76,7 @@ def export(ledger: Ledger, choice: Choice, path: Path) -> int:
 
 @request
 def export_apart(choice: Choice, path: Path, progress: Progress = lambda _: None) -> int:
-    """In a process of its own, as a million events would starve a window."""
+    """Export in a process of its own, as a million events would starve a window."""
     options = [f"--{name}={value}" for name, value in vars(choice).items() if value]
     arguments = ("ledger", "--json", f"--export={path.absolute()}", *options)
     partial = partial_path(path)

@@ -150,7 +150,7 @@ def create(
     host: str | None,
     progress: Progress = no_progress,
 ) -> Fork:
-    """One for the user to work in. It is not set up yet."""
+    """Make a fork for the user to work in. It is not set up yet."""
     return create_fork(
         ledger,
         project,
@@ -166,7 +166,7 @@ def create(
 
 @request
 def summary(ledger: Ledger, fork: Fork) -> Summary:
-    """For a list, which opens no connection: of a remote fork it goes by the last freeze."""
+    """A fork's summary, with no connection: a remote fork's is from its last freeze."""
     if fork.is_on_disk:
         return summarise(ledger, fork)
     if not fork.frozen_tree:
@@ -251,7 +251,7 @@ def find(ledger: Ledger, fork_id: str) -> Fork:
 
 @request
 def listed(ledger: Ledger, project_id: str | None) -> list[ListedFork]:
-    """All of them, with their conflicts looked for first."""
+    """All forks, after a fresh look for conflicts between them."""
     with ledger.read() as db:
         forks = list_forks(db, project_id)
         projects = [get_project(db, each) for each in {fork.project_id for fork in forks}]
@@ -263,7 +263,7 @@ def listed(ledger: Ledger, project_id: str | None) -> list[ListedFork]:
 
 @request
 def providers(project: Project) -> list[tuple[str, str, list[str]]]:
-    """Each one's name, how it works, and what it can do for this project."""
+    """Each provider's name, how it works, and what it can do for this project."""
     source, every = project.path, map(provider_named, provider_names())
     return [(each.name, each.describe(source), list(each.capabilities(source))) for each in every]
 
@@ -277,7 +277,7 @@ def check_choice(provider: str, host: str | None, include_dirty: bool) -> None:
 
 @request
 def change(ledger: Ledger, fork: Fork) -> Change:
-    """As its files are now."""
+    """The fork's change, as its files are now."""
     return Change(fork.source, fork.base_commit, peek(ledger, require_active(ledger, fork)), None)
 
 
@@ -288,7 +288,7 @@ def dev_log(fork: Fork) -> str:
 
 @request
 def shell(ledger: Ledger, fork: Fork) -> int:
-    """In this process's terminal, and outside the sandbox. Returns its exit status."""
+    """Open a shell in this terminal, outside the sandbox. Returns its exit status."""
     fork = require_active(ledger, fork)
     # While a run has the fork, that run keeps its machine.
     with nullcontext(fork) if is_in_use(fork) or fork.is_on_disk else in_use(ledger, fork) as fork:

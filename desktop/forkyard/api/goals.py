@@ -86,7 +86,7 @@ def snapshot(ledger: Ledger, goal_id: str, seen: int | None) -> GoalSnapshot:
 
 @request
 def replace_task(ledger: Ledger, goal_id: str, name: str | None, new: TaskSpec | None) -> None:
-    """Add, change or drop one that has not started. Those after a dropped one take its place."""
+    """Add, change or drop a task that has not started. Its dependents then take its place."""
     with ledger.read() as db:
         progress = progress_of(db, get_goal(db, goal_id))
     old = actions.task_named(progress, name) if name else None
@@ -129,7 +129,7 @@ def get(db: Connection, goal_id: str) -> Progress:
 
 @request
 def as_json(db: Connection, goal_id: str) -> dict[str, object]:
-    """In the form that docs/cli.md describes."""
+    """The goal, in the form that docs/cli.md describes."""
     return goal_json(db, get_goal(db, goal_id))
 
 
@@ -141,7 +141,7 @@ def news(db: Connection, goal_id: str, after: int) -> tuple[Progress, LeadState,
 
 @request
 def outcome(db: Connection, goal_id: str) -> tuple[Progress, Cost, str]:
-    """With its cost, and the last words of its lead."""
+    """The goal with its cost, and its lead's last message."""
     goal = get_goal(db, goal_id)
     turns = past(db, planning_seat(db, goal), TurnFinished, newest_first=True)
     said = next((turn.message or turn.answer for _, turn in turns), "")

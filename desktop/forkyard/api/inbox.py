@@ -61,7 +61,7 @@ def page(
 def first_list(
     ledger: Ledger, folder: Path | None, last_project: str, folded: frozenset[str], limit: int
 ) -> FirstList:
-    """For a window that has not loaded the core yet, and so asks the supervisor."""
+    """The run list for a window that has not loaded the core yet, and asks the supervisor."""
     opened: projects.Opened = projects.opening.handler(ledger, folder, last_project)
     project_id = opened.project.id if opened.project else None
     facts, now = read_facts(ledger, project_id), ledger.clock()

@@ -59,7 +59,7 @@ def propose_run(
 
 @request
 def started_run(db: Connection, project: Project, proposal: int) -> str | None:
-    """Its id, or None until the worker has acted."""
+    """The id of the proposed run, or None until the lead's worker has started it."""
     for _, settled in past(db, lead_seat(project), ProposalSettled, after=proposal):
         if settled.proposal == proposal:
             if not settled.run_id:

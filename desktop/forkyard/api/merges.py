@@ -82,7 +82,7 @@ def choices(ledger: Ledger, run_id: str) -> CommitChoices:
 def wait(
     ledger: Ledger, queued: Sequence[Run], progress: Progress = no_progress
 ) -> dict[str, ForkyardError]:
-    """Until these have left the queue. Returns why some did not merge. A stop takes them out."""
+    """Wait until the runs leave the queue, which a stop makes them do. Returns why some failed."""
     wait_for_merges(ledger, queued, progress)
     problems = {}
     for run in queued:

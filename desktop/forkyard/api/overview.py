@@ -114,7 +114,7 @@ def read_facts(ledger: Ledger, project_id: str | None) -> Facts:
 
 
 def is_at_work(agent: Agent, active_runs: Container[str]) -> bool:
-    """Not the agent of a run that has ended, which stays online for a while."""
+    """False for the agent of a run that has ended, which stays online for a while."""
     return not agent.run_id or agent.run_id in active_runs or bool(agent.asks)
 
 
@@ -158,7 +158,7 @@ def notifications(db: Connection, batch: list[Envelope]) -> list[Notification]:
 
 
 def _about_goal(db: Connection, goal_id: str, ended: Run | None) -> list[Notification]:
-    """Only if it needs the user, or is done."""
+    """A notification, if the goal needs the user or is done."""
     progress = progress_of(db, get_goal(db, goal_id))
     if ended and ended in [task.run for task in progress.stuck]:
         words = f"“{ended.title}” needs you: {wording.summary(ended)}"

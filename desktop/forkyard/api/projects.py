@@ -80,7 +80,7 @@ def opening(ledger: Ledger, folder: Path | None, last_project: str) -> Opened:
 
 @request
 def open_folder(ledger: Ledger, folder: Path) -> tuple[Project, bool]:
-    """With whether it has settings of its own."""
+    """The folder's project, and whether it has settings of its own."""
     project = open_project(ledger, folder)
     return project, is_configured(project)
 

@@ -37,7 +37,7 @@ class Request(Generic[P, T]):
 
     @cached_property
     def signature(self) -> inspect.Signature:
-        """Of what the client gives."""
+        """The parameters that the client gives."""
         parameters = inspect.signature(self.handler).parameters.values()
         return inspect.Signature([each for each in parameters if each.name not in self.supplied])
 

@@ -66,7 +66,7 @@ class State:
 
     @property
     def checked_tree(self) -> str | None:
-        """The one that findings are about. The user may have edited it since."""
+        """The tree that findings are about. The user may have edited it since."""
         return self.run.tree if self.unchecked and not self.range.new else self.tree
 
     @property

@@ -116,7 +116,7 @@ def perform(ledger: Ledger, label: str, run_id: str) -> None:
 
 @request
 def cancel_all(ledger: Ledger, run_ids: Sequence[str]) -> dict[str, str]:
-    """Returns why some were not."""
+    """Returns why some runs were not cancelled."""
     with ledger.read() as db:
         chosen = [get_run(db, run_id) for run_id in run_ids]
     return {run.id: why for run, why in actions.cancel_all(ledger, chosen).items()}
@@ -124,7 +124,7 @@ def cancel_all(ledger: Ledger, run_ids: Sequence[str]) -> dict[str, str]:
 
 @request
 def archive_all(ledger: Ledger, run_ids: Sequence[str]) -> dict[str, str]:
-    """Returns why some were not."""
+    """Returns why some runs were not archived."""
     refused = {}
     for run_id in run_ids:
         try:
@@ -174,13 +174,13 @@ def open_session(ledger: Ledger, run_id: str) -> None:
 
 @request
 def several(db: Connection, run_ids: Sequence[str]) -> list[Run]:
-    """Each once, in the order given."""
+    """The named runs, each once, in the order given."""
     return list(dict.fromkeys(get_run(db, run_id) for run_id in run_ids))
 
 
 @request
 def as_json(db: Connection, runs: Sequence[Run]) -> list[dict[str, object]]:
-    """In the form that docs/cli.md describes."""
+    """The run, in the form that docs/cli.md describes."""
     return [run_json(db, run) for run in runs]
 
 
@@ -203,6 +203,6 @@ def outcome(ledger: Ledger, run_id: str) -> Outcome:
 def old(
     db: Connection, project_id: str | None, before: float
 ) -> tuple[list[Run], list[tuple[Run, str]]]:
-    """Those that can be deleted, and why the others are kept."""
+    """The old runs that can be deleted, and why the others are kept."""
     found = pruning.old_runs(db, project_id, before)
     return found.deletable, list(found.kept.items())

@@ -103,7 +103,7 @@ def permissions(project: Project) -> Permissions:
 
 
 def _files(project: Project | None) -> list[Path]:
-    """Each wins over those before it."""
+    """The settings files. Each wins over those before it."""
     return [user_file(), *([repository_file(project), private_file(project)] if project else [])]
 
 

@@ -1,4 +1,4 @@
-"""A head start on reading transcripts. It imports no database, which is what it is ahead of."""
+"""Starts reading transcripts before the database libraries load. It imports none of them."""
 
 from forkyard.api.requests import request
 from forkyard.usage.transcripts.reading import Reading

@@ -33,7 +33,7 @@ def requests() -> dict[str, Request[..., Any]]:
 
 @cache
 def types_of(request: Request[..., Any]) -> dict[str, Any]:
-    """Of each argument, and under "return" of the result."""
+    """The type of each argument, and under "return" that of the result."""
     hints = get_type_hints(request.handler)
     return {name: kind for name, kind in hints.items() if name not in request.supplied}
 

@@ -53,7 +53,7 @@ def backend_named(name: str, settings: Settings) -> Backend:
 
 
 def terminal_program(name: str, settings: Settings) -> tuple[str, Program] | None:
-    """Its kind and its program, if Forkyard can share a session with its terminal program."""
+    """A backend's kind and program, if its terminal program can share a session."""
     factory, program = _definition(name, settings)
     return next(((kind, program) for kind in terminal.KINDS if _KINDS[kind] is factory), None)
 

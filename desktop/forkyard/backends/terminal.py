@@ -91,7 +91,7 @@ def state_folder(kind: str, program: Program) -> Path:
 
 
 def sessions_in(kind: str, program: Program, checkout: Path) -> Iterator[StoredSession]:
-    """Those that the user began in this folder or below it."""
+    """The sessions that the user began in this folder or below it."""
     pattern = (
         f"projects/{_folder_name(checkout)}*/*.jsonl" if kind == "claude" else "sessions/**/*.jsonl"
     )

@@ -225,7 +225,7 @@ def _follow_and_exit(core: Client, goal_id: str, detach: bool, as_json: bool) ->
 
 
 def wait_for_goal(core: Client, goal_id: str, after: int | None = None) -> Progress:
-    """Until the goal needs the user, or is done."""
+    """Wait until the goal needs the user, or is done."""
     seq = core.call(api.events.last_seq()) if after is None else after
     goal = core.call(api.goals.get(goal_id)).goal
     run_ids: list[str] = []

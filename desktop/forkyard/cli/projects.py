@@ -66,7 +66,7 @@ def allow_hosts_command(repo: Path | None) -> None:
 
 
 def offer_sandbox(core: Client, project: Project, how: str) -> bool:
-    """Returns whether the user took it."""
+    """Returns whether the user chose the sandbox."""
     if not core.call(api.projects.could_use_sandbox(project)):
         return False
     text = "In the sandbox, agents ask nothing and reach only their fork."

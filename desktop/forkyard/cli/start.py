@@ -1,4 +1,4 @@
-"""The commands that put an agent to work: run, race, resume and reply."""
+"""The commands that put an agent to work: run, race, resume, allow and reply."""
 
 import math
 import sys
@@ -81,7 +81,7 @@ _RUN_OPTIONS = (
 
 
 def gate_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Those that a goal and an adopted session take too."""
+    """The options of a run that a goal and an adopted session take too."""
     for option in reversed(_GATE_OPTIONS):
         command = option(command)
     return command

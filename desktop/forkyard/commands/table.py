@@ -24,7 +24,7 @@ Perform = TypeVar("Perform", bound=Callable[..., object])
 
 @dataclass(frozen=True, eq=False)
 class Command:
-    """One that is no Action has a view in the window, or a request of its own, as a merge does."""
+    """A command that is no Action has a view in the window or a request of its own."""
 
     label: str
     rule: Rule

@@ -46,7 +46,7 @@ class Blobs:
         self._kept_bytes = 0
 
     def sizes(self, blobs: Iterable[str]) -> dict[str, int]:
-        """A submodule's commit is not in this repository, and has none."""
+        """The blobs' sizes. A submodule's commit is not in this repository, and has none."""
         asked = "".join(f"{blob}\n" for blob in blobs if blob).encode()
         lines = self._git.text("cat-file", "--batch-check", "--buffer", stdin=asked).splitlines()
         return {parts[0]: int(parts[2]) for parts in map(str.split, lines) if len(parts) == 3}

@@ -20,7 +20,7 @@ class Outline(NamedTuple):
         return cls(entries, {entry.file: at for at, entry in enumerate(entries)})
 
     def without(self, closed: set[str]) -> "Outline":
-        """What is left once these folders are closed."""
+        """The rows that are left once these folders are closed."""
         if not closed:
             return self
         entries, hidden = [], None

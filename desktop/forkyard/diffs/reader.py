@@ -19,7 +19,7 @@ _latest: list[Sheet] = []
 
 
 class Contents(NamedTuple):
-    """With all that takes a pass over the files, so that the UI thread makes none."""
+    """A diff's files and all that takes a pass over them, so that the UI thread makes none."""
 
     files: list[FileChange]
     outline: Outline

@@ -58,7 +58,7 @@ class Source:
         return self.changes_its_tests and not any(line.matters for line in both)
 
     def spoiled(self, spoils: Iterable[Spoil]) -> str:
-        """The file with these, which do not overlap. Its line ends stay."""
+        """The file with these spoils, which do not overlap. Its line ends stay."""
         texts = self.new.split("\n")
         for spoil in sorted(spoils, key=lambda each: each.start, reverse=True):
             end = "\r" if texts[spoil.start].endswith("\r") else ""
@@ -127,7 +127,7 @@ def _on_line(source: Source, number: int) -> list[Probe]:
 
 
 def _hunks(source: Source, numbers: Collection[int]) -> Iterator[Probe]:
-    """Those that change what a statement does. What is only added has its lines' probes."""
+    """The hunks that change what a statement does. Added lines have probes of their own."""
     for edit in source.edits:
         old, new = source.removed(edit), source.added(edit)
         first = next((n for n in range(edit.new, edit.new + edit.added) if n in numbers), None)

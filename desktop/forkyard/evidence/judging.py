@@ -24,7 +24,7 @@ class Judges:
 
     @property
     def seconds(self) -> float:
-        """For a probe that no check notices."""
+        """How long a probe takes when no check notices it."""
         return sum(self._seconds[check.name] for check in self._checks)
 
     async def try_out(self) -> None:
@@ -49,7 +49,7 @@ class Judges:
         return await self.one_fails()
 
     async def one_fails(self) -> bool:
-        """On the files as they are. In the gate's order, as one may test what another builds."""
+        """Whether a check fails. They run in the gate's order: one may test what another builds."""
         for check in self._checks:
             limit = min(self._seconds[check.name] * _SLOWER_BY + _SPARE_SECONDS, check.timeout)
             if (await self._fork.check(check, limit)).exit_code != 0:

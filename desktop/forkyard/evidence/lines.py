@@ -86,7 +86,7 @@ def read_lines(lexer: Lexer, content: str) -> list[Line]:
 
 
 def comment_in(lexer: Lexer, words: str) -> str | None:
-    """As this language writes it."""
+    """A comment as this language writes it."""
     for form in _LIKE_A_COMMENT:
         # PHP is code only after its tag.
         start = "<?php\n" if "php" in lexer.aliases else ""

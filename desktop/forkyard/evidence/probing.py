@@ -37,7 +37,7 @@ _OUT_OF_TIME = "the time ran out."
 
 
 async def probe_in_gate(ledger: Ledger, run_id: str) -> None:
-    """For what is left of evidence.seconds, unless this tree has had its turn."""
+    """Probe for what is left of evidence.seconds, unless this tree was probed already."""
     probing = await blocking(_Probing, ledger, run_id, no_progress)
     if not probing.found.is_over:
         with suppress(Timeout):

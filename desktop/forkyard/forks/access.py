@@ -47,7 +47,7 @@ def host_for(fork: Fork) -> Host:
 
 
 def end_run_processes(fork: Fork) -> None:
-    """What a set-up started stays, unless the set-up was cut off."""
+    """End a run's processes. What a set-up started stays, unless the set-up was cut off."""
     workspace = Workspace(fork)
     workspace.end_work()
     if not (fork.is_set_up or fork.is_resting):

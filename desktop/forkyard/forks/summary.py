@@ -20,7 +20,7 @@ class Summary:
 
 
 def summarise(ledger: Ledger, fork: Fork) -> Summary:
-    """From the fork's files as they are now."""
+    """A summary of the fork's files as they are now."""
     workspace = Workspace(fork)
     tree, head = peek(ledger, fork), None if fork.is_resting else workspace.git.commit_of("HEAD")
     if head:
@@ -29,7 +29,7 @@ def summarise(ledger: Ledger, fork: Fork) -> Summary:
 
 
 def summary_of(fork: Fork, tree: str, head: str | None = None) -> Summary:
-    """From a tree that the source has. It does not reach the fork's host."""
+    """A summary of a tree that the source has. It does not reach the fork's host."""
     source = Workspace(fork).source
     listed = ("-r", "-z", "--name-only", *PLAIN_DIFF)  # As in the diff, a rename is one file.
     changed = len(source.fields("diff-tree", *listed, fork.base_commit, tree))

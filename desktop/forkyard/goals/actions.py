@@ -135,12 +135,12 @@ def resume(ledger: Ledger, goal_id: str, budget_usd: float | None = None) -> Non
 
 
 def cancel(ledger: Ledger, goal_id: str) -> None:
-    """Its branch and its forks stay."""
+    """Stop the goal and its runs. Its branch and its forks stay."""
     actions.cancel_all(ledger, (), lambda tx: _cancel_in(tx, _open_goal(tx, goal_id)))
 
 
 def cancel_everything(ledger: Ledger, project_id: str | None) -> tuple[list[Run], list[Goal]]:
-    """Every active run, and every running goal, which would start more. Returns them."""
+    """Cancel every active run, and every running goal, which would start more. Returns them."""
     goals: list[Goal] = []
 
     def active(db: Connection) -> list[Run]:

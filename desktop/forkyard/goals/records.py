@@ -115,6 +115,6 @@ def goal_budget_stop(
 
 
 def _usage_of(db: Connection, goal: Goal) -> ColumnElement[bool]:
-    """Of every run that it ever had, and of its lead, whose usage has the goal's id."""
+    """The usage of all the goal's runs, and of its lead, whose usage has the goal's id."""
     own = [goal.id, *db.scalars(select(runs.c.id).where(runs.c.goal_id == goal.id))]
     return reported_usage.c.run.in_(own)

@@ -1,4 +1,4 @@
-"""Where a goal stands, and what is to happen next. Pure rules: no model keeps these books."""
+"""Where a goal stands, and what is to happen next. Pure rules: no model decides this."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -10,7 +10,7 @@ from forkyard.runs.status import MERGEABLE, Reason, RunStatus
 from forkyard.usage.budgets import BudgetStop
 
 _CUT_OFF = (Reason.WORKER_DIED, Reason.CONNECTION_LOST)
-_MENDABLE = (Reason.REVIEW_REJECTED, Reason.CHECKS_FAILED)
+_FIXABLE = (Reason.REVIEW_REJECTED, Reason.CHECKS_FAILED)
 
 
 class GoalStatus(StrEnum):
@@ -41,7 +41,7 @@ class Progress:
 
     @property
     def runs(self) -> list[Run]:
-        """Those that still matter."""
+        """The goal's runs that still matter."""
         own = (task.run for task in self.tasks if task.name not in self.done)
         return [run for run in (*own, self.whole) if run]
 
@@ -66,8 +66,8 @@ class Progress:
     @property
     def needs_another_task(self) -> bool:
         is_refused = bool(self.whole and self.whole.status == RunStatus.REJECTED)
-        is_mendable = is_refused and self.whole is not None and self.whole.reason in _MENDABLE
-        return self.may_go_on and is_mendable and self.goal.reviews < self.goal.task_plan.attempts
+        is_fixable = is_refused and self.whole is not None and self.whole.reason in _FIXABLE
+        return self.may_go_on and is_fixable and self.goal.reviews < self.goal.task_plan.attempts
 
     @property
     def has_next_step(self) -> bool:

@@ -20,7 +20,7 @@ class Files(Protocol):
     def exists(self, path: str) -> bool: ...
 
     def names_in(self, folder: str) -> list[str]:
-        """Nothing, if there is no such folder."""
+        """The names in a folder; none if there is no such folder."""
 
     def walk(self, folder: str, closed: Collection[str] = ()) -> dict[str, int]:
         """Each relative path's st_mode. It enters no folder that is in `closed` or is a .git."""
@@ -29,7 +29,7 @@ class Files(Protocol):
         """Bytes on disk, of a folder or a file."""
 
     def write(self, path: str, content: bytes) -> None:
-        """Make its folders too."""
+        """Write a file, and make its folders."""
 
     def copy(self, path: str, to: str) -> None:
         """Keep its modification time: git trusts an index by it."""

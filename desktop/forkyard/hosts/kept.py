@@ -38,7 +38,7 @@ def _words_for(kept: Kept) -> str:
 
 
 class KeptError(ForkyardError):
-    """Not the fault of the code that ran, as far as anyone can tell."""
+    """A failure that the sandbox caused and the code did not, as far as anyone can tell."""
 
     def __init__(self, what: str, kept: Sequence[Kept], output: str) -> None:
         super().__init__(

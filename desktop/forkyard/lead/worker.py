@@ -112,7 +112,7 @@ class LeadWorker:
             return budget_stop(db, settings, own, None, next_model=model)
 
     def _release(self) -> bool:
-        """False if more work came, whose sender saw this worker and so started no other."""
+        """Give up the seat. False if more work has come meanwhile."""
         with self._ledger.write() as tx:
             if self._work(tx.db) not in (_NO_WORK, self._failed_on):
                 return False

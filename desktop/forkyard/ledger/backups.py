@@ -33,7 +33,7 @@ def back_up(path: Path, label: str = "daily") -> Path:
 
 
 def back_up_if_due(path: Path) -> None:
-    """Once a day, by whichever process comes first."""
+    """Back up once a day, in whichever process comes first."""
     with suppress(TimeoutError), locks.named_lock("backup").acquire(blocking=False):
         backups = list_backups(path)
         if not backups or abs(time.time() - backups[0].stat().st_mtime) > INTERVAL_SECONDS:

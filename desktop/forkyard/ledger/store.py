@@ -127,7 +127,7 @@ class Ledger:
             return db.execute(select(func.max(events.c.seq))).scalar() or 0
 
     def was_deleted(self) -> bool:
-        """Open connections go on working then, on a file that nobody else can see."""
+        """Whether the file is gone. Open connections go on working, where nobody else can see."""
         try:
             return not os.path.samestat(self._file, self.path.stat())
         except FileNotFoundError:

@@ -54,7 +54,7 @@ def next_stack(ledger: Ledger, project: Project, among: Collection[str]) -> Stac
 def _free_candidates(
     ledger: Ledger, project: Project, among: Collection[str]
 ) -> Iterator[Candidate]:
-    """In order, without those behind a fix."""
+    """The candidates in order, without those that wait behind a fix."""
     with ledger.read() as db:
         entries = queue_entries(db, project.id)
     fixing = [_candidate(ledger, project, e) for e in entries if e.state == MergeState.FIXING]

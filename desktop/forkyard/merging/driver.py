@@ -35,7 +35,7 @@ _MOST_MOVES = 3  # Of a target during its checks, before its runs are given back
 
 
 def drive_queue(ledger: Ledger, project_id: str) -> None:
-    """Until it is empty."""
+    """Merge batch after batch, until the queue is empty."""
     with ledger.read() as db:
         project = get_project(db, project_id)
     asyncio.run(_Driver(ledger, project).drive())
@@ -195,7 +195,7 @@ class _Driver:
                     tx.append(MergeProgressed(state=MergeState.WAITING), entry.run_id)
 
     def _give_up(self, error: Exception) -> None:
-        """Or the queue would meet the same fault for ever."""
+        """Take the runs out of the queue, which would otherwise meet the same fault for ever."""
         if isinstance(error, BadInputError) and self._is_held_by_settings():
             return
         if not isinstance(error, ForkyardError | OSError):

@@ -19,7 +19,7 @@ _CUT_OFF = (Reason.WORKER_DIED, Reason.CONNECTION_LOST)
 
 
 def give_back(ledger: Ledger, candidate: Candidate, left: MergeLeft) -> None:
-    """To its author if that may help, else to the user."""
+    """Give the run back to its author if that may help, else to the user."""
     run, request = candidate.run, candidate.request
     may_fix = request.fix and run.author != ME and run.fork_owner == run.id
     may_fix = may_fix and left.why in ("conflict", "checks_failed")

@@ -83,7 +83,7 @@ def enqueue_all(
 
 
 def wait_for_merges(ledger: Ledger, queued: Sequence[Run], progress: Progress) -> None:
-    """Until these have left the queue. If interrupted, it takes them out."""
+    """Wait until these runs have left the queue. If interrupted, it takes them out."""
     run_ids, watch = {run.id for run in queued}, supervision.Watch()
     try:
         while True:

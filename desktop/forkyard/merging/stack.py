@@ -103,7 +103,7 @@ class Stack:
         self.layers.append(Layer(candidate, top, git.text("rev-parse", f"{top}^{{tree}}"), own))
 
     def needs_checks(self) -> bool:
-        """Not if the top has the very tree that its run's gate saw, on a set-up that holds."""
+        """False if the top has the very tree that its run's gate saw, on a set-up that holds."""
         top, candidate = self.layers[-1], self.layers[-1].candidate
         if top.top == self.tip or not (candidate.checks or candidate.plan.fork.setup):
             return False

@@ -63,7 +63,7 @@ class OpenAsk:
 
     @property
     def prefix(self) -> str | None:
-        """One to offer for a rule."""
+        """A command prefix to offer for a rule."""
         return suggested_prefix(self.detail) if self.action == "command" else None
 
     @property

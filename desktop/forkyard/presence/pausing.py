@@ -13,7 +13,7 @@ from forkyard.system.errors import ForkyardError
 
 
 def pause(ledger: Ledger, agent: str | None) -> None:
-    """With None, all: those that start later too, until all are continued."""
+    """Pause an agent. None pauses all, and those that start later, until all are continued."""
     with ledger.write(durable=True) as tx:
         if agent is not None:
             settle(tx, agent)

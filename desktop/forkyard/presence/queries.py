@@ -67,7 +67,7 @@ class Agent:
 
 
 def present_agents(db: Connection) -> list[Agent]:
-    """Those that are not offline. The blocked come first, the longest wait at the top."""
+    """The agents that are not offline. The blocked come first, the longest wait at the top."""
     return sorted(
         _read(db, _PRESENT),
         key=lambda agent: (

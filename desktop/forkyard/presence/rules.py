@@ -37,7 +37,7 @@ class Rule:
 
 
 def can_be_rule(detail: str) -> bool:
-    """Not a request that says nothing of what it does, or more than anyone reads."""
+    """False for a request that does not say what it does, or is too long to read."""
     return bool(detail.strip()) and len(detail) <= LONGEST_DETAIL
 
 

@@ -53,6 +53,6 @@ def changes(facts: AgentFacts, now: float) -> list[Event]:
 
 
 def _is_ahead(facts: AgentFacts, now: float) -> bool:
-    """After the clock was put back. Left there, such a time would stay recent for too long."""
+    """Whether a time is in the future, after the clock was put back. It would stay recent."""
     times = (facts.activity.requested_at, facts.activity.status_at)
     return any(at is not None and at > now for at in times)

@@ -15,7 +15,7 @@ def permissions_of(settings: Settings) -> Permissions:
 
 
 def default_permissions() -> Permissions:
-    """For this machine. Blocks, the first time."""
+    """The default permissions on this machine. Blocks, the first time."""
     if not _SANDBOX_BY_DEFAULT:
         return "ask"
     try:

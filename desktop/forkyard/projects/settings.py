@@ -55,7 +55,7 @@ def settings_files(project: Project) -> list[Path]:
 
 
 def unread_settings_files(project: Project, folder: Path | None) -> list[str]:
-    """Those of packages: the tracked ones, and any on the way up from `folder`."""
+    """The settings files of packages: the tracked ones, and any on the way up from `folder`."""
     name = repository_file(project).name
     found = set(project.git().fields("ls-files", "-z", "--", f":(glob)*/**/{name}"))
     for each in (folder.resolve(), *folder.resolve().parents) if folder else ():

@@ -1,1 +1,1 @@
-"""Runs for others to read: one as JSON, and all of them as a scorecard of the backends."""
+"""Runs for others to read: the run list, a run's JSON and the scorecard. Start at inbox.py."""

@@ -87,8 +87,8 @@ def resume(ledger: Ledger, run_id: str, budget_usd: float | None = None) -> Run:
     run = _read(ledger, run_id)
     if run.reason == Reason.OVER_BUDGET and not run.goal_id:
         budget_usd = _raised_budget(ledger, run, budget_usd)
-    may_be_mended = run.reason in (Reason.SETUP_FAILED, Reason.SANDBOX_KEPT)
-    plan = _with_mended_set_up(ledger, run) if may_be_mended else None
+    may_be_fixed = run.reason in (Reason.SETUP_FAILED, Reason.SANDBOX_KEPT)
+    plan = _with_current_set_up(ledger, run) if may_be_fixed else None
     with _request(ledger, run.id) as (tx, run):
         _require(rules.resume, run)
         if run.status != RunStatus.QUEUED:
@@ -308,19 +308,19 @@ def _raised_budget(ledger: Ledger, run: Run, asked: float | None) -> float:
     return budget
 
 
-def _with_mended_set_up(ledger: Ledger, run: Run) -> Plan | None:
+def _with_current_set_up(ledger: Ledger, run: Run) -> Plan | None:
     """The plan with today's set-up, if that differs. The gate stays as it was queued."""
     with ledger.read() as db:
         plan, project = plan_of(db, run.id), run_project(db, run)
 
-    def mended(settings: Settings) -> Plan:
+    def updated(settings: Settings) -> Plan:
         keys = ("copied", "setup", "setup_inputs", "setup_timeout")
         fork = plan.fork.model_copy(update={key: getattr(settings.fork, key) for key in keys})
         return plan.model_copy(update={"fork": fork})
 
-    if mended(project_settings(project)) == plan:
+    if updated(project_settings(project)) == plan:
         return None
-    return mended(trusted_settings(ledger, project))
+    return updated(trusted_settings(ledger, project))
 
 
 def _read(ledger: Ledger, run_id: str) -> Run:

@@ -94,7 +94,7 @@ def unchecked_tree(ledger: Ledger, run: Run) -> str | None:
 
 
 def file_names(ledger: Ledger, project: Project | None, run_id: str | None) -> list[str]:
-    """As the run last left them, or else as the project has them."""
+    """The files' names as the run last left them, or else as the project has them."""
     tree = None
     if run_id:
         with ledger.read() as db:

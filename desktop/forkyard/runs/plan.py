@@ -58,7 +58,7 @@ class Plan(Record):
 
     @property
     def merge_checks(self) -> list[Check]:
-        """Those to pass again on another base. As in a rebase, the hook is not among them."""
+        """The checks to pass again on another base. As in a rebase, the hook is not one."""
         return [check for check in self.checks if check.required and check.cmd != PRE_COMMIT.cmd]
 
 

@@ -90,7 +90,7 @@ class Run:
 
     @property
     def awaits_review(self) -> bool:
-        """By the user. A run whose author gave up is escalated too, but it passed no check."""
+        """Whether the user must review it. A run whose author gave up passed no check."""
         return self.status == RunStatus.ESCALATED and self.reason != Reason.CANNOT_BE_DONE
 
     @property

@@ -74,7 +74,7 @@ class Outcome:
     status: RunStatus
     reason: Reason | None = None
     detail: str = ""
-    feedback: str | None = None  # What to tell the author, if another attempt could mend it.
+    feedback: str | None = None  # What to tell the author, if another attempt could fix it.
     limited_backend: str | None = None  # As "claude", or "claude:opus" for one model alone.
     resume_at: float | None = None
 

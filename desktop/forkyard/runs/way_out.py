@@ -1,4 +1,4 @@
-"""An author may say that its task cannot be done. Agents cheat far less when they may."""
+"""Lets an author say that its task cannot be done. Agents cheat far less when they may."""
 
 import re
 

@@ -1,1 +1,1 @@
-"""Work on throw-away projects: the demo, and the trial of `doctor --try`."""
+"""Throw-away projects: the demo, and the trial of `doctor --try`. Start at demo.py."""

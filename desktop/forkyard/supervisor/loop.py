@@ -177,7 +177,7 @@ class Supervisor:
 
     @contextmanager
     def _isolated(self, name: str) -> Iterator[None]:
-        """What fails here is logged and shown, and the rest goes on."""
+        """Log and show what fails in this block, so that the other services go on."""
         try:
             yield
         except Exception as error:

@@ -1,1 +1,1 @@
-"""Folders, locks, processes, errors and text: what every package needs."""
+"""Folders, locks, processes, errors and text: what every package needs. Start at errors.py."""

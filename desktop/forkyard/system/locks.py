@@ -73,7 +73,7 @@ def process_name() -> str:
 
 
 def is_alive(process: str | None) -> bool:
-    """Probe inside the write transaction, or two probers can take each other for the holder."""
+    """Call it inside the write transaction, or two callers can take each other for the holder."""
     return process is not None and (process in _own_names() or is_held(process))
 
 

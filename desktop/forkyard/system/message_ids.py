@@ -8,5 +8,5 @@ def is_anthropics(message_id: str) -> bool:
 
 
 def relayed_id(message_id: str, prompt: tuple[int | None, ...]) -> str:
-    """A relay may give every answer one id. Its requests still differ in their prompts' counts."""
+    """An id for each request, from its counts, as a relay may give every answer the same."""
     return f"{message_id}:{'+'.join(str(count or 0) for count in prompt)}"

@@ -1,4 +1,4 @@
-"""What names tell of models. One in a dearer or cheaper tier is named as "gpt-5.4 (fast)"."""
+"""Reads models' names. A dearer or cheaper tier is named as in "gpt-5.4 (fast)"."""
 
 import re
 

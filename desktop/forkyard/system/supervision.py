@@ -36,7 +36,7 @@ def card_file() -> Path:
 
 
 def rest_file() -> Path:
-    """Is there in a new data folder, and if the last supervisor left for want of work."""
+    """A file that exists in a new data folder, and after a supervisor left for want of work."""
     return Path(sockets.path("at-rest"))
 
 
@@ -100,7 +100,7 @@ def revive() -> None:
 
 
 def start_soon() -> None:
-    """Whoever needs it reports what goes wrong."""
+    """Start a supervisor without waiting. The caller that needs it reports any failure."""
     with suppress(ForkyardError, OSError):
         if link := _connect(_current_card()):
             link.close()

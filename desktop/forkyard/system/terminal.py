@@ -39,7 +39,7 @@ else:
     def run_attached(
         command: Sequence[str], cwd: str, env: Mapping[str, str], stop: Callable[[], bool]
     ) -> int:
-        """On a terminal of its own, so that it cannot type into the user's shell."""
+        """Run a program on a terminal of its own, so that it cannot type into the user's shell."""
         own, its = os.openpty()
         modes = termios.tcgetattr(0)
         termios.tcsetwinsize(own, termios.tcgetwinsize(0))

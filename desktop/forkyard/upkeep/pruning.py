@@ -43,7 +43,7 @@ def old_runs(db: Connection, project_id: str | None, before: float) -> OldRuns:
 
 
 def delete_runs(ledger: Ledger, confirmed: list[Run], progress: Progress = no_progress) -> int:
-    """For good: git's next garbage collections drop what nothing else reaches. Returns how many."""
+    """Delete runs for good, and return how many. Git collects what nothing else reaches."""
     with ledger.read() as db:
         still = set(old_runs(db, None, max((r.updated_at for r in confirmed), default=0)).deletable)
     going = [run for run in confirmed if run in still]

@@ -80,7 +80,7 @@ def sum_tokens(tokens: Iterable[Tokens]) -> Tokens:
 
 
 def exact_count(count: int | None, approximate: bool = False) -> str:
-    return DASH if count is None else f"{'~' * approximate}{count:,}"
+    return DASH if count is None else f"{'~' if approximate else ''}{count:,}"
 
 
 def short_count(count: float | None, approximate: bool = False) -> str:
@@ -91,7 +91,7 @@ def short_count(count: float | None, approximate: bool = False) -> str:
         if count < 999.5 or unit == "T":
             break
         count /= 1000
-    return f"{'~' * approximate}{count:.{int(count < 99.95)}f}".removesuffix(".0") + unit
+    return f"{'~' if approximate else ''}{count:.{int(count < 99.95)}f}".removesuffix(".0") + unit
 
 
 def cost_notes(cost: Cost) -> list[str]:

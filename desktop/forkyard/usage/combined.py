@@ -38,14 +38,14 @@ _HAS_REAL_MODEL = or_(
 
 
 def all_usage(db: Connection) -> list[Subquery]:
-    """Its parts. Each has at, backend, folder and the fields of Spent."""
+    """The parts of the combined table. Each has at, backend, folder and the fields of Spent."""
     if db.scalar(select(_reported.session).where(_reported.session.is_not(None)).limit(1)) is None:
         return [_reported_rows(db).subquery(), _all_sums().subquery()]
     return [_reported_rows(db).subquery(), *_transcript_parts()]
 
 
 def time_span(db: Connection) -> tuple[float, float] | None:
-    """Of the first and the last usage."""
+    """The times of the first and the last usage."""
     ends = [
         select(end(c.at)).scalar_subquery()
         for c in (_reported, _sums)

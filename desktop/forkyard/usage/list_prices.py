@@ -51,7 +51,7 @@ def periods_of(models: Collection[str]) -> dict[str, list[Period]]:
 
 
 def load_here() -> None:
-    """For a brief process with time on its hands, if the list is sure to be needed."""
+    """Load the list in this process: for a brief, idle one that is sure to need it."""
     if not _read_cache():
         look_up([])
 

@@ -48,7 +48,7 @@ def run_usage(db: Connection, run_id: str) -> list[RunUsage]:
 
 
 def models_of(db: Connection, run_id: str, *, reviewing: bool = False) -> list[str]:
-    """Those that really answered a run's author, or its reviewer; the most used first."""
+    """The models that really answered a run's author or reviewer, the most used first."""
     c = reported_usage.c
     own = c.run == run_id, c.model.is_not(None), (c.role == "review") == reviewing
     query = select(c.model).where(*own).group_by(c.model).order_by(func.count().desc())

@@ -51,7 +51,7 @@ class RunContext:
 
     @cached_property
     def settings(self) -> Settings:
-        """Today's, for backends and handoffs. The gate takes its rules from the plan."""
+        """The current settings, for backends and handoffs. The gate's rules are in the plan."""
         return project_settings(self.project)
 
     @cached_property
@@ -148,7 +148,7 @@ class RunContext:
             raise failed(reason, turn.failure.message)
 
     def backends_without_room(self) -> dict[str, Quota]:
-        """For the models that this run would ask of them."""
+        """The backends that are at their limit for the models that this run would use."""
         settings = self.settings
         models = {name: own.model for name, own in settings.backends.items() if own.model}
         with self.ledger.read() as db:

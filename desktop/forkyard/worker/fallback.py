@@ -35,7 +35,7 @@ def replace_limited_author(context: RunContext) -> bool:
 
 
 def choose_reviewer(context: RunContext) -> str:
-    """The plan's, unless it has no room or has become the author. It gets the reviewer's seat."""
+    """Seat the plan's reviewer, or another if that one has no room or became the author."""
     planned, author = context.plan.reviewer or ME, context.run.author
     if planned == ME:
         return ME

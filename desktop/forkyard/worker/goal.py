@@ -26,7 +26,7 @@ _MOST_THREADS = 1024  # A run's slow git must not hold up another's cancel.
 
 
 def work_on_goal(ledger: Ledger, goal_id: str, note: str = "") -> None:
-    """Until the goal is done or needs the user. `note` is put on each run."""
+    """Work until the goal is done or needs the user. `note` is put on each run."""
     asyncio.run(_GoalWorker(ledger, goal_id, note).serve())
 
 

@@ -66,7 +66,7 @@ async def _work(context: RunContext, author: Author) -> Outcome:
     await blocking(lift_discards, context)
     if context.history.set_up.is_before_update:
         await set_up_after_update(context)
-    # The user's own edits, or a tree that they went back to, are not for the author to mend.
+    # The user's own edits, or a tree that they went back to, are not for the author to fix.
     may_repair = context.run.author != ME and (not job or job.kind == "update")
     return await _attempts(context, author, context.plan.attempts if may_repair else 1)
 
@@ -104,7 +104,7 @@ async def _review_and_commit(context: RunContext) -> Outcome:
 
 
 def _is_approved_but_not_committed(context: RunContext) -> bool:
-    """As when signing failed. A resume then only commits."""
+    """This happens when signing fails. A resume then only commits."""
     history, run = context.history, context.run
     if not (history.reviews and history.last_outcome and run.step == "review"):
         return False

@@ -47,7 +47,7 @@ def in_light_of_host(context: RunContext, outcome: Outcome) -> Outcome:
 
 
 def release_host(context: RunContext, outcome: Outcome) -> None:
-    """Nothing idles at the user's cost. A Pod that is pending, or only out of reach, stays."""
+    """Stop the fork's machine, which costs money. A pending or unreachable Pod stays."""
     if not context.run.remote or outcome.reason in (Reason.HOST_BUSY, Reason.CONNECTION_LOST):
         return
     try:

@@ -97,7 +97,7 @@ def _later_requests(context: RunContext) -> list[str]:
 
 
 def _conventions(context: RunContext) -> Iterator[str]:
-    """From the base commit, so that a change cannot instruct its own reviewer."""
+    """The project's conventions, from the base, so that a change cannot instruct its reviewer."""
     repository = Repository(context.project.path)
     for name in ("AGENTS.md", "CLAUDE.md"):
         # --follow-symlinks, as one of the two is often a link.

@@ -1,1 +1,1 @@
-"""The core's plain values and pure functions that clients share. None reads or writes."""
+"""The core's plain values and pure functions for clients, by feature. Start at runs.py."""

@@ -88,7 +88,7 @@ class Client:
         return await self._call("session_set_config_option", request)
 
     async def set_model(self, session: str, model: str) -> None:
-        """The older way, which the library has dropped and Gemini still uses."""
+        """Set the model by the older request, which the library dropped and Gemini still uses."""
         await self._send("session/set_model", {"sessionId": session, "modelId": model})
 
     async def prompt(self, session: str, message: Message) -> Json:

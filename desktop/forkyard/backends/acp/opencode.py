@@ -118,7 +118,7 @@ class OpencodeSession(AcpSession):
         """Its size is not the fill at which opencode compacts, and its cost is cumulative."""
 
     async def count(self, response: Json) -> None:
-        """This covers only the last request."""
+        """The response covers only the last request, so usage is read from opencode's records."""
 
     async def after_turn(self) -> None:
         prompted, self._prompted = self._prompted, False

@@ -24,7 +24,7 @@ def database_of(session: str | None, env: Mapping[str, str]) -> Path | None:
 
 
 def rows_of(database: Path, query: str, *values: object) -> Json:
-    """As `opencode db` prints them; empty if it cannot be read."""
+    """A query's rows as `opencode db` prints them; empty if the database cannot be read."""
     try:
         with closing(sqlite3.connect(f"{database.absolute().as_uri()}?mode=ro", uri=True)) as db:
             db.row_factory = sqlite3.Row

@@ -1,4 +1,4 @@
-"""The key in the environment, which `codex app-server` ignores."""
+"""The API key in the environment, which `codex app-server` ignores."""
 
 import re
 

@@ -22,7 +22,7 @@ def patch_between(old: str, new: str) -> str:
 
 
 def tidy_patch(lines: Iterable[str]) -> str:
-    """Without line numbers, which an edit of a fragment does not have."""
+    """The patch without line numbers, which an edit of a fragment does not have."""
     text = "\n".join(" …" if line.startswith("@@") else line for line in lines)
     return clipped(text.removeprefix(" …\n"), _PATCH_LIMIT)
 

@@ -142,7 +142,7 @@ class BaseSession(ABC):
 
     @contextmanager
     def hurrying(self) -> Iterator[None]:
-        """The consumer itself waits for the program here, so it cannot make room."""
+        """Read on without waiting for the consumer, which is itself waiting for the program."""
         self._hurries += 1
         self._taken.set()
         try:

@@ -1,4 +1,4 @@
-"""What each agent program needs in the sandbox: its settings, its sign-in and its hosts."""
+"""What each agent needs in the sandbox: settings, sign-in and hosts. Start at common.py."""
 
 from forkyard.backends.sandboxing.claude import of_claude
 from forkyard.backends.sandboxing.codex import of_codex

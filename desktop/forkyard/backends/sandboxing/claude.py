@@ -114,7 +114,7 @@ def _subscription(program: Program, env: Mapping[str, str]) -> bytes | None:
 
 
 def _profile_token(program: Program, file: Path) -> bytes | None:
-    """Of a sign-in with the Console."""
+    """The token of a sign-in with the Console."""
 
     def is_due() -> bool:
         token = Json.parse(text_of(file))

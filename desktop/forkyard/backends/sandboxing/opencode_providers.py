@@ -39,7 +39,7 @@ Entry = tuple[list[str], str]  # A provider's variables, and its address if it h
 
 
 def catalogue(fetched: Path, program: str, env: Mapping[str, str]) -> Mapping[str, Entry]:
-    """The one that opencode last fetched, or else the one that it was built with."""
+    """The catalogue that opencode last fetched, or else the one that it was built with."""
     for path in (env.get("OPENCODE_MODELS_PATH"), fetched):
         if path and os.path.isfile(path) and (found := _fetched(path, os.path.getmtime(path))):
             return found

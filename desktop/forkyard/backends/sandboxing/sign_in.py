@@ -63,7 +63,7 @@ class Renewal:
                     os.utime(lock.fileno())
 
     def answer(self, is_answer: Callable[[Json], bool]) -> Json:
-        """Run it now, for one of the lines that it prints. Blocks."""
+        """Run the command now, and return one of the lines that it prints. Blocks."""
         with self._turn() as lock, self._running(lock, subprocess.PIPE) as output:
             return next(filter(is_answer, map(Json.parse, output or ())), Json())
 

@@ -79,7 +79,7 @@ class ScriptedSession(BaseSession):
         return self.in_turn
 
     async def end_program(self) -> None:
-        """There is none, and a command ends with the turn that runs it."""
+        """No program runs, and a command ends with the turn that runs it."""
 
     async def _follow(self, script: Script, rule: Rule, names: dict[str, str]) -> None:
         usage = usual = script.usage.overridden(rule.usage)

@@ -42,7 +42,7 @@ def lexer_for(path: str) -> Lexer | None:
 
 @lru_cache(maxsize=256)
 def lexer_named(alias: str) -> Lexer | None:
-    """By the word after a code fence."""
+    """The lexer for the word after a code fence."""
     names = (
         name for name, aliases, _, _ in get_all_lexers(plugins=False) if alias.lower() in aliases
     )

@@ -14,7 +14,7 @@ PORTS = range(20_000, 32_000)
 
 
 def free_port(db: Connection) -> int:
-    """One that no other fork has, and on which nothing listens."""
+    """A port that no other fork has, and on which nothing listens."""
     taken = set(db.scalars(select(forks.c.port).where(forks.c.status != "removed")))
     first = random.randrange(len(PORTS))
     for port in chain(PORTS[first:], PORTS[:first]):

@@ -53,7 +53,7 @@ class Scratch:
     async def at(
         self, commit: str, setup_log: Path, referee: Referee, progress: Progress = no_progress
     ) -> Workspace:
-        """With the files of `commit`, and set up for it. Raises CommandFailedError."""
+        """The fork with the files of `commit`, and set up for it. Raises CommandFailedError."""
         if not self._workspace and self._settings.spares:
             await blocking(self._take_kept)
         if self._workspace:
@@ -191,7 +191,7 @@ def tracked_tree(workspace: Workspace) -> str:
 
 
 def fork_kind(project: Project, settings: ForkSettings, sandboxed: bool) -> str:
-    """Equal for forks that were made and set up in the same way."""
+    """A key that is equal for forks that were made and set up in the same way."""
     made_by = [settings.provider, recipe(project.path, settings), sandboxed, str(project.path)]
     return hashlib.sha256(json.dumps(made_by).encode()).hexdigest()[:16]
 

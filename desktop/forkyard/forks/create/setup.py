@@ -37,7 +37,7 @@ class CommandFailedError(ForkyardError):
 async def set_up(
     ledger: Ledger, fork: Fork, settings: ForkSettings, log: Path, referee: Referee | None = None
 ) -> CommandResult | None:
-    """For the fork's files as they are now. None if there is no command."""
+    """Run the set-up on the fork's files as they are now. None if there is no command."""
     last = await blocking(last_set_up, ledger, fork)
     copies = await blocking(chosen_files, fork.source, settings.copied)
     made_from = await blocking(recipe, fork.source, settings)

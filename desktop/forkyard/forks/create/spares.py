@@ -44,7 +44,7 @@ def take_spare(
     ref: str | None,
     taker: SpareTaken,
 ) -> Fork | None:
-    """One that is as a new fork would be, if there is one."""
+    """A spare that is just as a new fork would be, if there is one."""
     if not waiting_forks(ledger, project.id):
         return None
     start = starting_point(project.git(), ref, include_dirty=False)
@@ -61,7 +61,7 @@ def take_spare(
 
 
 def keep_spares(ledger: Ledger, project_id: str) -> None:
-    """For as long as the project is in use, at low priority."""
+    """Keep spares ready for as long as the project is in use, at low priority."""
     with suppress(psutil.Error):
         psutil.Process().nice(getattr(psutil, "IDLE_PRIORITY_CLASS", 10))
     began, failed = ledger.clock(), None

@@ -93,7 +93,7 @@ def _is_input(path: str, settings: ForkSettings) -> bool:
 
 
 def _has_newer_ignored_file(workspace: Workspace, since_ns: int) -> bool:
-    """Such as a package that an agent installed by hand, which a fresh clone would lack."""
+    """Whether a fresh clone would lack a file, such as a package installed by hand."""
     pending = [path.rstrip("/") for path in workspace.ignored() if not is_disposable(path)]
     while pending:
         path = pending.pop()

@@ -20,7 +20,7 @@ class Byproducts:
     altered: list[Difference]
 
     def leave_out(self, index: Index) -> None:
-        """Take them out of an index, even if an agent's `git add -A` staged them."""
+        """Take the by-products out of an index, even if an agent's `git add -A` staged them."""
         if not self.made and not self.altered:
             return
         staged = index.entries()
@@ -29,7 +29,7 @@ class Byproducts:
         index.put(f"{d.old}\t{d.path}" for d in self.altered if staged.get(d.path) == d.new)
 
     def adopted(self, checkout: Checkout, uncommitted: set[str]) -> set[str]:
-        """Those that were edited or committed since, which makes them part of the change."""
+        """The by-products that were edited or committed since, and so are part of the change."""
         made = {path: entry for path, entry in self.made.items() if not changes_by_itself(path)}
         if not made and not self.altered:
             return set()

@@ -19,13 +19,13 @@ _MOST_NAMED = 1000
 
 
 def note_before_turn(fork: Fork) -> None:
-    """The list from before a turn that was cut off stands."""
+    """List the ignored files. The list from before a turn that was cut off is kept."""
     if not (before := _before(fork)).exists():
         write_atomically(before, json.dumps(sorted(_ignored(Workspace(fork)))).encode())
 
 
 def made_by_authors(ledger: Ledger, fork: Fork) -> list[str]:
-    """Those that are still there, with what the last turn added. A folder ends with a slash."""
+    """The authors' ignored files that are still there. A folder ends with a slash."""
     with ledger.read() as db:
         known = made_ignored(get_fork(db, fork.id))
     before = _before(fork)
@@ -47,7 +47,7 @@ def made_ignored(fork: Fork) -> list[str]:
 
 
 def kept_in_snapshot(workspace: Workspace) -> list[str]:
-    """As many as fit in KEPT_BYTES, the smallest first."""
+    """As many of the authors' ignored files as fit in KEPT_BYTES, the smallest first."""
     paths = {path: f"{workspace.path}/{path}".rstrip("/") for path in made_ignored(workspace.fork)}
     sizes = {p: workspace.files.size(at) for p, at in paths.items() if workspace.files.exists(at)}
     kept, room = [], KEPT_BYTES

@@ -82,6 +82,6 @@ def _commit(
 
 
 def delete_refs(git: Git, prefixes: Sequence[str]) -> None:
-    """Those of these names, and all below them."""
+    """Delete the refs of these names, and all below them."""
     if listed := git.raw("for-each-ref", "--format=delete %(refname)", *prefixes):
         git.raw("update-ref", "--stdin", stdin=listed)

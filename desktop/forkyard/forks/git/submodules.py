@@ -11,7 +11,7 @@ _UPDATE = ("-c", "submodule.active=.", "submodule", "update", "--quiet")
 
 
 def check_out_submodules(workspace: Workspace) -> list[str]:
-    """At the commits that the fork's index names. Returns warnings."""
+    """Check out the commits that the fork's index names. Returns warnings."""
     if not workspace.files.exists(f"{workspace.path}/.gitmodules"):
         return []
     source = workspace.fork.source if workspace.provider.shares_files else None

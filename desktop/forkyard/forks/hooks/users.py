@@ -122,7 +122,7 @@ class Hook:
 
     @cached_property
     def _folder(self) -> str | None:
-        """Not one such as `scripts`, which has other things too."""
+        """The hook's folder, unless that holds other things too, as `scripts` does."""
         folder = (self.place_in_checkout or "").rpartition("/")[0].removesuffix("/_")
         return folder if _ABOUT_HOOKS.search(folder.rpartition("/")[2]) else None
 
@@ -146,6 +146,6 @@ def _files_below(folder: Path) -> Iterator[str]:
 
 
 def _scripts_named(text: str) -> set[str]:
-    """Never a file that is only looked at, or a test: those are for the change to alter."""
+    """The scripts that it starts. Not tests or data files, which a change may alter."""
     programs = {path for path in _PROGRAM.findall(text) if not _TEST.search(path)}
     return programs | {path for path in _PATH.findall(text) if _ABOUT_HOOKS.search(path)}

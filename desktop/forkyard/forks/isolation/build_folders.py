@@ -37,7 +37,7 @@ def own_build_folders(fork: Path, environment: Mapping[str, str]) -> dict[str, s
 
 
 def ignore_build_folders(fork: Path, environment: Mapping[str, str]) -> None:
-    """Or an agent's build would become part of its change."""
+    """Have git ignore them, or an agent's build would become part of its change."""
     ignore = f"{_OWN}/.gitignore"
     if own_build_folders(fork, environment) and not is_behind_link(fork, ignore):
         with suppress(FileExistsError, NotADirectoryError):

@@ -216,7 +216,7 @@ def _link(link: Path, target: Path, is_folder: bool) -> None:
 
 
 def _holds_code(path: Path) -> bool:
-    """Otherwise it is data, such as a .env file or a database, which forks may share."""
+    """Whether it holds code. Forks may share data, such as a .env file or a database."""
     inside = (name for _, _, names in os.walk(path) for name in names)
     names = [path.name, *islice(inside, _MOST_LOOKED_AT)]
     is_program = head_of(path).startswith(("#!", "\x7fELF"))

@@ -87,7 +87,7 @@ def _variables(checkouts: Checkouts, has_python: bool) -> dict[str, str]:
 
 
 def _place_guard(checkouts: Checkouts) -> Path:
-    """Outside the fork, where no linter reads it and no `git clean` deletes it."""
+    """Write the import guard outside the fork, out of reach of linters and `git clean`."""
     guard = isolation_folder(checkouts.workspace.fork.id) / "sitecustomize.py"
     write_atomically(guard, guard_source(checkouts))
     return Path(checkouts.workspace.host.put_file(guard)).parent

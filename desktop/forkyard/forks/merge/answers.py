@@ -27,7 +27,7 @@ class Answers:
         return cast(T, self._used[key])
 
     def save(self) -> None:
-        """Those that were not asked for again are dropped."""
+        """Store the answers. Those that were not asked for again are dropped."""
         if self._used.keys() != self._known.keys():
             with suppress(OSError):
                 write_atomically(self._file, json.dumps(self._used).encode())

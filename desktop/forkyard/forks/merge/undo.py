@@ -22,7 +22,7 @@ from forkyard.system.processes import working_in
 
 
 class Backup:
-    """Of the files and index entries that `changes` touch. It outlives the process."""
+    """Copies of the files and index entries that `changes` touch. They outlive the process."""
 
     def __init__(self, checkout: Checkout, changes: Sequence[Difference]) -> None:
         self._checkout, self._changes = checkout, changes
@@ -79,7 +79,7 @@ class Backup:
         self._index.put(f"{before[path]}\t{path}" for path in written if before[path])
 
     def _remove_stale_locks(self, branch: str) -> None:
-        """Those of a git that died with the machine. Any git at work there may own them."""
+        """Remove the locks of a git that died with the machine, unless a git is at work there."""
         git = self._checkout.git
         with suppress(psutil.Error):
             if any(each.name().startswith("git") for each in working_in(Path(git.folder))):

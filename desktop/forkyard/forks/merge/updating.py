@@ -103,7 +103,7 @@ def catch_up(ledger: Ledger, fork: Fork) -> Fork:
 
 
 def _move_head(workspace: Workspace, base: str, target_commit: str, target: str) -> None:
-    """So that git in the fork shows the fork's own change. Its commits stay in its history."""
+    """Move HEAD, so that git shows the fork's own change. Its commits stay in its history."""
     git, head = workspace.git, workspace.git.commit_of("HEAD")
     if not head or git.is_ancestor(target_commit, head):
         return

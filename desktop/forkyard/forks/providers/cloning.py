@@ -45,7 +45,7 @@ def clone_or_copy(source: str, target: str) -> bool:
 
 @cache
 def can_clone(file: Path, into: Path) -> bool:
-    """Only trying tells: it takes one file system for both, and one that has the feature."""
+    """Try a clone: it needs one file system for both folders, and one that has the feature."""
     trial = into / f".trial-{secrets.token_hex(4)}"
     try:
         return _clone(os.fspath(file), os.fspath(trial))

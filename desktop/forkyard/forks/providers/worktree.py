@@ -119,7 +119,7 @@ class WorktreeProvider(Provider):
 
 
 def is_worktree(folder: Path) -> bool:
-    """Such as other tools keep under .claude/worktrees. Its files are not the project's."""
+    """Whether it is a worktree, as in .claude/worktrees. Its files are not the project's."""
     link = folder / ".git"
     return link.is_file() and b"/worktrees/" in link.read_bytes()[:4096]
 

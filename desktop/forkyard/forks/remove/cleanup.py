@@ -151,7 +151,7 @@ def old_snapshots(db: Connection, project_id: str | None, before: float) -> list
 def delete_snapshots(
     ledger: Ledger, confirmed: Sequence[OldSnapshot], progress: Progress = no_progress
 ) -> None:
-    """For good: git's next garbage collections drop what nothing else reaches."""
+    """Delete them for good: git's next garbage collections drop what nothing else reaches."""
     for number, snapshot in enumerate(confirmed, 1):
         progress(f"Deleting snapshot {number:,} of {len(confirmed):,}")
         with ledger.read() as db:

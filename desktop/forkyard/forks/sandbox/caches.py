@@ -22,7 +22,7 @@ _NOTED = "caches.json"
 
 
 def borrow_downloads(fork: Fork) -> None:
-    """Before anything has run in the fork."""
+    """Copy the kept downloads into the fork's caches, before anything has run in it."""
     with locks.named_lock(f"downloads-{fork.project_id}"):
         for name in map(folder_name, PORTABLE):
             if (kept := _store(fork) / name).is_dir():
@@ -30,7 +30,7 @@ def borrow_downloads(fork: Fork) -> None:
 
 
 def keep_downloads(fork: Fork) -> None:
-    """Only while nothing but the user's own code has run in the fork."""
+    """Keep the fork's downloads for later forks. Only the user's own code may have run."""
     with locks.named_lock(f"downloads-{fork.project_id}"):
         for name in map(folder_name, PORTABLE):
             own, kept = caches_of(fork) / name, _store(fork) / name

@@ -30,7 +30,7 @@ _WHERE = ("rev-parse", "--path-format=absolute", "--git-dir", "--git-path", "obj
 
 @dataclass
 class _State:
-    """As of the last time that the two folders were equal. No command can write to its file."""
+    """What the two folders held when last equal. No command can write to its file."""
 
     head: str = ""
     objects: list[str] = field(default_factory=list)
@@ -110,7 +110,7 @@ class OwnGit:
         return state, access
 
     def _create(self, outer: Git, state: _State, real: Path, objects: str, head: str) -> None:
-        """From out here, which is safe only as nothing has run in the new folder."""
+        """Make the folder from outside the sandbox, which is safe as nothing has run in it."""
         self._link.unlink(missing_ok=True)
         self.delete()
         self._folder.mkdir(parents=True)
@@ -145,7 +145,7 @@ class OwnGit:
         return Git(self._fork.path, replace(self._sandbox, scope=scope))
 
     def _fetch(self, inner: Git, outer: Git, tips: set[str]) -> set[str]:
-        """Those that arrived whole."""
+        """Fetch commits from the sandbox's folder. Returns those that arrived whole."""
         if tips:
             asked = "".join(f"{line}\n" for line in (*tips, f"^{self._fork.base_commit}")).encode()
             packing = ("pack-objects", "-q", "--revs", "--local", "--stdout")

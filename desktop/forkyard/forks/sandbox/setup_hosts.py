@@ -50,7 +50,7 @@ def hosts_of_set_ups(db: Connection, project_id: str) -> list[str]:
 
 
 def unlisted_hosts(ledger: Ledger, project: Project) -> list[str]:
-    """Those that set-ups have used, and that agents and checks must still ask for."""
+    """The hosts that set-ups have used, and that agents and checks must still ask for."""
     with ledger.read() as db:
         used = hosts_of_set_ups(db, project.id)
     return [host for host in used if host not in project_settings(project).sandbox.hosts]

@@ -61,15 +61,15 @@ class Machine(ABC):
 
     @abstractmethod
     def stop(self, *, keep_storage: bool) -> None:
-        """It need not exist."""
+        """Stop the machine, which need not exist."""
 
     @abstractmethod
     def stopped_by(self) -> Trouble | None:
-        """None while it runs."""
+        """Why the machine stopped; None while it runs."""
 
     @abstractmethod
     def remnants(self) -> list[Remnant]:
-        """Of the whole host."""
+        """All remnants on the host, not only this machine's."""
 
     @abstractmethod
     def client(self) -> list[str]:
@@ -109,7 +109,7 @@ class Machine(ABC):
         return Trouble.OUT_OF_MEMORY if re.search(rb"(?m)^oom_kill [1-9]", counters) else None
 
     def passed_variables(self) -> dict[str, str]:
-        """They travel in the shell's input, and are stored nowhere."""
+        """The variables to pass on. They travel in the shell's input, and are stored nowhere."""
         known = caller_environment()
         return {name: known[name] for name in self._variable_names if name in known}
 
@@ -131,7 +131,7 @@ class Machine(ABC):
 
     @property
     def main_command(self) -> list[str]:
-        """It ends once Forkyard has been silent for `idle_hours`."""
+        """The machine's main process, which ends once Forkyard is silent for `idle_hours`."""
         seconds = max(int(self.settings.idle_hours * 3600), 1)
         return [
             "sh",

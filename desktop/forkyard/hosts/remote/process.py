@@ -45,7 +45,7 @@ class RemoteProcess(Process):
         return _NO_STATUS if self._status is None else self._status
 
     def remember_descendants(self) -> None:
-        """They carry a variable by which they are found."""
+        """Nothing to do: descendants carry a variable by which they are found."""
 
     async def end(self) -> None:
         """Raises HostLostError, once, if it may still be running: nothing must start beside it."""

@@ -100,7 +100,7 @@ class _Failure:
     async def variables(
         self, log: Path, timeout: float | None, given: Mapping[str, str]
     ) -> list[Kept]:
-        """Those for which a made-up value takes the failure away. No real value goes in."""
+        """The variables for which a made-up value takes the failure away. No real one goes in."""
         values = self.withheld.variables
 
         async def helps(names: Iterable[str]) -> bool:
@@ -130,7 +130,7 @@ class _Failure:
         ]
 
     def _mentioned(self, words: set[str]) -> set[str]:
-        """In the output, the command or the fork's files."""
+        """The variables that the output, the command or the fork's files name."""
         found = {w for w in words if self.output.names(w) or Output(self.command).names(w)}
         if words - found:
             asked = [part for word in words - found for part in ("-e", word)]

@@ -116,7 +116,7 @@ class Gateway:
                 raise self._refusal(entry, "it is not in sandbox.hosts, and nobody allowed it")
 
     def _is_own_registry(self, host: str, port: int) -> bool:
-        """One of the user's settings, in their own network. A public one may take uploads."""
+        """Whether it is a registry in the user's own network. A public one may take uploads."""
         with suppress(OSError):
             if self._network.may_be_private(host, port):
                 return not Network().usable(host, port, _addresses(host, port))

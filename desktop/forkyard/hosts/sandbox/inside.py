@@ -33,7 +33,7 @@ def in_background(work: Callable[..., object], *arguments: object) -> None:
 
 
 def accept_each(listener: socket.socket, serve: Callable[..., object], *more: object) -> None:
-    """Until the listener is closed. While files or threads are short, it waits."""
+    """Accept connections until the listener is closed. Waits while files or threads are short."""
     while listener.fileno() >= 0:
         try:
             in_background(serve, listener.accept()[0], *more)
@@ -178,7 +178,7 @@ if sys.platform == "linux":
         shares: bool,
         ended: int,
     ) -> None:
-        """For as long as any other process is in the sandbox."""
+        """Forward connections for as long as any other process is in the sandbox."""
         for number in range(3):
             os.dup2(os.open(os.devnull, os.O_RDWR), number)
         allow_many_files()

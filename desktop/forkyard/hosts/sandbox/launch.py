@@ -116,7 +116,7 @@ def in_seatbelt(launch: Launch, argv: Sequence[str], cwd: str, stack: ExitStack)
 
 
 def _temporary_folder(launch: Launch, stack: ExitStack) -> dict[str, str]:
-    """Makes it, and gives the variables that name it."""
+    """Makes the command's temporary folder, and gives the variables that name it."""
     # Not in the data folder, whose path has a space and leaves no room for a socket's name.
     folder = os.path.realpath(tempfile.mkdtemp(prefix="fy-", dir="/tmp"))
     if not launch.shares_servers:  # Those may outlive the command.
@@ -134,7 +134,7 @@ def _temporary_folder(launch: Launch, stack: ExitStack) -> dict[str, str]:
 
 
 def _git_shim(launch: Launch) -> Iterator[str]:
-    """Writes it, if the fork has a git folder of its own, and gives its folder."""
+    """Writes a wrapper for git, if the fork has a git folder of its own. Gives its folder."""
     git = shutil.which("git", path=launch.environment.get("PATH"))
     for covered, link in launch.view.covers.items():
         own = link.read_text().removeprefix("gitdir: ").strip()

@@ -58,7 +58,7 @@ class Network:
         return _matches((*self.listed, *self.registries), host, port)
 
     def usable(self, host: str, port: int, addresses: Iterable[str]) -> list[str]:
-        """Of the addresses that the name resolves to. A public name can have a private one."""
+        """The name's addresses that may be reached. A public name can have a private one."""
         if self.may_be_private(host, port) or (host in _USUAL_REGISTRIES and port == 443):
             return list(addresses)
         return [each for each in addresses if is_public(each) or _stands_in(each, host)]
@@ -70,7 +70,7 @@ class Network:
         return sorted({*_USUAL_PORTS.values(), *filter(None, named)})
 
     def ports_of(self, name: str) -> list[int | None]:
-        """One for each entry that names it. None stands for any port."""
+        """The port of each entry that names the host. None stands for any port."""
         entries = map(_split, (*self.listed, *self.registries))
         return [port for pattern, port in entries if _is_like(pattern, name)]
 

@@ -52,7 +52,7 @@ class Folder:
         return _named(list(self.files), patterns)
 
     def text(self, *names: str) -> str:
-        """Of all that are there and can be read."""
+        """The text of all these files that are there and can be read."""
         return "\n".join(_text_of(self.path / name) for name in names if name in self.files)
 
     def table(self, name: str) -> dict[str, Any]:

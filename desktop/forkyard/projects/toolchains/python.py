@@ -68,7 +68,7 @@ def detect(folder: Folder) -> Toolchain | None:
 
 
 def _tests(folder: Folder) -> list[str]:
-    """Its own: at its top, in its test folders and in its packages."""
+    """The folder's own test files: at its top, in its test folders and in its packages."""
 
     def is_own(path: str) -> bool:
         first, slash, _ = path.partition("/")

@@ -26,7 +26,7 @@ def coverage_beside(log: Path) -> Path:
 
 
 def clear_reports(check: Check, workspace: Workspace) -> None:
-    """So that what an earlier check or the author left there cannot pass for this check's."""
+    """Delete reports that an earlier check or the author left, or they would pass for new."""
     for path in filter(None, (check.report, check.coverage)):
         is_tracked = workspace.git.maybe("ls-files", "--", f":(literal){path}")
         is_inside = not (workspace.fork.is_on_disk and is_behind_link(workspace.path, path))

@@ -86,7 +86,7 @@ class CheckRunner:
     async def check_commit(
         self, checks: Sequence[Check], scratch: Scratch, commit: str, progress: Progress
     ) -> Failure | None:
-        """In a clean fork that is set up for `commit`, up to the first check that fails."""
+        """Run checks in a clean fork that is set up for `commit`, up to the first that fails."""
         what, log = "The set-up", run_folder(self.run.id) / "merge-setup.log"
         try:
             workspace = await scratch.at(commit, log, self.referee, progress)

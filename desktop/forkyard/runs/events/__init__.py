@@ -97,7 +97,7 @@ class RunQueued(RunEvent):
     budget_usd: float | None = None
     author: str | None = None  # Set when the user switched the backend.
     for_merge: bool = False  # The merge queue sent it back to its author.
-    plan: Plan | None = None  # Set when the user mended a set-up that failed.
+    plan: Plan | None = None  # Set when the user fixed a set-up that failed.
     then_merge: bool = False  # If this gate approves it.
     message: str | None = None  # For that merge's commit.
 
@@ -322,7 +322,7 @@ class Reviewed(RunEvent):
 
 
 class AttemptRefused(RunEvent):
-    """The gate refused, and the author was asked to mend it."""
+    """The gate refused, and the author was asked to fix the change."""
 
     kind: ClassVar[str] = "run.attempt_refused"
     attempt: int

@@ -107,12 +107,12 @@ class History:
 
     @property
     def came_to_its_end(self) -> bool:
-        """Whether its last worker did. Then only the user has changed its files since."""
+        """Whether its last worker ended normally. Only the user has changed its files since."""
         ended = self.last_outcome
         return ended is not None and ended.status not in (*RESUMABLE, RunStatus.WAITING)
 
     def notes(self, tree: str | None) -> list[events.Note]:
-        """Those on this tree and those on the whole run, risks first."""
+        """The notes on this tree and on the whole run, risks first."""
         on_tree = self.noted[tree].notes if tree in self.noted else ()
         if (found := self.probed.get(tree or "")) and found.is_required and found.unnoticed:
             on_tree += (events.Note(text=risk_in(found), risk=True, kind="unnoticed"),)
@@ -130,7 +130,7 @@ class History:
         return found if found and found.base_commit == run.base_commit else None
 
     def probe_checks(self, tree: str | None) -> list[CheckRun]:
-        """Those that passed, bar the user's hook. None at all unless the required ones passed."""
+        """The checks that passed, without the user's hook. Empty if a required one did not."""
         results = self.latest_checks(tree)
         if any(check.started.required and not check.passed for check in results):
             return []
@@ -245,7 +245,7 @@ def history_of(db: Connection, run_id: str) -> History:
 
 
 def remarks_of(db: Connection, run_id: str) -> History:
-    """Only its notes and reviews: for lists, a whole history of each run would cost too much."""
+    """A history with only notes and reviews. For lists, a whole one would cost too much."""
     history = History(run_id)
     shapes = (events.RunWarned, events.BackendReplaced, events.ChangeNoted, events.Reviewed, Probed)
     for stored in read_events(db, subjects=[run_id], kinds=[shape.kind for shape in shapes]):

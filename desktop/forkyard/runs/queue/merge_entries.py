@@ -84,7 +84,7 @@ def queue_in(tx: Transaction, run: Run, options: MergeOptions) -> None:
 
 
 def queue_if_asked(tx: Transaction, run_id: str) -> None:
-    """For a run that has just ended, if it is a goal's task or a merge was asked for with it."""
+    """Queue a run that has just ended, if it is a goal's task or a merge was asked for."""
     run = get_run(tx.db, run_id)
     if run.status not in MERGEABLE or run.merge_state:
         return

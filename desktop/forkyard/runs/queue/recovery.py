@@ -34,7 +34,7 @@ def recover(ledger: Ledger, run: Run) -> None:
 
 
 def resume_if_cut_off(tx: Transaction, run_id: str) -> None:
-    """In its old place. A run whose worker dies time after time is left to the user."""
+    """Queue the run in its old place. One whose worker keeps dying is left to the user."""
     if (run := get_run(tx.db, run_id)).reason != Reason.WORKER_DIED:
         return
     if (history := history_of(tx.db, run_id)).cut_offs <= MOST_RESUMES:

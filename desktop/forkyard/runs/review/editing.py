@@ -72,7 +72,7 @@ def write_file(
 
 
 def undo(ledger: Ledger, edit: Edit) -> None:
-    """Later edits stay."""
+    """Take back one edit. Later edits stay."""
 
     def change(git: Git, run: Run, tree: str) -> str:
         merged = with_edit(git, tree, edit.after, edit.before)

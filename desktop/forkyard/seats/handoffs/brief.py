@@ -50,7 +50,7 @@ class Facts:
 
 
 def gather(db: Connection, seat: Seat, workplace: Mapping[str, str]) -> Facts:
-    """From the seat's history, never an earlier brief, so repeated handoffs lose no detail."""
+    """The facts, from the seat's history and no earlier brief, so that handoffs lose none."""
     prompts = read_prompts(db, seat.id, (PromptState.DELIVERED, PromptState.DONE))
     requests = [(p.seq, _with_attachments(p)) for p in prompts if p.origin == "user"]
     requests += _answers(db, seat, [text for _, text in requests])
@@ -87,7 +87,7 @@ def write_brief(facts: Facts, note: str | None) -> str:
 
 
 def _answers(db: Connection, seat: Seat, told: Sequence[str]) -> list[tuple[int, str]]:
-    """To the agent's questions, by whichever tool. One that came as a prompt is in `told`."""
+    """The user's answers to the agent's questions. One that came as a prompt is in `told`."""
     query = select(asks.c.seq, asks.c.detail, asks.c.text).where(
         asks.c.agent == seat.agent, asks.c.decision == "text"
     )

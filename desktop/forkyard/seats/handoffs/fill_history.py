@@ -64,7 +64,7 @@ def sessions_of(points: Sequence[Point]) -> list[list[Point]]:
 
 
 def _thinned(points: list[Point]) -> list[Point]:
-    """About half of them. Each session keeps its first, its last and its peak."""
+    """About half of the points. Each session keeps its first, its last and its peak."""
     kept = []
     for first, *rest in sessions_of(points):
         middle = rest[:-1]

@@ -38,7 +38,8 @@ def compose(pending: Sequence[Prompt], session: str | None, transcript: Path | N
         parts += [prompt.text] if arrived is False else [MAYBE_REPEATED, prompt.text]
         attachments += prompt.attachments
     numbers = tuple(p.seq for p in pending if p.state != PromptState.DELIVERED)
-    return Message("\n\n".join([GO_ON] * cut_short + parts), tuple(attachments), numbers)
+    text = "\n\n".join([GO_ON, *parts] if cut_short else parts)
+    return Message(text, tuple(attachments), numbers)
 
 
 def in_full(prompts: Sequence[Prompt]) -> Message:

@@ -93,7 +93,7 @@ class Poller:
 
     @property
     def seat(self) -> Seat:
-        """As of the last poll."""
+        """The seat as of the last poll."""
         return self._seat
 
     async def poll(self, awaited: Collection[str] = ()) -> SeatState:

@@ -1,1 +1,1 @@
-"""What Windows needs done differently: command lines, paths and Job Objects."""
+"""What Windows does differently: command lines, paths, Job Objects. Start at commands.py."""

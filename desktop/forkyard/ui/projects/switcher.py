@@ -84,8 +84,8 @@ class Projects(QObject):
         if health.is_gone:
             self._banner.put("project", "warn", health.problem, {"Locate…": self._locate})
         elif health.problem:
-            mend = {"Settings…": self.settings_requested.emit}
-            self._banner.put("project", "bad", health.problem, mend)
+            remedy = {"Settings…": self.settings_requested.emit}
+            self._banner.put("project", "bad", health.problem, remedy)
         else:
             self._banner.take("project")
         if (

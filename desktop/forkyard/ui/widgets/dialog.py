@@ -142,7 +142,7 @@ class Dialog(QDialog):
 
     @Slot()
     def _fade_error(self) -> None:
-        # The edit may have mended the input. The words stay, as they say how to.
+        # The edit may have fixed the input. The words stay, as they say how to.
         if self._refused_input:
             self._refused_input = False
             self.error.setText(f"Last try: {self.error.text()}")

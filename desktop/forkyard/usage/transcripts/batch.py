@@ -86,7 +86,7 @@ class Batch:
 
 
 def packed(requests: Iterable[Row]) -> "array[int]":
-    """End to end. So they cross a pipe as one copy, and sqlite3 is slow to bind a None."""
+    """All counts in one array, which crosses a pipe as one copy. sqlite3 binds None slowly."""
     numbers = list(chain.from_iterable(requests))
     for at in range(2, REQUEST_WIDTH):
         if None in (column := numbers[at::REQUEST_WIDTH]):

@@ -148,7 +148,7 @@ def _read_second_layout(
 
 
 def _unknown_tables(db: sqlite3.Connection, tables: set[str]) -> list[str]:
-    """Those that may hold requests that this reader misses."""
+    """The tables that may hold requests that this reader misses."""
     if not tables & _KNOWN_TABLES:
         return sorted(tables)
     others = (t for t in tables - _KNOWN_TABLES if re.fullmatch(r"(\w+_)?messages?(_v\d+)?", t))

@@ -99,7 +99,7 @@ class Reading:
 
 
 def _shares(jobs: list[UnreadFile], left: int, helpers: int) -> Iterator[list[UnreadFile]]:
-    """They shrink, so that the helpers end together and little is left to store."""
+    """The helpers' shares of the files. They shrink, so that the helpers end together."""
     share: list[UnreadFile] = []
     size = 0
     for job in jobs:

@@ -16,7 +16,7 @@ _LEFT_TO_THE_FREEZE = (NestedRepositoryError, UnreadableFilesError)
 
 
 def set_edits_aside(context: RunContext) -> None:
-    """The ignored ones. A fix for the merge queue takes none, since nobody asked it to."""
+    """Set aside the user's ignored edits; or all of them, for a fix that the queue asked for."""
     history, git, reviewed = context.history, context.source, context.run.tree
     is_due = (history.edits.ignored or history.merge.is_fixing) and history.came_to_its_end
     if not reviewed or not (is_due or history.edits.aside):

@@ -110,7 +110,7 @@ async def _review(context: RunContext, reviewer: str) -> Reviewed:
             again = ask_to_read(marker, unread) if unread else ask_again(marker)
             text = again if remembers else f"{prompt}\n\n{again}"
         if verdict.decision in ("approve", "escalate") and not unread:
-            message = await _mend_message(context, driver, reviewer, marker, message)
+            message = await _fix_message(context, driver, reviewer, marker, message)
     if unread:
         words = f"{reviewer} could not read the code, so it gave no verdict.\n{unread}"
         raise failed(Reason.REVIEWER_FAILED, words)
@@ -127,7 +127,7 @@ async def _review(context: RunContext, reviewer: str) -> Reviewed:
     )
 
 
-async def _mend_message(
+async def _fix_message(
     context: RunContext, driver: Driver, reviewer: str, marker: str, proposed: str
 ) -> str:
     """While the commit-msg hook refuses the message, the reviewer is asked for another."""

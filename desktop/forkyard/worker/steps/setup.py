@@ -39,7 +39,7 @@ async def set_up_for_author(context: RunContext) -> None:
 
 
 async def set_up_after_update(context: RunContext) -> None:
-    """So that the author who is to fix something has the target's dependencies."""
+    """Set up again, so that an author who is to fix something has the target's dependencies."""
     if (
         context.history.update.conflicts
         or context.plan.asks_to_check
@@ -100,7 +100,7 @@ def _failure(context: RunContext, done: SetUp) -> str:
 
 
 def _require_agents(context: RunContext, host: str) -> None:
-    """Or a missing reviewer would show only after the set-up and the author's whole turn."""
+    """Fail early, or a missing reviewer would show only after the author's whole turn."""
     for name in (context.run.author, context.plan.reviewer):
         if name and name != ME:
             require_installed(name, context.settings, context.host, host)

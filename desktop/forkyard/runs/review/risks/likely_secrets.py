@@ -40,7 +40,7 @@ class LikelySecrets:
             self._new.setdefault(secret, f"{kind} in {file.path}:{line}")
 
     def added(self) -> list[str]:
-        """One that only moved was there already."""
+        """The secrets that the change adds. One that only moved was there already."""
         return list(
             dict.fromkeys(at for secret, at in self._new.items() if secret not in self._old)
         )

@@ -49,7 +49,7 @@ def find_risks(git: Git, base: str, tree: str, checks: Sequence[Check]) -> list[
 
 
 def risks_of(ledger: Ledger, run: Run) -> list[Note]:
-    """Those of its latest tree. They are worked out now for a run from before there were any."""
+    """The risks of the run's latest tree. For an older run they are worked out now."""
     if not (run.tree and run.base_commit and run.project_id):
         return []
     with ledger.read() as db:
