@@ -75,6 +75,10 @@ def test_what_nobody_wants_a_test_for_gets_no_probe(path, text):
     assert not spoiled(new_file(path, f"{text}\n"))
 
 
+def test_a_guard_on_one_line_is_removed_too():
+    assert spoiled(new_file("a.js", "if (a === b) return;\n"))[1] == ""
+
+
 def test_a_hunk_is_put_back_unless_only_its_types_or_layout_changed():
     assert "x = f(a)\n" in spoiled(edited("x = f(a)\n", "x = g(a)\n"))
     assert not spoiled(edited("x = f(a,'b')\n", 'x: list[int] = f(a, "b")\n'))

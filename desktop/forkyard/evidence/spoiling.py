@@ -47,6 +47,7 @@ _CONDITIONS = (
 _EXIT = re.compile(r"(return|raise|throw|break|continue|yield|del(ete)?|defer)\b")
 _CALL = re.compile(r"(await )?(?!(if|for|while|switch|catch|with)\b)[\w$@][\w$.:>\[\]\"-]*!?\(")
 _STORE = re.compile(r"[\w$@*][\w$.:>\[\]\" +-]*?(?<=\S)(\+\+|--| [-+*|&^]?= )")
+_GUARD = re.compile(r"if ?\(.+\) .+;( \})?$")
 _DECLARATION = re.compile(r"(const|let|var|val|static|pub|export|final|local)\b|\w+: ")
 _ERROR = re.compile(r"(?i)\b(raise|throw|panic|expect|msg|message|help)\b|err(or)?\w*[(.]|\bErr\(")
 _NUMBER = re.compile(r"(?<![\w.\"])(0|[1-9]\d{0,8})(?![\w.\"])")
@@ -96,7 +97,7 @@ def _negated(line: Line, at: int) -> Iterator[Spoil]:
 def _dropped(lines: Sequence[Line], at: int, is_python: bool) -> Iterator[Spoil]:
     line = lines[at]
     before = next((lines[n] for n in range(at - 1, -1, -1) if lines[n].bare), None)
-    is_statement = any(pattern.match(line.bare) for pattern in (_EXIT, _CALL, _STORE))
+    is_statement = any(pattern.match(line.bare) for pattern in (_EXIT, _CALL, _STORE, _GUARD))
     if not is_statement or _DECLARATION.match(line.bare):
         return
     if before and before.bare.endswith(_UNFINISHED) and not before.bare.endswith(("++", "--")):
