@@ -137,8 +137,8 @@ def test_a_machine_without_its_forkyard_ends_and_doctor_cleans_up(host, yard):
     run = yard.until(yard.start(), lambda run: run.step == "author")
     wait_for(lambda: "unsaved" in forkyard("forks", "diff", run.fork_id).stdout)
     assert "Left over" not in forkyard("doctor", status=None).stdout
-    yard.kill_worker(run)
-    forkyard("runs")
+    yard.kill_worker(run, for_good=True)
+    yard.ended(run)
     host.add_colleagues()
     assert forkyard("doctor", status=None).stdout.count("Left over") == 1
     forkyard("doctor", "--clean")
@@ -150,5 +150,5 @@ def test_a_machine_without_its_forkyard_ends_and_doctor_cleans_up(host, yard):
     run = yard.until(yard.start(), lambda run: run.step == "author")
     time.sleep(9)
     assert host.machines(running=True)
-    yard.kill_worker(run)
+    yard.kill_worker(run, for_good=True)
     wait_for(lambda: not host.machines(running=True))

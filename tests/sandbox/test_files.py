@@ -7,7 +7,7 @@ import pytest
 
 from forkyard.forks.sandbox.hosts import private_folder
 from forkyard.projects.settings import project_settings
-from forkyard.system import folders
+from forkyard.system import folders, sockets, supervision
 from forkyard.system.errors import BadInputError
 from tests.sandbox.conftest import only_on_linux
 from tests.support.commands import forkyard, forkyard_json
@@ -34,6 +34,13 @@ def test_the_home_the_checkout_other_forks_and_the_data_are_hidden(inside, yard,
     assert said.endswith(f"{yard.folder(inside.run)}\n")
     assert (private_folder(inside.run.fork_id) / "caches/cache-pip/c").exists()
     assert not git(yard.repo, "diff") and other.read_text() == "hidden\n"
+
+
+def test_the_supervisor_is_out_of_reach(inside):
+    supervision.lend_environment(["nothing"])
+    paths = " ".join(map(str, own := list(sockets.private_folder().iterdir())))
+    said = inside(f"for path in {paths}; do test -e $path || echo hidden; done")
+    assert len(own) >= 2 and said.split() == ["hidden"] * len(own)
 
 
 def test_a_socket_of_the_users_is_out_of_reach(inside, tmp_path_factory):

@@ -9,6 +9,7 @@ from forkyard.forks.records import get_fork
 from forkyard.presence.tick import tick
 from forkyard.runs import actions
 from forkyard.runs.history import history_of
+from forkyard.runs.queue.cancellation import cancel_marker
 from forkyard.runs.records import get_run
 from forkyard.runs.start.request import Request, checks_from
 from forkyard.settings.files import edit_file
@@ -101,9 +102,12 @@ class Yard:
     def ended(self, run):
         return self.until(run, lambda found: not found.is_active)
 
-    def kill_worker(self, run):
-        """Kill the run's worker. The supervisor starts another."""
+    def kill_worker(self, run, *, for_good=False):
+        """The supervisor starts another, which with `for_good` only clears up."""
         name = self.now(run).worker
+        if for_good:
+            process_named(name).suspend()
+            cancel_marker(run.id).touch()
         process_named(name).kill()
         wait_for(lambda: not locks.is_alive(name))
 

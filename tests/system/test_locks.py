@@ -67,3 +67,9 @@ def test_the_sweep_deletes_only_old_files_of_dead_processes(holder):
     locks.sweep_dead_processes(older_than=time.time() + 3600)
     assert not dead.exists()
     assert locks.is_alive(alive)
+
+
+def test_asking_who_works_is_no_work():
+    """Or two processes that wait to migrate the database would wait for each other."""
+    assert not locks.others_are_working()
+    assert not list(folders.data("locks").glob("process-*"))
