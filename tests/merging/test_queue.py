@@ -4,6 +4,7 @@ import signal
 import subprocess
 
 from forkyard.commands import table
+from forkyard.merging.landing import merge_lock
 from forkyard.merging.requests import enqueue
 from forkyard.runs import actions
 from forkyard.runs.queue.merge_entries import MergeOptions
@@ -178,9 +179,10 @@ def test_any_change_to_a_run_takes_it_out(yard, ledger, do):
         lambda: yard.reply(run, "do: touch 2"),
         lambda: yard.do(actions.include_edits, run.id),
     ):
-        enqueue(ledger, run.id, MergeOptions(waits=True))
-        assert yard.now(run).merge_state == "waiting"
-        change()
+        with merge_lock(yard.project.id):  # The queue's worker waits for it.
+            enqueue(ledger, run.id, MergeOptions())
+            assert yard.now(run).merge_state == "waiting"
+            change()
         assert (yard.now(run).merge_state, yard.now(run).status) == (None, "approved")
 
 

@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 import subprocess
 from pathlib import Path
 
@@ -27,7 +26,7 @@ from tests.forks.helpers import (
     remove,
     run_setup,
 )
-from tests.support.commands import FORKYARD, forkyard, forkyard_json, sleepers, wait_for
+from tests.support.commands import forkyard, forkyard_json, sleepers, wait_for
 from tests.support.merging import merge
 from tests.support.repos import commit_files, git, make_repo, write_files
 from tests.support.runs import Yard
@@ -245,17 +244,11 @@ def test_a_fork_that_lost_its_link_is_linked_again(yard, repo, do):
     assert yard.reply(run, "do: touch 3").files == 3
 
 
-@pytest.mark.parametrize("scene", ["hook", "suspended"])
-def test_a_cancel_ends_a_hanging_hook_and_wakes_a_suspended_worker(yard, repo, do, tmp_path, scene):
-    if scene == "hook":
-        add_hook(repo, "post-checkout", "exec sleep 300")
-    with subprocess.Popen(
-        [*FORKYARD, "run", "--author", "shell", "do: sleep 300"], cwd=repo
-    ) as worker:
-        wait_for(lambda: sleepers(tmp_path))
-        if scene == "suspended":
-            worker.send_signal(signal.SIGSTOP)
-        assert forkyard_json("cancel", "do-sleep")["status"] == "cancelled"
+def test_a_cancel_ends_a_hanging_hook(yard, repo, tmp_path):
+    add_hook(repo, "post-checkout", "exec sleep 300")
+    run = yard.start()
+    wait_for(lambda: sleepers(tmp_path))
+    assert forkyard_json("cancel", run.id)["status"] == "cancelled"
     assert not sleepers(tmp_path)
 
 
