@@ -89,11 +89,24 @@ def _of_folder(folder: Path, home: Path, changed: object) -> frozenset[Path]:
     real = folder.resolve()
     if not _is_system(real):
         programs = list(filter(_is_program, entries(folder)))
-        return frozenset(around(folder) | around(real) | installations(programs))
+        return _fewest(around(folder) | around(real) | installations(programs))
     # The system's own wrappers stay within it, and there are thousands.
     is_local = real.is_relative_to("/usr/local")
     others = (p for p in entries(folder) if is_local or _leads_out_of_system(p))
-    return frozenset({folder} | installations(list(filter(_is_program, others))))
+    return _fewest({folder} | installations(list(filter(_is_program, others))))
+
+
+def _fewest(paths: set[Path]) -> frozenset[Path]:
+    """Without those that are readable anyway, as each costs time at every command's start."""
+    real = {path: Path(os.path.realpath(path)) for path in paths if os.path.exists(path)}
+    shown = {*SYSTEM, *real.values()}
+
+    def is_needless(path: Path) -> bool:
+        if real[path] != path:  # It may lead through other links, which the view must have.
+            return _is_system(path) and _is_system(real[path])
+        return not shown.isdisjoint(path.parents)
+
+    return frozenset(path for path in real if not is_needless(path))
 
 
 def _is_system(path: Path) -> bool:
