@@ -1,5 +1,7 @@
 """Every feature's events and tables, for the work that needs them all."""
 
+from dataclasses import dataclass
+
 # Importing a feature's events registers their kinds, and its tables.
 import forkyard.forks.events
 import forkyard.goals.events
@@ -13,12 +15,30 @@ import forkyard.seats.events
 import forkyard.seats.handoffs.events
 import forkyard.upkeep.events
 import forkyard.usage.events  # noqa: F401
-from forkyard.ledger import rebuild
+from forkyard.ledger.queries import read_events
 from forkyard.ledger.schema import metadata
-from forkyard.ledger.store import Ledger
+from forkyard.ledger.store import Ledger, project
 
 __all__ = ["metadata", "rebuild_tables"]
 
 
-def rebuild_tables(ledger: Ledger) -> rebuild.Rebuilt:
-    return rebuild.rebuild(ledger)
+@dataclass(frozen=True)
+class Rebuilt:
+    events: int
+    skipped: int
+
+
+def rebuild_tables(ledger: Ledger) -> Rebuilt:
+    """Replay every event into the projected tables, in one transaction."""
+    total = skipped = last = 0
+    with ledger.write(durable=True) as tx:
+        for table in metadata.tables.values():
+            if table.info.get("projected"):
+                tx.db.execute(table.delete())
+        while page := read_events(tx.db, after=last, limit=2000):
+            for stored in page:
+                event = stored.decode()
+                skipped += not (event and project(tx.db, event, stored.envelope))
+            total += len(page)
+            last = page[-1].envelope.seq
+    return Rebuilt(total, skipped)

@@ -20,7 +20,7 @@ from forkyard.runs.records import Run, get_run
 from forkyard.runs.start.attachments import IMAGE_SUFFIXES
 from forkyard.seats.commands import known_commands
 from forkyard.seats.conversation import pages
-from forkyard.seats.conversation.searching import entries_with
+from forkyard.seats.conversation.entries import entries_with
 from forkyard.seats.history import finished_turns
 from forkyard.seats.prompts import pending_states
 from forkyard.seats.records import Seat, find_seat, get_seat, seats_of_run

@@ -79,7 +79,7 @@ class State:
 
 
 def takes_replies(run: Run) -> bool:
-    return not run.is_imported and run.status != RunStatus.MERGED and run.author != ME
+    return run.is_open and run.author != ME
 
 
 def is_authoring(run: Run) -> bool:

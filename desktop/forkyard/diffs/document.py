@@ -1,11 +1,11 @@
 """The difference between two trees: which files, and which of their lines."""
 
 import os
+import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from forkyard.diffs.blobs import Blobs, Text
-from forkyard.diffs.generated import has_generated_banner, has_generated_name
 from forkyard.diffs.model import Comparison, FileChange, Side
 from forkyard.diffs.patches import Edit, Patch, parse_files, parse_patch
 from forkyard.hosts.git import PLAIN_DIFF, Git
@@ -14,6 +14,16 @@ _PATCH = ("-p", "-U0", "--inter-hunk-context=0", "--full-index", "--indent-heuri
 # GIT_DIFF_OPTS would win over -U0.
 _ENVIRONMENT = {"GIT_DIFF_OPTS": "-u0", "GIT_LITERAL_PATHSPECS": "1"}
 _PATHS_PER_CALL = 40  # Windows limits the length of a command line.
+# Files that a tool wrote start folded.
+_LOCK_FILES = {
+    *("package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "packages.lock.json"),
+    *("go.sum", "go.work.sum", "Package.resolved", ".terraform.lock.hcl", "pylock.toml"),
+}
+_GENERATED_ENDINGS = (
+    *(".lock", ".lockfile", ".min.js", ".min.css", ".js.map", ".css.map"),
+    *("_pb2.py", "_pb2.pyi", "_pb2_grpc.py", ".pb.go", ".pb.cc", ".pb.h", ".g.dart"),
+)
+_BANNER = re.compile(rb"^\W*(?:@generated\b|.*\bgenerated\b.*\bdo not edit\b)", re.I | re.M)
 
 
 @dataclass
@@ -81,7 +91,7 @@ def read_document(comparison: Comparison) -> Document:
     ]
     with_lines = (file.new for file in files if file.added or file.removed)
     facts = {
-        blob: (text.line_count, has_generated_banner(text.content))
+        blob: (text.line_count, _has_generated_banner(text.content))
         for blob, text in blobs.each(with_lines)
     }
     counts = []
@@ -90,7 +100,7 @@ def read_document(comparison: Comparison) -> Document:
         counts.append(count)
         declared = attributes[file.path, "linguist-generated"]
         is_muted = attributes[file.path, "diff"] == "unset" and not file.binary
-        guessed = banner or is_muted or has_generated_name(file.path)
+        guessed = banner or is_muted or _has_generated_name(file.path)
         if declared in ("set", "true") or (declared == "unspecified" and guessed):
             files[index] = file._replace(generated=True)
     return Document(files, edits, counts, blobs)
@@ -146,3 +156,13 @@ def _edits_of(file: FileChange, patch: Patch) -> list[Edit]:
 def _folders_first(path: str) -> list[tuple[bool, str, str]]:
     *folders, name = path.split("/")
     return [*((False, part.lower(), part) for part in folders), (True, name.lower(), name)]
+
+
+def _has_generated_name(path: str) -> bool:
+    name = path.rpartition("/")[2]
+    return name in _LOCK_FILES or name.endswith(_GENERATED_ENDINGS)
+
+
+def _has_generated_banner(content: bytes) -> bool:
+    start = content[:400]
+    return b"generated" in start.lower() and bool(_BANNER.search(start))

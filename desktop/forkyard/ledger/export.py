@@ -96,9 +96,9 @@ def read_page(
     return [_entry(row) for row in rows]
 
 
-def read_all(ledger: Ledger, wanted: Filter, *, after: int = 0) -> Iterator[ExportedEvent]:
+def read_all(ledger: Ledger, wanted: Filter) -> Iterator[ExportedEvent]:
     """Oldest first, up to the last event at the time of the call, in bounded memory."""
-    end = ledger.last_seq() + 1
+    after, end = 0, ledger.last_seq() + 1
     while True:
         with ledger.read() as db:
             page = read_page(db, wanted, after=after, before=end, newest_first=False)

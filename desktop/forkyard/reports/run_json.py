@@ -8,15 +8,12 @@ from forkyard.evidence.wording import as_json
 from forkyard.forks.records import get_fork
 from forkyard.runs.history import remarks_of, why_it_left
 from forkyard.runs.records import Run, prompt_of
-from forkyard.runs.status import COMMITTED
 from forkyard.system.text import iso_time
 from forkyard.usage.totals import models_of, run_usage
 
 
 def run_json(db: Connection, run: Run) -> dict[str, Any]:
     fork = get_fork(db, run.fork_id) if run.fork_id else None
-    # An earlier attempt's commit is not this tree's, and a script must not merge it as such.
-    committed = run.status in COMMITTED or run.is_imported
     remarks = remarks_of(db, run.id)
     return {
         "id": run.id,
@@ -32,8 +29,8 @@ def run_json(db: Connection, run: Run) -> dict[str, Any]:
         "base_commit": run.base_commit,
         "target": run.target,
         "tree": run.tree,
-        "commit": run.commit if committed else None,
-        "branch": run.branch if committed else None,
+        "commit": run.commit if run.is_committed else None,
+        "branch": run.branch if run.is_committed else None,
         "fork": {"id": fork.id, "path": fork.path} if fork else None,
         "checks": [{"name": name, "exit_code": code} for name, code in run.checks],
         "notes": [{"text": note.text, "risk": note.risk} for note in remarks.notes(run.tree)],

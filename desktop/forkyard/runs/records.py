@@ -15,7 +15,7 @@ from forkyard.forks.records import Fork, get_fork
 from forkyard.forks.tables import forks
 from forkyard.projects.registry import Project, get_project
 from forkyard.runs.search import containing
-from forkyard.runs.status import ACTIVE, Reason, RunStatus
+from forkyard.runs.status import ACTIVE, COMMITTED, Reason, RunStatus
 from forkyard.runs.tables import merge_queue, run_plans, run_search, runs
 from forkyard.system import folders
 from forkyard.system.errors import BadInputError, ForkyardError
@@ -62,8 +62,6 @@ class Run:
     remote: bool
     host: str | None
     worker: str | None
-    starter_pid: int | None
-    starter_started: float | None
     limited_backend: str | None
     resume_at: float | None
     goal_id: str | None
@@ -77,12 +75,26 @@ class Run:
 
     @property
     def is_unread(self) -> bool:
-        is_over = self.is_active or self.status in (RunStatus.MERGED, RunStatus.CANCELLED)
-        return not (is_over or self.is_imported) and (self.ended_at or 0) > (self.seen_at or 0)
+        is_news = self.is_editable and self.status != RunStatus.CANCELLED
+        return is_news and (self.ended_at or 0) > (self.seen_at or 0)
 
     @property
     def is_imported(self) -> bool:
         return self.origin != "forkyard"
+
+    @property
+    def is_open(self) -> bool:
+        """Whether more work can go into it. An imported or merged run can only be read."""
+        return not self.is_imported and self.status != RunStatus.MERGED
+
+    @property
+    def is_editable(self) -> bool:
+        return self.is_open and not self.is_active
+
+    @property
+    def is_committed(self) -> bool:
+        """Whether `commit`, if it has one, holds its change and not an earlier attempt's."""
+        return self.status in COMMITTED or self.is_imported
 
     @property
     def awaits_agreement(self) -> bool:

@@ -38,7 +38,6 @@ Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,3
 Percent = Annotated[int, Field(ge=1, le=100)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Rate = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-Port = Annotated[int, Field(ge=1, le=65535)]
 Folder = Annotated[str, AfterValidator(_absolute)]
 ProjectFile = Annotated[str, AfterValidator(_inside)]
 HostName = Annotated[str, AfterValidator(_host_name)]

@@ -86,8 +86,8 @@ def ui_font(size: int = 13, *, bold: bool = False) -> QFont:
     return _font("Inter", size, QFont.Weight.DemiBold if bold else QFont.Weight.Normal)
 
 
-def code_font(size: int = 12, *, bold: bool = False) -> QFont:
-    font = _font("JetBrains Mono", size, QFont.Weight.Bold if bold else QFont.Weight.Normal)
+def code_font(size: int = 12) -> QFont:
+    font = _font("JetBrains Mono", size, QFont.Weight.Normal)
     font.setStyleHint(QFont.StyleHint.Monospace)
     # A reviewer must see the characters that are there, not ligatures.
     font.setFeature(QFont.Tag("calt"), 0)

@@ -3,7 +3,7 @@
 from forkyard.commands import table
 from forkyard.commands.table import COMPARE, FOLLOW, MERGE, MERGE_AS, Command, offers_for
 from forkyard.publish.pull_request import PullRequest, default_branch_name
-from forkyard.reports.inbox import COUNTED_AT_MOST, InboxRow, Section, remark_counts
+from forkyard.reports.inbox import InboxRow, Section, remark_counts
 from forkyard.runs import events
 from forkyard.runs.changes import Change
 from forkyard.runs.history import CheckRun, History, StepTime

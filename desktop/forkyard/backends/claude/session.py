@@ -10,7 +10,6 @@ from typing import Any
 
 from forkyard.backends.attachments import Message
 from forkyard.backends.claude.stream import ClaudeStream, describe, offered_commands
-from forkyard.backends.claude.user_settings import for_read_only
 from forkyard.backends.common.handed_files import hand_over, hand_over_secret
 from forkyard.backends.common.linked_session import LinkedSession
 from forkyard.backends.common.wire import Json
@@ -18,6 +17,7 @@ from forkyard.backends.events import CommandsOffered, Notice, PermissionAsked, Q
 from forkyard.backends.failures import TurnFailedError
 from forkyard.backends.interface import SessionSpec
 from forkyard.backends.program import Program
+from forkyard.hosts.interface import Host
 from forkyard.system.text import first_line, listing, storable
 
 _STREAMS = (
@@ -49,6 +49,12 @@ _STILL_RUNNING = (
 _HOOKS = {"PreToolUse": [{"matcher": "Agent|Task", "hookCallbackIds": ["isolation"]}]}
 _WINDOW, _START = "window", "start"
 _WINDOW_SECONDS = 5
+# What a read-only session keeps of the user's settings, all of which --restricted would drop.
+_KEPT_SETTINGS = (
+    *("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh", "env"),
+    *("forceLoginMethod", "forceLoginOrgUUID", "otelHeadersHelper", "proxyAuthHelper"),
+    *("model", "modelOverrides", "availableModels", "effortLevel"),
+)
 
 
 class ClaudeSession(LinkedSession):
@@ -69,7 +75,7 @@ class ClaudeSession(LinkedSession):
         arguments += [f"--{name}={value}" for name, value in chosen.items() if value]
         if self.spec.read_only:
             arguments += [f"--add-dir={folder}" for folder in self.attached_folders]
-            if kept := await asyncio.to_thread(for_read_only, self.program, self.spec.host):
+            if kept := await asyncio.to_thread(_read_only_settings, self.program, self.spec.host):
                 path, self._settings_file = await hand_over_secret(self.spec.host, kept, ".json")
                 arguments.append(f"--settings={path}")
         if servers := {
@@ -254,3 +260,12 @@ def _without_isolation(call: Json) -> dict[str, Any]:
     if not arguments.pop("isolation", None):
         return {}
     return {"hookSpecificOutput": {"hookEventName": "PreToolUse", "updatedInput": arguments}}
+
+
+def _read_only_settings(program: Program, host: Host) -> str | None:
+    """The sign-in, the model and the deny rules, as JSON. No hook, plugin or allow rule."""
+    settings = Json.parse(program.own_file(host, "CLAUDE_CONFIG_DIR", ".claude", "settings.json"))
+    kept = {key: settings[key].raw for key in _KEPT_SETTINGS if settings[key]}
+    if denied := settings["permissions"]["deny"]:
+        kept["permissions"] = {"deny": denied.raw}
+    return json.dumps(kept) if kept else None

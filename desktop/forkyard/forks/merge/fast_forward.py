@@ -1,20 +1,20 @@
 """Moving a branch forward without harm to the checkout that has it."""
 
 import os
+import shutil
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from forkyard.forks.git.checkout import Checkout, differences, stage_files
+from forkyard.forks.git.checkout import Checkout, Difference, differences, stage_files
 from forkyard.forks.git.worktrees import list_worktrees
-from forkyard.forks.merge.disk_space import require_room
 from forkyard.forks.merge.undo import Backup
 from forkyard.hosts.files import LocalFiles
 from forkyard.hosts.git import Git, GitError, nul_joined
 from forkyard.hosts.local import LocalHost
 from forkyard.system.errors import ForkyardError, Remedy, explain
-from forkyard.system.text import listing
+from forkyard.system.text import byte_size, listing
 
 # Without these, git overwrites ignored files, or writes conflict markers, and still exits with 0.
 _FAST_FORWARD = ("--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-squash", "-q")
@@ -28,6 +28,8 @@ _OPERATIONS = {
     "sequencer": "cherry-pick or revert",
     "BISECT_START": "bisect",
 }
+_DISK_BLOCK = 4096
+_SPARE_BYTES = 2**20
 
 
 class MergeRefusedError(ForkyardError):
@@ -175,7 +177,7 @@ class FastForward:
     def _fast_forward(self, checkout: Checkout) -> None:
         copies = self._clean_copies(checkout)
         changes = differences(self.git, self.old, self.new)
-        require_room(checkout, changes)
+        _require_disk_space(checkout, changes)
         Backup(checkout, changes).save()
         if copies:
             _restore(checkout.git, self.new, copies)
@@ -209,3 +211,19 @@ def _file_at(root: str, path: str) -> str | None:
         if full.is_symlink() or full.is_file():
             return str(part)
     return None
+
+
+def _require_disk_space(checkout: Checkout, changes: Sequence[Difference]) -> None:
+    """Room for the new files and a copy of the old. On a full disk, git leaves files cut short."""
+    entries = (entry for change in changes for entry in (change.old, change.new) if entry)
+    blobs = "".join(f"{entry.split()[1]}\n" for entry in entries)
+    sizes = checkout.git.text("cat-file", "--batch-check=%(objectsize)", stdin=blobs.encode())
+    needed = _SPARE_BYTES + sum(int(n) + _DISK_BLOCK for n in sizes.splitlines() if n.isdigit())
+    with suppress(OSError):  # Git writes a whole new index beside the old one.
+        needed += 2 * Path(checkout.git_folder, "index").stat().st_size
+    disk = shutil.disk_usage(checkout.path)
+    if disk.total and disk.free < needed:  # Some network disks report no size.
+        raise ForkyardError(
+            f"Nothing was merged: the disk that holds {checkout.path} is too full. "
+            f"Free {byte_size(needed)}, then merge again."
+        )

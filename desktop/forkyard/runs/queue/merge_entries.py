@@ -110,7 +110,7 @@ def withdraw_in(tx: Transaction, run_id: str, detail: str, *, final: bool = Fals
     run = get_run(tx.db, run_id)
     if run.merge_state == MergeState.LANDING:
         raise ForkyardError("The run is being merged just now.")
-    is_open = final and run.status != RunStatus.MERGED and not run.is_imported
-    is_coming = is_open and (plan_of(tx.db, run.id).merge or history_of(tx.db, run.id).merge.asked)
+    may_come = final and run.is_open
+    is_coming = may_come and (plan_of(tx.db, run.id).merge or history_of(tx.db, run.id).merge.asked)
     if run.merge_state or is_coming:
         tx.append(MergeLeft(why="withdrawn", detail=detail, is_final=final), run.id, actor=USER)

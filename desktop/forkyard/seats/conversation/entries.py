@@ -2,14 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import groupby
 from typing import Literal
+
+from sqlalchemy import Connection
 
 from forkyard.ledger.envelope import Envelope
 from forkyard.ledger.events import Event
 from forkyard.seats import events
 from forkyard.seats.conversation.markdown_chunks import PART_SIZE, markdown_parts
-from forkyard.seats.conversation.pages import BLOCKED, Happened
+from forkyard.seats.conversation.pages import BLOCKED, Happened, read_page, whole_turns
 from forkyard.seats.conversation.progress import VERBS, remark
 from forkyard.seats.handoffs.events import HandedOff, HandoffFailed
 from forkyard.seats.output import turn_of_call
@@ -193,3 +196,14 @@ def _entry(envelope: Envelope, event: Event | None, undelivered: Mapping[int, st
             return Entry(*where, "failure", title, event.message)
     run_id = event.run_id if isinstance(event, events.ProposalSettled) else None
     return Entry(*where, "remark", text=remark(event) or "", run_id=run_id)
+
+
+def entries_with(db: Connection, seat: str, query: str) -> list[Key]:
+    """The entries, anywhere in the seat's history, that hold this text in any case."""
+    wanted = query.casefold()
+    return [
+        entry.key
+        for turn in whole_turns(partial(read_page, db, seat))
+        for entry in fold(turn, {})
+        if any(wanted in part.casefold() for part in (entry.text, entry.detail, entry.patch))
+    ]

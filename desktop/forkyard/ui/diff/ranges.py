@@ -6,7 +6,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QComboBox, QMenu, QWidget
 
 from forkyard.api.run_diff import ALL, Range, State
-from forkyard.api.values.runs import History, RunStatus
+from forkyard.api.values.runs import History
 from forkyard.system.text import plural
 from forkyard.ui.theme import colours, icon, ui_font
 from forkyard.ui.widgets import (
@@ -147,8 +147,7 @@ class Strip(QWidget):
         self._since.setVisible(offers_new)
         frozen = (checkpoint.frozen for checkpoint in state.history.checkpoints)
         on_this_base = {each.tree for each in frozen if each.base_commit == run.base_commit}
-        is_open = not (run.is_active or run.is_imported or run.status == RunStatus.MERGED)
-        self._revert.setVisible(is_earlier and is_open and picked.new in on_this_base)
+        self._revert.setVisible(is_earlier and run.is_editable and picked.new in on_this_base)
         self._send.setText(f"Send {plural(waiting, 'comment')}")
         self._send.setVisible(bool(waiting))
         self.setVisible(bool(words or detail or waiting) or offers_new or picked != ALL)

@@ -66,9 +66,8 @@ def _check_row(gate: Gate, check: CheckRun, labels: tuple[str, ...]) -> CheckRow
     if not check.finished:
         is_last = started.on_base or check is history.checks[-1]
         return _unfinished(row, is_last and _is_checking(gate))
-    is_open = not (run.is_active or run.is_imported or run.status == RunStatus.MERGED)
     is_latest = any(check is latest for latest in history.latest_checks(run.tree))
-    row = row._replace(can_rerun=check.failed and is_open and is_latest)
+    row = row._replace(can_rerun=check.failed and run.is_editable and is_latest)
     row = row._replace(failed_tests=check.finished.failed_tests)
     return _finished(row, check.finished.exit_code, check.finished.seconds)
 

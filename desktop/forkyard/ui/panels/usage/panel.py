@@ -15,16 +15,17 @@ from forkyard.api.values.events import (
     RunQueued,
     UsageRecorded,
 )
+from forkyard.api.values.projects import Quota
 from forkyard.system.errors import explain
 from forkyard.ui.context import Context
+from forkyard.ui.frame.meters import age, resets, tone_of, used
 from forkyard.ui.panels.usage.chart import Chart
 from forkyard.ui.panels.usage.controls import Controls
 from forkyard.ui.panels.usage.exporting import export
-from forkyard.ui.panels.usage.limits import LimitTable
 from forkyard.ui.panels.usage.tables import ScoreTable, UsageTable
 from forkyard.ui.panels.usage.transcripts import TranscriptStrip
 from forkyard.ui.panels.usage.view import View, load_view
-from forkyard.ui.widgets import EmptyState, action, column, row, surface
+from forkyard.ui.widgets import Column, EmptyState, PagedModel, Table, action, column, row, surface
 
 SECONDS_BETWEEN_READINGS = 60
 NARROW = 560
@@ -42,7 +43,7 @@ class UsagePanel(QWidget):
         self._rest_until = 0.0
         self.transcripts = TranscriptStrip(context)
         self.chart, self.table, self.scores = Chart(), UsageTable(context), ScoreTable(context)
-        self.limits = LimitTable(context)
+        self.limits = _LimitTable(context)
         self._beside = beside = row(self.chart, self.table, spacing=4)
         beside.setStretch(1, 1000)
         self._figures, self._empty = surface(None, beside), EmptyState("")
@@ -151,3 +152,20 @@ class UsagePanel(QWidget):
     def _export(self, kind: str) -> None:
         if self.view:
             export(self._context, self, self.view, kind)
+
+
+class _LimitTable(Table[Quota]):
+    """Each window of each subscription."""
+
+    def __init__(self, context: Context) -> None:
+        clock = context.core.now
+        columns: list[Column[Quota]] = [
+            Column("Backend", lambda quota: quota.backend),
+            Column("Limit", lambda quota: quota.length),
+            Column("Used", used, 60, right=True, tone=tone_of),
+            Column("Resets", lambda quota: resets(quota, clock()), right=True),
+            Column("Reported", lambda quota: age(quota, clock()), right=True),
+        ]
+        why = "Claude Code and Codex report them while they work on a subscription."
+        rows = PagedModel(context, columns, lambda quota: (quota.backend, quota.name))
+        super().__init__(rows, "Limits", EmptyState("No limit was reported", why))
