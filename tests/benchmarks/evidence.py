@@ -106,6 +106,11 @@ def report(rows, labels):
         noise = sum(label != "gap" for label in known)
         limit(f"noise, {noise} of {len(known)}", 100 * noise / len(known), at_most=20, unit="%")
     gutted = [(real.found, each.found) for _, real, each in rows if each]
+    for name, side in (("as committed", 0), ("gutted", 1)):
+        warned = (
+            pair[side].unnoticed or pair[side].fails_without_change is False for pair in gutted
+        )
+        note(f"commits with any warning, {name}", sum(map(bool, warned)))
     missed = sum(not is_caught(*pair) for pair in gutted)
     name = f"gutted commits not caught, {missed} of {len(gutted)}"
     limit(name, 100 * missed / len(gutted), at_most=10, unit="%")

@@ -62,7 +62,7 @@ def spoils_of(lines: Sequence[Line], at: int, *, is_python: bool) -> Iterator[Sp
     if not line.matters:
         return
     if DEFINITION.match(line.bare):  # Its types have operators too.
-        body = re.search(r"\) ?(-> .+? |[\w*]+ )?\{ ?\S|\): \S", line.code)
+        body = re.search(r"\) ?(-> .+? |[\w*]+ +)?\{ ?\S|\): \S", line.code)
         yield from _flips(line, at, body.end() - 1) if body else ()
         return
     if flip := next(_flips(line, at, 0), None):
