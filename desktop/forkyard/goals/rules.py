@@ -6,10 +6,9 @@ from functools import cached_property
 
 from forkyard.goals.records import Goal, Task
 from forkyard.runs.records import Run
-from forkyard.runs.status import MERGEABLE, Reason, RunStatus
+from forkyard.runs.status import CUT_OFF, MERGEABLE, Reason, RunStatus
 from forkyard.usage.budgets import BudgetStop
 
-_CUT_OFF = (Reason.WORKER_DIED, Reason.CONNECTION_LOST)
 _FIXABLE = (Reason.REVIEW_REJECTED, Reason.CHECKS_FAILED)
 
 
@@ -102,7 +101,7 @@ class Progress:
         return run.is_active or bool(run.merge_state) or self._was_cut_off(run)
 
     def _was_cut_off(self, run: Run) -> bool:
-        is_cut_off = run.status == RunStatus.UNFINISHED and run.reason in _CUT_OFF
+        is_cut_off = run.status == RunStatus.UNFINISHED and run.reason in CUT_OFF
         # The merge queue resumes those that it has sent back.
         return is_cut_off and not run.merge_state and run.id not in self.given_up
 

@@ -10,12 +10,11 @@ from forkyard.runs.plan import RunJob
 from forkyard.runs.queue.merge_entries import QueueEntry, queue_entries
 from forkyard.runs.records import Run, get_run
 from forkyard.runs.run_seats import author_seat
-from forkyard.runs.status import ME, MOST_RESUMES, MergeState, Reason, RunStatus
+from forkyard.runs.status import CUT_OFF, ME, MOST_RESUMES, MergeState, RunStatus
 from forkyard.runs.wording import summary
 from forkyard.seats.prompts import send
 
 MOST_FIXES = 3  # Each has `attempts` tries of its own.
-_CUT_OFF = (Reason.WORKER_DIED, Reason.CONNECTION_LOST)
 
 
 def give_back(ledger: Ledger, candidate: Candidate, left: MergeLeft) -> None:
@@ -58,7 +57,7 @@ def take_back_fixed(ledger: Ledger, project_id: str) -> None:
 def _take_back(tx: Transaction, entry: QueueEntry, run: Run) -> None:
     history, request = history_of(tx.db, run.id), entry.request
     new_risks = [note.text for note in history.risks(run.tree) if note.text not in request.risks]
-    if run.reason in _CUT_OFF and history.cut_offs <= MOST_RESUMES:
+    if run.reason in CUT_OFF and history.cut_offs <= MOST_RESUMES:
         tx.append(RunQueued(job=history.job), run.id)
         return
     if run.status != RunStatus.APPROVED:

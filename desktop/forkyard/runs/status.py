@@ -66,6 +66,7 @@ class MergeState(StrEnum):
 ACTIVE = (RunStatus.QUEUED, RunStatus.RUNNING, RunStatus.WAITING)
 MERGEABLE = (RunStatus.APPROVED, RunStatus.ACCEPTED)
 COMMITTED = (*MERGEABLE, RunStatus.MERGED)
+CUT_OFF = (Reason.WORKER_DIED, Reason.CONNECTION_LOST)
 RESUMABLE = (RunStatus.UNFINISHED, RunStatus.CANCELLED, RunStatus.FAILED)
 
 

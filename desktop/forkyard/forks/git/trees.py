@@ -8,13 +8,13 @@ from forkyard.hosts.files import LocalFiles
 from forkyard.hosts.git import Git
 
 
-def with_entries(git: Git, tree: str, entries: Mapping[str, str | None]) -> str:
-    """Each entry is "<mode> <object>", or None for no file."""
-    if not entries:
+def with_entries(git: Git, tree: str | None, entries: Mapping[str, str | None]) -> str:
+    """Each entry is "<mode> <object>", or None for no file. With no `tree`, it starts empty."""
+    if tree and not entries:
         return tree
     with Checkout(git, LocalFiles()).spare_path() as spare:
         index = Index(git, spare)
-        index.run("read-tree", tree)
+        index.run("read-tree", tree or "--empty")
         index.drop(entries)
         index.put(f"{entry}\t{path}" for path, entry in entries.items() if entry)
         return index.tree()

@@ -7,8 +7,9 @@ from contextlib import contextmanager
 
 from forkyard.forks.git.checkout import Index, entries_in
 from forkyard.forks.git.commits import stand_in
+from forkyard.forks.git.trees import with_entries
 from forkyard.forks.hooks.borrowing import FOLDER, Borrowed, borrow, commands_git, put_back
-from forkyard.forks.hooks.standing_in import StandIns, stand_ins, tree_with
+from forkyard.forks.hooks.standing_in import StandIns, stand_ins
 from forkyard.forks.hooks.users import Hook, UsersFile, find_hook
 from forkyard.forks.sandbox.hook_tools import HookTools, hook_tools
 from forkyard.forks.workspace import Workspace
@@ -42,12 +43,12 @@ def _borrow(workspace: Workspace, files: StandIns, base: str, tree: str) -> str:
     """Returns the tree to stage."""
     source, head, own, users = workspace.source, base, "", ""
     if files.users:
-        own, users = (tree_with(source, None, each) for each in (files.own, files.users))
+        own, users = (with_entries(source, None, each) for each in (files.own, files.users))
         known = entries_in(source, base).keys() | entries_in(source, tree).keys()
         # In HEAD too, so that the hook takes none of them for a part of the change.
         if tracked := {path: entry for path, entry in files.users.items() if path in known}:
-            head = stand_in(source, tree_with(source, base, tracked), base)
-            tree = tree_with(source, tree, tracked)
+            head = stand_in(source, with_entries(source, base, tracked), base)
+            tree = with_entries(source, tree, tracked)
     for each in (head, tree):
         workspace.provider.send(workspace.fork, each)
     printed = commands_git(workspace).maybe("rev-parse", "HEAD", "--symbolic-full-name", "HEAD")

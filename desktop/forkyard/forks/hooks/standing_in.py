@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from forkyard.forks.git import raw_files
-from forkyard.forks.git.checkout import Checkout, Index, differences, entries_in
+from forkyard.forks.git.checkout import differences, entries_in
 from forkyard.forks.hooks.users import PACKAGE_KEYS, Hook, UsersFile
 from forkyard.forks.workspace import Workspace
-from forkyard.hosts.files import LocalFiles, folders_of
+from forkyard.hosts.files import folders_of
 from forkyard.hosts.git import Git
 
 Entries = Mapping[str, str | None]  # Each path's "<mode> <object>", or None for no file.
@@ -37,15 +37,6 @@ def stand_ins(workspace: Workspace, hook: Hook, base: str, tree: str) -> StandIn
     users = _stored(source, wanted)
     differing = [path for path in sorted(paths) if own.get(path) != users.get(path)]
     return StandIns({p: own.get(p) for p in differing}, {p: users.get(p) for p in differing})
-
-
-def tree_with(git: Git, tree: str | None, entries: Entries) -> str:
-    with Checkout(git, LocalFiles()).spare_path() as spare:
-        index = Index(git, spare)
-        index.run("read-tree", tree or "--empty")
-        index.drop(entries)
-        index.put(f"{entry}\t{path}" for path, entry in entries.items() if entry)
-        return index.tree()
 
 
 def _packages(source: Git, hook: Hook, base: str, tree: str) -> dict[str, UsersFile]:

@@ -121,7 +121,7 @@ class RunReordered(RunEvent):
 
 
 class WorkerStarted(RunEvent):
-    """Only in older ledgers: a process was about to claim the run."""
+    """Only in older ledgers: a process was about to claim the run. Nothing reads its columns."""
 
     kind: ClassVar[str] = "run.worker_started"
     pid: int
