@@ -12,7 +12,7 @@ from forkyard.system import supervision
 from forkyard.ui.boot.shell import Shell
 from forkyard.ui.panels.runs.delegate import RunDelegate
 from forkyard.ui.saved_state import SavedState
-from forkyard.ui.theme import apply_theme
+from forkyard.ui.theme import apply_theme, colours
 
 LINES = 40
 
@@ -55,6 +55,7 @@ class FirstRunList(QListWidget):
         self.setAccessibleName("Runs, loading")
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setStyleSheet(f"QListWidget {{ background: {colours().panel.name()} }}")
         self.setGeometry(place_of_list(shell))
         self.show()
         self.repaint()
