@@ -1,8 +1,12 @@
 """A set-up belongs to a tree, and nothing lands on checks whose set-up does not hold."""
 
+from pathlib import Path
+
 import pytest
 
+from forkyard.forks.events import SetupEnded
 from forkyard.runs import actions
+from forkyard.runs.records import run_fork
 from forkyard.runs.review.decisions import accept
 from forkyard.system.errors import ForkyardError
 from tests.merging.conftest import counted, do  # noqa: F401
@@ -122,3 +126,40 @@ def test_the_base_is_tried_once_and_the_author_and_the_user_are_told(yard, count
     run = yard.run(checks=[check])
     assert (run.status, counted.of("base")) == ("approved", 1)
     assert all(each.log.exists() for each in yard.history(run).base_checks.values())
+
+
+def test_nothing_lands_on_a_folder_or_an_old_output_that_a_clone_would_lack(yard, ledger, do):
+    on_folder = do("mkdir uploads; touch 1", checks=["test ! -e 1 || test -d uploads"])
+    build = "test ! -e make || touch output; test ! -e 2 || test -e output"
+    on_output = yard.reply(do("touch 2 make", checks=[build]), "do: rm make")
+    for run in (on_folder, on_output):
+        with pytest.raises(ForkyardError, match="does not pass on top of main"):
+            merge(ledger, run.id)
+
+
+def test_an_approved_run_that_failed_a_rerun_is_checked_again(yard, ledger, do, tmp_path):
+    run = do("touch 1", checks=[f"test ! -e 1 -o ! -e {tmp_path}/later"])
+    (tmp_path / "later").touch()
+    yard.do(actions.rerun_check, run.id, run.checks[0][0])
+    with pytest.raises(ForkyardError, match="does not pass on top of main"):
+        merge(ledger, run.id)
+
+
+def test_an_edit_to_a_file_that_the_set_up_made_is_saved(yard, ledger, do):
+    yard.settings(fork={"setup": "cp -n schema .env"})
+    run = do("touch 1")
+    write_files(yard.folder(run), {".env": "my key"})
+    yard.reply(run, "do: echo toml >requirements.txt")
+    with ledger.read() as db:
+        [note] = run_fork(db, run).warnings
+    assert Path(note.partition(" is now ")[2]).read_text() == "my key"
+
+
+def test_a_set_up_that_an_earlier_release_ran_is_undone_too(yard, ledger, do):
+    yard.settings(fork={"setup": INSTALL})
+    run = do("touch 1")
+    ledger.append(SetupEnded(succeeded=True), run.fork_id)
+    mine = {".env": "mine", "deps/notes": "mine"}
+    write_files(yard.folder(run), mine)
+    assert yard.reply(run, "do: echo toml >requirements.txt").status == "approved"
+    assert all((yard.folder(run) / name).exists() for name in (*mine, "deps/toml"))

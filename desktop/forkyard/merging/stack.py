@@ -112,7 +112,8 @@ class Stack:
         history = candidate.history
         passed = {check.name for check in history.latest_checks(top.tree) if check.passed}
         if any(check.name not in passed for check in candidate.checks):
-            return len(self.layers) > 1  # The user accepted this tree without them.
+            # Only the user's acceptance stands in for them. An approved run may fail a rerun.
+            return len(self.layers) > 1 or not candidate.request.accepted
         set_up_for = f"{top.tree} {recipe(candidate.fork.source, candidate.plan.fork)}"
         return (
             history.set_up.holds_for != set_up_for

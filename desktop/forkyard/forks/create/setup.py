@@ -89,7 +89,7 @@ def _begin(
     if killed := killed_set_up(ledger, workspace.fork):
         workspace.provider.send(workspace.fork, killed.tree_before_setup)
         last = _end(ledger, workspace, killed, last.model_copy(update={"succeeded": False}))
-    undo_set_up(ledger, workspace, last)
+    undo_set_up(ledger, workspace, last, copies)
     scan = Scan(ledger, workspace)
     scan.note_adopted()
     workspace.keep(before := scan.tree())

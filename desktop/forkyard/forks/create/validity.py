@@ -12,7 +12,9 @@ from pathlib import Path
 
 from forkyard.forks.access import current
 from forkyard.forks.create.copies import changed_at, chosen_files, content_digest
+from forkyard.forks.create.undoing import passed_over
 from forkyard.forks.events import SetupEnded, SetupStarted
+from forkyard.forks.freeze.byproducts import byproducts_of
 from forkyard.forks.freeze.caches import is_disposable
 from forkyard.forks.records import Fork
 from forkyard.forks.workspace import Workspace
@@ -52,7 +54,7 @@ def standing(ledger: Ledger, fork: Fork, settings: ForkSettings, tree: str) -> S
     if changed and settings.setup_inputs is None:
         return Standing.IN_DOUBT
     if fork.is_on_disk:
-        is_in_doubt = _has_newer_ignored_file(workspace, last.first_ns)
+        is_in_doubt = _has_newer_leftover(ledger, workspace, last.first_ns)
     else:  # Its files' times are out of sight, but no agent has worked in a scratch fork.
         is_in_doubt = bool(settings.setup) and not fork.is_scratch
     return Standing.IN_DOUBT if is_in_doubt else Standing.HOLDS
@@ -92,15 +94,20 @@ def _is_input(path: str, settings: ForkSettings) -> bool:
     return is_manifest(path) or path in named
 
 
-def _has_newer_ignored_file(workspace: Workspace, since_ns: int) -> bool:
-    """Whether a fresh clone would lack a file, such as a package installed by hand."""
-    pending = [path.rstrip("/") for path in workspace.ignored() if not is_disposable(path)]
+def _has_newer_leftover(ledger: Ledger, workspace: Workspace, since_ns: int) -> bool:
+    """Whether a clone would lack something: an installed package, an empty folder, old output."""
+    with ledger.read() as db:
+        outside = [*byproducts_of(db, workspace.fork.id).made]
+    outside += passed_over(workspace)
+    pending = [path.rstrip("/") for path in outside if not is_disposable(path)]
     while pending:
         path = pending.pop()
         with suppress(OSError):
             found = os.lstat(full := f"{workspace.path}/{path}")
-            if stat.S_ISDIR(found.st_mode):
-                inside = (f"{path}/{name}" for name in os.listdir(full))
+            names = os.listdir(full) if (is_folder := stat.S_ISDIR(found.st_mode)) else []
+            # A scratch fork's empty folders are from the deleted output of its checks.
+            if names or (is_folder and workspace.fork.is_scratch):
+                inside = (f"{path}/{name}" for name in names)
                 pending += [each for each in inside if not is_disposable(each)]
             elif changed_at(found) > since_ns:
                 return True
