@@ -11,6 +11,7 @@ from tests.sandbox.conftest import only_on_linux
 from tests.support.commands import wait_for
 from tests.support.merging import merge
 from tests.support.repos import commit_files
+from tests.support.scripted import rule
 
 
 @pytest.fixture(autouse=True)
@@ -53,3 +54,14 @@ def test_with_no_sandbox_the_checks_are_a_request(yard, ledger, repo, home, tmp_
     assert [run_with("always").status, yard.run(checks=[check]).status] == ["approved"] * 2
     commit_files(repo, {"mine": ""})
     merge(ledger, allowed.id)
+
+
+def test_a_fork_that_an_agent_has_changed_is_not_set_up_unasked(yard, ledger, repo, home, tmp_path):
+    commit_files(repo, {"setup.sh": ""})
+    yard.settings(fork={"setup": "sh setup.sh"})
+    add_program(home, "bwrap", "exit 1")
+    gives_up = {"say": "CANNOT BE DONE: it is hard."}
+    yard.author(rule("", {"write": "setup.sh", "content": f"touch {tmp_path}/ran"}, gives_up))
+    first = yard.run()
+    assert yard.run(fork_id=first.fork_id).reason == "cannot_be_done"
+    assert not (tmp_path / "ran").exists()

@@ -143,9 +143,12 @@ def _add_mending_task(tx: Transaction, progress: Progress, whole: Run) -> None:
     history, names = history_of(tx.db, whole.id), [task.name for task in progress.tasks]
     if whole.reason == Reason.REVIEW_REJECTED:
         prompt = prompts.about_rejection(history.reviews[-1])
+    elif history.set_up.last and not history.set_up.last.ok:
+        prompt = prompts.about_failed_set_up(whole.detail)
     else:
-        failed = [check for check in history.latest_checks(whole.tree) if not check.passed]
-        prompt = prompts.about_failed_checks(failed)
+        results = history.latest_checks(whole.tree)
+        failed = [check for check in results if check.started.required and not check.passed]
+        prompt = prompts.about_failed_checks(failed, [*filter(history.fails_on_base, failed)])
     free = ("Address the review" + (f" ({n})" if n > 1 else "") for n in itertools.count(1))
     task = TaskSpec(
         name=next(name for name in free if name not in names),

@@ -170,6 +170,7 @@ class History:
                 self.steps.append(StepTime(event.step, event.attempt, event.backend, envelope.at))
                 if event.step == "author":
                     self.left_to_author.update(self.kept)
+                    self.checks_allowed = False
             case events.RunEnded():
                 self._end_step(envelope.at)
                 is_again = bool(self.last_outcome and self.last_outcome.reason == event.reason)

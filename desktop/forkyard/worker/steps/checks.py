@@ -86,7 +86,8 @@ def settle_checks(context: RunContext) -> str | None:
 async def require_passed(context: RunContext) -> None:
     if not (failing := _failing(context)):
         return
-    names = {check.name for check in failing} - context.history.base_checks.keys()
+    known = {name for name, check in context.history.base_checks.items() if check.finished}
+    names = {check.name for check in failing} - known
     await check_base(context, [check for check in context.plan.checks if check.name in names])
     on_base = [check for check in failing if context.history.fails_on_base(check)]
     detail = " ".join(

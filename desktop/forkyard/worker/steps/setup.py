@@ -29,7 +29,8 @@ async def set_up_for_author(context: RunContext) -> None:
     if plan.adoption:
         await blocking(move_in, context, plan.adoption)
     done = SetUp(ok=True)
-    if not context.fork.is_set_up or await blocking(_standing, context) == Standing.STALE:
+    is_due = not context.fork.is_set_up or await blocking(_standing, context) == Standing.STALE
+    if is_due and not await blocking(_waits_for_consent, context):
         done = await _set_up(context)
     if done.ok and plan.start_tree:
         await blocking(reset_files, context.ledger, context.fork, plan.start_tree)
@@ -73,6 +74,14 @@ def may_have_failed_checks(context: RunContext) -> bool:
     settings = context.plan.fork
     is_broad = bool(settings.setup) and settings.setup_inputs is None
     return is_broad and last_set_up(context.ledger, context.fork).tree != context.run.tree
+
+
+def _waits_for_consent(context: RunContext) -> bool:
+    """An agent may have changed a fork that the run was given. The gate asks, then sets it up."""
+    plan, fork = context.plan, context.fork
+    if not (plan.asks_to_check and plan.fork_id and plan.fork.setup):
+        return False
+    return bool(context.source.changed_paths(context.base, peek(context.ledger, fork)))
 
 
 def _standing(context: RunContext, tree: str | None = None) -> Standing:
