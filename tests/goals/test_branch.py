@@ -53,3 +53,13 @@ def test_a_skipped_task_stays_out_after_a_reply(goals, yard, ledger, repo):
     run = yard.reply(run, "do: touch late")
     assert (run.status, run.merge_state) == ("approved", None)
     assert "late" not in git(repo, "ls-tree", goals.settled(goal).whole.tree)
+
+
+def test_a_branch_that_moves_during_the_merges_checks_is_noticed(goals, ledger, repo, tmp_path):
+    goal = goals.start(task("one"), checks=[f"test ! -e from-main || sh {tmp_path}/user.sh"])
+    whole = goals.settled(goal).whole
+    commit_files(repo, {"from-main": ""})
+    mine = git(repo, "commit-tree", "-m", "Mine", "-p", goal.branch, whole.tree)
+    (tmp_path / "user.sh").write_text(f"git -C {repo} branch -f {goal.branch} {mine}")
+    with pytest.raises(ForkyardError, match="has moved since its review"):
+        merge(ledger, whole.id)

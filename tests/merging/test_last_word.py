@@ -1,15 +1,21 @@
 """A withdrawal, a discard and edits that were left out hold through whatever comes later."""
 
+from unittest.mock import Mock
+
 import pytest
 
 from forkyard.merging.requests import ready_to_merge, withdraw
+from forkyard.publish import pull_request
 from forkyard.publish.pull_request import open_pull_request
+from forkyard.publish.verifying import require_unedited
 from forkyard.runs import actions
 from forkyard.runs.review import editing
+from forkyard.runs.review.decisions import approve
 from forkyard.system.errors import ForkyardError
 from tests.forks.helpers import add_remote
 from tests.support.merging import merge
 from tests.support.repos import commit_files, git, write_files
+from tests.support.runs import reserving
 
 
 def changed(repo, run):
@@ -96,3 +102,63 @@ def test_a_run_whose_merge_was_undone_is_not_called_merged(yard, ledger, repo, d
     git(repo, "reset", "--hard", "HEAD~")
     merge(ledger, run.id)
     assert (repo / "1").exists()
+
+
+def test_ignored_edits_stay_out_after_a_failed_turn_and_a_cancel(yard, ledger, repo, do):
+    run = do("touch 1")
+    write_files(yard.folder(run), {"debug": "on\n"})
+    require_unedited(ledger, yard.project.git(), run, ignore=True)
+    run = yard.reply(run, "do: touch 2; false")
+    assert (run.status, changed(repo, run)) == ("failed", ["1", "2"])
+    assert (yard.folder(run) / "debug").exists()
+    assert yard.do(reply_and_cancel, run.id).status == "cancelled"
+    assert changed(repo, yard.reply(run, "do: touch 3")) == ["1", "2", "3"]
+    assert (yard.folder(run) / "debug").exists()
+
+
+def reply_and_cancel(ledger, run_id):
+    actions.reply(ledger, run_id, "Never mind.")
+    return actions.cancel(ledger, run_id)
+
+
+def test_after_a_failed_turn_a_discard_holds_and_the_user_can_lift_it(yard, ledger, repo, do):
+    run = do("touch 1 stray")
+    editing.discard_files(ledger, run.id, ["stray"])
+    run = yard.reply(run, "do: touch $(echo str)ay; false")
+    assert (run.status, changed(repo, run)) == ("failed", ["1"])
+    write_files(yard.folder(run), {"stray": "mine\n"})
+    assert changed(repo, yard.do(actions.include_edits, run.id)) == ["1", "stray"]
+
+
+def test_only_a_word_about_the_discard_lifts_it_and_the_author_still_hears(yard, ledger, repo, do):
+    run = do("mkdir one two; touch one/index.js two/index.js; echo more >>a.txt")
+    editing.discard_files(ledger, run.id, ["one/index.js"])
+    seen = git(repo, "rev-parse", f"{run.tree}:a.txt")
+    editing.write_file(ledger, run.id, "a.txt", seen, b"a\n", "Line 2")
+
+    def after(text, **kind):
+        with reserving({}), ledger.write() as tx:
+            actions.send_reply(tx, run.id, text, **kind)
+        edits = yard.history(run).edits
+        return [each.path for each in edits.discards.values()], len(edits.untold)
+
+    both = ["one/index.js", "a.txt"]
+    assert after("a.txt:1 See two/index.js and index.js.map", has_comments=True) == (both, 2)
+    assert after("Leave ./one/index.js alone.") == (["a.txt"], 2)
+
+
+def test_a_run_that_queues_itself_lands_nothing_that_was_discarded(yard, ledger, repo, do):
+    run = yard.run("do: touch 1 secret", author="shell", reviewer="me", merge=True)
+    editing.discard_files(ledger, run.id, ["secret"])
+    approve(ledger, run.id)
+    assert yard.until(run, lambda now: not now.merge_state).status == "approved"
+    assert "you discarded from secret" in yard.history(run).merge.left.detail
+
+
+def test_a_pushed_run_is_out_even_if_gh_is_interrupted(yard, ledger, repo, do, monkeypatch):
+    run = do("touch 1")
+    add_remote(repo)
+    monkeypatch.setattr(pull_request, "_create_with_gh", Mock(side_effect=KeyboardInterrupt))
+    with pytest.raises(KeyboardInterrupt):
+        open_pull_request(ledger, run.id)
+    assert ready_to_merge(ledger, yard.project)[0] == []

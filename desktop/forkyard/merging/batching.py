@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from forkyard.forks.merge.fast_forward import MergeRefusedError, tip_of
+from forkyard.hosts.git import Git
 from forkyard.hosts.kept import KeptError
 from forkyard.ledger.store import Ledger
 from forkyard.merging.fixing import give_back
@@ -11,11 +12,13 @@ from forkyard.merging.stack import Candidate, Stack
 from forkyard.projects.registry import Project
 from forkyard.projects.settings import project_settings
 from forkyard.publish.verifying import require_whole_branch
+from forkyard.runs.changes import without_discards
 from forkyard.runs.events.merges import MergeLeft, Why
 from forkyard.runs.queue.merge_entries import QueueEntry, queue_entries
 from forkyard.runs.records import get_run
 from forkyard.runs.status import MERGEABLE, MergeState, RunStatus
 from forkyard.system.errors import ForkyardError, explain
+from forkyard.system.text import listing
 
 
 def next_stack(ledger: Ledger, project: Project, among: Collection[str]) -> Stack | None:
@@ -74,6 +77,7 @@ def _may_go_on(ledger: Ledger, candidate: Candidate, stack: Stack) -> bool:
     if run.status not in MERGEABLE or (run.base_commit, run.tree) != pinned:
         raise ForkyardError("Nothing was merged: the run changed while it was in the queue.")
     require_whole_branch(ledger, stack.git, run)
+    _require_discards_out(stack.git, candidate)
     if request.automatic and (why := why_not_automatic(ledger, run)):
         raise ForkyardError(f"It waits for you to merge it. {why}")
     if not run.after_run or any(each.candidate.run.id == run.after_run for each in stack.layers):
@@ -83,6 +87,18 @@ def _may_go_on(ledger: Ledger, candidate: Candidate, stack: Stack) -> bool:
     if before.status != RunStatus.MERGED and not before.merge_state:
         raise ForkyardError(f"Nothing was merged: it builds on “{before.title}”, which was not.")
     return before.status == RunStatus.MERGED
+
+
+def _require_discards_out(git: Git, candidate: Candidate) -> None:
+    """An accepted or resumed run queues itself with its last frozen tree, which may be older."""
+    edits, tree = candidate.history.edits, candidate.request.tree
+    standing = [each for each in edits.discards.values() if each.path not in edits.ignored]
+    if (wanted := without_discards(git, candidate.request.base_commit, tree, standing)) != tree:
+        raise ForkyardError(
+            f"Nothing was merged: it still has what you discarded from "
+            f"{listing(git.changed_paths(tree, wanted))}. To take the fork as it is now: "
+            f"forkyard include-edits {candidate.run.id}"
+        )
 
 
 def _candidate(ledger: Ledger, project: Project, entry: QueueEntry) -> Candidate:

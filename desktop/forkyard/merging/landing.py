@@ -9,6 +9,7 @@ from forkyard.ledger.envelope import USER
 from forkyard.ledger.store import Ledger
 from forkyard.merging.stack import Layer, Stack
 from forkyard.projects.registry import Project
+from forkyard.publish.verifying import moved_goal
 from forkyard.runs.events import RunMerged
 from forkyard.runs.events.merges import (
     Landed,
@@ -31,8 +32,10 @@ def merge_lock(project_id: str) -> BaseFileLock:
 
 
 def land(ledger: Ledger, project: Project, stack: Stack, height: int) -> bool:
-    """Merge the lowest runs of the stack. False if one has left the queue meanwhile."""
+    """Merge the lowest runs of the stack. False if one has left the queue meanwhile, or must."""
     move, layers = stack.fast_forward(height), stack.layers[:height]
+    if any(moved_goal(ledger, stack.git, each.candidate.run) for each in layers):
+        return False
     intent = LandingBegan(
         target=move.target, old=move.old, new=move.new, runs=tuple(map(_landed, layers))
     )

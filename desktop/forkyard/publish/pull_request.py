@@ -77,11 +77,14 @@ def open_pull_request(
         elif placed.onto != run.base_commit:
             commit = commit_tree(git, placed.tree, [placed.onto], message_of(git, described))
         _push(ledger, git, run, commit, remote, branch)
-        base, head = _forges(repository, run, remote)
-        created, problem = _create_with_gh(git, described, branch, target, base, head)
-        url = created or (compare_page(base, head, target, branch) if base and head else None)
-        pushed = RunPublished(commit=commit, branch=branch, remote=remote, url=url)
-        ledger.append(pushed, run.id, actor=USER)
+        url = None
+        try:
+            base, head = _forges(repository, run, remote)
+            created, problem = _create_with_gh(git, described, branch, target, base, head)
+            url = created or (compare_page(base, head, target, branch) if base and head else None)
+        finally:  # It is out, also if the user gives up on gh.
+            pushed = RunPublished(commit=commit, branch=branch, remote=remote, url=url)
+            ledger.append(pushed, run.id, actor=USER, durable=True)
         return PullRequest(branch, remote, url, created is not None, problem, placed.also_pushed)
 
 

@@ -6,7 +6,7 @@ from forkyard.forks.access import refresh_status
 from forkyard.forks.freeze.freeze import peek
 from forkyard.forks.git.checkout import NotACheckoutError, UnreadableFilesError
 from forkyard.forks.workspace import Workspace
-from forkyard.goals.records import get_goal
+from forkyard.goals.records import Goal, get_goal
 from forkyard.hosts.git import Git, GitError
 from forkyard.hosts.interface import HostLostError
 from forkyard.ledger.envelope import USER
@@ -47,12 +47,18 @@ def last_commit(ledger: Ledger, run: Run) -> RunCommitted:
         return history_of(db, run.id).commits[-1]
 
 
-def require_whole_branch(ledger: Ledger, git: Git, run: Run) -> None:
+def moved_goal(ledger: Ledger, git: Git, run: Run) -> Goal | None:
     """The run that reviews a goal stands for its branch only while that has not moved."""
     with ledger.read() as db:
         series = plan_of(db, run.id).series
-        goal = get_goal(db, run.goal_id) if series and run.goal_id else None
-    if series and goal and git.commit_of(f"refs/heads/{goal.branch}") not in (None, series.tip):
+        if not (series and run.goal_id):
+            return None
+        goal = get_goal(db, run.goal_id)
+    return None if git.commit_of(f"refs/heads/{goal.branch}") in (None, series.tip) else goal
+
+
+def require_whole_branch(ledger: Ledger, git: Git, run: Run) -> None:
+    if goal := moved_goal(ledger, git, run):
         raise ForkyardError(
             f"{goal.branch} has moved since its review, so the goal goes through the gate again. "
             f"`forkyard goals resume {goal.id}` follows that."

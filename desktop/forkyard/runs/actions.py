@@ -64,23 +64,38 @@ def attach_to_reply(ledger: Ledger, run_id: str, attachments: Sequence[Path]) ->
     return keep_attachments(run.id, attachments)
 
 
-def send_reply(tx: Transaction, run_id: str, text: str, attachments: Sequence[Path] = ()) -> None:
+def send_reply(
+    tx: Transaction,
+    run_id: str,
+    text: str,
+    attachments: Sequence[Path] = (),
+    *,
+    has_comments: bool = False,
+) -> None:
     run = get_run(tx.db, run_id)
     _require(rules.reply, run)
     seat = author_seat(tx.db, run)
     withdraw_in(tx, run.id, "You replied to it, so it left the merge queue.")
     if not run.is_active and history_of(tx.db, run.id).edits.since_turn:
         send(tx, seat, prompts.FILES_CHANGED, origin="gate")
-    for each in history_of(tx.db, run.id).edits.discards.values():
-        if each.path and _names(text, each.path):  # A later word of the user's about that file.
-            tx.append(UserDiscarded(what=each.what, undone=True), run.id, actor=USER)
+    edits = history_of(tx.db, run.id).edits
+    for what, each in edits.discards.items():
+        # A comment names its file whatever it is about, so it brings back no discarded lines.
+        if each.path and _names(text, each.path) and not (has_comments and each.is_part):
+            # The reply may well say to leave the file alone, so the author is still told.
+            later_word = UserDiscarded(what=what, undone=what not in edits.untold)
+            tx.append(later_word, run.id, actor=USER)
     send(tx, seat, text, origin="user", attachments=attachments)
     if not run.is_active:
         _requeue(tx, run, RunQueued())
 
 
 def _names(text: str, path: str) -> bool:
-    return bool(re.search(rf"(?<![\w.-]){re.escape(posixpath.basename(path))}(?![\w-])", text))
+    """By its name or its path, and not by that of a namesake in another folder."""
+    name = re.escape(posixpath.basename(path))
+    found = re.findall(rf"(?<![\w./-])[\w./-]*(?<![\w.-]){name}(?![\w-]|\.\w)", text)
+    named = ("/" + posixpath.normpath(each).lstrip("/") for each in found)
+    return any(f"/{path}".endswith(each) for each in named)
 
 
 def resume(ledger: Ledger, run_id: str, budget_usd: float | None = None) -> Run:

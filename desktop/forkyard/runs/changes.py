@@ -1,14 +1,18 @@
 """Which two trees a run's diff is between."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from forkyard.forks.freeze.freeze import peek
+from forkyard.forks.git.trees import with_edit, with_files_of
 from forkyard.forks.records import Fork
-from forkyard.hosts.git import PLAIN_DIFF, Git
+from forkyard.hosts.git import PLAIN_DIFF, Git, GitError
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import Project, get_project
 from forkyard.runs import rules
+from forkyard.runs.events import UserDiscarded
 from forkyard.runs.history import History, history_of
 from forkyard.runs.records import Run, get_run, run_fork
 from forkyard.runs.status import COMMITTED, RunStatus
@@ -53,6 +57,19 @@ def starts_from_users_files(run: Run, history: History, fork: Fork) -> bool:
     if history.update.on_users_files is not None:
         return history.update.on_users_files
     return run.base_commit == fork.dirty_commit
+
+
+def without_discards(git: Git, base: str, tree: str, discards: Iterable[UserDiscarded]) -> str:
+    whole = set()
+    for each in discards:
+        if not each.is_part:
+            whole.add(each.path or "")
+        elif each.trees:
+            with suppress(GitError):  # The run that had those trees was pruned.
+                merged = with_edit(git, tree, *each.trees)
+                # A conflict means that something else stands in those lines now.
+                tree = tree if merged.conflicts else merged.tree
+    return with_files_of(git, tree, base, whole)
 
 
 def count_lines(git: Git, old: str, new: str) -> list[FileCount]:

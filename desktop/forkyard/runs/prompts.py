@@ -73,7 +73,7 @@ def about_forked_conversation(recap: str, prompt: str) -> str:
 
 def about_discards(discarded: Sequence[str]) -> str:
     listed = "".join(f"\n- {each}" for each in discarded)
-    return f"The user discarded these parts of your change. Do not put them back:{listed}"
+    return f"The user discarded these parts of your change. Do not put them back unasked:{listed}"
 
 
 def about_lost_host(when: str, requests: Sequence[str]) -> str:

@@ -7,7 +7,7 @@ from forkyard.hosts.kept import KeptError
 from forkyard.runs.commit import commit_run
 from forkyard.runs.events import AttemptRefused, SandboxKept
 from forkyard.runs.run_seats import author_seat
-from forkyard.runs.status import ME, EndedError, Outcome, Reason, RunStatus, rejected
+from forkyard.runs.status import ME, RESUMABLE, EndedError, Outcome, Reason, RunStatus, rejected
 from forkyard.runs.way_out import reason_to_give_up
 from forkyard.seats.prompts import send
 from forkyard.seats.turns.turn import TurnResult
@@ -19,12 +19,7 @@ from forkyard.worker.steps.evidence import gather_evidence
 from forkyard.worker.steps.fork import find_or_create_fork, reattach
 from forkyard.worker.steps.freeze import freeze_change, note_users_edits, require_allowed
 from forkyard.worker.steps.jobs import change_files, finish_update, rerun_check
-from forkyard.worker.steps.last_word import (
-    discard_again,
-    lift_discards,
-    put_edits_back,
-    set_edits_aside,
-)
+from forkyard.worker.steps.last_word import discard_again, put_edits_back, set_edits_aside
 from forkyard.worker.steps.review import win_approval
 from forkyard.worker.steps.setup import set_up_after_update, set_up_for_author
 
@@ -50,7 +45,7 @@ async def _drive(context: RunContext) -> Outcome:
             outcome = await _work(context, Author(context, stack))
         except EndedError as ended:
             outcome = ended.outcome
-        if outcome.status != RunStatus.WAITING:
+        if outcome.status not in (*RESUMABLE, RunStatus.WAITING):
             await blocking(put_edits_back, context)
         return outcome
 
@@ -63,7 +58,6 @@ async def _work(context: RunContext, author: Author) -> Outcome:
         await gather_evidence(context, may_send_back=False)
         return await _review_and_commit(context)
     await blocking(change_files, context)
-    await blocking(lift_discards, context)
     if context.history.set_up.is_before_update:
         await set_up_after_update(context)
     # The user's own edits, or a tree that they went back to, are not for the author to fix.

@@ -31,6 +31,7 @@ from forkyard.worker.pipeline import drive
 from forkyard.worker.remote_hosts import in_light_of_host, keep_host, release_host
 from forkyard.worker.steps.checks import settle_checks
 from forkyard.worker.steps.freeze import freeze_change
+from forkyard.worker.steps.last_word import discard_again, put_edits_back_after_stop
 
 log = logging.getLogger(__name__)
 
@@ -155,8 +156,12 @@ def _keep_work(context: RunContext) -> None:
     try:
         _end_processes(context)
         settle_checks(context)
-        if context.run.step == "author":
+        edits = context.history.edits
+        # If nothing was set aside yet, this worker gave the author no turn.
+        if context.run.step == "author" and (edits.aside or not (edits.ignored or edits.discards)):
+            discard_again(context)
             freeze_change(context, "stop")
+        put_edits_back_after_stop(context)
     except (ForkyardError, EndedError, OSError) as error:
         log.warning("The files of %s were not frozen: %s", context.id, error)
 

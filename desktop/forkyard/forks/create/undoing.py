@@ -60,7 +60,7 @@ def undo_set_up(ledger: Ledger, workspace: Workspace, last: SetupEnded, copies: 
 
 
 def _save_edited(ledger: Ledger, workspace: Workspace, paths: set[str], since_ns: int) -> None:
-    """Such as a .env that the set-up made from an example, and that the user then filled in."""
+    """Save the edited files, such as a .env that the set-up made and the user filled in."""
     for path in sorted(paths) if workspace.fork.is_on_disk else ():
         file = Path(workspace.path, path)
         if file.is_file() and not changes_by_itself(path) and changed_at(file.lstat()) > since_ns:

@@ -64,7 +64,7 @@ def send_comments(
         opening = note.strip() or "Please address these comments on your change."
         text = "\n\n".join([opening, *map(_spelled_out, comments.values())])
         check_prompt(text, "reply")
-        actions.send_reply(tx, run_id, text, kept)
+        actions.send_reply(tx, run_id, text, kept, has_comments=True)
         tx.append(CommentsClosed(ids=tuple(comments), sent=True), run_id, actor=USER)
 
 

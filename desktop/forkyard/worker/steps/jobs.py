@@ -14,6 +14,7 @@ from forkyard.system.threads import blocking
 from forkyard.worker.context import RunContext
 from forkyard.worker.steps.base import check_base
 from forkyard.worker.steps.checks import require_passed, run_checks
+from forkyard.worker.steps.last_word import lift_discards
 from forkyard.worker.steps.review import require_unchanged
 
 
@@ -35,6 +36,7 @@ def change_files(context: RunContext) -> None:
         return
     if job.kind == "revert":
         reset_files(context.ledger, context.fork, job.argument)
+        lift_discards(context)
     context.record(JobDone())
 
 
