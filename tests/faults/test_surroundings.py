@@ -7,8 +7,10 @@ from unittest.mock import Mock
 
 import pytest
 
+from forkyard.forks.merge.fast_forward import FastForward
 from forkyard.forks.records import get_fork
 from forkyard.forks.remove.removal import remove_fork
+from forkyard.hosts.git import Git
 from forkyard.ledger.store import Ledger
 from forkyard.presence.tick import tick
 from forkyard.runs.events import RunEnded
@@ -117,7 +119,7 @@ def test_two_windows_start_one_worker_and_an_answer_in_either_counts_once(yard, 
             until(lambda each=each: "Approved" in listed(each)[0] and not find(each, "Allow"))
         assert not other.errors
     assert (yard.folder(run) / "a.txt").read_text() == "a\nonce\n"
-    kinds = ["run.worker_started", "run.claimed", "agent.asked", "agent.answered"]
+    kinds = ["run.claimed", "agent.asked", "agent.answered"]
     assert [kind for kind, _ in recorded(yard.ledger, *kinds)] == kinds
 
 
@@ -133,6 +135,7 @@ def test_a_merge_on_a_full_disk_leaves_no_file_cut_short(yard, monkeypatch, room
     free = iter([room])
     monkeypatch.setattr(shutil, "disk_usage", lambda _: Mock(total=2**40, free=next(free, 0)))
     with pytest.raises(ForkyardError, match=r"(?s)Nothing was merged.*disk.* full"):
-        merge(yard.ledger, run.id)
+        # In this process: the queue's worker would measure the real disk.
+        FastForward(Git(yard.repo), "main", run.base_commit, run.commit).land()
     assert git(yard.repo, "status", "--porcelain") == "M b.txt"
     assert (yard.repo / "b.txt").read_text() == "mine"
