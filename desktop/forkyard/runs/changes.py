@@ -43,7 +43,7 @@ def change_of(ledger: Ledger, run_id: str, *, live: bool = False) -> Change | No
         repository = Path(get_project(db, run.project_id).git().folder)
     if live and run.status == RunStatus.RUNNING and run.step == "author":
         return Change(repository, run.base_commit, _live_tree(ledger, run), "In progress")
-    if run.commit and (run.status in COMMITTED or run.is_imported):
+    if run.commit and run.is_committed:
         # Never the branch, which anyone can move, nor a merged commit, which has another base.
         new = run.commit if run.is_imported or not run.tree else run.tree
         return Change(repository, run.base_commit, new, _label(ledger, run))

@@ -1,4 +1,4 @@
-"""What happens to a run. The subject is its id."""
+"""What happens to a run. The subject is its id. Start here; merges.py and probes.py have more."""
 
 import json
 from typing import Any, ClassVar, Literal
