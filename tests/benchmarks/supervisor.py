@@ -76,7 +76,7 @@ class Side:
         with self.entered():
             before, taken = self._memory(), seconds(start)
             with started[0]:
-                started[1].call("status", text="Reading")
+                started[1].call("status", state="reading")
                 return taken, self._memory() - before
 
     def _memory(self):

@@ -51,7 +51,7 @@ def test_a_kill_at_each_step_of_a_handoff(yard, monkeypatch, kind, when):
     [row] = bench.handoffs
     assert row.event.brief.endswith("Half of it is done.") and not bench.pending
     heard = [json.loads(line) for line in heard_file().read_text().splitlines()]
-    assert heard.count("The task") == 1
+    assert sum(text.startswith("The task") for text in heard) == 1
     [carrier] = [
         n
         for n, text in enumerate(heard)
