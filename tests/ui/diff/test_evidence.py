@@ -4,6 +4,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
 from forkyard import api
+from forkyard.settings.schema import Check
 from forkyard.ui.diff.comments.cards import NoteCard
 from forkyard.ui.run.evidence import EvidenceLine
 from tests.support.clicks import click, settle, texts, until
@@ -49,3 +50,10 @@ def test_from_probing_longer_to_asking_for_a_test(yard, context, show):
     [comment] = yard.history(run).reading.comments.values()
     assert (comment.path, comment.line) == ("shop.sh", 5) and "add a test" in comment.text
     assert not context.errors
+
+
+def test_the_checks_tab_names_the_failed_tests(yard, context, show):
+    junit = "<testsuite><testcase name='sums'><failure/></testcase></testsuite>"
+    check = Check(name="test", cmd=f'echo "{junit}" > out.xml; false', report="out.xml")
+    _, tab = open_tab(context, show, yard.run(checks=[check], attempts=1), "checks")
+    until(lambda: "Failed: sums" in texts(tab))
