@@ -55,6 +55,15 @@ class Reason(StrEnum):
     UNREADABLE = "unreadable"
     ERROR = "error"
 
+    @classmethod
+    def _missing_(cls, value: object) -> "Reason | None":
+        """A stored word that is not listed stays as it is, so that its run still opens."""
+        if not isinstance(value, str):
+            return None
+        other = str.__new__(cls, value)
+        other._name_, other._value_ = "OTHER", value
+        return other
+
 
 class MergeState(StrEnum):
     WAITING = "waiting"

@@ -45,8 +45,6 @@ runs = projected_table(
     Column("remote", Boolean, nullable=False, server_default="0"),
     Column("host", Text),
     Column("worker", Text),
-    Column("starter_pid", Integer),
-    Column("starter_started", Float),
     Column("limited_backend", Text),
     Column("resume_at", Float),
     Column("goal_id", Text),

@@ -9,7 +9,7 @@ class Remedy(Enum):
 
     INCLUDE_EDITS = "Include my edits", "To include them: `forkyard include-edits`."
     IGNORE_EDITS = "Leave them out", "To go on without them, add --ignore-edits."
-    FIX = "Fix and merge", "To have its author mend that and then merge, add --fix."
+    FIX = "Fix and merge", "To have its author fix that and then merge, add --fix."
     PUSH_THOSE_TOO = "Push those too", "Push them first, or add --with-unpushed to send them along."
     NAME_TARGET = "Choose a target", "Name the target with --into."
     RAISE_BUDGET = "Raise the budget…", "Give it more with --budget, or raise budget_usd."

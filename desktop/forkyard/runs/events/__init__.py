@@ -121,14 +121,11 @@ class RunReordered(RunEvent):
 
 
 class WorkerStarted(RunEvent):
-    """Only in older ledgers: a process was about to claim the run. Nothing reads its columns."""
+    """Only in older ledgers: a process was about to claim the run."""
 
     kind: ClassVar[str] = "run.worker_started"
     pid: int
     started: float
-
-    def project(self, db: Connection, envelope: Envelope) -> None:
-        _set(db, envelope, starter_pid=self.pid, starter_started=self.started)
 
 
 class RunClaimed(RunEvent):
@@ -138,7 +135,7 @@ class RunClaimed(RunEvent):
 
     def project(self, db: Connection, envelope: Envelope) -> None:
         claim = {"worker": self.worker, "host": self.host, "claimed_at": envelope.at}
-        _set_status(db, envelope, RunStatus.RUNNING, starter_pid=None, ended_at=None, **claim)
+        _set_status(db, envelope, RunStatus.RUNNING, ended_at=None, **claim)
 
 
 class StepStarted(RunEvent):
@@ -370,7 +367,6 @@ class RunEnded(RunEvent):
             envelope,
             self.status,
             worker=None,
-            starter_pid=None,
             claimed_at=None,
             ended_at=envelope.at,
             work_seconds=func.coalesce(runs.c.work_seconds, 0) + worked,

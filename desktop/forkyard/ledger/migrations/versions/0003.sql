@@ -10,3 +10,7 @@ ALTER TABLE seats RENAME COLUMN swap_backend TO handoff_backend;
 ALTER TABLE seats RENAME COLUMN swap_note TO handoff_note;
 
 ALTER TABLE handoffs RENAME COLUMN swap TO event;
+
+ALTER TABLE runs DROP COLUMN starter_pid;
+
+ALTER TABLE runs DROP COLUMN starter_started;
