@@ -163,3 +163,9 @@ def test_a_set_up_that_an_earlier_release_ran_is_undone_too(yard, ledger, do):
     write_files(yard.folder(run), mine)
     assert yard.reply(run, "do: echo toml >requirements.txt").status == "approved"
     assert all((yard.folder(run) / name).exists() for name in (*mine, "deps/toml"))
+
+
+def test_a_set_up_that_fails_once_blames_no_author(yard, do, tmp_path):
+    yard.settings(fork={"setup": f"! grep toml requirements.txt || ! mkdir {tmp_path}/once"})
+    run = do("echo toml >requirements.txt", attempts=1)
+    assert "flaky" in yard.history(run).warnings[-1]

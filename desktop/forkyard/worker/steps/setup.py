@@ -7,7 +7,7 @@ from forkyard.forks.freeze.freeze import peek, reset_files
 from forkyard.hosts.kept import KeptError
 from forkyard.hosts.logged_command import log_tail
 from forkyard.runs import prompts
-from forkyard.runs.events import SetUp, StepStarted
+from forkyard.runs.events import RunWarned, SetUp, StepStarted
 from forkyard.runs.status import ME, Reason, failed, rejected
 from forkyard.system.threads import blocking
 from forkyard.worker.context import RunContext
@@ -59,14 +59,23 @@ async def set_up_for_checks(context: RunContext, *, settles_doubt: bool = False)
     if found == Standing.STALE or (found == Standing.IN_DOUBT and settles_doubt):
         await blocking(context.record, done := await _set_up(context))
         if not done.ok:
-            failure = _failure(context, done)
-            if not await base_sets_up(context):
-                raise failed(Reason.SETUP_FAILED, f"{failure}\nIt fails without the change too.")
-            raise rejected(Reason.CHECKS_FAILED, failure, prompts.about_failed_set_up(failure))
+            await _repeat_or_blame(context, _failure(context, done))
         found = await blocking(_standing, context, tree)
     if found != Standing.HOLDS:
         return None
     return f"{tree} {await blocking(recipe, context.fork.source, settings)}"
+
+
+async def _repeat_or_blame(context: RunContext, failure: str) -> None:
+    """A registry that was down for a moment is not the author's fault."""
+    if not await base_sets_up(context):
+        raise failed(Reason.SETUP_FAILED, f"{failure}\nIt fails without the change too.")
+    await blocking(context.record, done := await _set_up(context))
+    if not done.ok:
+        failure = _failure(context, done)
+        raise rejected(Reason.CHECKS_FAILED, failure, prompts.about_failed_set_up(failure))
+    text = "The set-up is flaky: it failed, and passed on a repeat."
+    await blocking(context.record, RunWarned(text=text))
 
 
 def may_have_failed_checks(context: RunContext) -> bool:
