@@ -59,7 +59,9 @@ class Supervisor:
         self._attempts: dict[tuple[str, str], Attempt] = {}
         self._began = self._needed_at = self._next_look = time.monotonic()
         self._seq, self._settings_at = ledger.last_seq(), 0
-        self._is_busy, self._has_jobs = True, False
+        self._has_jobs = False
+        # Seconds between looks. The ledger is asked for news ten times as often.
+        self._rhythm = 1.0
         self._problems: dict[str, str] = {}
 
     def run(self) -> bool:
@@ -81,7 +83,7 @@ class Supervisor:
                 if is_over and not (self._has_jobs or desk.is_closed):
                     desk.is_closed = True
                     return not self._problems
-            desk.news.wait(0.1 if self._is_busy else 1)
+            desk.news.wait(self._rhythm / 10)
         return False
 
     def _has_news(self) -> bool:
@@ -115,12 +117,13 @@ class Supervisor:
                 del self._attempts[key]
                 self._desk.failures.pop(key, None)
                 self._show(" ".join(key), None)
-        self._is_busy = bool(due or self._desk.asked) or any(
+        is_busy = bool(due or self._desk.asked) or any(
             locks.is_held(worker_lock(*key)) for key in jobs
         )
         if jobs or self._has_jobs:
             self._needed_at, self._has_jobs = time.monotonic(), bool(jobs)
-        pause = min(1 if self._is_busy else 10, (resume_at or 1e99) - self._ledger.clock())
+        self._rhythm = 1 if is_busy else 10 if jobs else 30
+        pause = min(self._rhythm, (resume_at or 1e99) - self._ledger.clock())
         self._next_look = began + pause
 
     def _attend(self, key: tuple[str, str], subjects: set[str]) -> None:
