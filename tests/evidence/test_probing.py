@@ -220,6 +220,26 @@ def test_after_a_kill_nothing_is_left_and_the_probes_go_on(yard, home, killed):
     assert not scratch_forks(yard) and not sleepers(home.parent)
 
 
+@pytest.mark.usefixtures("unconfined")
+def test_cancelled_probes_leave_the_run_approved_and_keep_what_they_found(yard):
+    yard.settings(evidence={"seconds": 0})
+    run, _ = probed(yard)
+
+    async def cancel_midway():
+        loop, task = asyncio.get_running_loop(), asyncio.current_task()
+
+        def progress(step):
+            if step.startswith("Probe 2 "):
+                loop.call_soon_threadsafe(task.cancel)
+
+        await probing.probe_longer(yard.ledger, run.id, progress=progress)
+
+    with pytest.raises(asyncio.CancelledError):
+        asyncio.run(cancel_midway())
+    assert headline(evidence(yard, run)) == "Tests fail without it · not all measured"
+    assert yard.now(run).status == RunStatus.APPROVED and not scratch_forks(yard)
+
+
 def test_a_probe_takes_a_slot_only_when_no_check_waits():
     order = []
 
