@@ -107,20 +107,20 @@ def test_the_message_is_the_reviewers_or_else_the_title_and_the_report(yard, led
 
 
 @pytest.mark.parametrize("moment", ["prepared", "committed"])
-def test_the_next_command_finishes_or_undoes_a_killed_merge(yard, ledger, repo, do, moment):
+def test_the_next_worker_finishes_or_undoes_a_killed_merge(yard, ledger, repo, do, moment):
     run, before = do("echo 1 >a.txt; echo 1 >b.txt; touch new"), state_of(repo)
-    # The hook's parent is git, and git's is Forkyard.
-    kill = 'rm "$0"; kill -9 $(ps -o ppid= -p $PPID) $PPID'
+    # The hook's parent is git, and git's is the queue's worker.
+    edit = f"echo edited since >{repo}/b.txt; " if moment == "prepared" else ""
+    kill = edit + 'rm "$0"; kill -9 $(ps -o ppid= -p $PPID) $PPID'
     add_hook(
         repo,
         "reference-transaction",
         f"[ $1 != {moment} ] || ! grep -q heads/main || {{ {kill}; }}",
     )
-    forkyard("merge", run.id, status=-9)
+    forkyard("merge", run.id, status=1 if edit else 0)
     if moment == "committed":
         assert forkyard_json("show", run.id)["status"] == "merged"
         return
-    write_files(repo, {"b.txt": "edited since\n"})
     shown = forkyard_json("show", run.id)
     assert shown["status"] == "approved" and shown["merge"]["detail"].endswith(": b.txt.")
     assert git(repo, "status", "--porcelain") == "M b.txt"
