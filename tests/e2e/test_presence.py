@@ -27,8 +27,9 @@ def panel(context, show):  # noqa: F811
     return show(AgentsPanel(context), 300, 700)
 
 
-def start(ledger, project, author, prompt):
-    return start_run(ledger, project, Request(prompt, author=author, reviewer="me"))
+def start(ledger, project, author, prompt, permissions=None):
+    request = Request(prompt, author=author, reviewer="me", permissions=permissions)
+    return start_run(ledger, project, request)
 
 
 def reread(ledger, run_id):
@@ -69,7 +70,7 @@ def test_a_real_agent_sets_its_status_and_is_blocked_until_a_click(
             )
         ]
     )
-    run = start(ledger, project, backend, "Upgrade the library")
+    run = start(ledger, project, backend, "Upgrade the library", "auto")
 
     until(lambda: f"{backend} · wants to run" in texts(panel))
     assert "blocked" in texts(panel) and str(outside) in find(panel, "Request").toPlainText()

@@ -81,7 +81,7 @@ def test_a_run_is_updated_pushed_promoted_and_merged(cli, yard, repo, home):
     write_files(yard.folder(run), {"b.txt": "mine\n"})
     assert "--ignore-edits" in cli("merge", run.name, status=1)
     commit = cli("include-edits", run.name, "--json")["commit"]
-    assert "/compare/main...fix" in cli("pull-request", run.name, "--branch=fix")
+    assert "/compare/main...fix" in cli("pull-request", run.name, "--branch=fix", "--with-unpushed")
     promoted = cli("promote", run.name, "--json")["branch"]
     assert git(bare, "rev-parse", "fix") == git(repo, "rev-parse", promoted) == commit
     write_files(repo, {"a.txt": "uncommitted\n"})

@@ -164,7 +164,7 @@ def test_a_real_lead_cannot_write_and_starts_a_run_only_after_a_yes(yard, model,
     [run] = bench.read(list_runs)
     assert f"Started the run {run.id}" in bench.read(last_answer, bench.id)
     assert "The user said no" in json.dumps(server.last_body)
-    assert yard.ended(run).status == "approved"
+    assert {run.id} in calls
     assert git(yard.repo, "status", "--porcelain") == ""
 
 

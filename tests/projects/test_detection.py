@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from forkyard.api.client import Client
 from forkyard.cli.projects import ready_project
 from forkyard.projects.detection import NO_CHECKS, accept_detected, detect, is_configured
 from forkyard.projects.settings import project_settings
@@ -174,7 +175,7 @@ def test_a_set_up_that_can_build_from_sources_has_no_inputs(project, files):
 
 
 def test_a_project_where_nothing_is_found_says_so(ledger, repo, capsys):
-    ready_project(ledger, repo, False, has_checks=False)
+    ready_project(Client(ledger), repo, False, has_checks=False)
     assert NO_CHECKS in capsys.readouterr().err
 
 

@@ -173,7 +173,8 @@ def test_a_pull_request_goes_where_git_would_push(yard, ledger, repo, home):
     git(repo, "config", "remote.pushDefault", "origin")
     commit_files(repo, {"local": ""}, "Not pushed yet")
     add_program(home, "gh", 'echo "$@" >"$HOME/asked"; exit 1')
-    pushed = open_pull_request(ledger, yard.run().id, "fix")
+    git(repo, "config", "core.sshCommand", "false")  # No test calls the real host.
+    pushed = open_pull_request(ledger, yard.run().id, "fix", with_unpushed=True)
     assert (pushed.remote, pushed.also_pushed) == ("origin", ("Not pushed yet",))
     assert "--repo=github.com/acme/shop --head=me:fix" in (home / "asked").read_text()
     assert pushed.url == "https://github.com/acme/shop/compare/main...me:fix?expand=1"

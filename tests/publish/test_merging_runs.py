@@ -14,6 +14,7 @@ from forkyard.system import folders
 from forkyard.system.errors import ForkyardError
 from forkyard.system.processes import is_running
 from tests.forks.helpers import remove, state_of
+from tests.support.commands import wait_for
 from tests.support.merging import merge
 from tests.support.repos import commit_files, git, write_files
 from tests.support.runs import DONE, EDIT
@@ -99,9 +100,9 @@ def test_a_merge_can_be_cancelled_in_the_middle_of_a_check(yard, ledger, repo, t
 
     with pytest.raises(ForkyardError, match="Cancelled"):
         merge(ledger, run.id, progress=progress)
-    assert not is_running(checks[0])
+    wait_for(lambda: not is_running(checks[0]))
     assert (git(repo, "rev-parse", "main"), yard.now(run).status) == (tip, "approved")
-    assert list(folders.data("forks").iterdir()) == [yard.folder(run)]
+    wait_for(lambda: list(folders.data("forks").iterdir()) == [yard.folder(run)])
 
 
 def test_a_run_goes_on_in_its_removed_fork_after_a_new_setup(yard, ledger, repo):

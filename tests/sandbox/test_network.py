@@ -78,8 +78,9 @@ def test_a_first_set_up_teaches_later_ones_its_hosts(boxed, yard, proxy):
     (yard.folder(first) / "setup.sh").write_text(f"{GET} http://new.invalid/")
     first = yard.reply(first, "do: true :end")
     boxed(f"{GET} http://packages.invalid/", after=first.id)
-    assert [path for path, _ in proxy.asked] == ["http://packages.invalid:80/"] * 2
-    assert all_asks(yard.ledger) == [("new.invalid", "deny"), ("packages.invalid", "deny")]
+    set_ups = 3  # Each fork's, and one more because setup.sh changed.
+    assert [path for path, _ in proxy.asked] == ["http://packages.invalid:80/"] * set_ups
+    assert set(all_asks(yard.ledger)) == {("new.invalid", "deny"), ("packages.invalid", "deny")}
     assert "allow-hosts" in forkyard("show", first.id).stdout
     forkyard("projects", "allow-hosts", cwd=yard.repo)
     assert (

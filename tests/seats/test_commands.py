@@ -17,7 +17,9 @@ from tests.support.runs import DONE, EDIT
 from tests.support.scripted import rule
 
 WRITES = rule(
-    r"Write (?P<name>\w+)$", {"write": "{{name}}", "content": "x"}, {"say": "Wrote {{name}}."}
+    r"Write (?P<name>\w+)(\s+From Forkyard:.*)?$",
+    {"write": "{{name}}", "content": "x"},
+    {"say": "Wrote {{name}}."},
 )
 
 

@@ -61,7 +61,7 @@ def test_the_login_shell_does_not_move_the_windows_own_processes(from_a_menu, ho
     del os.environ["FORKYARD_HOME"]
     (home / ".profile").write_text("export XDG_DATA_HOME=~/other FORKYARD_HOME=~/another\n")
     windows_folders = folders.data(), folders.config()
-    monkeypatch.setattr(os, "environ", launcher.own_environment())
+    monkeypatch.setattr(os, "environ", launcher.detached(launcher.own_environment()))
     assert (folders.data(), folders.config()) == windows_folders
 
 

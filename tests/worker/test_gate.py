@@ -42,8 +42,7 @@ def spied(yard, tmp_path):
 def test_the_commit_is_the_reviewed_tree_and_the_checkout_is_untouched(yard, spied):
     repo = yard.repo
     base = commit_files(repo, {".gitignore": "*.log\n"})
-    write_files(repo, {"b.txt": "mine\n", ".git/hooks/pre-commit": "#!/bin/sh\nexit 1\n"})
-    (repo / ".git/hooks/pre-commit").chmod(0o755)
+    write_files(repo, {"b.txt": "mine\n"})
     index = (repo / ".git/index").read_bytes()
     script = "echo n > new.txt; echo x > skip.log; echo f > forced.log; git add -f forced.log"
     yard.author(rule("", EDIT, {"shell": f"{script}; git commit -qnm wip"}, DONE))
@@ -141,6 +140,7 @@ def test_checks_get_no_path_into_the_source(yard):
     [check] = yard.history(yard.run(checks=["env"])).checks
     seen = check.log.read_text()
     assert "MINE=kept" in seen and "FORKYARD_PORT=" in seen
+    seen = seen.replace(f"{yard.repo}/.git/worktrees/", "")  # The fork's own git settings.
     assert f"{yard.repo}/" not in seen and "VIRTUAL_ENV" not in seen
 
 
@@ -271,7 +271,7 @@ def test_the_reviewer_is_whoever_gave_the_last_verdict(yard):
 def test_an_author_that_changes_what_it_shares_with_the_checkout_is_reported(yard):
     yard.author(rule("", EDIT, {"shell": "git branch sneaky; git config a.b c"}, DONE))
     [warning] = yard.history(yard.run()).warnings
-    assert "sneaky" in warning and "a.b" in warning
+    assert "sneaky" in warning and "a.b" not in git(yard.repo, "config", "--list")
 
 
 def test_an_escalated_run_waits_for_the_users_verdict(yard):

@@ -30,11 +30,13 @@ def test_the_task_offers_it_and_a_reply_goes_on(yard):
     assert (run.status, run.attempt) == (RunStatus.APPROVED, 1)
 
 
-def test_a_plain_program_still_finds_its_task_last_and_an_echo_is_no_answer(yard):
+def test_a_plain_program_gets_its_task_alone_and_an_echo_is_no_answer(yard):
     echo = python_backend(
         "echo", "text = open(0).read(); print(text); open('a.txt', 'w').write(text)"
     )
     run = yard.run(author=echo)
-    assert run.status == RunStatus.APPROVED
-    assert (yard.folder(run) / "a.txt").read_text() == f"{OFFER}\n\nChange a"
+    assert (yard.folder(run) / "a.txt").read_text() == "Change a"
+    run = yard.run(author=echo, checks=["grep -q 'From Forkyard' a.txt"])
+    assert (run.status, run.attempt) == (RunStatus.APPROVED, 2)
+    assert (yard.folder(run) / "a.txt").read_text().endswith(OFFER)
     assert not reason_to_give_up("It is wrong that this CANNOT BE DONE: I did it.")

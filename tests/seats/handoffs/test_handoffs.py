@@ -307,7 +307,9 @@ def test_a_brief_says_what_it_shortened():
 
 
 def test_a_runs_brief_has_its_branch_its_changes_and_its_checks(yard):
-    repair = rule("check", {"write": "c.txt", "content": "c", "usage": FULL}, {"sleep": 600})
+    repair = rule(
+        "failed the project", {"write": "c.txt", "content": "c", "usage": FULL}, {"sleep": 600}
+    )
     yard.author(READY, NOTE, WENT_ON, repair, rule("", {"write": "a.txt", "content": "x"}))
     run = yard.run(checks=["test -e c.txt"])
     assert run.status == "approved"

@@ -38,6 +38,7 @@ def test_a_failed_check_is_rerun_and_labelled(yard, context, show, tmp_path):
     assert rows(tab) == [
         *("Attempt 1", "flaky · failed · exit 3"),
         *("old · failed · exit 1 · optional", "new · failed · exit 1 · optional"),
+        *("Base commit", "flaky · passed"),
     ]
     assert log_lines(context, tab.log) == ["boom"]
     assert tab.log.canvas.line(0).spans[0].colour == 1
@@ -61,7 +62,12 @@ def test_a_failed_check_is_rerun_and_labelled(yard, context, show, tmp_path):
         "flaky · passed · flaky · rerun",
         "old · failed · exit 1 · also fails on base · rerun · optional",
         "new · failed · exit 1 · rerun · optional",
-        *("Base commit", "old · failed · exit 1 · optional", "new · passed · optional"),
+        *(
+            "Base commit",
+            "flaky · passed",
+            "old · failed · exit 1 · optional",
+            "new · passed · optional",
+        ),
     ]
     assert len(yard.history(run).reviews) == 1
 

@@ -184,9 +184,10 @@ class Driver:
             return in_full(self._told)
         message = await asyncio.to_thread(compose, pending, live.id, live.transcript)
         parts = [message.text]
-        if self._workplace.reminder and any(each.origin in ("task", "gate") for each in pending):
-            # A slash command must come first, and a plain program's input ends in its task.
-            parts.insert(1 if remembers else 0, self._workplace.reminder)
+        # A plain program reads its task exactly as the user gave it.
+        reminded = ("task", "gate") if remembers else ("gate",)
+        if self._workplace.reminder and any(each.origin in reminded for each in pending):
+            parts.append(self._workplace.reminder)
         if live.seated and not remembers:
             parts[:0] = write_brief(await self._sessions.facts(), None), "# What to do now"
         return replace(message, text="\n\n".join(parts))
