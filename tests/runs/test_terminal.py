@@ -50,9 +50,8 @@ def test_taking_over_stops_the_author_and_joins_what_was_said(name, permissions,
     run = yard.start("Wait", author=name, permissions=permissions)
     wait_for(lambda: sleepers(yard.repo.parent))
     terminal = Terminal([*FORKYARD, "take-over", run.id], yard.repo)
-    if permissions == "sandbox":  # Its settings there are private, so it asks about the folder.
-        terminal.wait_for("Trust this folder?")
-        terminal.enter("\x1b[B" if name == "claude" else "")
+    terminal.wait_for("Trust this folder?")  # A fork's settings are its own, not the project's.
+    terminal.enter("\x1b[B" if name == "claude" else "")
     terminal.wait_for("Waiting.")
     assert not sleepers(yard.repo.parent) and yard.now(run).step == "terminal"
     assert "in a terminal already" in forkyard("take-over", run.id, status=1).stderr
