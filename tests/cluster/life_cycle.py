@@ -61,8 +61,9 @@ def test_claude_goes_from_prompt_through_a_reply_to_a_merge(host, yard):
     commit_files(yard.repo, {"newer": ""})
     merge(yard.ledger, run.id)
     assert yard.history(run).merge_checks[0].passed and (yard.repo / "more").exists()
+    wait_for(lambda: not host.machines())  # The queue's worker clears up after it has merged.
     stored = [path for path in yard.ledger.path.parent.rglob("*") if path.is_file()]
-    assert not host.machines() and not any(b"hunter2" in path.read_bytes() for path in stored)
+    assert [path for path in stored if b"hunter2" in path.read_bytes()] == []
 
 
 def test_a_machine_that_is_deleted_in_mid_turn_is_replaced(host, yard, monkeypatch):
