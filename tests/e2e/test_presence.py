@@ -70,7 +70,7 @@ def test_a_real_agent_sets_its_status_and_is_blocked_until_a_click(
             )
         ]
     )
-    run = start(ledger, project, backend, "Upgrade the library", "auto")
+    run = start(ledger, project, backend, "Upgrade the library", "ask")
 
     until(lambda: f"{backend} · wants to run" in texts(panel))
     assert "blocked" in texts(panel) and str(outside) in find(panel, "Request").toPlainText()

@@ -62,12 +62,8 @@ def test_a_failed_check_is_rerun_and_labelled(yard, context, show, tmp_path):
         "flaky · passed · flaky · rerun",
         "old · failed · exit 1 · also fails on base · rerun · optional",
         "new · failed · exit 1 · rerun · optional",
-        *(
-            "Base commit",
-            "flaky · passed",
-            "old · failed · exit 1 · optional",
-            "new · passed · optional",
-        ),
+        *("Base commit", "flaky · passed"),
+        *("old · failed · exit 1 · optional", "new · passed · optional"),
     ]
     assert len(yard.history(run).reviews) == 1
 

@@ -44,7 +44,7 @@ class Checkpoint:
 class CheckRun:
     started: events.CheckStarted
     log: Path
-    set_up: events.SetUp | None = None  # The one that it ran on.
+    set_up: events.SetUp | None = None  # The one that it ran on, if that ran a command.
     finished: events.CheckFinished | None = None  # None while it runs, or if it was cut off.
 
     @property
@@ -206,7 +206,8 @@ class History:
                 self.checks_allowed = True
             case events.CheckStarted():
                 log = Path(os.path.normpath(run_folder(self.run_id) / event.log))
-                check = CheckRun(event, log, self.set_up.last)
+                set_up = self.set_up.last
+                check = CheckRun(event, log, set_up if set_up and set_up.cmd else None)
                 if event.on_merge:
                     self.merge_checks.append(check)
                 elif event.on_base:
