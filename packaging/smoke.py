@@ -10,7 +10,6 @@ import importlib
 import json
 import os
 import pkgutil
-import shlex
 import subprocess
 import sys
 import time
@@ -85,8 +84,7 @@ def run():
     agent = json.dumps([sys.executable, "-I", "-B", str(FOLDER / "agent.py")])
     settings = f'[backends.own]\nkind = "command"\ncommand = {agent}\n'
     user_file().write_text(settings)
-    join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
-    check = join([sys.executable, "-I", "-B", "-m", "json.tool", "environment.json"])
+    check = "git hash-object environment.json"
     options = ("--author=own", "--reviewer=own", f"--check={check}", "--detach")
     queued = ask("run", *options, "Note the environment", cwd=PROJECT)
     done = await_approval(lambda: ask("show", queued["id"]))
