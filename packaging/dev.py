@@ -5,7 +5,7 @@
   python3 packaging/dev.py test             lint, types, layers and all tests but these two sets:
   python3 packaging/dev.py test --slow      the longest tests, and types for other systems
   python3 packaging/dev.py test --cluster   the tests on a real podman and Kubernetes; needs root
-  python3 packaging/dev.py test --quick     the tests that need no real agent, sshd or packaging
+  python3 packaging/dev.py test --quick     the tests without a real agent, sshd, Gitea or packaging
   python3 packaging/dev.py test ARGS...     only pytest, with these arguments
   python3 packaging/dev.py bench [NAME...]  the benchmarks
 
@@ -16,7 +16,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from bootstrap import agents, checks, cluster, hook_managers, new_git, system_packages
+from bootstrap import agents, checks, cluster, forges, hook_managers, new_git, system_packages
 from bootstrap.commands import ROOT, hand_over, run_script
 from bootstrap.environments import development_environment
 
@@ -33,7 +33,12 @@ def main(arguments: list[str]) -> int:
             system_packages.install(system_packages.for_slow_tests())
             return checks.run_slow(python)
         if rest[:1] == ["--quick"]:
-            rest = [*checks.IN_PARALLEL, "-m", "not (agents or sshd or packaging)", *rest[1:]]
+            rest = [
+                *checks.IN_PARALLEL,
+                "-m",
+                "not (agents or sshd or forge or packaging)",
+                *rest[1:],
+            ]
         if rest:
             return hand_over([python, "-m", "pytest", *rest], ROOT)
         return checks.run_usual(python)
@@ -58,7 +63,8 @@ def _set_up_for_tests() -> Path:
     for step in others:
         step.result()
     hook_managers.install()
-    new_git.install()  # Last, as it may share a build environment with the agents' step.
+    new_git.install()  # Last, as these may share a build environment with the agents' step.
+    forges.install()
     return python
 
 

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
+from forkyard.forges.addresses import address_of, compare_page
 from forkyard.forks.create.creation import create_fork
 from forkyard.forks.remove.restoring import restore_fork
 from forkyard.projects.detection import detect
 from forkyard.projects.opening import open_project
-from forkyard.publish.forges import compare_page, forge_of
 from forkyard.publish.pull_request import open_pull_request
 from forkyard.runs import actions
 from forkyard.settings.files import user_settings
@@ -202,7 +202,7 @@ def test_a_pull_request_goes_where_git_would_push(yard, ledger, repo, home):
 def test_a_link_leads_to_the_real_forge_or_there_is_none(home, address, page):
     write_files(home, {"ssh.conf": "Host github-work\nHostName ssh.github.com\n"})
     add_program(home, "ssh", 'exec /usr/bin/ssh -F "$HOME/ssh.conf" "$@"')
-    assert compare_page(forge_of(address), forge_of(address), "main", "fix") == page
+    assert compare_page(address_of(address), address_of(address), "main", "fix") == page
 
 
 def test_a_locked_signing_key_says_ssh_add_and_a_resume_only_commits(yard, repo, tmp_path):

@@ -1,6 +1,6 @@
 import pytest
 
-from forkyard.publish.forges import compare_page, forge_of
+from forkyard.forges.addresses import address_of, compare_page
 from forkyard.publish.pull_request import open_pull_request
 from forkyard.publish.verifying import ForkEditedError
 from forkyard.system.errors import BadInputError, ForkyardError
@@ -69,5 +69,5 @@ def test_gh_gets_the_message_and_gives_the_address(yard, ledger, repo, home):
     ],
 )
 def test_the_compare_page(address, page):
-    forge = forge_of(address)
+    forge = address_of(address)
     assert (forge and compare_page(forge, forge, "main", "fix/a")) == page

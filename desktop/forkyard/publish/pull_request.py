@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from forkyard.forges.addresses import Address, address_of, compare_page
 from forkyard.forks.git.commits import commit_tree
 from forkyard.goals.branch import follow_branches
 from forkyard.hosts.git import Git, GitError
@@ -10,7 +11,6 @@ from forkyard.ledger.envelope import USER
 from forkyard.ledger.store import Ledger
 from forkyard.projects.repository import Repository
 from forkyard.publish.branches import with_message
-from forkyard.publish.forges import Forge, compare_page, forge_of
 from forkyard.publish.series import replay
 from forkyard.publish.transplanting import place, remote_tip
 from forkyard.publish.verifying import require_unedited, require_whole_branch, verified_commit
@@ -99,11 +99,11 @@ def _remote(repository: Repository, run: Run, wanted: str | None) -> str:
     return next(name for name in in_gits_order if name and name in remotes)
 
 
-def _forges(repository: Repository, run: Run, remote: str) -> tuple[Forge | None, Forge | None]:
+def _forges(repository: Repository, run: Run, remote: str) -> tuple[Address | None, Address | None]:
     """Where the target lives, and where the branch went."""
-    head = forge_of(repository.remote_address(remote))
+    head = address_of(repository.remote_address(remote))
     tracked = repository.config(f"branch.{run.target}.remote")
-    base = forge_of(repository.remote_address(tracked)) if tracked not in (None, remote) else None
+    base = address_of(repository.remote_address(tracked)) if tracked not in (None, remote) else None
     return base if base and head and base.host == head.host else head, head
 
 
@@ -133,7 +133,12 @@ def _push(ledger: Ledger, git: Git, run: Run, commit: str, remote: str, branch: 
 
 
 def _create_with_gh(
-    git: Git, commit: str, branch: str, target: str | None, base: Forge | None, head: Forge | None
+    git: Git,
+    commit: str,
+    branch: str,
+    target: str | None,
+    base: Address | None,
+    head: Address | None,
 ) -> tuple[str | None, str | None]:
     """The pull request's address, or why gh gave none. Neither, if there is no gh."""
     if not git.host.which("gh"):

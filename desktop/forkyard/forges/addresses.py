@@ -1,4 +1,4 @@
-"""Which forge a remote is on, and its page that starts a pull request."""
+"""Where a remote's repository is on the web, and the page that starts a pull request."""
 
 import re
 from contextlib import suppress
@@ -11,7 +11,7 @@ from forkyard.system.errors import ForkyardError
 
 
 @dataclass(frozen=True)
-class Forge:
+class Address:
     site: str  # With its scheme, and never the address's user or token.
     path: str  # OWNER/NAME.
 
@@ -24,27 +24,27 @@ class Forge:
         return self.path.rpartition("/")[0]
 
 
-def forge_of(address: str) -> Forge | None:
+def address_of(remote: str) -> Address | None:
     """None for a folder."""
-    if scp := re.fullmatch(r"(?:[^@/]+@)?([^/\\:]{2,}):(?!//)(.+)", address):
-        address = f"ssh://{scp[1]}/{scp[2].lstrip('/')}"
+    if scp := re.fullmatch(r"(?:[^@/]+@)?([^/\\:]{2,}):(?!//)(.+)", remote):
+        remote = f"ssh://{scp[1]}/{scp[2].lstrip('/')}"
     try:
-        parts = urlsplit(address)
+        parts = urlsplit(remote)
     except ValueError:
         return None
     if parts.scheme not in ("http", "https", "ssh", "git") or not parts.hostname:
         return None
     path = parts.path.strip("/").removesuffix(".git")
     if parts.scheme.startswith("http"):
-        return Forge(f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}", path)
+        return Address(f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}", path)
     host = _real_host(parts.hostname) if parts.scheme == "ssh" else parts.hostname
     if azure := re.fullmatch(r"v3/([^/]+/[^/]+)/([^/]+)", path):
-        return Forge("https://dev.azure.com", f"{azure[1]}/_git/{azure[2]}")
+        return Address("https://dev.azure.com", f"{azure[1]}/_git/{azure[2]}")
     public = re.fullmatch(r"(?:alt)?ssh\.(github\.com|gitlab\.com|bitbucket\.org)", host)
-    return Forge(f"https://{public[1] if public else host}", path)
+    return Address(f"https://{public[1] if public else host}", path)
 
 
-def compare_page(base: Forge, head: Forge, target: str | None, branch: str) -> str | None:
+def compare_page(base: Address, head: Address, target: str | None, branch: str) -> str | None:
     """None for a forge whose pages are not known: a guess would lead nowhere."""
 
     def page(path: str, fields: dict[str, str | None]) -> str:
