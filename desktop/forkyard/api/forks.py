@@ -38,6 +38,7 @@ from forkyard.publish.merge_back import gate_fork
 from forkyard.runs import actions
 from forkyard.runs.changes import Change
 from forkyard.runs.records import Run, get_run, titles_of
+from forkyard.seats.host_requests import HostRequests
 from forkyard.seats.tables import seats
 from forkyard.settings.schema import Settings
 from forkyard.system.errors import BadInputError, ForkyardError
@@ -287,12 +288,12 @@ def dev_log(fork: Fork) -> str:
 
 
 @request
-def shell(ledger: Ledger, fork: Fork) -> int:
-    """Open a shell in this terminal, outside the sandbox. Returns its exit status."""
+def shell(ledger: Ledger, fork: Fork, sandboxed: bool) -> int:
+    """Open a shell in this terminal. Returns its exit status."""
     fork = require_active(ledger, fork)
     # While a run has the fork, that run keeps its machine.
     with nullcontext(fork) if is_in_use(fork) or fork.is_on_disk else in_use(ledger, fork) as fork:
-        host = provider_named(fork.provider).host(
-            replace(fork, is_sandboxed=False), f"{fork.id}.shell"
-        )
+        entered = replace(fork, is_sandboxed=fork.is_sandboxed and sandboxed)
+        referee = HostRequests(ledger, fork.project_id, f"{fork.id}-shell", None, None)
+        host = provider_named(fork.provider).host(entered, f"{fork.id}.shell").with_referee(referee)
         return host.interact(host.shell(_SHELL), cwd=fork.path, env={}, stop=bool)

@@ -26,6 +26,7 @@ from forkyard.cli.projects import ready_project
 from forkyard.cli.runs import print_patch
 from forkyard.cli.tables import print_table
 from forkyard.system.errors import BadInputError, ForkyardError
+from forkyard.system.terminal import outlast_hang_up
 from forkyard.system.text import byte_size, iso_time, listing, plural
 
 commands = click.Group()
@@ -298,12 +299,14 @@ def dev_command(fork_id: str, verb: str, trust: bool) -> None:
 
 @forks_command.command("shell")
 @_fork_argument
-def shell_command(fork_id: str) -> None:
-    """Open a shell in a fork, on whatever host it is. It is outside the sandbox."""
+@click.option("--sandboxed", is_flag=True, help="Inside the fork's sandbox, if it has one.")
+def shell_command(fork_id: str, sandboxed: bool) -> None:
+    """Open a shell in a fork, on whatever host it is. By default it is outside the sandbox."""
     if not is_interactive():
         raise BadInputError("A shell needs a terminal.")
     core, fork = _find(fork_id)
-    sys.exit(core.call(api.forks.shell(fork)))
+    outlast_hang_up()
+    sys.exit(core.call(api.forks.shell(fork, sandboxed)))
 
 
 def _find(fork_id: str) -> tuple[Client, Fork]:

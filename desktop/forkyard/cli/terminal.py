@@ -14,6 +14,7 @@ from forkyard.cli.projects import ready_project
 from forkyard.cli.runs import run_argument
 from forkyard.cli.start import gate_options, request_from
 from forkyard.system.errors import BadInputError
+from forkyard.system.terminal import outlast_hang_up
 
 commands = click.Group()
 
@@ -27,6 +28,7 @@ def take_over_command(run_id: str, detach: bool) -> None:
     core.call(api.runs.session(run_id))
     if not is_interactive():
         raise BadInputError("Taking a session over needs a terminal.")
+    outlast_hang_up()
     run = core.call(api.runs.take_over(run_id))
     say("The session is back with its run.", err=True)
     wait_and_exit(core, run, core.call(api.events.last_seq()), detach, as_json=False)

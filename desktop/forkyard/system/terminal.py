@@ -16,6 +16,9 @@ if sys.platform == "win32":
         while msvcrt.kbhit():
             msvcrt.getwch()
 
+    def outlast_hang_up() -> None:
+        """Windows ends a closed console's programs whatever they do."""
+
     def run_attached(
         command: Sequence[str], cwd: str, env: Mapping[str, str], stop: Callable[[], bool]
     ) -> int:
@@ -29,6 +32,7 @@ if sys.platform == "win32":
 else:
     import fcntl
     import select
+    import signal
     import termios
     import tty
 
@@ -36,24 +40,40 @@ else:
         with suppress(termios.error):  # The terminal was closed.
             termios.tcflush(sys.stdin, termios.TCIFLUSH)
 
+    def outlast_hang_up() -> None:
+        """A closed terminal then ends only the program on it, and this process can clear up."""
+        signal.signal(signal.SIGHUP, lambda *_: None)  # Children would inherit SIG_IGN.
+
+    def start_on_terminal(
+        command: Sequence[str], cwd: str, env: Mapping[str, str], size: tuple[int, int]
+    ) -> tuple[subprocess.Popen[bytes], int]:
+        """Gives the program, and the other end of its new terminal, which does not block."""
+        own, its = os.openpty()
+        try:
+            termios.tcsetwinsize(own, size)
+            os.set_blocking(own, False)
+            return subprocess.Popen(
+                command,
+                stdin=its,
+                stdout=its,
+                stderr=its,
+                cwd=cwd,
+                env=env,
+                start_new_session=True,
+                preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+            ), own
+        except BaseException:
+            os.close(own)
+            raise
+        finally:
+            os.close(its)
+
     def run_attached(
         command: Sequence[str], cwd: str, env: Mapping[str, str], stop: Callable[[], bool]
     ) -> int:
         """Run a program on a terminal of its own, so that it cannot type into the user's shell."""
-        own, its = os.openpty()
         modes = termios.tcgetattr(0)
-        termios.tcsetwinsize(own, termios.tcgetwinsize(0))
-        child = subprocess.Popen(
-            command,
-            stdin=its,
-            stdout=its,
-            stderr=its,
-            cwd=cwd,
-            env=env,
-            start_new_session=True,
-            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
-        )
-        os.close(its)
+        child, own = start_on_terminal(command, cwd, env, termios.tcgetwinsize(0))
         try:
             tty.setraw(0)
             with suppress(OSError, termios.error):  # One of the two terminals was closed.
@@ -68,16 +88,22 @@ else:
         return child.wait()
 
     def _relay(own: int, has_ended: Callable[[], bool], stop: Callable[[], bool]) -> None:
+        typed = b""  # Waiting to write a long paste would block the program's own output.
         while not stop():
             termios.tcsetwinsize(own, termios.tcgetwinsize(0))
-            ready = select.select([0, own], [], [], _LOOK_SECONDS)[0]
+            ready, room, _ = select.select([0, own], [own] if typed else [], [], _LOOK_SECONDS)
             if not ready and has_ended():
                 return
+            if room:
+                with suppress(BlockingIOError):
+                    typed = typed[os.write(own, typed) :]
             for source in ready:
                 if not (data := os.read(source, 65536)):
                     return
-                while data:
-                    data = data[os.write(1 if source == own else own, data) :]
+                if source == 0:
+                    typed += data
+                while data and source == own:
+                    data = data[os.write(1, data) :]
 
 
 def typed_lines() -> Iterator[str]:

@@ -1,0 +1,1 @@
+"""The Terminal dock: shells, taken-over sessions and running apps. Start at panel.py."""
