@@ -102,6 +102,7 @@ def test_limits_show_on_the_strip_and_in_usage(window, ledger):
     ]
     ledger.append(QuotaReported(backend="claude", windows=windows), "claude")
     says(window, "claude, 5 hours\n91%")
+    click(window, "Usage")
     click(window, "Limits")
     table = until(lambda: find(window, "Limits", QTableView))
     assert [row[:3] for row in cells(table)] == [

@@ -1,14 +1,21 @@
 """The inbox, merging from it, requests, and what survives a restart."""
 
+import re
+import time
+
 import pytest
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractScrollArea, QApplication, QMenu, QPushButton, QTableView
 
+from forkyard.api.projects import Health
 from forkyard.commands import table
 from forkyard.presence.asks import open_asks
 from forkyard.presence.pausing import pause
 from forkyard.presence.rules import list_rules
+from forkyard.projects.opening import open_project
+from forkyard.runs.events import RunEnded
+from forkyard.runs.events.merges import MergeLeft
 from forkyard.ui.diff.tab import DiffTab
 from forkyard.ui.gate.log_view import LogView
 from forkyard.ui.run.publishing import MergeForm
@@ -29,7 +36,7 @@ from tests.support.clicks import (
 from tests.support.diff_screens import Screen, log_lines
 from tests.support.merging import merge
 from tests.support.presence import answer_given, ask_to_run
-from tests.support.repos import commit_files, git
+from tests.support.repos import commit_files, git, make_repo
 from tests.support.runs import DONE, EDIT
 from tests.support.scripted import rule
 from tests.support.windows import inbox, inline, listed, new_run, row_of, run_list, says, titles
@@ -54,17 +61,12 @@ def test_runs_are_sorted_by_what_they_need_and_are_unread_until_opened(
         lambda: headings(window) == ["Needs you: 1", "Ready to merge: 1", "Working: 1", "Done: 1"]
     )
     assert titles(window) == ["Add failed", "Add ready", "Add queued", "Add done"]
-    says(window, "2 need you")
+    settle(context)
     for run in (failed, ready):
         assert yard.now(run).is_unread
-        until(lambda: window.parts.overview.facts.needs[0].run_id == run.id)  # noqa: B023
         press(window, "Ctrl+Shift+N")
         until(lambda: not yard.now(run).is_unread)  # noqa: B023
-    until(lambda: "need" not in texts(window))
-    context.open_run(failed.id)
-    settle(context)
-    press(window, "Ctrl+Shift+N")
-    until(lambda: window.parts.centre.run.id == ready.id)
+        says(window, "1 needs you")
     click_row(run_list(window), row_of(window, "Done"))
     until(lambda: "Add done" not in titles(window))
     press(run_list(window), "Return")
@@ -98,6 +100,56 @@ def test_several_runs_are_merged_at_once(yard, window, how):
         click(window, "Merge 3")
     until(lambda: all(yard.now(run).status == "merged" for run in runs))
     assert git(yard.repo, "log", "-3", "--format=%s").split("\n") == ["Add z", "Add y", "Add x"]
+
+
+def test_merge_all_takes_every_project_that_is_listed(yard, window, context, tmp_path):
+    yard.author(WRITES)
+    other = open_project(yard.ledger, make_repo(tmp_path / "other"))
+    runs = [yard.run("Add here")]
+    yard.project = other
+    runs.append(yard.run("Add there"))
+    yard.run("Add failed", checks=["false"], attempts=1)
+    says(window, "1 needs you elsewhere")
+    find(window, "Runs to list").setCurrentText("All projects")
+    until(lambda: headings(window) == ["Needs you: 1", "Ready to merge: 2"])
+    view = run_list(window)
+    assert [row.project for row in view.model().rows if row.run] == ["other", "other", "shop"]
+    view.merge_all_clicked.emit()
+    until(lambda: all(yard.now(run).status == "merged" for run in runs))
+
+
+def test_a_refused_merge_needs_the_user_and_a_rate_limit_waits(yard, window):
+    yard.author(WRITES)
+    run, limited = yard.run("Add x"), yard.run("Add y")
+    yard.ledger.append(MergeLeft(why="uncommitted", detail="x.txt is in the way."), run.id)
+    waits = RunEnded(status="waiting", limited_backend="writer", resume_at=time.time() + 3600)
+    yard.ledger.append(waits, limited.id)
+    until(lambda: headings(window) == ["Needs you: 1", "Waiting: 1"])
+    assert listed(window)[0] == "Add x: Not merged · your files are in the way"
+    assert re.fullmatch(
+        r"Add y: Waiting until \w+ [\d:]+ · writer is rate limited", listed(window)[1]
+    )
+    says(window, "1 needs you")
+    merge(yard.ledger, run.id)
+    until(lambda: headings(window) == ["Waiting: 1", "Done: 1"])
+
+
+def test_an_offer_leaves_with_its_project(yard, window, context, tmp_path):
+    window.parts.projects._show_health(Health(hosts=("registry.test",)))
+    assert find(window, "Allow them for shop")
+    context.set_project(open_project(yard.ledger, make_repo(tmp_path / "other")))
+    assert not find(window, "Allow them for shop")
+
+
+def test_new_run_names_its_model_and_leaves_the_keyboard_in_the_reply_box(yard, window):
+    yard.author(WRITES)
+    (yard.repo / "draft.txt").write_text("not committed")
+    form = new_run(window, "Add x")
+    until(lambda: find(form, "Model").lineEdit().placeholderText() == "writer’s default")
+    click(form, "Start run")
+    until(lambda: (box := QApplication.focusWidget()) and box.accessibleName() == "Message")
+    says(window, "Merge into main")
+    assert "1 note" in texts(window) and not any(n.isVisible() for n in window.findChildren(Note))
 
 
 def test_several_runs_are_cancelled_and_archived(yard, window, use):

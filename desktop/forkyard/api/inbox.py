@@ -1,6 +1,6 @@
 """The run list, a page at a time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sqlalchemy import Connection
@@ -11,6 +11,7 @@ from forkyard.api.looks import line_of
 from forkyard.api.overview import read_facts
 from forkyard.api.requests import request
 from forkyard.ledger.store import Ledger
+from forkyard.projects.registry import list_projects
 from forkyard.reports.inbox import InboxRow, inbox_rows
 from forkyard.runs.records import list_runs, runs_with_status
 from forkyard.runs.status import RunStatus
@@ -36,6 +37,16 @@ def page(
     db: Connection, scope: Scope, offset: int, limit: int, after: InboxRow | None
 ) -> list[InboxRow]:
     """`after` is the row before `offset`, which finds the place sooner."""
+    rows = _rows(db, scope, offset, limit, after)
+    names = {project.id: project.name for project in list_projects(db)}
+    if (scope.name == CURRENT and scope.project_id) or len(names) < 2:
+        return rows
+    return [replace(row, project=names.get(row.project_id or "", "")) for row in rows]
+
+
+def _rows(
+    db: Connection, scope: Scope, offset: int, limit: int, after: InboxRow | None
+) -> list[InboxRow]:
     project_id, end = scope.project_id if scope.name == CURRENT else None, offset + limit
     if scope.is_inbox:
         return inbox_rows(db, project_id, scope.folded, usable_settings(), end)[offset:]

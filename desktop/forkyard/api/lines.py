@@ -25,7 +25,8 @@ class Line:
     offers_merge_all: bool = False
     is_unread: bool = False
     age: str = ""
-    marks: tuple[str, ...] = ()  # The names of icons.
+    marks: tuple[tuple[str, Tone], ...] = ()  # Icons, by name.
+    is_in_conflict: bool = False
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from datetime import datetime
 
 from forkyard.api.lines import Line, Look, Tone
 from forkyard.api.overview import Facts
@@ -32,6 +33,15 @@ MARKS: dict[RunStatus, tuple[str, Tone]] = {
 }
 
 
+_REFUSALS = {
+    "conflict": "a conflict",
+    "checks_failed": "a check failed",
+    "target_fails": "the target fails its checks",
+    "sandbox_kept": "the sandbox refused something",
+    "uncommitted": "your files are in the way",
+}
+
+
 def look_of(run: Run, facts: Facts) -> Look:
     if run.is_active and run.id in facts.blocked:
         return Look(*NEEDS_YOU, f"Needs you · {facts.blocked[run.id]}")
@@ -46,8 +56,13 @@ def look_of(run: Run, facts: Facts) -> Look:
     if run.id in facts.unmergeable and run.status in MERGEABLE:
         why = facts.unmergeable[run.id].removeprefix("It ").removesuffix(".")
         return Look("triangle-alert", "warn", why[:1].upper() + why[1:])
+    if run.merge_refusal and run.status in MERGEABLE:
+        return Look(*NEEDS_YOU, f"Not merged · {_REFUSALS.get(run.merge_refusal, 'see why')}")
     words = summary(run)
-    if run.status == RunStatus.QUEUED and run.id in facts.queue:
+    if run.status == RunStatus.WAITING and run.resume_at:
+        words = f"Waiting until {datetime.fromtimestamp(run.resume_at):%a %H:%M}"
+        words += f" · {run.limited_backend} is rate limited" if run.limited_backend else ""
+    elif run.status == RunStatus.QUEUED and run.id in facts.queue:
         words = f"Queued · no. {facts.queue.index(run.id) + 1} · {run.author}"
     elif run.status == RunStatus.RUNNING and run.step == "author" and run.id in facts.fills:
         words += f" · {facts.fills[run.id]}% full"
@@ -83,9 +98,13 @@ def line_of(item: InboxRow, facts: Facts, folded: Collection[str], now: float) -
     if item.section:
         is_ready = item.section == Section.READY
         return Line(item.key, "heading", item.title, look, item.section in folded, is_ready)
+    look = replace(look, words=" · ".join(filter(None, (item.project, look.words))))
     if not (run := item.run):
         return Line(item.key, "goal", item.title, look)
-    marks = {"arrow-right-left": conflict_of(run, facts), "users": run.race}
+    marks: dict[tuple[str, Tone], object] = {
+        ("arrow-right-left", "warn"): conflict_of(run, facts),
+        ("users", "faint"): run.race,
+    }
     return Line(
         item.key,
         "task" if item.goal else "run",
@@ -93,7 +112,8 @@ def line_of(item: InboxRow, facts: Facts, folded: Collection[str], now: float) -
         look,
         is_unread=run.is_unread and not run.goal_id,
         age=duration(now - run.updated_at) if now - run.updated_at >= 60 else "",
-        marks=tuple(name for name, applies in marks.items() if applies),
+        marks=tuple(mark for mark, applies in marks.items() if applies),
+        is_in_conflict=run.id in facts.unmergeable and look.icon == "triangle-alert",
     )
 
 
@@ -107,4 +127,8 @@ def look_of_row(item: InboxRow, facts: Facts) -> Look:
         return replace(look, words=" · ".join(filter(None, (words, item.remarks))))
     if item.goal:
         return goal_look(item.goal, item.cost)
-    return Look("", "muted", "999+" if item.count >= COUNTED_AT_MOST else str(item.count))
+    return Look("", "muted", counted(item.count))
+
+
+def counted(count: int) -> str:
+    return "999+" if count >= COUNTED_AT_MOST else str(count)

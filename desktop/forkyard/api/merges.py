@@ -59,7 +59,7 @@ def merge(ledger: Ledger, run_ids: Sequence[str], options: MergeOptions) -> Queu
 
 
 @request
-def ready(ledger: Ledger, project: Project) -> tuple[list[Run], list[tuple[Run, str]]]:
+def ready(ledger: Ledger, project: Project | None) -> tuple[list[Run], list[tuple[Run, str]]]:
     """For Merge all: the runs to queue, oldest first, and why the others are skipped."""
     found, skipped = ready_to_merge(ledger, project)
     return found, list(skipped.items())

@@ -19,9 +19,11 @@ from forkyard.projects.settings import project_settings
 from forkyard.runs import actions
 from forkyard.runs.records import Run, get_run, list_runs, titles_of
 from forkyard.runs.start.attachments import check_attachments
+from forkyard.runs.start.request import automatic_author, usual_model
 from forkyard.runs.terminal import adoption
 from forkyard.runs.terminal.adoption import GO_ON as GO_ON
 from forkyard.samples import demo
+from forkyard.seats.default_model import last_default_model
 from forkyard.settings.schema import Permissions, Settings
 from forkyard.system.errors import BadInputError
 
@@ -68,6 +70,19 @@ def choices(ledger: Ledger, project: Project, fork_id: str | None, after: str | 
         fork_name,
         default_permissions(),
     )
+
+
+@request
+def defaults(ledger: Ledger, settings: Settings, author: str | None) -> tuple[str, str]:
+    """The author and, in words, the model of a run that names none. Empty where not known."""
+    if not (author := author or automatic_author(ledger, settings)):
+        return "", ""
+    backend = settings.backends.get(author)
+    if model := usual_model(settings, author) or (backend and backend.model):
+        return author, model
+    with ledger.read() as db:
+        last = last_default_model(db, author)
+    return author, f"{last}, as last time" if last else f"{author}’s default"
 
 
 @request

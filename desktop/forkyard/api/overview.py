@@ -9,7 +9,7 @@ from forkyard.api.requests import request
 from forkyard.forks.tables import forks
 from forkyard.goals.events import StateChanged
 from forkyard.goals.progress import goal_summary, progress_of, why_blocked
-from forkyard.goals.records import get_goal, list_goals
+from forkyard.goals.records import get_goal
 from forkyard.goals.rules import GoalStatus
 from forkyard.ledger.envelope import USER, Envelope
 from forkyard.ledger.events import is_one_of
@@ -23,7 +23,7 @@ from forkyard.presence.texts import revealed
 from forkyard.presence.tick import tick
 from forkyard.projects.registry import Project
 from forkyard.publish.conflicts import conflicts_by_title, find_conflicts
-from forkyard.reports.inbox import Section, ready_runs, section_of, waiting_runs
+from forkyard.reports.inbox import Section, mergeable_runs, section_rows
 from forkyard.runs import wording
 from forkyard.runs.events import RunEnded
 from forkyard.runs.events.merges import MergeLeft
@@ -57,8 +57,10 @@ class Need:
 class Facts(Situation):
     running: int = 0
     waiting: int = 0
-    needs: tuple[Need, ...] = ()
-    ready: tuple[Need, ...] = ()  # In this project, and already seen.
+    needs: tuple[Need, ...] = ()  # Of all projects: requests first, then this project's.
+    ready: tuple[Need, ...] = ()  # In this project.
+    needs_here: int = 0  # The number beside Needs you in this project's inbox.
+    needs_elsewhere: int = 0  # In other projects, and of agents that have no run.
     agents: int = 0
     forks: int = 0
     merging: int = 0
@@ -75,26 +77,27 @@ class Facts(Situation):
 def read_facts(ledger: Ledger, project_id: str | None) -> Facts:
     with ledger.read() as db:
         active, agents = runs_with_status(db, ACTIVE), present_agents(db)
-        waiting = [Need(run.id) for run in waiting_runs(db, MOST_NEEDS)]
-        ready = [Need(run.id) for run in ready_runs(db, project_id, MOST_NEEDS)]
-        goals = [progress_of(db, goal) for goal in list_goals(db, states=["proposed", "agreed"])]
+        count_here, here = _in_section(db, project_id, Section.NEEDS_YOU)
+        count, everywhere = _in_section(db, None, Section.NEEDS_YOU)
+        ready = _in_section(db, project_id, Section.READY)[1]
         conflicts = conflicts_by_title(db)
         own = select(func.count()).where(forks.c.status == "active", ~forks.c.is_scratch)
         fork_count = db.scalar(own.where(forks.c.project_id == project_id)) or 0
         merging = db.scalar(select(func.count()).select_from(merge_queue)) or 0
-    for_the_user = (Section.NEEDS_YOU, Section.READY)
     running = {run.id: run for run in active if run.status == RunStatus.RUNNING}
     asking = [agent for agent in agents if agent.asks]
+    asked = {agent.run_id for agent in asking if agent.run_id}
     return Facts(
         running=len(running),
         waiting=sum(run.status == RunStatus.WAITING for run in active),
         queue=tuple(run.id for run in active if run.status == RunStatus.QUEUED),
         needs=(
             *(Need(agent.run_id, agent.name) for agent in asking),
-            *(Need(None, goal_id=g.goal.id) for g in goals if section_of(g, ()) in for_the_user),
-            *waiting,
+            *(need for need in dict.fromkeys((*here, *everywhere)) if need.run_id not in asked),
         ),
-        ready=tuple(need for need in ready if need not in waiting),
+        ready=tuple(ready),
+        needs_here=count_here,
+        needs_elsewhere=count - count_here + sum(not agent.run_id for agent in asking),
         agents=sum(is_at_work(agent, {run.id for run in active}) for agent in agents),
         forks=fork_count,
         merging=merging,
@@ -111,6 +114,12 @@ def read_facts(ledger: Ledger, project_id: str | None) -> Facts:
         },
         conflicts=conflicts,
     )
+
+
+def _in_section(db: Connection, project_id: str | None, section: Section) -> tuple[int, list[Need]]:
+    count, goals, runs = section_rows(db, project_id, section, MOST_NEEDS)
+    needs = [Need(None, goal_id=each.goal.id) for each in goals]
+    return count, [*needs, *(Need(run.id) for run in runs)]
 
 
 def is_at_work(agent: Agent, active_runs: Container[str]) -> bool:
@@ -175,7 +184,7 @@ def conflicts(ledger: Ledger, project: Project, *, among_forks: bool) -> dict[st
     if among_forks:
         find_conflicts(ledger, project)
     with ledger.read() as db:
-        ready = ready_runs(db, project.id, MOST_NEEDS)
+        ready = mergeable_runs(db, project.id, MOST_NEEDS)
     return unmergeable(ledger, ready)
 
 

@@ -117,10 +117,11 @@ def withdraw(ledger: Ledger, run_id: str) -> None:
         withdraw_in(tx, run_id, "It was taken out of the merge queue.", final=True)
 
 
-def ready_to_merge(ledger: Ledger, project: Project) -> tuple[list[Run], dict[Run, str]]:
-    """For Merge all: the runs to queue, oldest first, and why the others are skipped."""
+def ready_to_merge(ledger: Ledger, project: Project | None) -> tuple[list[Run], dict[Run, str]]:
+    """The runs that Merge all queues, oldest first, and why it skips the others."""
     with ledger.read() as db:
-        own = runs.c.project_id == project.id, runs.c.goal_id.is_(None), ~runs.c.archived
+        where = runs.c.project_id == project.id if project else runs.c.origin == "forkyard"
+        own = where, runs.c.goal_id.is_(None), ~runs.c.archived
         found = runs_where(db, runs.c.status.in_(MERGEABLE), *own)
     ready: list[Run] = []
     skipped: dict[Run, str] = {}

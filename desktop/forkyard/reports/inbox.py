@@ -1,6 +1,6 @@
 """Runs and goals, sorted by what they need of the user."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Sequence, Sized
 from dataclasses import dataclass
 from enum import StrEnum
 from itertools import pairwise
@@ -9,24 +9,27 @@ from sqlalchemy import ColumnElement, Connection, func, or_, select
 
 from forkyard.goals.progress import progress_of
 from forkyard.goals.records import goal_cost, list_goals
+from forkyard.goals.events import State
 from forkyard.goals.rules import GoalStatus, Progress
 from forkyard.presence.asks import open_asks
-from forkyard.runs.history import History, remarks_of
+from forkyard.runs.history import remarks_of
 from forkyard.runs.records import Run, runs_where
 from forkyard.runs.status import ACTIVE, MERGEABLE, RunStatus
-from forkyard.runs.tables import merge_queue, runs
+from forkyard.runs.tables import merge_queue, refused_merges, runs
 from forkyard.settings.schema import Settings
 from forkyard.system.text import plural
 from forkyard.usage.amounts import Cost
 
 COUNTED_AT_MOST = 1000
 _ENDED_GOALS_SHOWN = 10
+_GOING: tuple[State, ...] = ("proposed", "agreed", "paused")
 
 
 class Section(StrEnum):
     NEEDS_YOU = "Needs you"
     READY = "Ready to merge"
     WORKING = "Working"
+    WAITING = "Waiting"
     DONE = "Done"
 
 
@@ -34,6 +37,7 @@ _STOPPED = (RunStatus.ESCALATED, RunStatus.REJECTED, RunStatus.FAILED, RunStatus
 _IS_UNREAD = func.coalesce(runs.c.seen_at, 0) < runs.c.ended_at
 _IS_OWN = runs.c.origin == "forkyard"
 _IS_MERGING = runs.c.id.in_(select(merge_queue.c.run_id))
+_WAS_REFUSED = runs.c.id.in_(select(refused_merges.c.run_id))
 _AWAITS_READING = (runs.c.status == RunStatus.ANSWERED) & (runs.c.planning | _IS_UNREAD)
 
 
@@ -47,10 +51,15 @@ class InboxRow:
     goal: Progress | None = None
     cost: Cost | None = None
     remarks: str = ""  # Its findings and notes, counted.
+    project: str = ""  # Its project's name, in a list of several projects.
 
     @property
     def key(self) -> str:
         return self.run.id if self.run else self.goal.goal.id if self.goal else str(self.section)
+
+    @property
+    def project_id(self) -> str | None:
+        return self.run.project_id if self.run else self.goal.goal.project_id if self.goal else None
 
     @property
     def title(self) -> str:
@@ -82,22 +91,26 @@ def inbox_rows(
 def run_row(db: Connection, run: Run) -> InboxRow:
     if run.is_active or not run.tree or run.status == RunStatus.MERGED:
         return InboxRow(run=run)
-    return InboxRow(run=run, remarks=" · ".join(remark_counts(remarks_of(db, run.id), run)))
+    history = remarks_of(db, run.id)
+    return InboxRow(
+        run=run, remarks=remark_counts(history.findings(run.tree), history.notes(run.tree))
+    )
 
 
-def remark_counts(history: History, run: Run) -> list[str]:
-    counts = {"finding": len(history.findings(run.tree)), "note": len(history.notes(run.tree))}
-    return [plural(count, noun) for noun, count in counts.items() if count]
+def remark_counts(findings: Sized, notes: Sized) -> str:
+    counts = {"finding": len(findings), "note": len(notes)}
+    return " · ".join(plural(count, noun) for noun, count in counts.items() if count)
 
 
 def section_of(progress: Progress, asking: Collection[str]) -> Section:
     match progress.status:
         case GoalStatus.MERGED | GoalStatus.CANCELLED:
             return Section.DONE
+        case GoalStatus.APPROVED if progress.whole and progress.whole.merge_state:
+            return Section.WORKING
         case GoalStatus.APPROVED:
-            return (
-                Section.WORKING if progress.whole and progress.whole.merge_state else Section.READY
-            )
+            is_refused = progress.whole and progress.whole.merge_refusal
+            return Section.NEEDS_YOU if is_refused else Section.READY
         case GoalStatus.PROPOSED if not progress.tasks:
             return Section.WORKING
         case GoalStatus.PROPOSED | GoalStatus.BLOCKED:
@@ -106,17 +119,22 @@ def section_of(progress: Progress, asking: Collection[str]) -> Section:
     return Section.NEEDS_YOU if is_held else Section.WORKING
 
 
-def waiting_runs(db: Connection, limit: int) -> list[Run]:
-    """Of all projects: the newest that wait for a decision, or were not seen since they ended."""
-    undecided = [runs.c.status == RunStatus.ESCALATED, _AWAITS_READING]
-    unread = [(runs.c.status == each) & _IS_UNREAD for each in (*_STOPPED[1:], *MERGEABLE)]
-    listed = _listed(None) & _IS_OWN & ~_IS_MERGING
-    return _newest(db, [listed & each for each in (*undecided, *unread)], limit)
+def section_rows(
+    db: Connection, project_id: str | None, section: Section, limit: int
+) -> tuple[int, list[Progress], list[Run]]:
+    """The number in a section's heading, its goals, and its newest runs."""
+    asking = {ask.run_id for ask in open_asks(db) if ask.run_id}
+    going = list_goals(db, project_id, _GOING)
+    goals = [progress_of(db, goal) for goal in going]
+    goals = [goal for goal in goals if section_of(goal, asking) == section]
+    parts = [_listed(project_id) & each for each in _conditions(section, asking)]
+    return len(goals) + sum(_count(db, each) for each in parts), goals, _newest(db, parts, limit)
 
 
-def ready_runs(db: Connection, project_id: str | None, limit: int) -> list[Run]:
-    parts = _conditions(Section.READY, ())
-    return _newest(db, [_listed(project_id) & each for each in parts], limit)
+def mergeable_runs(db: Connection, project_id: str | None, limit: int) -> list[Run]:
+    """The newest that are ready to merge, or whose merge was refused."""
+    listed = _listed(project_id) & _IS_OWN & ~_IS_MERGING
+    return _newest(db, [listed & (runs.c.status == each) for each in MERGEABLE], limit)
 
 
 def _listed(project_id: str | None) -> ColumnElement[bool]:
@@ -133,12 +151,17 @@ def _conditions(section: Section, asking: Collection[str]) -> list[ColumnElement
             stopped = [
                 _IS_OWN & each for each in (_AWAITS_READING, *(status == s for s in _STOPPED))
             ]
-            return [asks & status.in_(ACTIVE), *stopped]
+            refused = _WAS_REFUSED & (status + "").in_(MERGEABLE)
+            return [asks & status.in_(ACTIVE), refused, *stopped]
         case Section.READY:
-            return [(status == each) & _IS_OWN & ~_IS_MERGING for each in MERGEABLE]
+            is_free = _IS_OWN & ~_IS_MERGING & ~_WAS_REFUSED
+            return [(status == each) & is_free for each in MERGEABLE]
         case Section.WORKING:
             merging = _IS_MERGING & (status + "").in_(MERGEABLE)
-            return [merging, *((status == each) & ~asks for each in ACTIVE)]
+            going = (RunStatus.QUEUED, RunStatus.RUNNING)
+            return [merging, *((status == each) & ~asks for each in going)]
+        case Section.WAITING:
+            return [(status == RunStatus.WAITING) & ~asks]
     over = (RunStatus.MERGED, RunStatus.CANCELLED)
     read = (status == RunStatus.ANSWERED) & ~_AWAITS_READING
     imported = ~_IS_OWN & status.not_in([*over, *ACTIVE])
@@ -169,6 +192,6 @@ def _count(db: Connection, condition: ColumnElement[bool]) -> int:
 
 
 def _goals(db: Connection, project_id: str | None) -> list[Progress]:
-    going = list_goals(db, project_id, ["proposed", "agreed", "paused"])
+    going = list_goals(db, project_id, _GOING)
     ended = list_goals(db, project_id, ["merged", "cancelled"])[:_ENDED_GOALS_SHOWN]
     return [progress_of(db, goal) for goal in (*going, *ended)]

@@ -16,7 +16,7 @@ from forkyard.forks.tables import forks
 from forkyard.projects.registry import Project, get_project
 from forkyard.runs.search import containing
 from forkyard.runs.status import ACTIVE, COMMITTED, Reason, RunStatus
-from forkyard.runs.tables import merge_queue, run_plans, run_search, runs
+from forkyard.runs.tables import merge_queue, refused_merges, run_plans, run_search, runs
 from forkyard.system import folders
 from forkyard.system.errors import BadInputError, ForkyardError
 from forkyard.system.text import listing, storable
@@ -68,6 +68,7 @@ class Run:
     seen_at: float | None
     fork_owner: str | None  # The run that has its fork now: a later one can take it over.
     merge_state: str | None  # A MergeState, while it is in the merge queue.
+    merge_refusal: str | None  # Why the merge queue last sent it away, unless it has changed since.
 
     @property
     def is_active(self) -> bool:
@@ -113,7 +114,8 @@ class Run:
 
 _OWNER = select(forks.c.run_id).where(forks.c.id == runs.c.fork_id).label("fork_owner")
 _MERGING = select(merge_queue.c.state).where(merge_queue.c.run_id == runs.c.id).label("merge_state")
-_JOINED = {_OWNER.name: _OWNER, _MERGING.name: _MERGING}
+_REFUSAL = select(refused_merges.c.why).where(refused_merges.c.run_id == runs.c.id)
+_JOINED = {each.name: each for each in (_OWNER, _MERGING, _REFUSAL.label("merge_refusal"))}
 _SELECT = select(*(_JOINED[f.name] if f.name in _JOINED else runs.c[f.name] for f in fields(Run)))
 _TYPES = [(column.name, column.type.python_type) for column in _SELECT.selected_columns]
 _STATUS, _REASON, _CHECKS = map(

@@ -76,6 +76,13 @@ merge_queue = projected_table(
     Column("request", Text, nullable=False),
 )
 
+# Runs that left the merge queue against the user's will, until they are queued again.
+refused_merges = projected_table(
+    "refused_merges",
+    Column("run_id", Text, primary_key=True),
+    Column("why", Text, nullable=False),
+)
+
 # A merge that has begun to move its target, and is not known to have ended.
 landings = projected_table(
     "landings",

@@ -69,9 +69,7 @@ class Window(QObject):
     def open_palette(self) -> None:
         context, projects = self.context, self.projects
         actions = [*self._menus.commands(), *filter(isValid, context.commands)]
-        # The first page and a dock can both hold a panel.
-        once = {each.text(): each for each in actions if each.isEnabled()}
-        entries = [PaletteItem.of(each) for each in once.values()]
+        entries = [PaletteItem.of(each) for each in actions if each.isEnabled()]
         entries += [
             PaletteItem(
                 f"Switch to {projects.label(each)}", "project", partial(context.set_project, each)

@@ -11,7 +11,7 @@ from forkyard.ledger.events import Event, Record
 from forkyard.runs.plan import Plan, RunJob
 from forkyard.runs.search import searched_text
 from forkyard.runs.status import ME, Reason, RunStatus
-from forkyard.runs.tables import merge_queue, run_plans, run_search, runs
+from forkyard.runs.tables import merge_queue, refused_merges, run_plans, run_search, runs
 from forkyard.system.text import first_line
 
 Step = Literal["fork", "setup", "author", "checks", "probes", "review"]
@@ -110,6 +110,7 @@ class RunQueued(RunEvent):
             db.execute(its_plan.values(plan=self.plan.model_dump_json()))
         columns = {"queue_order": envelope.seq, "author": self.author or runs.c.author}
         _set_status(db, envelope, RunStatus.QUEUED, archived=False, **columns)
+        db.execute(delete(refused_merges).where(refused_merges.c.run_id == envelope.subject))
 
 
 class RunReordered(RunEvent):

@@ -10,7 +10,7 @@ from forkyard.ledger.envelope import Envelope
 from forkyard.ledger.events import Event, Record
 from forkyard.runs.events import RunEvent
 from forkyard.runs.status import MergeState
-from forkyard.runs.tables import landings, merge_queue
+from forkyard.runs.tables import landings, merge_queue, refused_merges
 
 Why = Literal[
     "conflict", "checks_failed", "target_fails", "sandbox_kept", "uncommitted", "withdrawn", "other"
@@ -39,6 +39,7 @@ class MergeQueued(RunEvent):
             "position": envelope.seq,
         }
         db.execute(insert(merge_queue).values(first | now).on_conflict_do_update(set_=now))
+        db.execute(delete(refused_merges).where(refused_merges.c.run_id == envelope.subject))
 
 
 class MergeProgressed(RunEvent):
@@ -63,7 +64,10 @@ class MergeLeft(RunEvent):
     is_final: bool = False  # The user's word: the run never queues itself again.
 
     def project(self, db: Connection, envelope: Envelope) -> None:
-        db.execute(delete(merge_queue).where(merge_queue.c.run_id == envelope.subject))
+        for table in (merge_queue, refused_merges):
+            db.execute(delete(table).where(table.c.run_id == envelope.subject))
+        if self.why != "withdrawn":
+            db.execute(insert(refused_merges).values(run_id=envelope.subject, why=self.why))
 
 
 class Landed(Record):

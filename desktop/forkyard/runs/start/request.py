@@ -98,9 +98,7 @@ def make_plan(ledger: Ledger, project: Project, request: Request) -> tuple[Plan,
         author = request.author or settings.author or _default_author(settings, host(), full)
         reviewer = request.reviewer or settings.reviewer
         reviewer = reviewer or _first_ready(settings, host(), full, author) or author
-        # The settings' model belongs to the settings' author.
-        is_usual_author = settings.author in (None, author)
-        model = request.model or (settings.model if is_usual_author else None)
+        model = request.model or usual_model(settings, author)
         folder = "/" if fork.provider == REMOTE else str(project.path)
         for name, chosen, at in ((author, model, folder), (reviewer, request.reviewer_model, "/")):
             if name != ME and backend_named(name, settings).capabilities.needs_model and not chosen:
@@ -117,7 +115,7 @@ def make_plan(ledger: Ledger, project: Project, request: Request) -> tuple[Plan,
         author=author,
         reviewer=reviewer,
         model=model,
-        effort=request.effort or (settings.effort if is_usual_author else None),
+        effort=request.effort or (settings.effort if _is_usual(settings, author) else None),
         reviewer_model=request.reviewer_model,
         attempts=request.attempts or settings.attempts,
         permissions=permissions,
@@ -139,6 +137,24 @@ def make_plan(ledger: Ledger, project: Project, request: Request) -> tuple[Plan,
     if plan.permissions == "sandbox":
         _require_confinement(hosts, settings)
     return plan, settings
+
+
+def automatic_author(ledger: Ledger, settings: Settings) -> str | None:
+    """Who would write a run that names no author, if it started now on this machine."""
+    if settings.author or settings.fork.provider == REMOTE:
+        return settings.author
+    with ledger.read() as db:
+        full = without_room(db, settings.fallback_at_percent, ledger.clock())
+    return _first_ready(settings, LocalHost(), full)
+
+
+def usual_model(settings: Settings, author: str) -> str | None:
+    return settings.model if _is_usual(settings, author) else None
+
+
+def _is_usual(settings: Settings, author: str) -> bool:
+    """The settings' model and effort belong to the settings' author."""
+    return settings.author in (None, author)
 
 
 def notes_on(ledger: Ledger, project: Project, request: Request, plan: Plan) -> list[str]:

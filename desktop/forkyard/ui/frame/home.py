@@ -1,16 +1,15 @@
-"""The centre while no run is selected: the New run box, the usage chart and the forks."""
+"""The centre while no run is selected: the New run box."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QSplitter, QWidget
+from PySide6.QtWidgets import QWidget
 from shiboken6 import isValid
 
 from forkyard.api.values.projects import Project
 from forkyard.ui.context import Context
-from forkyard.ui.frame import loaders
-from forkyard.ui.frame.dock import TITLE_HEIGHT
 from forkyard.ui.new_run.form import NewRunForm
-from forkyard.ui.theme import ui_font
-from forkyard.ui.widgets import column, divider, label, named, row, scrolling, surface
+from forkyard.ui.widgets import column, named, row, scrolling
+
+WIDEST, TALLEST = 900, 640
 
 
 class Home(QWidget):
@@ -18,15 +17,8 @@ class Home(QWidget):
         super().__init__()
         self._context = context
         self._form: NewRunForm | None = None
-        self._top = row(margins=(4, 6, 4, 0))
-        panels = QSplitter(childrenCollapsible=False, handleWidth=1)
-        for title, make in (("Usage", loaders.usage_panel), ("Forks", loaders.forks_panel)):
-            panels.addWidget(_titled(title, make(context)))
-        panels.setSizes([3000, 2000])
-        panels.setMinimumHeight(220)
-        box = column(self._top, divider(), panels, spacing=0)
-        box.setStretch(2, 1)
-        area = named(scrolling(box), "Home")
+        self._place = row(margins=(4, 12, 4, 12))
+        area = named(scrolling(column(self._place)), "Home")
         area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setLayout(column(area))
 
@@ -36,16 +28,7 @@ class Home(QWidget):
             self._form.hide()
             self._form.deleteLater()
         self._form = NewRunForm(self, self._context, project, fork_id, after)
-        self._top.addWidget(self._form)
+        self._form.setMaximumSize(WIDEST, TALLEST)
+        self._place.addWidget(self._form)
         self._form.show()
         self._form.composer.setFocus()
-
-
-def _titled(title: str, panel: QWidget) -> QWidget:
-    heading = row(label(title, font=ui_font(bold=True)), None, margins=(20, 0, 8, 0))
-    heading.addStrut(TITLE_HEIGHT)
-    if corner := getattr(panel, "corner", None):
-        heading.addWidget(corner)
-    box = column(heading, panel, spacing=0)
-    box.setStretch(1, 1)
-    return surface(None, box)

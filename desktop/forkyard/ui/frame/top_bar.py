@@ -4,7 +4,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QMenu, QMenuBar, QSizePolicy, QToolBar, QWidget
 
-from forkyard.api.overview import MOST_NEEDS
+from forkyard.api.looks import counted
 from forkyard.ui.context import Context
 from forkyard.ui.overview import Overview
 from forkyard.ui.projects.switcher import Projects
@@ -81,8 +81,10 @@ class TopBar(QToolBar):
         self._lead.setVisible(project is not None)
 
     def _show_needs(self) -> None:
-        count = len(self._overview.facts.needs)
-        self._needs.setText(
-            f"{count if count < MOST_NEEDS else '99+'} {'needs' if count == 1 else 'need'} you"
-        )
-        self._needs.setVisible(count > 0)
+        here, elsewhere = self._overview.facts.needs_here, self._overview.facts.needs_elsewhere
+        first = here or elsewhere
+        words = f"{counted(first)} {'needs' if first == 1 else 'need'} you"
+        if elsewhere:
+            words += f" · {counted(elsewhere)} elsewhere" if here else " elsewhere"
+        self._needs.setText(words)
+        self._needs.setVisible(first > 0)

@@ -18,11 +18,13 @@ _KEYS = ("author", "reviewer", "model", "effort")
 
 class AgentFields(QWidget):
     changed = Signal()
+    author_changed = Signal()
 
     def __init__(self, remembered: dict[str, Any]) -> None:
         super().__init__()
         self._remembered = {key: str(remembered.get(key) or "") or None for key in _KEYS}
         self._choices: Choices | None = None
+        self._automatic = ""
         self._readiness: dict[str, Readiness] = {}
         self._author, self._reviewer = choice(), choice()
         self._model, self._effort = choice(placeholder="Default"), choice(placeholder="Default")
@@ -50,6 +52,7 @@ class AgentFields(QWidget):
         self.setLayout(column(fields, self._race_box, self._advice))
         self._author.activated.connect(self._forget_model)
         self._author.currentIndexChanged.connect(self._follow_choice)
+        self._author.currentIndexChanged.connect(self.author_changed)
         self._reviewer.currentIndexChanged.connect(self._follow_choice)
 
     def offer(self, choices: Choices) -> None:
@@ -75,6 +78,16 @@ class AgentFields(QWidget):
                     box.setItemText(box.findData(backend.backend), text)
                 if racer := self._racers.get(backend.backend):
                     racer.setText(text)
+        self._follow_choice()
+
+    def show_defaults(self, defaults: tuple[str, str]) -> None:
+        """Say who and what works if the author and the model are left as they are."""
+        author, model = defaults
+        if self._choices and not self.authors() and self._author.isEnabled():
+            self._automatic = author
+            self._author.setItemText(0, f"Automatic: {author}" if author else "Automatic")
+        if editor := self._model.lineEdit():
+            editor.setPlaceholderText(model or "Default")
         self._follow_choice()
 
     def set_racing(self, racing: bool) -> None:
@@ -114,8 +127,8 @@ class AgentFields(QWidget):
             return
         settings = self._choices.settings
         ready = [name for name, each in self._readiness.items() if each.ready]
-        author = self._author.currentData() or settings.author
-        abilities = self._choices.backends.get(author or "", Capabilities())
+        author = self._author.currentData() or settings.author or self._automatic
+        abilities = self._choices.backends.get(author, Capabilities())
         suggest(self._model, list(abilities.models))
         suggest(self._effort, list(abilities.efforts))
         chosen = dict.fromkeys((*self.authors(), self._reviewer.currentData() or settings.reviewer))

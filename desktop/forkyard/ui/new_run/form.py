@@ -81,7 +81,7 @@ class NewRunForm(InlineForm):
 
         def started(run: Run) -> None:
             self._forget_draft(request)
-            context.open_run(run.id, "race" if run.race else "")
+            context.open_run(run.id, "race" if run.race else "started")
 
         self.keep_draft()
         self._last_try = self.submit
@@ -149,7 +149,7 @@ class NewRunForm(InlineForm):
         for box, tip in tips.items():
             set_tooltip(box, tip)
         set_tooltip(self._split, "Make it a goal: the lead proposes tasks, and you get one branch.")
-        self.composer.setFixedHeight(130)
+        self.composer.setMinimumHeight(130)
         self.cancel_button.hide()
         self.footer.insertWidget(2, self._split)
         self.body.addWidget(self.composer, 1)
@@ -172,6 +172,7 @@ class NewRunForm(InlineForm):
             signal.connect(self._follow_edit)
         self._saving.timeout.connect(self.keep_draft)
         self.composer.submitted.connect(lambda: self.submit_button.click())
+        self._agents.author_changed.connect(self._read_defaults)
         self._race.toggled.connect(self._set_racing)
         self._context.settings_saved.connect(self._read_settings)
 
@@ -196,6 +197,11 @@ class NewRunForm(InlineForm):
         query("ready", api.settings.readiness(choices.settings), self._agents.show_readiness)
         if not self._fork_id:
             query("dirty", api.projects.uncommitted(self._project), self._show_uncommitted)
+
+    def _read_defaults(self) -> None:
+        if self._choices:
+            reading = api.new_run.defaults(self._choices.settings, self._agents.values()["author"])
+            self._context.query(self, "defaults", reading, self._agents.show_defaults)
 
     def _show_checks(self, settings: Settings) -> None:
         names = [check.name for check in settings.checks]

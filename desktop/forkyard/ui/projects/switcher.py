@@ -69,7 +69,10 @@ class Projects(QObject):
         return f"{project.name} ({project.path.parent})" if namesakes > 1 else project.name
 
     def _switched(self) -> None:
-        self.branch = ""
+        self.branch, self._offered_hosts = "", ()
+        # These speak of the project that was left.
+        self._banner.take("project")
+        self._banner.take("hosts")
         self.changed.emit()
         self.refresh()
 
@@ -88,17 +91,15 @@ class Projects(QObject):
             self._banner.put("project", "bad", health.problem, remedy)
         else:
             self._banner.take("project")
-        if (
-            health.hosts
-            and health.hosts != self._offered_hosts
-            and (project := self._context.project)
-        ):
+        if not (health.hosts and (project := self._context.project)):
+            self._banner.take("hosts")
+        elif health.hosts != self._offered_hosts:
             self._offered_hosts = health.hosts
             words = f"The set-up used {listing(health.hosts)}. Agents must ask for them."
             allow = partial(
                 self._context.act, "Saving", api.projects.allow_hosts(project, list(health.hosts))
             )
-            self._banner.put(words, "info", words, {"Allow them for this project": allow})
+            self._banner.put("hosts", "info", words, {f"Allow them for {project.name}": allow})
 
     def _locate(self) -> None:
         context, project = self._context, self._context.project

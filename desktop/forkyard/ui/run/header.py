@@ -15,7 +15,7 @@ from forkyard.ui.panels.forks.commands import ForkCommands
 from forkyard.ui.panels.forks.menu import fill_open_menu
 from forkyard.ui.run.evidence import EvidenceLine
 from forkyard.ui.run.offers import fill_menu
-from forkyard.ui.run.remarks import Remark, remarks_on
+from forkyard.ui.run.remarks import Remark, remarks_on, warnings_of
 from forkyard.ui.run.stepper import Stepper
 from forkyard.ui.run.steps import steps_of
 from forkyard.ui.theme import ui_font
@@ -78,7 +78,8 @@ class Header(QWidget):
         self._title.setText(snapshot.run.title)
         set_tooltip(self._title, snapshot.run.title)
         self._badge.setVisible(bool(snapshot.fork and snapshot.fork.is_sandboxed))
-        self._counts.setText(" · ".join(remark_counts(snapshot.history, snapshot.run)))
+        findings = snapshot.history.findings(snapshot.run.tree)
+        self._counts.setText(remark_counts(findings, warnings_of(snapshot)))
         self._counts.setVisible(bool(self._counts.text()))
         self._show_steps()
         self.evidence.show_snapshot(snapshot)

@@ -26,10 +26,9 @@ def remarks_on(snapshot: Snapshot, facts: Facts) -> list[Remark]:
     remarks = [state] if state and state.text else []
     if run.status != RunStatus.MERGED:
         risks = [note.shown for note in snapshot.history.risks(run.tree)]
-        others = [text for text in warnings_of(snapshot) if text not in risks]
-        if texts := [*risks, *others]:
-            kind: Kind = "warn" if risks else "info"
-            remarks.append(Remark(kind, "  ".join(texts), ("Details", "details")))
+        # Plain notes need nothing of the user. The header counts them, and Details has them.
+        if texts := [*_damage(snapshot), *risks]:
+            remarks.append(Remark("warn", "  ".join(texts), ("Details", "details")))
         remarks += [Remark("info", f"{conflict}.")] if conflict else []
     return remarks
 
@@ -37,12 +36,16 @@ def remarks_on(snapshot: Snapshot, facts: Facts) -> list[Remark]:
 def warnings_of(snapshot: Snapshot) -> list[str]:
     history, fork = snapshot.history, snapshot.fork
     notes = [note.shown for note in history.notes(snapshot.run.tree)]
-    warnings = [*notes, *(fork.warnings if fork else ())]
-    if fork and fork.status == "missing":
-        warnings.insert(0, "The fork's folder is gone.")
-    if history.unreadable:
-        warnings.insert(0, f"{history.unreadable} of this run's events cannot be read.")
-    return list(dict.fromkeys(warnings))
+    return list(dict.fromkeys([*_damage(snapshot), *notes, *(fork.warnings if fork else ())]))
+
+
+def _damage(snapshot: Snapshot) -> list[str]:
+    found = []
+    if unreadable := snapshot.history.unreadable:
+        found.append(f"{unreadable} of this run's events cannot be read.")
+    if snapshot.fork and snapshot.fork.status == "missing":
+        found.append("The fork's folder is gone.")
+    return found
 
 
 def _state(snapshot: Snapshot, facts: Facts) -> Remark | None:

@@ -1,7 +1,7 @@
 """The selected run: its header, what its agent asks, and its tabs."""
 
 from PySide6.QtCore import QEvent, Signal
-from PySide6.QtWidgets import QApplication, QWidget
+from PySide6.QtWidgets import QApplication, QPlainTextEdit, QWidget
 
 from forkyard import api
 from forkyard.api.runs import Snapshot
@@ -69,7 +69,7 @@ class RunView(QWidget):
         if not self.snapshot:
             return
         request, self._request = self._request, ""
-        if request == "reply" and isinstance(
+        if request in ("reply", "started") and isinstance(
             page := self.tabs.pages["conversation"].use(), ConversationTab
         ):
             page.focus_composer()
@@ -107,7 +107,8 @@ class RunView(QWidget):
         self._serve_request()
         self._mark_read()
         focused = QApplication.focusWidget()
-        in_use = focused is not None and self.tabs.isAncestorOf(focused)
+        is_empty_box = isinstance(focused, QPlainTextEdit) and focused.document().isEmpty()
+        in_use = focused is not None and self.tabs.isAncestorOf(focused) and not is_empty_box
         front = "diff" if self._chosen_tab in self.tabs.talk.pages else self._chosen_tab
         if self.tabs.current == front and not in_use:
             self._chosen_tab = best_tab(snapshot.run)

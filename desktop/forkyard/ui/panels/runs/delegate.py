@@ -74,10 +74,14 @@ class RunDelegate(QStyledItemDelegate):
         elif line.age:
             taken = self._small.write_at_right(painter, top, line.age, theme.muted)
         writer.write(painter, top.adjusted(0, 0, -taken - 8, 0), line.title, theme.text)
-        for name in line.marks:
+        for name, tone in line.marks:
             bottom.adjust(0, 0, -MARK - 4, 0)
-            icon(name, theme.faint).paint(painter, bottom.right() + 5, bottom.top() + 3, MARK, MARK)
-        self._small.write(painter, bottom, look.words, theme.muted)
+            icon(name, theme.of(tone)).paint(
+                painter, bottom.right() + 5, bottom.top() + 3, MARK, MARK
+            )
+        self._small.write(
+            painter, bottom, look.words, theme.of("warn" if line.is_in_conflict else "muted")
+        )
 
 
 class _Writer:

@@ -1,7 +1,5 @@
 """The inbox, with its filter."""
 
-from functools import partial
-
 from PySide6.QtCore import QItemSelectionModel, QPoint, Qt, QTimer, Signal
 from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QComboBox, QLineEdit, QMenu, QWidget
@@ -100,7 +98,7 @@ class RunsPanel(QWidget):
         self._typing_pause.timeout.connect(self._load_the_rest)
         self.view.clicked.connect(self._open_again)
         self.view.activated.connect(self._open_again)
-        self.view.merge_all_clicked.connect(partial(merge_all, context))
+        self.view.merge_all_clicked.connect(self._merge_all)
         self.view.dropped.connect(self._move)
         self.view.selectionModel().selectionChanged.connect(self._open_selected)
         self.view.customContextMenuRequested.connect(self._show_menu)
@@ -197,6 +195,9 @@ class RunsPanel(QWidget):
         if len(chosen := self._chosen()) == 1:
             self._open(chosen[0])
 
+    def _merge_all(self) -> None:
+        merge_all(self._context, everywhere=self.corner.currentText() == EVERYWHERE)
+
     def _move(self, item: InboxRow, before: InboxRow | None) -> None:
         moving = api.runs.move(item.key, before.key if before else None)
         self._context.act("Reordering the queue", moving)
@@ -231,7 +232,7 @@ class RunsPanel(QWidget):
 
     def _explain(self, item: InboxRow) -> str:
         facts, run = self._overview.facts, item.run
-        lines = [item.title, look_of_row(item, facts).words]
+        lines = [item.title, item.project, look_of_row(item, facts).words]
         if run:
             lines += [facts.holds.get(run.id, ""), conflict_of(run, facts)]
             lines += ["Part of a race."] if run.race else []

@@ -14,7 +14,7 @@ from forkyard.ui.overview import Overview
 from forkyard.ui.widgets import action, button, row
 
 
-def merge_all(context: Context) -> None:
+def merge_all(context: Context, *, everywhere: bool = False) -> None:
     def queue(found: tuple[list[Run], list[tuple[Run, str]]]) -> None:
         ready, skipped = found
         if not (ready or skipped):
@@ -23,8 +23,7 @@ def merge_all(context: Context) -> None:
         telling = partial(_tell, context, "merged", ready, skipped=skipped)
         context.act("Queueing", _merge([run.id for run in ready]), telling)
 
-    if context.project:
-        context.act("Queueing", api.merges.ready(context.project), queue)
+    context.act("Queueing", api.merges.ready(None if everywhere else context.project), queue)
 
 
 def _merge(run_ids: Sequence[str]) -> Call[Mapping[str, object]]:
