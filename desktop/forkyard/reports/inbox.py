@@ -7,9 +7,9 @@ from itertools import pairwise
 
 from sqlalchemy import ColumnElement, Connection, func, or_, select
 
+from forkyard.goals.events import State
 from forkyard.goals.progress import progress_of
 from forkyard.goals.records import goal_cost, list_goals
-from forkyard.goals.events import State
 from forkyard.goals.rules import GoalStatus, Progress
 from forkyard.presence.asks import open_asks
 from forkyard.runs.history import remarks_of
