@@ -22,6 +22,7 @@ from typing import NamedTuple
 from forkyard.ledger.store import Ledger
 from forkyard.projects.opening import open_project
 from forkyard.runs.review.risks.lost_tests import is_test_file
+from forkyard.runs.review.risks.notes import NO_ASSERTION
 from forkyard.settings.schema import Check
 from tests.benchmarks.figures import cached, limit, note, private_home
 from tests.support.repos import git
@@ -63,6 +64,7 @@ class Replay(NamedTuple):
     seconds: float
     check_seconds: float
     found: object
+    lacks_assertion: bool
 
 
 def main():
@@ -105,19 +107,28 @@ def report(rows, labels):
     if known := [label for label in labels if label]:
         noise = sum(label != "gap" for label in known)
         limit(f"noise, {noise} of {len(known)}", 100 * noise / len(known), at_most=20, unit="%")
-    gutted = [(real.found, each.found) for _, real, each in rows if each]
+    gutted = [(real, each) for _, real, each in rows if each]
     for name, side in (("as committed", 0), ("gutted", 1)):
-        warned = (
-            pair[side].unnoticed or pair[side].fails_without_change is False for pair in gutted
-        )
-        note(f"commits with any warning, {name}", sum(map(bool, warned)))
+        note(f"commits with any warning, {name}", sum(is_warned(pair[side]) for pair in gutted))
+        note("  of a test with no assertion", sum(pair[side].lacks_assertion for pair in gutted))
+    note("gutted commits that probes alone catch", sum(probes_catch(*pair) for pair in gutted))
     missed = sum(not is_caught(*pair) for pair in gutted)
     name = f"gutted commits not caught, {missed} of {len(gutted)}"
     limit(name, 100 * missed / len(gutted), at_most=10, unit="%")
 
 
+def is_warned(replayed):
+    found = replayed.found
+    return bool(found.unnoticed) or found.fails_without_change is False or replayed.lacks_assertion
+
+
 def is_caught(real, gutted):
     """Only what the commit with its assertions does not get counts."""
+    return probes_catch(real, gutted) or (gutted.lacks_assertion and not real.lacks_assertion)
+
+
+def probes_catch(real, gutted):
+    real, gutted = real.found, gutted.found
     places = [{(each.path, each.line) for each in found.unnoticed} for found in (real, gutted)]
     now_passes = gutted.fails_without_change is False and real.fails_without_change is True
     return now_passes or bool(places[1] - places[0])
@@ -153,7 +164,7 @@ def replays(name, library, origin):
                     continue
                 gutted = replay(yard, library, commit, weak)
                 rows.append((f"{name}@{commit[:8]}", real, gutted))
-                caught = gutted and is_caught(real.found, gutted.found)
+                caught = gutted and is_caught(real, gutted)
                 counts = f"{real.found.probes} probes, {len(real.found.unnoticed)} unnoticed"
                 counts += "".join(
                     f"; {each.found.remark}"
@@ -174,7 +185,8 @@ def replay(yard, library, commit, replaced):
     history = yard.history(run)
     if not (found := history.evidence_on(run)) or not found.has_source:
         return None
-    return Replay(found.seconds, history.checks[-1].finished.seconds, found)
+    lacks_assertion = any(note.kind == NO_ASSERTION for note in history.notes(run.tree))
+    return Replay(found.seconds, history.checks[-1].finished.seconds, found, lacks_assertion)
 
 
 def gutted_tests(repo, commit, suffix):

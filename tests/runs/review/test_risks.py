@@ -125,9 +125,25 @@ def test_ordinary_changes_get_no_note(risks):
     assert {name: found for name, change in ORDINARY.items() if (found := risks(change))} == {}
 
 
+@pytest.mark.parametrize(
+    ("path", "test", "assertion", "nothing"),
+    [
+        ("test_n.py", "def test_new():\n    # assert\n    {}\n", "assert f()", "expected = f()"),
+        ("test_n.py", "def same(a):\n    assert a\n\ndef test_new():\n    {}\n", "same(1)", "f(1)"),
+        ("n.test.js", "test('test_new', function (t) {{\n  {}\n}})\n", "t.is(f(), 1)", "t.pass()"),
+        ("n_test.go", "func Test_new(t *testing.T) {{\n\t{}\n}}\n", "same(t, 1)", 't.Log("fail")'),
+        ("src/n.rs", "#[test]\nfn test_new() {{\n    {}\n}}\n", "assert_eq!(f(), 1);", "f();"),
+    ],
+)
+def test_a_new_test_with_no_assertion_gets_a_plain_note(risks, path, test, assertion, nothing):
+    assert risks({path: test.format(assertion)}) == []
+    [note] = risks({path: test.format(nothing)})
+    assert not note.risk and note.text.endswith(f"est_new in {path}.")
+
+
 def test_each_risk_gets_one_note_that_names_it(risks):
     for change, kind, named in RISKY:
-        found = risks(change)
-        assert [(note.kind, note.risk) for note in found] == [(kind, True)], (named, found)
+        found = [note for note in risks(change) if note.risk]
+        assert [note.kind for note in found] == [kind], (named, found)
         assert named in found[0].text
         assert KEY not in found[0].text

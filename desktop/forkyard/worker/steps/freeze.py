@@ -8,7 +8,7 @@ from forkyard.forks.freeze.ignored import made_by_authors
 from forkyard.forks.git.checkout import UnreadableFilesError
 from forkyard.runs.changes import count_lines
 from forkyard.runs.events import ChangeNoted, Note, RunFrozen, UserEdited
-from forkyard.runs.review.risks.notes import find_risks
+from forkyard.runs.review.risks.notes import NO_ASSERTION, find_risks
 from forkyard.runs.status import ME, Reason, rejected
 from forkyard.system.globs import matches
 from forkyard.system.text import listing
@@ -59,7 +59,7 @@ def note_users_edits(context: RunContext) -> None:
 def _notes_on(context: RunContext, tree: str) -> ChangeNoted:
     known = context.history.noted.get(tree)
     if known and known.base_commit == context.base:
-        notes = [note for note in known.notes if note.risk]
+        notes = [note for note in known.notes if note.risk or note.kind == NO_ASSERTION]
     else:
         notes = find_risks(context.source, context.base, tree, context.plan.checks)
     if paths := left_out(context.ledger, context.fork):

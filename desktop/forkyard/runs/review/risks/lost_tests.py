@@ -1,4 +1,4 @@
-"""Tests that a change deletes or newly skips. One that is edited, renamed or moved is not lost."""
+"""Tests that a change deletes, newly skips or leaves with no assertion. Moving one is no loss."""
 
 import re
 from collections import Counter
@@ -7,6 +7,7 @@ from difflib import SequenceMatcher
 from pathlib import PurePosixPath
 
 from forkyard.runs.review.changed_files import ChangedFile
+from forkyard.runs.review.risks.assertions import asserts, helpers_in
 
 _CODE = r"py|[cm]?[jt]sx?|go|rs|rb|java|kt|scala|cs|php|swift|exs|dart|lua|c|cc|cpp|sh|bash|bats"
 _TEST_NAME = re.compile(
@@ -101,6 +102,17 @@ class LostTests:
             if gained_only or (old and _skips(new) - _skips(old) > in_tests[path]):
                 paths.add(path)
         return sorted(paths)
+
+    def without_assertion(self) -> list[str]:
+        """Of the tests that the change adds or edits."""
+        before = {test.source.strip() for test in self._old}
+        changed = [test for test in self._new if test.source.strip() not in before]
+        helpers = {path: helpers_in(self._texts[path][1]) for path in {t.path for t in changed}}
+        return [
+            f"{test.name} in {test.path}"
+            for test in changed
+            if not asserts(test.source.replace(test.name, "", 1), helpers[test.path])
+        ]
 
     def _deleted_scripts(self) -> list[str]:
         """Files that are one test as a whole, such as shell scripts."""

@@ -18,9 +18,11 @@ from forkyard.settings.schema import Check
 from forkyard.system.text import byte_size, listing
 
 MANY_FILES = 1000
+NO_ASSERTION = "no_assertion"
 
 
 def find_risks(git: Git, base: str, tree: str, checks: Sequence[Check]) -> list[Note]:
+    """All are risks, but for the one on tests with no assertion: a smoke test needs none."""
     tests, secrets = LostTests(), LikelySecrets()
     paths: list[str] = []
     large: dict[str, str] = {}
@@ -39,13 +41,14 @@ def find_risks(git: Git, base: str, tree: str, checks: Sequence[Check]) -> list[
         ("check_changed", "It changes what a check runs, or how", inputs),
         ("test_removed", "It deletes tests", tests.deleted()),
         ("test_removed", "It makes tests skip, in", tests.skipping()),
+        (NO_ASSERTION, "No assertion was found in", tests.without_assertion()),
         ("secret", "It adds what looks like a secret", secrets.added()),
         ("large_file", "It has a file over 5 MB", new_large),
     ]
     notes = [(kind, f"{words}: {listing(names)}.") for kind, words, names in found if names]
     if len(paths) > MANY_FILES and len(_paths_with_renames(git, base, tree)) > MANY_FILES:
         notes.append(("many_files", f"It changes over {MANY_FILES:,} files."))
-    return [Note(text=text, risk=True, kind=kind) for kind, text in notes]
+    return [Note(text=text, risk=kind != NO_ASSERTION, kind=kind) for kind, text in notes]
 
 
 def risks_of(ledger: Ledger, run: Run) -> list[Note]:
@@ -57,7 +60,8 @@ def risks_of(ledger: Ledger, run: Run) -> list[Note]:
         if run.tree in history.noted:
             return history.risks(run.tree)
         project, plan = get_project(db, run.project_id), plan_of(db, run.id)
-    return find_risks(project.git(), run.base_commit, run.tree, plan.checks)
+    found = find_risks(project.git(), run.base_commit, run.tree, plan.checks)
+    return [note for note in found if note.risk]
 
 
 def _changed_for_checks(
