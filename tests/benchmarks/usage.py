@@ -3,10 +3,12 @@
 import json
 import os
 import random
+import re
 import shutil
 import subprocess
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
+from datetime import datetime
 from pathlib import Path
 
 import psutil
@@ -21,6 +23,7 @@ USAGE = [*FORKYARD, "usage", "--json"]
 
 def write_history(folder):
     totals = make_history(folder, 10**9, random.Random(1))
+    date_files(folder)
     (folder / "totals.json").write_text(json.dumps(totals))
 
 
@@ -77,8 +80,30 @@ def refresh_seconds(history):
         core.close()
 
 
+def week_seconds():
+    """From the dock's first reading to its view, in a window that is already loaded."""
+    from forkyard import api
+    from forkyard.api.client import Client
+    from forkyard.ui.panels.usage.view import Choice, load_view
+
+    with closing(Client()) as core:
+        core.call(load_view(Choice()))
+        started = time.perf_counter()
+        assert core.call(api.usage.count(newest_only=True)).has_more
+        core.call(load_view(Choice()))
+        return time.perf_counter() - started
+
+
+def date_files(history):
+    """As an agent leaves them: last written at their last line's time."""
+    for path in history.rglob("*.jsonl"):
+        *_, last = re.findall(rb'"timestamp": ?"(.*?)"', path.read_bytes()[-200_000:])
+        at = datetime.fromisoformat(last.decode()).timestamp()
+        os.utime(path, (at, at))
+
+
 def main():
-    history = cached("history", write_history)
+    history = cached("dated-history", write_history)
     # The native program itself: npm's launcher would add the start of Node to the baseline.
     [program] = cached(CCUSAGE, install_ccusage).glob("node_modules/@ccusage/*/bin/ccusage*")
     program.chmod(0o755)
@@ -103,6 +128,8 @@ def main():
         )
         ratio("first import", first, baseline, at_most=1, of="ccusage")
         ratio("second `forkyard usage`", second, baseline, at_most=0.75, of="ccusage")
+        [week] = medians(lambda: forget() or week_seconds())
+        ratio("the last week charted in the window", week, baseline, at_most=0.3, of="ccusage")
         forget()
         limit("largest process in a first import", largest_process(USAGE), at_most=150, unit="MB")
         note("ccusage's process", largest_process(ccusage), "MB")

@@ -83,9 +83,11 @@ def scores(
 
 
 @request
-def count(ledger: Ledger, progress: Progress | None = None) -> Imported:
+def count(
+    ledger: Ledger, progress: Progress | None = None, *, newest_only: bool = False
+) -> Imported:
     """Read what is new in the transcripts. `progress` is told the bytes done, and their total."""
     if begun and begun[-1].is_large:
         load_here()
-    with begun.pop() if begun else Reading() as reading:
+    with begun.pop() if begun else Reading(newest_only=newest_only) as reading:
         return store_reading(ledger, reading, progress)

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import random
 import threading
 from datetime import date, datetime
@@ -19,6 +20,7 @@ from forkyard.settings.toml_text import user_file
 from forkyard.ui.panels.usage.controls import DatesDialog
 from forkyard.ui.panels.usage.panel import UsagePanel
 from forkyard.ui.widgets import column, surface
+from forkyard.usage.transcripts import reading
 from tests.importers.workspace import Workspace
 from tests.support.clicks import cells, choose, click, find, settle, shown, texts, until
 from tests.support.make_history import make_history
@@ -77,6 +79,24 @@ def test_it_asks_once_before_it_reads_transcripts(dock, history):
     again = dock()
     until(lambda: rows_of(again, "Out") == [["claude", "300"]])
     assert not find(again, "Read transcripts")
+
+
+def test_the_last_week_is_charted_while_older_transcripts_are_read(dock, history, monkeypatch):
+    history.write("claude", claude("m1", 250))
+    os.utime(history.write("claude", claude("m2", 50, session="s2"), name="old.jsonl"), (0, 0))
+    go_on, store = threading.Event(), api.usage.store_reading
+
+    def held_back(ledger, begun, progress):
+        assert begun.has_more or go_on.wait(90)
+        return store(ledger, begun, progress)
+
+    monkeypatch.setattr(reading, "READ_AT_ONCE_BYTES", 0)
+    monkeypatch.setattr(api.usage, "store_reading", held_back)
+    click(panel := dock(), "Read transcripts")
+    until(lambda: rows_of(panel, "Out") == [["claude", "250"]])
+    says(panel, "are incomplete")
+    go_on.set()
+    until(lambda: rows_of(panel, "Out") == [["claude", "300"]] and "incomplete" not in texts(panel))
 
 
 def test_a_no_is_remembered(dock, history):

@@ -19,6 +19,7 @@ class UnreadFile(NamedTuple):
     stamp: str
     unread: int  # Bytes, as far as the size tells.
     cursor: Cursor
+    modified: float
 
 
 def transcript_folders() -> list[tuple[str, Path]]:
@@ -77,11 +78,13 @@ class Survey:
                 log = os.stat(f"{path}-wal")
                 stamp += f" {_stamp(log)}" if log.st_size else ""
         if not known:
-            self.jobs.append(UnreadFile(backend, stamp, status.st_size, Cursor(path)))
+            job = UnreadFile(backend, stamp, status.st_size, Cursor(path), status.st_mtime)
+            self.jobs.append(job)
         elif known.stamp != stamp:
             grown = status.st_size - known.position
             unread = grown if grown > 0 else status.st_size
-            self.jobs.append(UnreadFile(backend, stamp, unread, known._replace(path=path)))
+            cursor = known._replace(path=path)
+            self.jobs.append(UnreadFile(backend, stamp, unread, cursor, status.st_mtime))
 
     def _transcripts(self, backend: str, folder: str) -> Iterator[str]:
         if backend == "opencode":

@@ -7,6 +7,7 @@ import os
 import queue
 import sqlite3
 import threading
+import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import closing, suppress
@@ -21,20 +22,25 @@ MOST_HELPERS = 4
 # A few milliseconds' work, where starting a helper takes a tenth of a second.
 IN_PLACE_BYTES = 1024 * 1024
 SMALLEST_SHARE = 12 * 1024 * 1024
+READ_AT_ONCE_BYTES = 50_000_000
+_WEEK_SECONDS = 7 * 24 * 3600
 _BATCHES_WAITING = 40  # Most of them only tell of progress.
 
 
 class Reading:
     """Starts at once. Iterate for its batches; use it as a context manager to end its helpers."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, newest_only: bool = False) -> None:
+        """With `newest_only`, a large reading takes just the files of its last week."""
         cursors = _stored_cursors()
         survey = Survey(cursors)
         self.problems = survey.problems
         self.gone = [path for path in cursors if path not in survey.present]
-        self.total_bytes = sum(job.unread for job in survey.jobs)
+        jobs = _newest(survey.jobs) if newest_only else survey.jobs
+        self.has_more = len(jobs) < len(survey.jobs)
+        self.total_bytes = sum(job.unread for job in jobs)
         most = min(os.cpu_count() or 1, MOST_HELPERS)
-        self._shares = deque(_shares(survey.jobs, self.total_bytes, most))
+        self._shares = deque(_shares(jobs, self.total_bytes, most))
         self._results: queue.Queue[Batch | Exception | None] = queue.Queue(_BATCHES_WAITING)
         self._stopped = threading.Event()
         wanted = min(len(self._shares), most)
@@ -96,6 +102,13 @@ class Reading:
             with suppress(queue.Full):
                 return self._results.put(result, timeout=0.1)
         return None
+
+
+def _newest(jobs: list[UnreadFile]) -> list[UnreadFile]:
+    if sum(job.unread for job in jobs) <= READ_AT_ONCE_BYTES:
+        return jobs
+    since = min(max(job.modified for job in jobs), time.time()) - _WEEK_SECONDS
+    return [job for job in jobs if job.modified >= since]
 
 
 def _shares(jobs: list[UnreadFile], left: int, helpers: int) -> Iterator[list[UnreadFile]]:

@@ -78,6 +78,7 @@ class Imported:
     changed: bool  # Whether any count is new.
     skipped: dict[str, int]  # Lines that could not be read, by file; from earlier readings too.
     problems: list[str]
+    has_more: bool = False  # Older files were left for the next reading.
 
     def warnings(self) -> list[str]:
         if not self.skipped:
@@ -116,7 +117,8 @@ def store_reading(
     files = transcript_files.c
     with ledger.read() as db:
         skipped = db.execute(select(files.path, files.skipped).where(files.skipped > 0))
-        return Imported(changed, {row.path: row.skipped for row in skipped}, problems)
+        lines = {row.path: row.skipped for row in skipped}
+    return Imported(changed, lines, problems, reading.has_more)
 
 
 def _store_together(ledger: Ledger, batches: list[Batch]) -> bool:

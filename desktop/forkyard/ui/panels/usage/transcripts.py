@@ -87,10 +87,14 @@ class TranscriptStrip(QWidget):
     def read_now(self) -> None:
         if self.is_allowed and not self._work:
             self._is_held = False
-            self._work = ReadingWork(self._context.closing)
-            reading = partial(self._context.core.call, api.usage.count(), self._work.progress)
-            self._context.load(self, "read", reading, self._finish, self._fail)
+            self._read(newest_only=True)
             self._say(self._status.text() if self._details else "", self._more)
+
+    def _read(self, *, newest_only: bool) -> None:
+        self._work = ReadingWork(self._context.closing)
+        counting = api.usage.count(newest_only=newest_only)
+        reading = partial(self._context.core.call, counting, self._work.progress)
+        self._context.load(self, "read", reading, self._finish, self._fail)
 
     def _begin(self, demo: bool) -> None:
         self._is_demo = demo
@@ -110,10 +114,16 @@ class TranscriptStrip(QWidget):
         if work.seconds > 1 or work.total > 50_000_000:
             self._bar.setValue(1000 * work.done // max(work.total, 1))
             read = f"{byte_size(work.done)} of {byte_size(work.total)}"
-            self._say(f"Reading transcripts: {read if work.total else 'looking'}", self._cancel)
+            self._say(
+                f"Totals are incomplete. Reading transcripts: {read if work.total else 'looking'}",
+                self._cancel,
+            )
 
     def _finish(self, imported: Imported) -> None:
         self._work = None
+        if imported.has_more:
+            self._read_older()
+            return
         skipped = [f"{path}: {plural(n, 'line')}" for path, n in imported.skipped.items()]
         details = [*imported.problems, *skipped]
         self._details = [] if details == self._dismissed else details
@@ -122,6 +132,14 @@ class TranscriptStrip(QWidget):
         parts += [f"Could not read {plural(places, 'transcript source')}."] if places else []
         self._say(" ".join(parts) if self._details else "", self._more)
         if imported.changed:
+            self.counted.emit()
+
+    def _read_older(self) -> None:
+        if self._is_held:
+            self._fail(StoppedError())
+        else:
+            self._read(newest_only=False)
+            self._say("Reading older transcripts: totals are incomplete", self._cancel)
             self.counted.emit()
 
     def _fail(self, error: Exception) -> None:
