@@ -15,6 +15,7 @@ if TYPE_CHECKING:
         doctor,
         events,
         evidence,
+        files,
         forks,
         goals,
         handoffs,

@@ -30,12 +30,6 @@ def save_comment(ledger: Ledger, run_id: str, comment: CommentAdded, replaces: i
 
 
 @request
-def is_changed(ledger: Ledger, run_id: str, path: str) -> bool:
-    change = change_of(ledger, run_id, live=True)
-    return bool(change and path in Git(change.repository).changed_paths(change.old, change.new))
-
-
-@request
 def changed_files(ledger: Ledger, run_ids: list[str]) -> list[tuple[Change | None, list[str]]]:
     changes = (change_of(ledger, run_id) for run_id in run_ids)
     return [

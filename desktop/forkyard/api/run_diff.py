@@ -12,6 +12,7 @@ from forkyard.diffs.following import follow_line
 from forkyard.diffs.model import Comparison, Side, Spot
 from forkyard.evidence.wording import grouped, request_for_test
 from forkyard.ledger.store import Ledger
+from forkyard.projects.registry import get_project
 from forkyard.runs.changes import Change, change_of, unchecked_tree
 from forkyard.runs.events import CommentAdded
 from forkyard.runs.history import History, history_of
@@ -55,6 +56,7 @@ class State:
     range: Range
     whole: Change | None = None
     change: Change | None = None  # The part of `whole` that `range` picks.
+    files: Change | None = None  # `whole`, or with no change the base on both sides.
     tree: str | None = None  # The tree of `change.new`, which can be a commit.
     is_live: bool = False
     unchecked: str | None = None  # The fork's tree, if it was edited after the gate.
@@ -94,7 +96,10 @@ def severity_tone(severity: str) -> Tone:
 def read(ledger: Ledger, run_id: str, picked: Range) -> State:
     started = time.monotonic()
     with ledger.read() as db:
-        state = State(get_run(db, run_id), history_of(db, run_id), picked)
+        state = State(run := get_run(db, run_id), history_of(db, run_id), picked)
+        if run.project_id and run.base_commit:
+            repository = get_project(db, run.project_id).path
+            state.files = Change(repository, run.base_commit, run.base_commit, None)
     try:
         state.is_live = is_authoring(state.run)
         state.whole = change_of(ledger, run_id, live=state.is_live)
@@ -102,10 +107,11 @@ def read(ledger: Ledger, run_id: str, picked: Range) -> State:
         state.is_live, state.trouble = False, f"The author's files cannot be read. {error}"
         state.whole = change_of(ledger, run_id)
     with suppress(ForkyardError, OSError):  # What was checked can still be read.
-        state.unchecked = unchecked_tree(ledger, state.run)
-    if state.whole and state.unchecked:
-        state.whole = replace(state.whole, new=state.unchecked, label="Not checked yet")
+        state.unchecked = unchecked_tree(ledger, run, is_due=state.history.edits.are_due)
+    if state.files and state.unchecked:
+        state.whole = replace(state.files, new=state.unchecked, label="Not checked yet")
     if whole := state.whole:
+        state.files = whole
         bases = {c.frozen.tree: c.frozen.base_commit for c in state.history.checkpoints}
         old = picked.old or bases.get(picked.new or "", whole.old)
         state.change = Change(whole.repository, old, picked.new or whole.new, whole.label)
@@ -115,6 +121,8 @@ def read(ledger: Ledger, run_id: str, picked: Range) -> State:
         _add_findings(state)
         _add_unnoticed(state, state.change)
         _add_comments(state, state.change)
+    elif state.files:
+        _add_comments(state, state.files)
     state.seconds = time.monotonic() - started
     return state
 

@@ -32,6 +32,8 @@ def open_editor(fork: Fork, chosen: Sequence[str], path: str = "", line: int = 1
     if not fork.is_on_disk:
         raise ForkyardError(f"The fork is on {fork.host}, so no editor here can open it.")
     file = os.path.join(fork.path, path)
+    if not Path(os.path.realpath(file)).is_relative_to(os.path.realpath(fork.path)):
+        raise ForkyardError(f"{path} leads out of the fork, so it was not opened.")
     editors = [chosen] if chosen else _EDITORS
     _open(
         fork,

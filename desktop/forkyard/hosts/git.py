@@ -1,12 +1,13 @@
 """The git program, run through a host so that local and remote forks share the code."""
 
+import asyncio
 import os
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import AsyncGenerator, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from forkyard.hosts.interface import Completed, Host, ProgramMissingError
+from forkyard.hosts.interface import Completed, Host, ProgramMissingError, read_lines
 from forkyard.hosts.local import LocalHost
 from forkyard.system.errors import BadInputError, ForkyardError
 
@@ -72,6 +73,21 @@ class Git:
         if done.exit_code:
             raise GitError(arguments[0], done, disk_is_full=self._disk_is_full())
         return done.stdout
+
+    async def lines(self, *arguments: str) -> AsyncGenerator[bytes, None]:
+        """The output as it comes. Closing this ends git. Exit status 1 is no failure."""
+        argv = ["git", *_OPTIONS, *arguments]
+        process = await self.host.spawn(argv, cwd=self.folder, env=_ENVIRONMENT)
+        assert process.stderr
+        errors = asyncio.create_task(process.stderr.read())
+        try:
+            async for line in read_lines(process.stdout, lambda: None):
+                yield line
+            if (code := await process.wait()) not in (0, 1):
+                raise GitError(arguments[0], Completed(code, b"", await errors))
+        finally:
+            errors.cancel()
+            await process.end()
 
     def _disk_is_full(self) -> bool:
         """Git often says only that it is unable to write."""

@@ -98,9 +98,12 @@ def _live_tree(ledger: Ledger, run: Run) -> str:
     return peek(ledger, fork)
 
 
-def unchecked_tree(ledger: Ledger, run: Run) -> str | None:
-    """The fork's files, if anyone has edited them since the gate saw them."""
-    if rules.regate(run, rules.CALM) or not run.tree:
+def unchecked_tree(ledger: Ledger, run: Run, *, is_due: bool = False) -> str | None:
+    """The fork's files, if anyone has edited them since the gate saw them.
+
+    `is_due` says that the run is under way again, but has not looked at them yet.
+    """
+    if not run.tree or (rules.regate(run, rules.CALM) and not (is_due and run.is_active)):
         return None
     with ledger.read() as db:
         fork = run_fork(db, run)

@@ -110,7 +110,7 @@ def test_selected_lines_are_discarded_or_get_one_comment(opened, yard, window, b
 def test_an_edit_keeps_the_files_line_endings_and_odd_files_go_to_the_users_editor(
     opened, yard, window, context, home
 ):
-    run, screen = opened({"shell": r"printf 'one\r\ntwo' >a.txt; printf 'caf\351\n' >b.txt"})
+    run, screen = opened({"shell": r"printf 'one\r\ntwo' >a.txt; printf 'a\rb\n' >b.txt"})
     screen.click(screen.row("a.txt"), x=button_x(screen, "Edit", VIEWED_WIDTH))
     QTest.keyClicks(until(lambda: find(window, "File")), "my ")
     click(window, "Save")
@@ -118,7 +118,7 @@ def test_an_edit_keeps_the_files_line_endings_and_odd_files_go_to_the_users_edit
     until(lambda: "+my one" in screen.lines() or screen.keys("End"))
     add_program(home, "code", 'echo "$2" >~/opened')
     screen.keys("End", "E")
-    assert "is not UTF-8" in context.errors.pop()
+    assert "has control characters" in context.errors.pop()
     click(window, "Open in editor")
     until(lambda: (home / "opened").exists() and (home / "opened").read_text())
     assert (home / "opened").read_text() == f"{yard.folder(run)}/b.txt:1\n"

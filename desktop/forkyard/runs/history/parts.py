@@ -47,11 +47,16 @@ class Updates:
                 self.is_uncommitted = False
 
 
+# After any of these, what differs in the fork is the worker's doing.
+_FILES_TAKEN = events.RunFrozen | events.StepStarted | events.UpdateBegan | events.EditsSetAside
+
+
 @dataclass
 class Edits:
     """What the user did to the fork's files."""
 
     are_in_change: bool = False
+    are_due: bool = False  # The run was queued, and has not looked at the files yet.
     since_turn: bool = False  # The author cannot know of them.
     discards: dict[str, events.UserDiscarded] = field(default_factory=dict)  # Those that stand.
     untold: list[str] = field(default_factory=list)  # Discards that the author has not heard of.
@@ -77,6 +82,8 @@ class Edits:
                 self.ignored = set()
             case events.EditsSetAside():
                 self.aside = event.trees
+        if isinstance(event, events.RunQueued | _FILES_TAKEN):
+            self.are_due = isinstance(event, events.RunQueued)
 
 
 @dataclass

@@ -43,8 +43,11 @@ def show_text(parent: QWidget, title: str, text: str) -> None:
     _viewer(parent, title, box).footer.insertWidget(0, copy)
 
 
-def show_log(context: Context, parent: QWidget, path: str, *, live: bool = False) -> None:
+def show_log(
+    context: Context, parent: QWidget, path: str, *, live: bool = False, run_id: str | None = None
+) -> None:
     view = LogView(context)
+    view.link_to_files(run_id)
     _viewer(parent, "The whole output", view)
     view.show_file(Path(path), live=live)
 

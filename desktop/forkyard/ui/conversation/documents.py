@@ -1,6 +1,6 @@
 """The text of each kind of entry."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime
 from pathlib import PurePath
 
@@ -8,6 +8,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QFont, QFontMetrics, QTextBlockFormat, QTextCursor, QTextDocument
 
 from forkyard.api.values.seats import WAITS, Entry
+from forkyard.diffs.files.places import Names
 from forkyard.system.text import first_line, printable
 from forkyard.ui.conversation.code_colours import CodeColours
 from forkyard.ui.conversation.markdown import (
@@ -19,6 +20,7 @@ from forkyard.ui.conversation.markdown import (
     new_document,
     text_format,
 )
+from forkyard.ui.files.links import link_paths
 from forkyard.ui.theme import Tone, code_font, colours, ui_font, zoomed
 from forkyard.ui.widgets.wording import for_the_window
 
@@ -44,8 +46,7 @@ class Surroundings:
     """What an entry's text needs beyond the entry."""
 
     colours: CodeColours | None = None
-    files: frozenset[str] = frozenset()
-    folder: str = ""  # The fork's, which need not be shown in each path.
+    files: Names = field(default_factory=Names)
 
 
 def preview(text: str) -> str:
@@ -73,7 +74,7 @@ def clock_time(at: float) -> str:
 
 def document_of(entry: Entry, room: int, is_open: bool, around: Surroundings) -> QTextDocument:
     if entry.kind == "said":
-        return markdown_document(entry.text, around.colours, around.files)
+        return link_paths(markdown_document(entry.text, around.colours), around.files)
     page, theme = _Page(), colours()
     if entry.kind in ("prompt", "failure"):
         _write_prompt(page, entry)
@@ -94,7 +95,7 @@ def document_of(entry: Entry, room: int, is_open: bool, around: Surroundings) ->
             ui_font(12),
             theme.text if entry.kind == "handoff" else theme.muted,
         )
-    return page.document
+    return page.document if entry.patch else link_paths(page.document, around.files)
 
 
 class _Page:
@@ -130,7 +131,7 @@ def _write_prompt(page: _Page, entry: Entry) -> None:
 def _write_call(page: _Page, entry: Entry, room: int, is_open: bool, around: Surroundings) -> None:
     theme, small = colours(), ui_font(12)
     whole = entry.text[:CALL_CHARACTERS]
-    whole = whole.replace(f"{around.folder}/", "") if around.folder else whole
+    whole = whole.replace(f"{around.files.folder}/", "") if around.files.folder else whole
     title, state = f"{first_line(entry.title, 60)}  ", f"  {entry.state}" if entry.state else ""
     summary = whole
     if not is_open:
@@ -143,7 +144,7 @@ def _write_call(page: _Page, entry: Entry, room: int, is_open: bool, around: Sur
         )
     page.write(title, small, theme.muted)
     style = text_format(code_font(), theme.text if is_open else theme.muted)
-    is_file = entry.tool_kind in ("read", "edit") and whole in around.files
+    is_file = entry.tool_kind in ("read", "edit") and around.files.place(whole)
     page.cursor.insertText(
         printable(summary).replace("\n", "\u2028"), link_to_file(style, whole) if is_file else style
     )

@@ -28,6 +28,7 @@ from forkyard.api.values.seats import (
     with_activity,
     with_reads_joined,
 )
+from forkyard.diffs.files.places import Names
 from forkyard.ui.context import Context
 from forkyard.ui.conversation.blocks import Link
 from forkyard.ui.conversation.code_colours import CodeColours
@@ -110,8 +111,8 @@ class History(QWidget):
             self._pages.setCurrentIndex(0 if seat_id else 1)
             self._load("end")
 
-    def set_files(self, folder: str, files: Sequence[str]) -> None:
-        self.view.around.folder, self.view.around.files = folder, frozenset(files)
+    def set_files(self, files: Names) -> None:
+        self.view.around.files = files
         self.view.lay_out_again()
 
     def go_to_end(self) -> None:
@@ -132,11 +133,10 @@ class History(QWidget):
         if query and self._seat_id:
             self._context.query(self, "find", api.conversations.find(self._seat_id, query), show)
 
-    def _open_file(self, place: str) -> None:
-        path, _, line = place.partition(":")
+    def _open_file(self, written: str) -> None:
         # An agent can write any link.
-        if self.seat and self.seat.run_id and path in self.view.around.files:
-            open_file(self._context, self.seat.run_id, path, int(line) if line.isdecimal() else 0)
+        if self.seat and self.seat.run_id and (place := self.view.around.files.place(written)):
+            open_file(self._context, self.seat.run_id, *place)
 
     def _on_events(self, envelopes: list[Envelope]) -> None:
         subjects = (self._seat_id, self.seat.agent if self.seat else None)
@@ -200,7 +200,8 @@ class History(QWidget):
         if entry.kind in ("prompt", "failure") and opening_of(entry) != entry.text:
             links.append(Link("Show all", partial(show_text, self, entry.title, entry.text)))
         if entry.log:
-            links.append(Link("Open the whole output", partial(show_log, context, self, entry.log)))
+            show = partial(show_log, context, self, entry.log, run_id=seat.run_id if seat else None)
+            links.append(Link("Open the whole output", show))
         if entry.run_id:
             links.append(Link("Open the run", partial(context.open_run, entry.run_id)))
         if seat and seat.role != "reviewer" and self.can_continue:

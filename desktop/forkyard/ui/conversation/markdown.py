@@ -1,7 +1,7 @@
 """Markdown from an agent, with HTML and images off."""
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -76,17 +76,14 @@ def text_format(font: QFont, colour: QColor) -> QTextCharFormat:
     return made
 
 
-def markdown_document(
-    text: str, colour: CodeColours | None = None, files: Container[str] = ()
-) -> QTextDocument:
-    """The name of one of `files`, in code type, becomes a link."""
+def markdown_document(text: str, colour: CodeColours | None = None) -> QTextDocument:
     document = new_document()
     document.setMarkdown(_LINE_BREAK.sub(rf"{_BROKEN}\g<0>", printable(text)), _FEATURES)
     cursor = QTextCursor(document)
     # Nothing is laid out until the edit ends, so no image is ever looked for.
     cursor.beginEditBlock()
     for block in reversed(list(_blocks(document))):
-        _style_fragments(cursor, block, files)
+        _style_fragments(cursor, block)
         _style_block(cursor, block)
     for language, lines in groupby(_blocks(document), _language) if colour else ():
         if colour and language:
@@ -189,7 +186,7 @@ def _style_block(cursor: QTextCursor, block: QTextBlock) -> None:
     cursor.setBlockFormat(style)
 
 
-def _style_fragments(cursor: QTextCursor, block: QTextBlock, files: Container[str]) -> None:
+def _style_fragments(cursor: QTextCursor, block: QTextBlock) -> None:
     theme, level, is_code = colours(), block.blockFormat().headingLevel(), _is_code(block)
     spans = [
         (span.start, span.length, QTextCharFormat(span.format)) for span in block.textFormats()
@@ -211,8 +208,6 @@ def _style_fragments(cursor: QTextCursor, block: QTextBlock, files: Container[st
             code = text_format(code_font(), theme.text)
             if not is_code:
                 code.setBackground(theme.raised)
-                if cursor.selectedText().partition(":")[0] in files:
-                    link_to_file(code, cursor.selectedText())
             cursor.setCharFormat(code)
 
 

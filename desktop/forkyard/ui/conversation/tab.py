@@ -8,9 +8,11 @@ from forkyard import api
 from forkyard.api.conversations import RunSeats
 from forkyard.api.values.events import Envelope, RunEvent
 from forkyard.api.values.runs import table
+from forkyard.diffs.files.places import Names
 from forkyard.ui.context import Context
 from forkyard.ui.conversation.chat import Chat, occupant_words
 from forkyard.ui.conversation.handoff_menu import add_handoff_actions, emptied
+from forkyard.ui.files.links import names_of
 from forkyard.ui.widgets import EmptyState, button, column, literal, menu_button, row
 
 _NOTHING_YET = {
@@ -65,9 +67,10 @@ class ConversationTab(QWidget):
     def _show(self, shown: RunSeats) -> None:
         before, self._shown = self._shown, shown
         if not before or (before.run.tree, before.folder) != (shown.run.tree, shown.folder):
-            listing = api.runs.files(None, shown.run.id)
-            show = partial(self.chat.history.set_files, shown.folder)
-            self._context.query(self, "files", listing, show, lambda _: show([]))
+            show = self.chat.history.set_files
+            self._context.query(
+                self, "files", names_of(shown.run.id), show, lambda _: show(Names())
+            )
         self._update()
 
     def _toggle_role(self) -> None:

@@ -18,8 +18,9 @@ from forkyard.diffs.model import FileChange
 from forkyard.system.errors import explain
 from forkyard.system.text import printable
 from forkyard.ui.context import Context
-from forkyard.ui.diff.file_editor import FileEditor, read_editable
+from forkyard.ui.diff.file_editor import FileEditor, why_not_editable
 from forkyard.ui.diff.viewer import DiffViewer
+from forkyard.ui.files.contents import Contents, read
 from forkyard.ui.frame.desktop import open_in_editor
 
 T = TypeVar("T")
@@ -74,31 +75,28 @@ class Editing(QObject):
         if not (state := self._state) or not state.change:
             return
 
-        def show(read: tuple[str, str]) -> None:
-            if self._state and self._state.run.id == state.run.id and not self._editor:
-                self._editor = editor = FileEditor(self._context, state.run.id, file, read, line)
-                editor.saved.connect(partial(self._save, editor))
+        def refuse(why: str) -> None:
+            self._context.show_error(
+                why, {"Open in editor": partial(self._open_elsewhere, file.path, line)}
+            )
+
+        def show(contents: Contents) -> None:
+            if why := why_not_editable(contents):
+                refuse(f"{file.path} cannot be edited here. {why}.")
+            elif self._state and self._state.run.id == state.run.id and not self._editor:
+                self._editor = editor = FileEditor(self._context, state.run.id, contents, line)
+                editor.editor.saved.connect(partial(self._save, editor))
                 editor.closed.connect(self._close_editor)
                 self._pages.addWidget(editor)
                 self._pages.setCurrentWidget(editor)
                 editor.setFocus()
 
-        def refused(error: Exception) -> None:
-            self._context.show_error(
-                explain(error), {"Open in editor": partial(self._open_elsewhere, file.path, line)}
-            )
-
-        self._context.load(
-            self,
-            "file",
-            partial(read_editable, self._context.core, state.change.repository, file),
-            show,
-            refused,
-        )
+        reading = read(str(state.change.repository), state.change.new, file.path)
+        self._context.query(self, "file", reading, show, lambda error: refuse(explain(error)))
 
     def _save(self, editor: FileEditor, content: bytes) -> None:
-        file = editor.file
-        writing = api.review.write_file(editor.run_id, file.path, file.new.blob, content)
+        file = editor.version
+        writing = api.review.write_file(editor.run_id, file.path, file.blob, content)
         self._change(
             f"You edited {file.path}.",
             writing,
@@ -107,7 +105,7 @@ class Editing(QObject):
 
     def _close_editor(self) -> None:
         if editor := self._editor:
-            self._editor, had_focus = None, editor.box.hasFocus()
+            self._editor, had_focus = None, editor.hasFocus()
             self._pages.removeWidget(editor)
             editor.hide()
             editor.deleteLater()

@@ -1,13 +1,13 @@
-"""Carries "show this line" from another tab to the Diff tab, which may not exist yet."""
+"""Carries "show this line" from elsewhere to the Diff or the Files tab, which may not exist yet."""
 
 from typing import NamedTuple
 
 from PySide6.QtCore import QObject, Signal
 
 from forkyard import api
+from forkyard.api.values.runs import Change
 from forkyard.diffs.model import Side, Spot
 from forkyard.ui.context import Context
-from forkyard.ui.frame.desktop import open_in_editor
 
 
 class Jump(NamedTuple):
@@ -16,9 +16,17 @@ class Jump(NamedTuple):
     spot: Spot
 
 
+class FileJump(NamedTuple):
+    run_id: str
+    path: str
+    line: int = 0
+    files: Change | None = None  # If they are at hand, the fork need not be read first.
+
+
 class Jumps(QObject):
     posted = Signal()
     waiting: Jump | None = None
+    file: FileJump | None = None
 
 
 def jumps_of(context: Context) -> Jumps:
@@ -32,13 +40,20 @@ def jump_to(context: Context, jump: Jump) -> None:
     jumps.posted.emit()
 
 
-def open_file(context: Context, run_id: str, path: str, line: int) -> None:
-    """In the diff, if the run changed it, and else in the user's editor."""
+def show_file(context: Context, jump: FileJump) -> None:
+    jumps = jumps_of(context)
+    jumps.file = jump
+    context.open_run(jump.run_id, "files")
+    jumps.posted.emit()
 
-    def show(in_diff: bool) -> None:
-        if in_diff:
-            jump_to(context, Jump(run_id, None, Spot(path, Side.NEW, line)))
+
+def open_file(context: Context, run_id: str, path: str, line: int, tree: str | None = None) -> None:
+    """In the diff, if that has the file, and else in Files. `tree` is what the line is of."""
+
+    def show(outside: int | None) -> None:
+        if outside is None:
+            jump_to(context, Jump(run_id, tree, Spot(path, Side.NEW, line)))
         else:
-            open_in_editor(context, run_id, path, line or 1)
+            show_file(context, FileJump(run_id, path, outside))
 
-    context.act("Opening the file", api.review.is_changed(run_id, path), show)
+    context.act("Opening the file", api.files.line_outside_diff(run_id, path, line, tree), show)

@@ -10,6 +10,7 @@ from forkyard import api
 from forkyard.api.run_diff import ALL, Range, State, is_authoring
 from forkyard.api.values.events import Envelope, RunEvent
 from forkyard.api.values.runs import table
+from forkyard.diffs.model import Spot
 from forkyard.system.errors import explain
 from forkyard.ui.context import Context
 from forkyard.ui.diff.comments.commenting import Commenting
@@ -36,7 +37,7 @@ class DiffTab(QWidget):
         self._next_look = float("inf")
         self._marks_under_way = 0
         self.viewer = DiffViewer(context, own_toolbar=False)
-        self._commenting = Commenting(context, self.viewer)
+        self._commenting = Commenting(context, self.viewer.canvas.cards)
         self._ranges, self._strip = RangeButton(), Strip()
         self.corner = self.viewer.toolbar
         self.corner.add_first(self._ranges)
@@ -52,6 +53,9 @@ class DiffTab(QWidget):
         self._strip.picked.connect(self._pick)
         self._strip.revert_wanted.connect(self._confirm_revert)
         self._strip.send_wanted.connect(self._commenting.send)
+        self._commenting.draft_opened.connect(self.viewer.canvas.make_room_below)
+        self.viewer.controls.comment_wanted.connect(self._comment)
+        self.viewer.controls.send_wanted.connect(self._commenting.offer_to_send)
         self.viewer.controls.viewed_changed.connect(self._mark_viewed)
         self.viewer.shown.connect(self._mark_seen)
         self._jumps = jumps_of(context)
@@ -168,8 +172,14 @@ class DiffTab(QWidget):
             self._jumps.waiting = None
             self.viewer.go_to(jump.spot)
 
+    def _comment(self, spot: Spot, quote: str, first_line: int | None) -> None:
+        if view := self.viewer.canvas.feed.view:
+            tree = view.comparison.new if spot.side else view.comparison.old
+            self._commenting.start(spot, tree, quote, first_line)
+
     def _show_bars(self) -> None:
         state = self._state
+        self.viewer.controls.takes_comments = bool(state and state.can_reply)
         looked = self._looked.get(state.run.id) if state else None
         if state and looked == state.run.tree and not state.is_live:
             looked = None

@@ -39,6 +39,12 @@ def import_ostraka(context: Context, parent: QWidget) -> None:
     import_ostraka(context, parent)
 
 
+def find_file(context: Context, parent: QWidget, run_id: str, by_text: bool) -> None:
+    from forkyard.ui.files import finder
+
+    finder.find_file(context, parent, run_id, finder.TEXT if by_text else finder.NAMES)
+
+
 def lead_view(context: Context) -> QWidget:
     from forkyard.ui.conversation.lead import LeadView
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction, QKeySequence, QShortcut
 from PySide6.QtWidgets import QMenu, QMenuBar
 
@@ -66,6 +67,13 @@ class Menus:
         window = self._window
         self._add(menu, "New Run…", self._context.new_run, Key.New)
         self._add(menu, "Ask the Lead", window.ask_lead, "Ctrl+L")
+        menu.addSeparator()
+        for text, keys, by_text in (
+            ("Go to File…", "Ctrl+P", False),
+            ("Search in Files…", "Ctrl+Shift+G", True),
+        ):
+            finding = self._add(menu, text, partial(self._find_file, by_text), keys)
+            finding.setShortcutContext(Qt.ShortcutContext.ApplicationShortcut)  # In a floated pane.
         menu.addSeparator()
         self._add(menu, "Open Project…", window.projects.choose_folder, Key.Open)
         self._add(menu, "Project Checks…", window.projects.detect_checks)
@@ -144,6 +152,12 @@ class Menus:
     def _show_tab(self, tab: str) -> None:
         if run := self._window.centre.run:
             self._context.open_run(run.id, tab)
+
+    def _find_file(self, by_text: bool) -> None:
+        if run := self._window.centre.run:
+            loaders.find_file(self._context, self._window.shell, run.id, by_text)
+        else:
+            self._context.notify("Select a run first. These are the files of its fork.")
 
     def _import_ostraka(self) -> None:
         loaders.import_ostraka(self._context, self._window.shell)

@@ -106,6 +106,7 @@ class ChecksTab(GateTab):
         self.log.show_file(None)
 
     def show_gate(self, gate: Gate) -> None:
+        self.log.link_to_files(gate.run.id, gate.run.tree)
         rows = check_rows(gate)
         if not rows:
             self.say(*_without_results(gate))

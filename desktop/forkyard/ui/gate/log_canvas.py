@@ -4,6 +4,7 @@ from PySide6.QtCore import QPoint, QRectF, Qt, Signal
 from PySide6.QtGui import QFontMetrics, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QAbstractScrollArea, QFrame
 
+from forkyard.diffs.files.places import Names, Place
 from forkyard.diffs.logs.ansi import LogLine
 from forkyard.diffs.logs.reader import PAGE_ROWS, Point
 from forkyard.ui.diff.painting.style import column_width_at, selection_fill
@@ -13,11 +14,13 @@ from forkyard.ui.theme import code_font, colours
 
 _ROW = 19
 _LEFT, _TOP = 14, 6
+_LINKED = 400  # Characters of each row, which is searched for paths at every paint.
 _LARGEST_RANGE = 2**31 - 1
 
 
 class LogCanvas(QAbstractScrollArea):
     moved = Signal()
+    file_wanted = Signal(object)  # With its Place.
 
     def __init__(self) -> None:
         super().__init__()
@@ -25,6 +28,8 @@ class LogCanvas(QAbstractScrollArea):
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.viewport().setCursor(Qt.CursorShape.IBeamCursor)
         self.horizontalScrollBar().setSingleStep(round(4 * column_width_at(0)))
+        self.viewport().setMouseTracking(True)
+        self.names = Names()
         self.rows = 0
         self.pages: dict[int, list[LogLine]] = {}
         self.query = ""
@@ -88,6 +93,10 @@ class LogCanvas(QAbstractScrollArea):
         if event.key() in (Qt.Key.Key_Home, Qt.Key.Key_End):
             bar = self.verticalScrollBar()
             bar.setValue(bar.maximum() if event.key() == Qt.Key.Key_End else 0)
+        elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            rows = [self.match[0]] if self.match else self.visible_rows()[::-1]
+            if place := next((each for row in rows for _, _, each in self._links(row)), None):
+                self.file_wanted.emit(place)
         else:
             super().keyPressEvent(event)
 
@@ -98,7 +107,19 @@ class LogCanvas(QAbstractScrollArea):
             self.selection = self.selection[0] if extends and self.selection else point, point
             self.viewport().update()
 
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        is_click = self.selection is not None and self.selection[0] == self.selection[1]
+        if (
+            is_click
+            and event.button() == Qt.MouseButton.LeftButton
+            and (at := self._link_at(event))
+        ):
+            self.file_wanted.emit(at)
+
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        shapes = Qt.CursorShape
+        is_link = not event.buttons() and self._link_at(event)
+        self.viewport().setCursor(shapes.PointingHandCursor if is_link else shapes.IBeamCursor)
         if self.selection and event.buttons() & Qt.MouseButton.LeftButton:
             at, bar = event.position().toPoint(), self.verticalScrollBar()
             bar.setValue(bar.value() + (at.y() > self.viewport().height()) - (at.y() < 0))
@@ -132,6 +153,17 @@ class LogCanvas(QAbstractScrollArea):
                     last = end[1] if row == end[0] else len(line.text)
                     shaped.fill(painter, area, first, last, selection_fill())
                 shaped.draw(painter, area, baseline)
+                underline = QRectF(left, area.y() + baseline + 2, 0, 1)
+                for first, last, _ in self._links(row):
+                    shaped.fill(painter, underline, first, last, colours().accent)
+
+    def _links(self, row: int) -> list[tuple[int, int, Place]]:
+        line = self.line(row)
+        return list(self.names.places_in(line.text[:_LINKED])) if line and self.names else []
+
+    def _link_at(self, event: QMouseEvent) -> Place | None:
+        row, at = self._point_at(event.position().toPoint())
+        return next((place for start, end, place in self._links(row) if start <= at < end), None)
 
     def _shape(self, line: LogLine) -> ShapedLine:
         if len(self._shaped) > 300:

@@ -7,13 +7,16 @@ from PySide6.QtGui import QDesktopServices, QGuiApplication, QHideEvent, QKeySeq
 from PySide6.QtWidgets import QMenu, QStackedWidget, QWidget
 
 from forkyard import api
+from forkyard.diffs.files.places import Names, Place
 from forkyard.diffs.logs.ansi import LogLine
 from forkyard.diffs.logs.reader import COPY_LIMIT, PAGE_ROWS, Extent, Match
 from forkyard.system.errors import explain
 from forkyard.system.text import byte_size
 from forkyard.ui.context import Context
 from forkyard.ui.diff.find_bar import FindBar
+from forkyard.ui.diff.jumps import open_file
 from forkyard.ui.diff.lane import Lane
+from forkyard.ui.files.links import names_of
 from forkyard.ui.gate.log_canvas import LogCanvas
 from forkyard.ui.widgets import EmptyState, action, column, surface
 
@@ -26,6 +29,7 @@ class LogView(QWidget):
         self._context, self._lane = context, Lane(context, self)
         self._path = ""
         self._is_live = False
+        self._linked: tuple[str | None, str | None] = None, None
         self._extent: Extent | None = None
         self._stale: set[int] = set()
         self._search: tuple[str, int | None, int] | None = None
@@ -40,6 +44,7 @@ class LogView(QWidget):
         self._poll = QTimer(self, singleShot=True, interval=_POLL_MS)
         self._poll.timeout.connect(self._refresh)
         self.canvas.moved.connect(self._fetch)
+        self.canvas.file_wanted.connect(self._open_file)
         self.find_bar.wanted.connect(self._find)
         self.find_bar.closed.connect(self._end_search)
         context.theme_changed.connect(self.canvas.viewport().update)
@@ -55,6 +60,20 @@ class LogView(QWidget):
             self._pages.setCurrentWidget(self.canvas)
         self._path, self._is_live = name, live
         self._refresh()
+
+    def link_to_files(self, run_id: str | None, tree: str | None = None) -> None:
+        """Make the paths of this run's files links. They are read again when `tree` changes."""
+
+        def show(names: Names) -> None:
+            self.canvas.names = names
+            self.canvas.viewport().update()
+
+        if (run_id, tree) != self._linked:
+            self._linked = run_id, tree
+            self._context.drop(self, "names")
+            show(Names())
+            if run_id:
+                self._context.query(self, "names", names_of(run_id), show, lambda _: None)
 
     def showEvent(self, event: QShowEvent) -> None:
         self._refresh()
@@ -160,6 +179,10 @@ class LogView(QWidget):
         if selection := self.canvas.selection:
             path, (start, end) = self._path, sorted(selection)
             self._lane.ask("copy", api.diffs.copy_from_log(path, start, end), take)
+
+    def _open_file(self, place: Place) -> None:
+        if run_id := self._linked[0]:
+            open_file(self._context, run_id, *place)
 
     def _add_menu(self) -> None:
         menu, keys, canvas = QMenu(self), QKeySequence.StandardKey, self.canvas

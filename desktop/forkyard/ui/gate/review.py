@@ -1,5 +1,7 @@
 """A run's Review tab: the verdict, its findings and the reviewer's own words."""
 
+from functools import partial
+
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QBoxLayout, QComboBox, QWidget
 
@@ -7,11 +9,10 @@ from forkyard.api.run_diff import severity_tone, takes_replies
 from forkyard.api.runs import Gate
 from forkyard.api.values.events import CommentAdded, Finding, Reviewed
 from forkyard.api.values.runs import ME, Reason, RunStatus, as_comments
-from forkyard.diffs.model import Side, Spot
 from forkyard.system.text import plural
 from forkyard.ui.context import Context
 from forkyard.ui.diff.comments.commenting import send_findings
-from forkyard.ui.diff.jumps import Jump, jump_to
+from forkyard.ui.diff.jumps import open_file
 from forkyard.ui.gate.answer import SHOWN_CHARACTERS, Answer, without_marker_lines
 from forkyard.ui.gate.gate_tab import GateTab
 from forkyard.ui.theme import Tone, code_font, colours, icon, ui_font
@@ -70,7 +71,7 @@ class ReviewTab(GateTab):
         clear(self._body)
         self._add_verdict(reviews[at], remarks)
         self._add_findings(gate, reviews[at])
-        self._add_answer(reviews[at])
+        self._add_answer(gate, reviews[at])
 
     def _redraw(self) -> None:
         self._shown = None
@@ -119,20 +120,22 @@ class ReviewTab(GateTab):
         severity = label(finding.severity[:40], tone, font=ui_font(12, bold=True))
         if not finding.path:
             return row(severity, None)
-        jump = Jump(gate.run.id, review.tree, Spot(finding.path, Side.NEW, finding.line or 0))
+        opening = partial(
+            open_file, self.context, gate.run.id, finding.path, finding.line or 0, review.tree
+        )
         path = finding.path if len(finding.path) <= 70 else f"…{finding.path[-69:]}"
         place = f"{path}:{finding.line}" if finding.line else path
-        link = button(place, lambda: jump_to(self.context, jump), link=True)
+        link = button(place, opening, link=True)
         link.setFont(code_font())
         return row(severity, link, None, spacing=6)
 
-    def _add_answer(self, review: Reviewed) -> None:
+    def _add_answer(self, gate: Gate, review: Reviewed) -> None:
         # Without a verdict, the marker lines are what explains it.
         text = without_marker_lines(review.answer) if review.decision else review.answer
         if not text:
             return
         self._add_heading("The reviewer's answer")
-        self._body.addWidget(Answer(text))
+        self._body.addWidget(Answer(self.context, gate.run.id, text))
         if len(text) > SHOWN_CHARACTERS:
             cut = label(f"{len(text) - SHOWN_CHARACTERS:,} more characters are not shown.", "muted")
             copy = button(

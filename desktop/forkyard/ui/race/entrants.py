@@ -103,6 +103,7 @@ class Entrants(QWidget):
 class _Entrant(QFrame):
     def __init__(self, context: Context) -> None:
         super().__init__()
+        self._context = context
         self._changed: Changed = None, []
         self._name = ElidedLabel(font=ui_font(bold=True))
         self.viewer = DiffViewer(context, own_toolbar=False)
@@ -119,7 +120,9 @@ class _Entrant(QFrame):
         self._changed = changed
         self._name.setText(printable(entrant_name(entry.run)))
         clear(self._answer)
-        self._answer.addWidget(Answer(entry.history.report or "No answer yet."))
+        self._answer.addWidget(
+            Answer(self._context, entry.run.id, entry.history.report or "No answer yet.")
+        )
         self._answer.addStretch()
 
     def show_file(self, path: str | None) -> None:

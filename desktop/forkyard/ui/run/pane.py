@@ -10,9 +10,11 @@ from forkyard.ui.widgets import column, divider, icon_button, named, row
 class Pane(QWidget):
     changed = Signal()
     float_toggled = Signal()
+    placed = Signal()  # It floats, and was moved or resized.
 
     def __init__(self, name: str) -> None:
         super().__init__()
+        self.name = name
         self.pages: dict[str, QWidget] = {}
         self.bar = named(QTabBar(expanding=False, usesScrollButtons=False), f"{name} tabs")
         self.corners = row(spacing=0)
@@ -69,6 +71,8 @@ class Pane(QWidget):
             )
             ways = QBoxLayout.Direction
             self._top.setDirection(ways.LeftToRight if fits else ways.BottomToTop)
+        if event.type() in (QEvent.Type.Resize, QEvent.Type.Move) and self.isWindow():
+            self.placed.emit()
         return super().event(event)
 
     def _turn(self) -> None:

@@ -3,14 +3,15 @@
 from collections.abc import Callable
 from functools import partial
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QResizeEvent
+from PySide6.QtCore import QByteArray, Qt, QTimer
+from PySide6.QtGui import QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QSplitter, QWidget
 
 from forkyard.api.values.runs import Reason, Run, RunStatus
 from forkyard.ui.context import Context
 from forkyard.ui.conversation.tab import ConversationTab
 from forkyard.ui.diff.tab import DiffTab
+from forkyard.ui.files.tab import FilesTab
 from forkyard.ui.gate.checks import ChecksTab
 from forkyard.ui.gate.review import ReviewTab
 from forkyard.ui.lazy import Lazy
@@ -19,13 +20,14 @@ from forkyard.ui.run.details import DetailsTab
 from forkyard.ui.run.pane import Pane
 from forkyard.ui.widgets import row, surface
 
-RunTab = DiffTab | ConversationTab | ChecksTab | ReviewTab | DetailsTab
+RunTab = DiffTab | ConversationTab | ChecksTab | ReviewTab | DetailsTab | FilesTab
 TABS: dict[str, Callable[[Context], RunTab]] = {
     "diff": DiffTab,
     "conversation": ConversationTab,
     "checks": ChecksTab,
     "review": ReviewTab,
     "details": DetailsTab,
+    "files": FilesTab,
 }
 
 
@@ -52,14 +54,21 @@ class Tabs(QSplitter):
         self.asks = RunAsks(context)
         self.asks.setContentsMargins(12, 8, 12, 0)
         self.talk, self.work = Pane("Conversation"), Pane("Run")
+        self._saved, self._is_restored = context.saved, False
+        self._absent = {"files"}  # The pages that have no tab until they are asked for.
         self._run_id: str | None = None
         self._wanted: str | None = None
         self._showing: dict[str, str | None] = {}
         self._holders: dict[str, QWidget] = {}  # Each page's controls, beside the tabs.
         for page in self.pages.values():
             page.made.connect(self._sync)
+        self.pages["files"].made.connect(lambda tab: tab.closed.connect(self._close_files))
+        # Not at once: quitting can close a floated pane, which is not the user docking it.
+        self._keeping = QTimer(self, singleShot=True, interval=500)
+        self._keeping.timeout.connect(self._keep_floated)
         for pane in (self.talk, self.work):
             self.addWidget(pane)
+            pane.placed.connect(self._keeping.start)
             pane.changed.connect(self._sync)
             pane.float_toggled.connect(partial(self._toggle_floating, pane))
         self.setMinimumWidth(340)
@@ -73,6 +82,9 @@ class Tabs(QSplitter):
         # A view that is not shown yet does not know how many panes it will have.
         self._run_id, self._wanted = run_id, None if self.isVisible() else tab or self._wanted
         self.asks.show_run(run_id)
+        if tab in self._absent:
+            self._absent.remove(tab)
+            self._share_out()
         self.work.show_page(tab)
         self._sync()
 
@@ -81,7 +93,31 @@ class Tabs(QSplitter):
         self._share_out()
         self._wanted = None
 
+    def showEvent(self, event: QShowEvent) -> None:
+        if not self._is_restored:
+            self._is_restored = True
+            QTimer.singleShot(0, self, self._restore_floated)
+
+    def _close_files(self) -> None:
+        self._absent.add("files")
+        self._share_out()
+        self.pages[self.work.current or "diff"].use().setFocus()
+
+    def _restore_floated(self) -> None:
+        floated: dict[str, object] = self._saved.get("floated", {})
+        for pane in (self.talk, self.work):
+            if isinstance(place := floated.get(pane.name), str) and not pane.isWindow():
+                self._toggle_floating(pane)
+                pane.restoreGeometry(QByteArray.fromBase64(place.encode(errors="ignore")))
+                self.window().activateWindow()
+
+    def _keep_floated(self) -> None:
+        panes = [pane for pane in (self.talk, self.work) if pane.isWindow()]
+        places = {p.name: bytes(p.saveGeometry().toBase64().data()).decode() for p in panes}
+        self._saved.set("floated", places)
+
     def _toggle_floating(self, pane: Pane) -> None:
+        self._keeping.start()
         if pane.isWindow():
             pane.setWindowFlags(Qt.WindowType.Widget)
             self.insertWidget(0 if pane is self.talk else 1, pane)
@@ -92,22 +128,27 @@ class Tabs(QSplitter):
             pane.setParent(self.window(), Qt.WindowType.Window)
             pane.resize(size)
         pane.show()
+        if pane.isWindow():
+            self._keep_floated()
         self._share_out()
         self._size_panes()
 
     def _share_out(self) -> None:
         is_apart = self.width() >= ROOM_FOR_BOTH or self.talk.isWindow() or self.work.isWindow()
-        if is_apart == bool(self.talk.pages) and self.work.pages:
-            return
         apart: dict[str, QWidget] = {"conversation": self.pages["conversation"]} if is_apart else {}
+        rest = [name for name in self.pages if name not in (*apart, *self._absent)]
+        if rest == list(self.work.pages):
+            return
+        is_shared_anew = is_apart != bool(self.talk.pages) or not self.work.pages
         self.talk.hold(apart)
-        self.work.hold({name: page for name, page in self.pages.items() if name not in apart})
+        self.work.hold({name: self.pages[name] for name in rest})
         self.work.show_page(self._wanted)
         self.talk.setVisible(is_apart)
         is_asking = not self.asks.isHidden()
         (self.talk if is_apart else self.work).above.addWidget(self.asks)
         self.asks.setVisible(is_asking)
-        self._size_panes()
+        if is_shared_anew:
+            self._size_panes()
         self._sync()
 
     def _size_panes(self) -> None:

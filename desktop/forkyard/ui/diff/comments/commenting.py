@@ -1,8 +1,9 @@
-"""Writing and keeping the comments on a run's diff."""
+"""Writing and keeping the comments on a run's diff or files."""
 
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QObject
+from PySide6.QtCore import QObject, Signal
 
 from forkyard import api
 from forkyard.api.run_diff import ADD, ASK, EDIT, REMOVE, REOPEN, RESOLVE, SEND, State
@@ -11,19 +12,22 @@ from forkyard.diffs.model import Spot
 from forkyard.system.text import storable
 from forkyard.ui.context import Context, OnError
 from forkyard.ui.conversation.completion import Completion
-from forkyard.ui.diff.comments.cards import Draft
-from forkyard.ui.diff.viewer import DiffViewer
+from forkyard.ui.diff.comments.cards import Cards, Draft
+
+if TYPE_CHECKING:
+    from forkyard.ui.files.notes import Notes
 
 
 class Commenting(QObject):
-    def __init__(self, context: Context, viewer: DiffViewer) -> None:
-        super().__init__(viewer)
-        self._context, self._viewer, self._cards = context, viewer, viewer.canvas.cards
+    draft_opened = Signal(object)  # With its Spot.
+    draft_ended = Signal()
+
+    def __init__(self, context: Context, cards: "Cards | Notes", kept_as: str = "comment") -> None:
+        super().__init__(cards)
+        self._context, self._cards, self._kept_as = context, cards, kept_as
         self._state: State | None = None
         # The draft's run, its comment but for the text, and the comment that it replaces.
         self._drafted: tuple[str, CommentAdded, int | None] | None = None
-        viewer.controls.comment_wanted.connect(self._start)
-        viewer.controls.send_wanted.connect(self.offer_to_send)
         self._cards.chosen.connect(self._choose)
 
     @property
@@ -33,7 +37,7 @@ class Commenting(QObject):
     def show_state(self, state: State | None) -> None:
         is_new = state and not (self._state and self._state.run.id == state.run.id)
         self._state = state
-        if state and is_new and (kept := self._context.saved.text("comment", state.run.id)):
+        if state and is_new and (kept := self._context.saved.text(self._kept_as, state.run.id)):
             with suppress(ValueError):  # The window ended while it was being written.
                 comment, history = CommentAdded.model_validate_json(kept), state.history
                 if (
@@ -41,7 +45,6 @@ class Commenting(QObject):
                     not in (history.reading.comments | history.reading.sent_comments).values()
                 ):
                     self._save_later(state.run.id, comment, None)
-        self._viewer.controls.takes_comments = bool(state and state.can_reply)
         edited = f"comment {self._drafted[2]}" if self._drafted else None
         self._cards.set_notes([note for note in state.notes if note.key != edited] if state else [])
 
@@ -58,12 +61,10 @@ class Commenting(QObject):
         if self._state:
             self._context.act("Sending the comments", api.review.send_comments(self._state.run.id))
 
-    def _start(self, spot: Spot, quote: str, first_line: int | None) -> None:
-        view = self._viewer.canvas.feed.view
-        if not (self._state and view):
+    def start(self, spot: Spot, tree: str | None, quote: str, first_line: int | None) -> None:
+        """`tree` is the one on screen: the state may be a step ahead of it."""
+        if not self._state:
             return
-        # The trees on screen: the state may be a step ahead of them.
-        tree: str | None = view.comparison.new if spot.side else view.comparison.old
         if self._state.change and self._state.change.new == tree:
             tree = self._state.tree  # Which is never a commit.
         comment = CommentAdded(
@@ -88,16 +89,19 @@ class Commenting(QObject):
         Completion(self._context, draft.field).run_id = state.run.id
         self._cards.set_draft(draft)
         self.show_state(self._state)
-        self._viewer.canvas.make_room_below(spot)
+        self.draft_opened.emit(spot)
 
     def _end_draft(self, keep: bool) -> None:
         if not (self._drafted and self._cards.draft):
             return
         (run_id, comment, replaces), self._drafted = self._drafted, None
         text, spot = self._cards.draft.field.toPlainText().strip(), self._cards.draft.spot
+        had_focus = self._cards.draft.field.hasFocus()
         self._cards.set_draft(None)
+        if had_focus:
+            self.draft_ended.emit()
         if not (keep and text and text != comment.text):
-            self._context.saved.keep_text("", "comment", run_id)
+            self._context.saved.keep_text("", self._kept_as, run_id)
             self.show_state(self._state)
             return
         written = comment.model_copy(update={"text": text})
@@ -122,7 +126,7 @@ class Commenting(QObject):
                 if text
                 else ""
             )
-            self._context.saved.keep_text(typed, "comment", run_id)
+            self._context.saved.keep_text(typed, self._kept_as, run_id)
 
     def _save_later(
         self,
@@ -131,11 +135,11 @@ class Commenting(QObject):
         replaces: int | None,
         on_error: OnError | None = None,
     ) -> None:
-        saved, typed = self._context.saved, self._context.saved.text("comment", run_id)
+        saved, typed = self._context.saved, self._context.saved.text(self._kept_as, run_id)
 
         def forget(_: object) -> None:
-            if saved.text("comment", run_id) == typed:  # Else the next one is being written.
-                saved.keep_text("", "comment", run_id)
+            if saved.text(self._kept_as, run_id) == typed:  # Else the next one is being written.
+                saved.keep_text("", self._kept_as, run_id)
 
         saving = api.review.save_comment(run_id, comment, replaces)
         self._context.act("Saving the comment", saving, forget, on_error)
