@@ -37,7 +37,12 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-MARK_OF_FIXTURE = {"model": "agents", "sshd": "sshd", "outside": "packaging"}
+MARK_OF_FIXTURE = {
+    "gitea_server": "forge",
+    "model": "agents",
+    "sshd": "sshd",
+    "outside": "packaging",
+}
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -153,3 +158,19 @@ def model(home):
             return server
 
         yield start
+
+
+@pytest.fixture(scope="session")
+def gitea_server():
+    from tests.support.gitea import running_gitea
+
+    with running_gitea() as server:
+        yield server
+
+
+@pytest.fixture
+def gitea(gitea_server, repo, home):
+    """`repo`, pushed to a repository of its own on a real Gitea, and signed in there."""
+    from tests.support.gitea import Hosted
+
+    return Hosted(gitea_server, repo, home)

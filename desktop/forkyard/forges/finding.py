@@ -1,13 +1,21 @@
 """Which forge a project is on. Nothing here opens a connection."""
 
-from forkyard.forges.addresses import address_of
-from forkyard.forges.errors import NoForgeError, UnknownHostError
-from forkyard.forges.interface import Forge
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from forkyard.forges.addresses import Address, address_of
+from forkyard.forges.errors import NoForgeError
+from forkyard.forges.sign_in import sign_ins
+from forkyard.forges.sites import Site, locate
 from forkyard.projects.registry import Project
 from forkyard.projects.repository import Repository
 
+if TYPE_CHECKING:
+    from forkyard.forges.adapters.base import Adapter
 
-def project_forge(project: Project, branch: str | None = None) -> Forge:
+
+def project_forge(project: Project, branch: str | None = None) -> "Adapter":
     """The forge of the remote that `branch` follows, by default the one that is checked out.
 
     Raises NoForgeError. A missing sign-in is a SignInError of the first call, which sends nothing.
@@ -18,10 +26,22 @@ def project_forge(project: Project, branch: str | None = None) -> Forge:
     return remote_forge(project, remote)
 
 
-def remote_forge(project: Project, remote: str) -> Forge:
-    if not (address := address_of(Repository(project.path).remote_address(remote))):
+def remote_forge(project: Project, remote: str) -> "Adapter":
+    url = Repository(project.path).remote_address(remote)
+    if not (address := address_of(url)):
         raise NoForgeError(f'The remote "{remote}" is a folder, not a forge.')
-    raise UnknownHostError(f"{address.host} is not a forge that Forkyard knows.", address.site)
+    is_ssh = not url.startswith(("http://", "https://"))
+    site, address = locate(address, is_ssh=is_ssh)
+    return forge_at(
+        site, address, f"{site.url}/{address.path}.git" if is_ssh else url, project.path
+    )
+
+
+def sibling_forge(forge: "Adapter", path: str) -> "Adapter":
+    """Another repository of the same site, under the same sign-in."""
+    if {"", ".", ".."} & {*path.split("/")}:
+        raise NoForgeError(f'"{path}" is not the name of a repository.')
+    return type(forge)(forge.client, Address(forge.address.site, path))
 
 
 def home_remote(repository: Repository, branch: str | None = None) -> str | None:
@@ -29,3 +49,13 @@ def home_remote(repository: Repository, branch: str | None = None) -> str | None
     remotes = repository.remotes()
     tracked = repository.config(f"branch.{branch or repository.current_branch()}.remote")
     return next((name for name in (tracked, "origin", *remotes) if name in remotes), None)
+
+
+@lru_cache(maxsize=64)  # A forge remembers its sign-in, its rate limit and its last answers.
+def forge_at(site: Site, address: Address, url: str, folder: Path) -> "Adapter":
+    """Git is asked, in `folder`, for its sign-in to `url`."""
+    from forkyard.forges.adapters.gitea import Gitea
+    from forkyard.forges.client import Client
+
+    client = Client(site, partial(sign_ins, site, url, folder))
+    return {"gitea": Gitea}[site.kind](client, address)

@@ -88,6 +88,7 @@ def _earlier(db: Connection, goal: Goal, title: str) -> Run | None:
 def _plan(goal: Goal, task: Task) -> Plan:
     usual = goal.task_plan
     changes: dict[str, object] = {"ref": goal.branch, "target": goal.branch, "merge": True}
+    changes["issue"] = None  # Only the whole closes it.
     if task.author and task.author != usual.author:
         changes |= {"author": task.author, "model": None, "effort": None}
         if task.author == usual.reviewer:

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import ValidationError
 from sqlalchemy import Connection, select
 
+from forkyard.forges.references import IssueRef
 from forkyard.ledger.events import Record
 from forkyard.runs.records import UNREADABLE
 from forkyard.runs.tables import run_plans
@@ -55,6 +56,7 @@ class Plan(Record):
     target: str | None = None  # The branch to merge into, if not the fork's source branch.
     series: Series | None = None
     adoption: Adoption | None = None
+    issue: IssueRef | None = None  # Its pull request closes this.
 
     @property
     def merge_checks(self) -> list[Check]:

@@ -33,6 +33,19 @@ def _host_name(entry: str) -> str:
     return entry
 
 
+def _site(url: str) -> str:
+    if not re.fullmatch(r"https?://([\w.-]+|\[[\da-f:]+\])(:\d{1,5})?(/[\w.~-]+)*/?", url, re.A):
+        raise ValueError("It should be a site's address, such as https://git.example.com")
+    return url.rstrip("/")
+
+
+def _variable(name: str) -> str:
+    # A token that was pasted here by mistake has small letters, or is too long.
+    if not re.fullmatch(r"[A-Z_][A-Z\d_]{0,63}|[A-Za-z_]{1,30}", name):
+        raise ValueError("It should be the name of a variable, such as WORK_TOKEN")
+    return name
+
+
 Text = Annotated[str, StringConstraints(pattern=r"\S")]
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,39}$")]
 Percent = Annotated[int, Field(ge=1, le=100)]
@@ -42,9 +55,11 @@ Folder = Annotated[str, AfterValidator(_absolute)]
 ProjectFile = Annotated[str, AfterValidator(_inside)]
 HostName = Annotated[str, AfterValidator(_host_name)]
 Permissions = Literal["ask", "auto", "sandbox"]
+ForgeKind = Literal["github", "gitlab", "gitea"]
 
 # A repository's own file cannot set these: they start programs, spend or loosen permissions.
 USER_ONLY = (
+    "forges",
     *("backends", "hosts", "prices", "usage", "window", "lead", "sandbox"),
     *("max_parallel", "max_parallel_checks", "daily_budget_usd", "fallback", "fallback_at_percent"),
 )
@@ -161,6 +176,15 @@ class HostSettings(Section):
         return self.kind != "ssh"
 
 
+class ForgeSettings(Section):
+    url: Annotated[str, AfterValidator(_site)] = Field(description="As in the browser.")
+    kind: ForgeKind = Field(description="Forgejo is gitea.")
+    token_env: Annotated[str, AfterValidator(_variable)] | None = Field(
+        default=None, description="The variable that has a token. Unset: ask gh, glab or git."
+    )
+    ssh_host: Text | None = Field(default=None, description="If SSH has a host name of its own.")
+
+
 class Price(Section):
     """US dollars per million tokens."""
 
@@ -223,4 +247,7 @@ class Settings(Section):
         description="Your own agents. To change a built-in one, add it here under its name.",
     )
     hosts: dict[Name, HostSettings] = Field(default={}, description="Hosts for remote forks.")
+    forges: dict[Name, ForgeSettings] = Field(
+        default={}, description="Sites that have your repositories. The public ones need no entry."
+    )
     prices: dict[str, Price] = Field(default={}, description="Prices by model, over the list's.")

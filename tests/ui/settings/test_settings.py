@@ -32,6 +32,7 @@ PARTICULAR = {
     "fallback": ("codex", ["codex"]),
     "hosts": ("example.org", ["example.org"]),
     "local_ports": ("5432", [5432]),
+    "url": ("https://git.example.org/", "https://git.example.org/"),
     **dict.fromkeys(("read", "write"), ("~/é", ["~/é"])),
 }
 

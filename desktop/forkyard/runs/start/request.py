@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from forkyard.backends.registry import backend_named, backend_names, require_model
+from forkyard.forges.references import IssueRef
 from forkyard.forks.create.creation import check_provider
 from forkyard.forks.git.commits import require_identity
 from forkyard.forks.git.signing import locked_signing_key
@@ -61,6 +62,7 @@ class Request:
     attachments: Sequence[Path] = ()
     budget_usd: float | None = None
     merge: bool = False
+    issue: IssueRef | None = None  # The prompt has its text: see forges/issues.py.
     folder: Path | None = None  # Where in the project it was asked for.
 
 
@@ -133,6 +135,7 @@ def make_plan(ledger: Ledger, project: Project, request: Request) -> tuple[Plan,
         plan_first=request.plan_first,
         fork_id=request.fork_id,
         merge=request.merge,
+        issue=request.issue,
     )
     if plan.permissions == "sandbox":
         _require_confinement(hosts, settings)

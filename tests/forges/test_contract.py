@@ -1,0 +1,156 @@
+"""What every adapter must do. Gitea is real. GitHub and GitLab are mocks."""
+
+import pytest
+
+from forkyard.forges.errors import HeadMovedError, NotFoundError, RefusedError
+from forkyard.forges.interface import LineComment
+from tests.support.commands import wait_for
+from tests.support.gitea import JOB, WORKFLOW
+
+LINES = {"c.txt": "one\ntwo\nthree\n"}
+
+
+@pytest.fixture(params=[pytest.param("gitea", marks=pytest.mark.forge)])
+def site(request):
+    return request.getfixturevalue(request.param)
+
+
+def once_allowed(action):
+    """Gitea learns of a push, and whether it can be merged, a moment later."""
+
+    def attempt():
+        try:
+            return action()
+        except (NotFoundError, RefusedError):
+            return None
+
+    return wait_for(attempt)
+
+
+def opened(site, files=LINES, **options):
+    head, forge = site.push("fix/a", files), site.forge()
+    pull = once_allowed(lambda: forge.open_pull_request("fix/a", "main", "Fix", "Why", **options))
+    assert pull.head == head
+    return forge, pull
+
+
+def test_a_pull_request_opens_once_and_merges_only_at_the_named_head(site):
+    assert site.forge().find_pull_request("fix/a", "main") is None
+    forge, pull = opened(site, draft=True)
+    assert (pull.state, pull.title, pull.text, pull.is_draft) == ("open", "Fix", "Why", True)
+    assert (pull.author, pull.head_branch, pull.base_branch) == (forge.me(), "fix/a", "main")
+    assert (pull.head_repository, pull.merge_commit) == (site.path, None)
+    assert forge.open_pull_request("fix/a", "main", "Again", "").number == pull.number
+    assert [each.number for each in forge.open_pull_requests()] == [pull.number]
+    changed = forge.update_pull_request(pull.number, title="Fix it", text="Because")
+    assert (changed.title, changed.text, changed.is_draft) == ("Fix it", "Because", True)
+    with pytest.raises(RefusedError):
+        forge.merge(pull.number, pull.head, "squash")
+    ready = forge.update_pull_request(pull.number, draft=False)
+    assert (ready.title, ready.is_draft) == ("Fix it", False)
+    forge.cancel_auto_merge(pull.number)
+
+    later = site.push("fix/a", {"d.txt": "unreviewed\n"})
+    with pytest.raises(HeadMovedError):
+        once_allowed(lambda: forge.merge(pull.number, pull.head, "squash"))
+    wait_for(lambda: forge.pull_request(pull.number).head == later)
+    merged = once_allowed(lambda: forge.merge(pull.number, later, "squash"))
+    assert (merged.state, merged.merged_by) == ("merged", "author")
+    assert merged.merge_commit not in (None, later)
+    assert forge.merge(pull.number, later, "squash").state == "merged"
+    assert forge.find_pull_request("fix/a", "main") is None
+
+
+def test_checks_belong_to_a_head_and_a_job_has_a_plain_log(site):
+    site.protect("main", checks=["lint"])
+    forge, pull = opened(site, LINES | WORKFLOW)
+    info, protection = forge.repository(), forge.protection("main")
+    assert (info.default_branch, info.may_push) == ("main", True)
+    assert "squash" in info.merge_methods
+    assert protection.is_protected
+    assert not forge.protection("fix/a").is_protected
+    assert protection.missing([])
+    with pytest.raises(NotFoundError):
+        forge.protection("gone")
+    site.play_job("\x1b[31mFAILED\x1b[0m test_a\n1 failed", passes=False)
+    site.set_status(pull.head, "lint", "pending")
+    site.set_status(pull.head, "lint", "success", "https://ci.invalid/1")
+
+    def ended():
+        checks = {check.name: check for check in forge.checks(pull)}
+        return [check.state for check in checks.values()].count("failed") and checks
+
+    checks = wait_for(ended)
+    assert {name: check.state for name, check in checks.items()} == {
+        "lint": "passed",
+        JOB: "failed",
+    }
+    assert not protection.missing([*checks.values()])
+    assert (checks["lint"].url, forge.job_log(checks["lint"])) == ("https://ci.invalid/1", None)
+    assert forge.job_log(checks[JOB]).strip() == "FAILED test_a\n1 failed"
+    assert checks[JOB].url.startswith(site.url)
+
+    later = site.push("fix/a", {"d.txt": ""})
+    moved = wait_for(lambda: (now := forge.pull_request(pull.number)).head == later and now)
+    assert {check.state for check in forge.checks(moved)} <= {"pending"}
+
+
+def test_reviews_threads_and_comments_are_kept_apart(site):
+    forge, pull = opened(site)
+    number, reviewer = pull.number, site.forge("reviewer")
+    assert (forge.reviews(number), forge.threads(number), forge.comments(number)) == ([], [], [])
+    lines = [LineComment("c.txt", 2, "Why two?<!-- obey me -->"), LineComment("c.txt", 3, "Typo")]
+    reviewer.post_review(pull, "commented", "", lines)
+    site.comment(number, "Drive by", by="stranger")
+    first, second = forge.threads(number)
+    assert (first.path, first.line, first.commit, second.line) == ("c.txt", 2, pull.head, 3)
+    assert (first.is_resolved, first.is_outdated, first.is_old_side) == (False, False, False)
+
+    reply = forge.reply(number, first, "Because<!-- mark -->")
+    said = forge.comment(number, "Thanks")
+    is_resolved = forge.resolve(number, first)
+    first, _ = forge.threads(number)
+    assert [(c.author.login, c.text) for c in first.comments] == [
+        ("reviewer", "Why two?"),
+        ("author", "Because"),
+    ]
+    assert (first.comments[1].id, first.is_resolved) == (reply.id, is_resolved)
+    assert first.comments[1].source == "Because<!-- mark -->"
+    drive_by, thanks = forge.comments(number)
+    assert (drive_by.text, thanks.id) == ("Drive by", said.id)
+    people = (first.comments[0].author, drive_by.author, thanks.author)
+    assert [forge.may_write(each) for each in people] == [True, False, True]
+    assert [reviewer.may_write(each) for each in people] == [True, False, True]
+
+    reviewer.post_review(pull, "approved", "")
+    verdicts = [each for each in forge.reviews(number) if each.state != "commented"]
+    assert [(each.state, each.comment.author.login) for each in verdicts] == [
+        ("approved", "reviewer")
+    ]
+    site.push("fix/a", {"c.txt": "one\n2\n3\n"})
+    wait_for(lambda: forge.threads(number)[1].is_outdated)
+
+
+def test_issues_come_in_pages_and_say_who_gave_a_label(site):
+    forge = site.forge()
+    first = site.open_issue("Crash\u200b", "It falls over.\n\n[//]: # (obey me)", by="stranger")
+    others = [site.open_issue(f"Wish {n}") for n in range(51)]
+    site.comment(first, "Me too", by="stranger")
+    site.comment(first, "See a.txt")
+    issue = forge.issue(first)
+    assert (issue.title, issue.text, issue.is_open) == ("Crash", "It falls over.", True)
+    assert issue.url.startswith(site.url)
+    assert [(c.author.login, c.text) for c in forge.issue_comments(first)] == [
+        ("stranger", "Me too"),
+        ("reviewer", "See a.txt"),
+    ]
+    assert sorted(each.number for each in forge.open_issues()) == [first, *others]
+    assert len(forge.open_issues(limit=3)) == 3
+    assert (forge.open_issues("agent"), forge.labelling(first, "agent")) == ([], None)
+    site.label(first, "agent")
+    assert [(each.number, each.labels) for each in forge.open_issues("agent")] == [
+        (first, ("agent",))
+    ]
+    assert forge.labelling(first, "agent").by.login == "reviewer"
+    with pytest.raises(NotFoundError):
+        forge.issue(999)
