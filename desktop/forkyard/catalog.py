@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 # Importing a feature's events registers their kinds, and its tables.
+import forkyard.alerts.tables
 import forkyard.forks.events
 import forkyard.goals.events
 import forkyard.importers.ostraka.events

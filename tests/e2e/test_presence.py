@@ -137,7 +137,7 @@ def test_a_subagent_that_finishes_leaves_its_parent_busy_and_notifies_nobody(
     assert (states(ledger, run.name), notified) == (["idle", "busy"], [])
 
     send_message(ledger, run.name, "That will do")
-    assert until(lambda: notified) == ["Delegate the search"]
+    assert until(lambda: notified) == ["shop: Delegate the search"]
     assert "That will do" in recorded(ledger, "seat.turn_ended")[-1][1]["answer"]
 
 

@@ -53,7 +53,7 @@ def test_it_opens_rebuilds_and_says_what_it_said_then(version, home, monkeypatch
 def test_this_versions_has_every_kind_of_event_and_row():
     with opened(__version__) as ledger, ledger.read() as db:
         assert set(stored_kinds(db)) == set(event_types()), REMAKE
-        # A row in either of these would start a merge as soon as the fixture is opened.
-        for name in catalog.metadata.tables.keys() - {"merge_queue", "landings"}:
+        # A row in any of these would start a worker as soon as the fixture is opened.
+        for name in catalog.metadata.tables.keys() - {"merge_queue", "landings", "alert_outbox"}:
             table = catalog.metadata.tables[name]
             assert db.execute(table.select()).first(), f"{name} is empty. {REMAKE}"

@@ -2,10 +2,8 @@
 
 from PySide6.QtWidgets import QTableView
 
-from forkyard import api
 from forkyard.goals import actions
 from forkyard.goals.events import TaskSpec
-from forkyard.ledger.queries import read_events
 from forkyard.runs.start.request import Request
 from forkyard.ui.diff.viewer import DiffViewer
 from forkyard.ui.goal.view import GoalView
@@ -30,7 +28,7 @@ def state_of(window, name):
 
 def test_a_list_is_edited_agreed_followed_and_merged(yard, window, context, use):
     yard.author(WRITES)
-    goal = actions.create_goal(yard.ledger, yard.project, Request("Count"), TASKS)
+    actions.create_goal(yard.ledger, yard.project, Request("Count"), TASKS)
     until(lambda: inbox(window) == ["Needs you: 1", "Count: Goal · 3 tasks proposed"])
     says(window, "1 needs you")
     press(window, "Ctrl+Shift+N")
@@ -46,7 +44,6 @@ def test_a_list_is_edited_agreed_followed_and_merged(yard, window, context, use)
     use(dialog, "Three")
     use(dialog, "Save")
     until(lambda: find(window, "Four"))
-    first = yard.ledger.last_seq()
     use(window, "Agree and start")
     until(lambda: inbox(window)[0] == "Ready to merge: 1")
     says(window, "“Four” was merged")
@@ -55,11 +52,6 @@ def test_a_list_is_edited_agreed_followed_and_merged(yard, window, context, use)
     until(
         lambda: [file.path for file in feed.contents.files] == ["four.txt", "one.txt", "three.txt"]
     )
-    with yard.ledger.read() as db:
-        told = api.overview.notifications.handler(
-            db, [each.envelope for each in read_events(db, after=first)]
-        )
-    assert [(each.text, each.goal_id) for each in told] == [("Approved", goal.id)]
     use(window, "Merge into main")
     until(lambda: inbox(window) == ["Done: 1", "Count: Goal · merged"])
     assert git(yard.repo, "log", "-3", "--format=%s").split() == ["Four", "Three", "One"]

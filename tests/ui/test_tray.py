@@ -4,14 +4,17 @@ import sys
 import pytest
 from PySide6.QtWidgets import QWidget
 
-from forkyard import api
-from forkyard.ledger.queries import read_events
+from forkyard.alerts.windows import open_windows
 from forkyard.presence.asks import Answer, answer
 from forkyard.presence.attendance import Attendance
 from forkyard.runs.events import RunEnded
-from forkyard.settings.schema import Settings, WindowSettings
+from forkyard.settings.files import edit_file, user_settings
+from forkyard.settings.toml_text import user_file
+from forkyard.ui.settings.dialog import SettingsDialog
+from forkyard.ui.settings.pages import Pages
 from forkyard.ui.tray import Tray
-from tests.support.clicks import settle, until
+from tests.support.clicks import click, find, settle, texts, until
+from tests.support.listener import Listener
 from tests.support.presence import add_run, ask_to_run
 
 
@@ -42,9 +45,9 @@ def test_a_blocked_agent_is_counted_and_its_notification_opens_the_run(
     plain = tray.icon.icon().pixmap(64).toImage()
     run_id = add_run(ledger, project, "Upgrade")
     Attendance(ledger, "ada", backend="claude", run_id=run_id)
-    ask_id = ask_to_run(ledger, "ada", "pip install <x>", run_id=run_id)
+    ask_id = ask_to_run(ledger, "ada", "pip install <x>", run_id=run_id, project_id=project.id)
     until(lambda: messages and tray.icon.toolTip() == "Forkyard: 1 needs you")
-    assert messages == [("claude wants to run pip", "pip install ‹x›")]
+    assert messages == [("shop: Upgrade", "Needs you · a permission")]
     assert tray.icon.icon().pixmap(64).toImage() != plain
     tray.icon.messageClicked.emit()
     assert opened == [run_id]
@@ -53,19 +56,42 @@ def test_a_blocked_agent_is_counted_and_its_notification_opens_the_run(
 
 
 def test_only_a_finished_run_that_the_user_is_not_looking_at_is_announced(
-    tray, messages, context, ledger, project
+    tray, messages, context, ledger, project, monkeypatch
 ):
     ends = {"Seen": "approved", "Stopped": "cancelled", "Limited": "waiting", "Done": "approved"}
     runs = {title: add_run(ledger, project, title) for title in ends}
+    monkeypatch.setattr("forkyard.alerts.windows.SILENT_SECONDS", 600)
     context.run_selected.emit(runs["Seen"])
-    until(tray.parent().isActiveWindow)
+    until(lambda: open_windows() == [runs["Seen"]])
     for title, status in ends.items():
         ledger.append(RunEnded(status=status), runs[title])
-    assert until(lambda: messages) == [("Done", "Approved · claude → codex")]
+    assert until(lambda: messages) == [("shop: Done", "Ready to merge")]
+
+
+def test_an_active_window_that_nobody_touches_is_not_looked_at(
+    tray, messages, context, ledger, project, monkeypatch
+):
+    monkeypatch.setattr("forkyard.ui.tray.AWAY_SECONDS", 0)
+    context.run_selected.emit(run_id := add_run(ledger, project, "Left open"))
+    until(tray.parent().isActiveWindow)
+    ledger.append(RunEnded(status="approved"), run_id)
+    assert until(lambda: messages) == [("shop: Left open", "Ready to merge")]
+
+
+def test_the_settings_try_an_address_before_it_is_saved(tray, messages, context, show):
+    dialog = show(SettingsDialog(None, context))
+    dialog.findChild(Pages).turn_to("Alerts")
+    with Listener() as service:
+        find(dialog, "Addresses").setPlainText(service.address)
+        click(dialog, "Test")
+        until(lambda: "Address 1 (json): sent." in texts(dialog) and messages)
+        assert service.alerts == messages
+    click(dialog, "Save")
+    until(lambda: user_settings().alerts == [service.address])
 
 
 def test_the_setting_turns_notifications_off_but_not_the_count(tray, messages, context, ledger):
-    context.set_settings(Settings(window=WindowSettings(notifications=False)))
+    edit_file(user_file(), {("window", "notifications"): False})
     for agent in ("ada", "bob"):
         ask_to_run(ledger, agent, "make")
     until(lambda: tray.icon.toolTip() == "Forkyard: 2 need you")
@@ -73,19 +99,8 @@ def test_the_setting_turns_notifications_off_but_not_the_count(tray, messages, c
     assert not messages
 
 
-def test_a_burst_is_summed_up_without_what_was_answered_meanwhile(ledger):
-    asks = [ask_to_run(ledger, f"agent-{number}", f"make {number}") for number in range(8)]
-    answer(ledger, asks[0], Answer("deny"))
-    with ledger.read() as db:
-        found = api.overview.notifications.handler(
-            db, [stored.envelope for stored in read_events(db)]
-        )
-    assert [each.text for each in found[:2]] == ["make 1", "make 2"]
-    assert len(found) == 3 and "5 more" in found[2].text
-
-
 @pytest.mark.skipif(sys.platform != "linux", reason="notify-send is for Linux desktops")
-def test_a_linux_desktop_gets_plain_text_and_its_click_opens_the_run(
+def test_a_linux_desktop_gets_no_command_and_its_click_opens_the_run(
     tray, opened, ledger, project, tmp_path
 ):
     program = tmp_path / "notify-send"
@@ -97,4 +112,4 @@ def test_a_linux_desktop_gets_plain_text_and_its_click_opens_the_run(
     ask_to_run(ledger, "-ada", "echo <b> \\n", run_id=run_id)
     assert until(lambda: opened) == [run_id]
     arguments = (tmp_path / "notify-send.log").read_text().splitlines()
-    assert arguments[-3:] == ["--", "-ada wants to run echo", "echo &lt;b&gt; \\\\n"]
+    assert arguments[-3:] == ["--", "Upgrade", "Needs you · a permission"]

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from forkyard.api import (  # noqa: F401
         agents,
+        alerts,
         conversations,
         database,
         diffs,

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from forkyard.alerts.outbox import failing_targets
+from forkyard.alerts.sending import name_of
 from forkyard.api.requests import Progress, request
 from forkyard.backends.registry import probe_all
 from forkyard.catalog import rebuild_tables
@@ -127,6 +129,10 @@ def _database() -> Iterator[Finding]:
     yield Finding("database", "ok", f"{ledger.path}, {plural(ledger.last_seq(), 'event')}, {kept}")
     yield from _projects(ledger)
     yield from _forks(ledger)
+    with ledger.read() as db:
+        failing = [name_of(usable_settings().alerts, int(each)) for each in failing_targets(db)]
+    for name in failing:
+        yield Finding("alerts", "warning", f"{name} takes no alerts. Try `forkyard alerts test`.")
 
 
 def _projects(ledger: Ledger) -> Iterator[Finding]:

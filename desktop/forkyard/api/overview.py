@@ -1,4 +1,4 @@
-"""What is going on across all runs, and what of it is news for the user."""
+"""What is going on across all runs."""
 
 from collections.abc import Container
 from dataclasses import dataclass, field
@@ -7,35 +7,25 @@ from sqlalchemy import Connection, func, select
 
 from forkyard.api.requests import request
 from forkyard.forks.tables import forks
-from forkyard.goals.events import StateChanged
-from forkyard.goals.progress import goal_summary, progress_of, why_blocked
-from forkyard.goals.records import get_goal
-from forkyard.goals.rules import GoalStatus
-from forkyard.ledger.envelope import USER, Envelope
-from forkyard.ledger.events import is_one_of
 from forkyard.ledger.store import Ledger
 from forkyard.merging.holds import unmergeable
-from forkyard.presence.asks import open_asks
-from forkyard.presence.events import Asked
 from forkyard.presence.queries import Agent, present_agents
 from forkyard.presence.state import State
-from forkyard.presence.texts import revealed
 from forkyard.presence.tick import tick
 from forkyard.projects.registry import Project
 from forkyard.publish.conflicts import conflicts_by_title, find_conflicts
-from forkyard.reports.inbox import Section, mergeable_runs, section_rows
-from forkyard.runs import wording
-from forkyard.runs.events import RunEnded
-from forkyard.runs.events.merges import MergeLeft
-from forkyard.runs.history import why_it_left
-from forkyard.runs.records import Run, get_run, runs_with_status
+from forkyard.reports.inbox import (
+    Section,
+    mergeable_runs,
+    section_rows,
+)
+from forkyard.runs.records import runs_with_status
 from forkyard.runs.rules import Situation
 from forkyard.runs.status import ACTIVE, RunStatus
 from forkyard.runs.tables import merge_queue
 from forkyard.settings.files import usable_settings
 from forkyard.system import supervision
 from forkyard.system.errors import ForkyardError
-from forkyard.system.text import first_line
 from forkyard.usage import quota
 from forkyard.usage.amounts import Cost
 from forkyard.usage.totals import cost_today
@@ -125,57 +115,6 @@ def _in_section(db: Connection, project_id: str | None, section: Section) -> tup
 def is_at_work(agent: Agent, active_runs: Container[str]) -> bool:
     """False for the agent of a run that has ended, which stays online for a while."""
     return not agent.run_id or agent.run_id in active_runs or bool(agent.asks)
-
-
-MOST_AT_ONCE = 3
-
-
-@dataclass(frozen=True)
-class Notification:
-    title: str
-    text: str
-    run_id: str | None
-    goal_id: str | None = None
-
-
-@request
-def notifications(db: Connection, batch: list[Envelope]) -> list[Notification]:
-    """For what is still asked, and for runs that ended, unless the user cancelled them."""
-    askers = {(event.subject, event.at) for event in batch if is_one_of(event, Asked)}
-    found = [
-        Notification(ask.phrase, first_line(revealed(ask.detail[:400]), 200), ask.run_id)
-        for ask in open_asks(db)
-        if (ask.agent, ask.at) in askers
-    ]
-    ended = (event.subject for event in batch if is_one_of(event, RunEnded, MergeLeft))
-    for run in (get_run(db, run_id) for run_id in dict.fromkeys(ended)):
-        if run.is_active or run.status == RunStatus.CANCELLED:
-            continue
-        if run.goal_id:
-            found += _about_goal(db, run.goal_id, run)
-        elif not ((left := why_it_left(db, run.id)) and left.why == "withdrawn"):
-            words = first_line(left.detail, 200) if left else wording.summary(run)
-            found.append(Notification(first_line(run.title, 80), words, run.id))
-    for event in batch:
-        if is_one_of(event, StateChanged) and event.actor != USER:
-            found += _about_goal(db, event.subject, None)
-    found = list(dict.fromkeys(found))
-    if len(found) > MOST_AT_ONCE:
-        more = f"And {len(found) - MOST_AT_ONCE + 1} more. Open Forkyard to see them."
-        return [*found[: MOST_AT_ONCE - 1], Notification("Forkyard", more, None)]
-    return found
-
-
-def _about_goal(db: Connection, goal_id: str, ended: Run | None) -> list[Notification]:
-    """A notification, if the goal needs the user or is done."""
-    progress = progress_of(db, get_goal(db, goal_id))
-    if ended and ended in [task.run for task in progress.stuck]:
-        words = f"“{ended.title}” needs you: {wording.summary(ended)}"
-    elif progress.status in (GoalStatus.PROPOSED, GoalStatus.BLOCKED, GoalStatus.APPROVED):
-        words = why_blocked(progress) or goal_summary(progress).capitalize()
-    else:
-        return []
-    return [Notification(first_line(progress.goal.title, 80), words, None, goal_id)]
 
 
 @request

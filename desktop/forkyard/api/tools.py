@@ -1,6 +1,7 @@
 """What an agent's own MCP tools do. Its hold on the agent lasts from connect to disconnect."""
 
 import itertools
+import os
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,7 +18,10 @@ from forkyard.projects.registry import Project, get_project, list_projects
 from forkyard.runs.records import get_run, prompt_of
 from forkyard.seats.prompts import read_prompts
 from forkyard.seats.tables import PENDING, PromptState
+from forkyard.settings.files import usable_settings
+from forkyard.system import supervision
 from forkyard.system.errors import BadInputError
+from forkyard.system.notifications import has_desktop
 from forkyard.system.text import first_line
 
 MOST_OPTIONS = 20
@@ -109,7 +113,10 @@ def ask(ledger: Ledger, caller: Caller, question: str, options: list[str]) -> st
         run_id = _agent(db, caller).run_id
     asked = asks.Ask("question", "ask", question, choices)
     project_id = caller.project.id if caller.project else None
-    return asks.ask(ledger, caller.agent, asked, project_id=project_id, run_id=run_id)
+    ask_id = asks.ask(ledger, caller.agent, asked, project_id=project_id, run_id=run_id)
+    if not run_id and (usable_settings().alerts or has_desktop(os.environ)):
+        supervision.start_soon()  # For the alert: an outside agent keeps no supervisor up.
+    return ask_id
 
 
 @request

@@ -24,6 +24,7 @@ NAMES = (
     *("handoffs", "handoff", "lead", "conversation"),
     *("usage", "import"),
     "quota",
+    "alerts",
 )
 
 
@@ -66,6 +67,8 @@ def commands_beside(name: str) -> "click.Group":
             from forkyard.cli.usage import commands
         case "quota":
             from forkyard.cli.quota import commands
+        case "alerts":
+            from forkyard.cli.alerts import commands
         case _:
             raise KeyError(name)
     return commands

@@ -14,7 +14,7 @@ from forkyard.projects.events import CommandsTrusted
 from forkyard.projects.registry import Project
 from forkyard.projects.tables import projects
 from forkyard.settings.files import layered, read_values
-from forkyard.settings.schema import USER_ONLY, SandboxSettings, Settings
+from forkyard.settings.schema import GLOBAL_ONLY, USER_ONLY, SandboxSettings, Settings
 from forkyard.settings.toml_text import Values, user_file
 from forkyard.system import folders
 from forkyard.system.errors import BadInputError, Remedy
@@ -107,6 +107,8 @@ def trust(ledger: Ledger, project: Project, commands: list[str]) -> None:
 
 def _with(project: Project, repository: Values) -> Settings:
     own, private = read_values(user_file()), read_values(private_file(project))
+    for key in (key for key in GLOBAL_ONLY if key in private):
+        raise BadInputError(f'{private_file(project)}: "{key}" can be set only in {user_file()}.')
     if (chosen := (own | private).get("permissions")) is None:
         # Its "ask" would end the default sandbox, or the requests to run checks.
         repository = {key: value for key, value in repository.items() if key != "permissions"}

@@ -84,7 +84,7 @@ def edit_file(path: Path, changes: Mapping[tuple[str, ...], object]) -> None:
 def _checked(path: Path, text: str) -> Values:
     values = parsed(path, text)
     if mangled := next(filter(_MANGLED_PATH.search, _strings(values)), None):
-        raise BadInputError(f"{path}: {mangled[:80]!r} lost a backslash to an escape.{QUOTE_HINT}")
+        raise BadInputError(f"{path}: {_shown(mangled)} lost a backslash to an escape.{QUOTE_HINT}")
     try:
         Settings.model_validate(values)
     except ValidationError as error:
@@ -128,7 +128,13 @@ def _describe(problem: ErrorDetails) -> str:
         wanted = "It should be a list: put it in [brackets]"
     elif problem["type"] in ("model_type", "dict_type"):
         wanted = "It should be a table"
-    return f'bad value {repr(problem["input"])[:80]} for "{key}". {wanted}.'
+    shown = "" if "alerts" in location else f" {_shown(problem['input'])}"
+    return f'bad value{shown} for "{key}". {wanted}.'
+
+
+def _shown(value: object) -> str:
+    """An address may hold a secret."""
+    return re.sub(r"://.*", "://…", repr(value))[:80]
 
 
 def _is_quoted(value: object) -> bool:

@@ -46,6 +46,12 @@ def _variable(name: str) -> str:
     return name
 
 
+def _address(address: str) -> str:
+    if not re.fullmatch(r"[\w+-]+://[^\r\n]+", address := address.strip()):
+        raise ValueError("It should be one address, such as ntfy://TOPIC")
+    return address
+
+
 Text = Annotated[str, StringConstraints(pattern=r"\S")]
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,39}$")]
 Percent = Annotated[int, Field(ge=1, le=100)]
@@ -54,14 +60,19 @@ Rate = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Folder = Annotated[str, AfterValidator(_absolute)]
 ProjectFile = Annotated[str, AfterValidator(_inside)]
 HostName = Annotated[str, AfterValidator(_host_name)]
+Address = Annotated[str, AfterValidator(_address)]
 Permissions = Literal["ask", "auto", "sandbox"]
 ForgeKind = Literal["github", "gitlab", "gitea"]
 
+MOST_ADDRESSES = 20
+# These are for all projects, so only config.toml can set them.
+GLOBAL_ONLY = ("alerts",)
 # A repository's own file cannot set these: they start programs, spend or loosen permissions.
 USER_ONLY = (
     "forges",
     *("backends", "hosts", "prices", "usage", "window", "lead", "sandbox"),
     *("max_parallel", "max_parallel_checks", "daily_budget_usd", "fallback", "fallback_at_percent"),
+    *GLOBAL_ONLY,
 )
 
 
@@ -205,7 +216,7 @@ class UsageSettings(Section):
 
 class WindowSettings(Section):
     theme: Literal["system", "light", "dark"] = Field(default="system", description="Colours.")
-    notifications: bool = Field(default=True, description="Tell of blocked agents and ended runs.")
+    notifications: bool = Field(default=True, description="Show alerts on the desktop.")
     editor: list[Text] = Field(default=[], description="Opens a fork; its path is added.")
     terminal: list[Text] = Field(default=[], description="Opens a terminal, started in the fork.")
 
@@ -234,6 +245,9 @@ class Settings(Section):
     max_parallel_checks: int = Field(default=2, ge=1, le=256, description="Checks at once.")
     checks: list[Check] = Field(default=[], description="Commands that a change must pass.")
     hooks: bool = Field(default=True, description="Obey the pre-commit and commit-msg hooks.")
+    alerts: list[Address] = Field(
+        default=[], max_length=MOST_ADDRESSES, repr=False, description="Keep these secret."
+    )
     evidence: EvidenceSettings = Field(default_factory=EvidenceSettings)
     fork: ForkSettings = Field(default_factory=ForkSettings)
     merge: MergeSettings = Field(default_factory=MergeSettings)

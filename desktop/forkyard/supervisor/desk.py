@@ -9,6 +9,7 @@ from contextlib import suppress
 from multiprocessing import AuthenticationError, connection
 from typing import Any, NamedTuple
 
+from forkyard.system.notifications import BUS_VARIABLE
 from forkyard.system.supervision import ANSWER_SECONDS, Message
 
 log = logging.getLogger(__name__)
@@ -31,6 +32,7 @@ class Desk:
         self.problems: dict[str, str] = {}
         self.failures: dict[tuple[str, str], str] = {}  # What workers said as they failed.
         self.asked: dict[tuple[str, str], Loan] = {}  # Workers that the ledger does not call for.
+        self.desktop: dict[str, str] = {}  # How the last caller that had a desktop reached it.
         self.answer_api: Callable[[bytes], bytes] | None = None
         self.is_dismissed = self.is_closed = False
         self.called_at = time.monotonic()
@@ -85,6 +87,8 @@ class Desk:
 
     def _reply(self, request: Message) -> Message:
         loan = Loan(time.time(), request.get("environment", {}))
+        if bus := loan.environment.get(BUS_VARIABLE):
+            self.desktop = {BUS_VARIABLE: bus}
         match request:
             case {"leave": True}:
                 self.is_dismissed = self.is_closed = True

@@ -1,6 +1,7 @@
 """The supervisor's one loop: ask the services what is due, and see that it has a worker."""
 
 import logging
+import math
 import os
 import time
 from collections import defaultdict
@@ -59,7 +60,7 @@ class Supervisor:
         self._attempts: dict[tuple[str, str], Attempt] = {}
         self._began = self._needed_at = self._next_look = time.monotonic()
         self._seq, self._settings_at = ledger.last_seq(), 0
-        self._has_jobs = False
+        self._has_jobs = self._has_work = False  # A job that only waits for a time is no work.
         # Seconds between looks. The ledger is asked for news ten times as often.
         self._rhythm = 1.0
         self._problems: dict[str, str] = {}
@@ -79,10 +80,10 @@ class Supervisor:
             with desk.guard:
                 idle = time.monotonic() - max(self._needed_at, desk.called_at)
                 is_hurried = is_called and hurried_at > max(desk.called_at, time.monotonic() - 2)
-                is_over = is_hurried or (idle > IDLE_SECONDS and not self._stays)
-                if is_over and not (self._has_jobs or desk.is_closed):
+                is_idle = idle > IDLE_SECONDS and not (self._stays or self._has_jobs)
+                if (is_idle or (is_hurried and not self._has_work)) and not desk.is_closed:
                     desk.is_closed = True
-                    return not self._problems
+                    return not (self._problems or self._has_jobs)
             desk.news.wait(self._rhythm / 10)
         return False
 
@@ -96,6 +97,7 @@ class Supervisor:
 
     def look(self) -> None:
         began, jobs = time.monotonic(), defaultdict[tuple[str, str], list[Job]](list)
+        os.environ.update(self._desk.desktop)  # This process may have started before the login.
         with self._ledger.read() as db:
             versions.require_current(driver_of(db).execute(versions.QUERY).fetchone()[0])
             for name, service in SERVICES.items():
@@ -122,8 +124,11 @@ class Supervisor:
         )
         if jobs or self._has_jobs:
             self._needed_at, self._has_jobs = time.monotonic(), bool(jobs)
+        times = [job.due_at for parts in jobs.values() for job in parts]
+        self._has_work = None in times
         self._rhythm = 1 if is_busy else 10 if jobs else 30
-        pause = min(self._rhythm, (resume_at or 1e99) - self._ledger.clock())
+        soonest = min(filter(None, (resume_at, *times)), default=math.inf)
+        pause = min(self._rhythm, soonest - self._ledger.clock())
         self._next_look = began + pause
 
     def _attend(self, key: tuple[str, str], subjects: set[str]) -> None:

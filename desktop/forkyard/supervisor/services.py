@@ -6,6 +6,8 @@ from functools import cache
 
 from sqlalchemy import Connection, select
 
+from forkyard.alerts import outbox
+from forkyard.alerts.windows import open_windows
 from forkyard.forks.records import list_forks
 from forkyard.goals.progress import agreed_goals, progress_of
 from forkyard.goals.rules import GoalStatus
@@ -26,6 +28,7 @@ class Job:
     key: str
     subjects: tuple[str, ...]  # The worker gets the environment that was last lent for any of them.
     is_due: bool = True
+    due_at: float | None = None  # Set if it only waits for a time. `serve --stop` leaves it.
 
 
 def queue(ledger: Ledger, db: Connection) -> Iterator[Job]:
@@ -70,10 +73,23 @@ def scratch_forks(ledger: Ledger, db: Connection) -> Iterator[Job]:
             yield Job("scratch", fork.project_id, (fork.id,), not locks.is_alive(fork.owner))
 
 
+def alerts(ledger: Ledger, db: Connection) -> Iterator[Job]:
+    """An open window shows the desktop's alerts itself."""
+    outbox.collect(ledger)
+    with ledger.read() as fresh:
+        times = outbox.due_times(fresh)
+    for target, at in times.items():
+        if at > ledger.clock():
+            yield Job("alerts", target, (), is_due=False, due_at=at)
+        else:
+            yield Job("alerts", target, (), not (target == outbox.DESKTOP and open_windows()))
+
+
 SERVICES: dict[str, Callable[[Ledger, Connection], Iterator[Job]]] = {
     "The queue": queue,
     "Goals": goals,
     "The merge queue": merge_queues,
     "The lead": leads,
     "Scratch forks": scratch_forks,
+    "Alerts": alerts,
 }

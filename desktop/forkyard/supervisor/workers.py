@@ -9,6 +9,7 @@ from contextlib import suppress
 import psutil
 from filelock import Timeout
 
+from forkyard.alerts.sending import send_waiting
 from forkyard.forks import dev_server
 from forkyard.forks.create.scratch import discard_abandoned
 from forkyard.forks.create.spares import keep_spares
@@ -24,7 +25,7 @@ from forkyard.system.processes import end_trees
 from forkyard.worker.goal import work_on_goal
 from forkyard.worker.process import tidy_up, work_on
 
-KINDS = ("run", "goal", "merge", "lead", "spares", "scratch", "dev")
+KINDS = ("run", "goal", "merge", "lead", "spares", "scratch", "dev", "alerts")
 
 
 def work(kind: str, key: str, note: str) -> None:
@@ -51,6 +52,8 @@ def work(kind: str, key: str, note: str) -> None:
                 keep_spares(ledger, key)
             case "scratch":
                 discard_abandoned(ledger, key)
+            case "alerts":
+                send_waiting(ledger, key)
             case "dev":
                 with ledger.read() as db:
                     fork = get_fork(db, key)

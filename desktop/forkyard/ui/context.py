@@ -46,6 +46,7 @@ class Context(QObject):
     request_wanted = Signal(str)  # The keyboard is to go to this agent's request.
     dock_requested = Signal(str)
     notified = Signal(str)
+    alerted = Signal(object)  # An Alert, for the desktop.
     error_shown = Signal(str, object)  # With its Buttons.
     banner_changed = Signal(bool)
     activities_changed = Signal()

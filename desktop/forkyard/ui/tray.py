@@ -1,20 +1,21 @@
-"""The tray icon with the count that needs the user, and notifications that open their run."""
+"""The tray icon with the count that needs the user, and the desktop's alerts while it is up."""
 
 import asyncio
-import html
-import shutil
+import secrets
 import sys
+import time
 from contextlib import suppress
 from functools import partial
 
-from PySide6.QtCore import QObject, QRectF, Qt, Signal
-from PySide6.QtGui import QColor, QIcon, QPainter, QPixmap
+from PySide6.QtCore import QObject, QRectF, Qt, QTimer, Signal
+from PySide6.QtGui import QColor, QCursor, QIcon, QPainter, QPixmap
 from PySide6.QtWidgets import QApplication, QMenu, QSystemTrayIcon, QWidget
 
 from forkyard import api
-from forkyard.api.overview import Need, Notification
-from forkyard.api.values.events import Asked, Envelope, MergeLeft, RunEnded, StateChanged
-from forkyard.system import folders
+from forkyard.api.alerts import Alert, News
+from forkyard.api.overview import Need
+from forkyard.api.values.events import Asked, MergeLeft, RunEnded, StateChanged
+from forkyard.system import folders, notifications
 from forkyard.system.environment import caller_environment
 from forkyard.ui.context import Context
 from forkyard.ui.overview import Overview
@@ -23,6 +24,8 @@ from forkyard.ui.theme import ui_font
 from forkyard.ui.widgets import action
 
 CLICKABLE_SECONDS = 3600
+ATTEND_MILLISECONDS = 2000
+AWAY_SECONDS = 120  # With no sign of the user for this long, nobody looks at the window.
 
 
 class Tray(QObject):
@@ -33,8 +36,11 @@ class Tray(QObject):
         super().__init__(window)
         self._context, self._window = context, window
         self._count: int | None = None
-        self._open_run = ""
-        self._latest: Notification | None = None
+        self._name, self._is_attending = secrets.token_hex(8), False
+        self._sign: object = None
+        self._sign_at = 0.0
+        self._failing: list[str] = []
+        self._latest: Alert | None = None
         self._overview = window.findChild(Overview) or Overview(context, self)
         self.icon = QSystemTrayIcon(self)
         menu = QMenu(window)
@@ -52,8 +58,12 @@ class Tray(QObject):
         self._clicked.connect(self._open)
         self._undelivered.connect(self._show_by_tray)
         self._overview.changed.connect(self._show_count)
-        context.run_selected.connect(self._note_run)
-        context.watch(self, (Asked, RunEnded, MergeLeft, StateChanged), self._on_events)
+        context.alerted.connect(self._notify)
+        context.run_selected.connect(self._attend)
+        context.watch(self, (Asked, RunEnded, MergeLeft, StateChanged), self._attend)
+        timer = QTimer(self, interval=ATTEND_MILLISECONDS)
+        timer.timeout.connect(self._attend)
+        timer.start()
         self._show_count()
         self._overview.refresh()
         self.icon.setVisible(QSystemTrayIcon.isSystemTrayAvailable())
@@ -67,33 +77,44 @@ class Tray(QObject):
             self._next.setText(words)
             self._next.setEnabled(count > 0)
 
-    def _note_run(self, run_id: str) -> None:
-        self._open_run = run_id
+    def _attend(self, *_: object) -> None:
+        """One request at a time, as a superseded one would lose the alerts that it took."""
+        if not (self._is_attending or self._context.closing.is_set()):
+            self._is_attending = True
+            attending = api.alerts.attend(self._name, self._looked_at())
+            # The window's upkeep reports a core that cannot be reached.
+            self._context.query(self, "news", attending, self._show, lambda _: self._show(None))
 
-    def _on_events(self, batch: list[Envelope]) -> None:
-        if self._context.settings.window.notifications:
-            self._context.query(self, "news", api.overview.notifications(batch), self._notify)
+    def _looked_at(self) -> str:
+        is_active, selected = self._window.isActiveWindow(), self._context.selected_run
+        if (sign := (QCursor.pos(), is_active, selected)) != self._sign:
+            self._sign, self._sign_at = sign, time.monotonic()
+        return selected if is_active and time.monotonic() - self._sign_at < AWAY_SECONDS else ""
 
-    def _notify(self, notifications: list[Notification]) -> None:
-        for each in notifications:
-            if not (
-                self._window.isActiveWindow() and (each.run_id or each.goal_id) == self._open_run
-            ):
-                QApplication.alert(self._window)
-                self._context.loop.submit(self._deliver(each))
+    def _show(self, news: News | None) -> None:
+        self._is_attending = False
+        if not news:
+            return
+        for alert in news.alerts:
+            self._notify(alert)
+        for name in (name for name in news.failing if name not in self._failing):
+            self._context.show_error(f"{name} takes no alerts. Try it in Settings, under Alerts.")
+        self._failing = news.failing
 
-    async def _deliver(self, notification: Notification) -> None:
-        pressed = await _show_on_desktop(notification) if sys.platform == "linux" else None
+    def _notify(self, alert: Alert) -> None:
+        QApplication.alert(self._window)
+        self._context.loop.submit(self._deliver(alert))
+
+    async def _deliver(self, alert: Alert) -> None:
+        pressed = await _show_on_desktop(alert) if sys.platform == "linux" else None
         if pressed is None:
-            self._undelivered.emit(notification)
+            self._undelivered.emit(alert)
         elif pressed:
-            self._clicked.emit(notification)
+            self._clicked.emit(alert)
 
-    def _show_by_tray(self, notification: Notification) -> None:
-        self._latest = notification
-        # Some desktops read markup here and some do not, so escaping would show.
-        text = notification.text.replace("<", "‹").replace(">", "›")
-        self.icon.showMessage(notification.title, text, badged_icon(0))
+    def _show_by_tray(self, alert: Alert) -> None:
+        self._latest = alert
+        self.icon.showMessage(alert.heading, alert.text, badged_icon(0))
 
     def _activated(self, reason: QSystemTrayIcon.ActivationReason) -> None:
         if reason == QSystemTrayIcon.ActivationReason.Trigger:
@@ -102,7 +123,7 @@ class Tray(QObject):
     def _open_first_need(self) -> None:
         self._open(next(iter(self._overview.facts.needs), None))
 
-    def _open(self, about: Notification | Need | None) -> None:
+    def _open(self, about: Alert | Need | None) -> None:
         self._raise_window()
         if about and about.run_id:
             self._context.open_run(about.run_id)
@@ -138,18 +159,17 @@ def badged_icon(count: int) -> QIcon:
     return QIcon(pixmap)
 
 
-async def _show_on_desktop(notification: Notification) -> bool | None:
+async def _show_on_desktop(alert: Alert) -> bool | None:
     """Whether it was clicked, or None if it cannot be shown so.
 
     notify-send needs no tray, which GNOME lacks, and tells which notification was clicked.
     """
     environment = await asyncio.to_thread(caller_environment)
-    program = shutil.which("notify-send", path=environment.get("PATH"))
-    if not program or "DBUS_SESSION_BUS_ADDRESS" not in environment:
+    if not (command := notifications.command(alert.heading, alert.text, environment)):
         return None
-    # It expands backslash escapes in the body, and the desktop reads markup there.
-    body = html.escape(notification.text, quote=False).replace("\\", "\\\\")
-    words = ("--app-name=Forkyard", "--action=default=Open", "--", notification.title, body)
+    program, *words = command
+    if program.endswith("notify-send"):
+        words.insert(0, "--action=default=Open")
     pipe, nothing = asyncio.subprocess.PIPE, asyncio.subprocess.DEVNULL
     try:
         process = await asyncio.create_subprocess_exec(

@@ -29,6 +29,7 @@ from tests.support.clicks import (
 from tests.support.windows import says
 
 PARTICULAR = {
+    "alerts": ("json://127.0.0.1:1", ["json://127.0.0.1:1"]),
     "fallback": ("codex", ["codex"]),
     "hosts": ("example.org", ["example.org"]),
     "local_ports": ("5432", [5432]),
@@ -83,6 +84,8 @@ def fill(dialog, shape):
     for name, info in shape.model_fields.items():
         if not table_of(info.annotation):
             typed, wanted[info.alias or name] = PARTICULAR.get(name) or example(info.annotation)
+            if shape is Settings:
+                turn_to(dialog, "Alerts" if name == "alerts" else "Runs")
             enter(dialog, title_of(info.alias or name), typed)
     return wanted
 

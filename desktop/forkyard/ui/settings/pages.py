@@ -10,6 +10,7 @@ from forkyard.api.settings import REPOSITORY, USER, Changes, Layer
 from forkyard.settings.schema import USER_ONLY, Section, Settings
 from forkyard.system.errors import BadInputError
 from forkyard.ui.context import Context
+from forkyard.ui.settings.alerts import ABOUT, AlertTest
 from forkyard.ui.settings.forms import OVERRIDDEN, CollectionForm, SectionForm, Surroundings
 from forkyard.ui.settings.hosts import ConnectionTest
 from forkyard.ui.settings.values import changes_between, title_of
@@ -32,10 +33,14 @@ class Pages(QWidget):
         is_users = layer.depth == USER
         self._keys = [key for key in Settings.model_fields if is_users or key not in USER_ONLY]
         tables = {key: shape for key in self._keys if (shape := _table_of(key))}
-        single = [key for key in self._keys if key not in tables]
+        single = [key for key in self._keys if key not in (*tables, "alerts")]
         around = Surroundings(layer.inherited, layer.overridden, layer.suggestions)
-        self._general = SectionForm(Settings, layer.values, around, single)
-        self._add_page(GENERAL, self._general)
+        self._add_page(GENERAL, general := SectionForm(Settings, layer.values, around, single))
+        self._singles = [general]
+        if is_users:
+            self._singles.append(alerts := SectionForm(Settings, layer.values, around, ["alerts"]))
+            about = label(ABOUT, "muted", wrap=True)
+            self._add_page("Alerts", about, alerts, AlertTest(context, alerts.read))
         self._forms = {key: self._form(key, shape) for key, shape in tables.items()}
         self._list.setCurrentRow(0)
 
@@ -49,7 +54,7 @@ class Pages(QWidget):
 
     def changes(self) -> Changes:
         old = {key: value for key, value in self.layer.values.items() if key in self._keys}
-        new = self._general.read()
+        new = {key: value for each in self._singles for key, value in each.read().items()}
         if self.layer.depth == REPOSITORY and new.get("permissions") in ("auto", "sandbox"):
             raise BadInputError(
                 "A repository cannot loosen permissions. Choose that in the tab “only for me”."

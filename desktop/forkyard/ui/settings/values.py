@@ -9,6 +9,7 @@ from forkyard.api.settings import Changes
 from forkyard.settings.toml_text import Values
 
 _TITLES = {
+    "alerts": "Addresses",
     "at_percent": "Hand off at (%)",
     "budget_usd": "Budget for a run ($)",
     "cmd": "Command",

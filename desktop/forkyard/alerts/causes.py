@@ -1,0 +1,127 @@
+"""What is worth an alert. Events say which topics to look at, and a topic's state says the rest.
+
+A topic is "run:ID", "goal:ID", or "ask:ID" for the requests of a run, a goal or an outside agent.
+"""
+
+import re
+from dataclasses import replace
+
+from sqlalchemy import Connection, select
+
+from forkyard.alerts.message import Alert
+from forkyard.goals.events import StateChanged
+from forkyard.goals.progress import goal_summary, progress_of
+from forkyard.goals.records import get_goal
+from forkyard.goals.rules import GoalStatus, Progress
+from forkyard.ledger.envelope import USER
+from forkyard.ledger.queries import Stored, read_events
+from forkyard.presence.asks import open_asks
+from forkyard.presence.events import Asked
+from forkyard.projects.tables import projects
+from forkyard.runs import wording
+from forkyard.runs.events import RunEnded, RunMerged, RunPublished
+from forkyard.runs.events.merges import MergeLeft
+from forkyard.runs.history import why_it_left
+from forkyard.runs.records import Run, get_run
+from forkyard.runs.status import MERGEABLE, Reason, RunStatus
+from forkyard.runs.tables import runs
+
+KINDS = [shape.kind for shape in (Asked, RunEnded, RunMerged, MergeLeft, StateChanged)]
+_READY = "Ready to merge"
+
+
+def topic_of(db: Connection, stored: Stored) -> str | None:
+    """None for what the user did, which is no news to them."""
+    subject = stored.envelope.subject
+    if stored.envelope.actor == USER:
+        return None
+    match stored.decode():
+        case Asked(run_id=run_id):
+            return f"ask:{_goal_of(db, run_id) or run_id or subject}"
+        case StateChanged():
+            return f"goal:{subject}"
+    return f"goal:{goal_id}" if (goal_id := _goal_of(db, subject)) else f"run:{subject}"
+
+
+def alert_about(db: Connection, topic: str) -> Alert | None:
+    """What stands now. An alert that waited is not sent once its cause is gone."""
+    kind, _, subject = topic.partition(":")
+    match kind:
+        case "ask":
+            return _about_asks(db, subject)
+        case "goal":
+            return _about_goal(db, progress_of(db, get_goal(db, subject)))
+    return _about_run(db, get_run(db, subject))
+
+
+def _about_asks(db: Connection, subject: str) -> Alert | None:
+    """Only the oldest counts: whoever comes for it sees the others."""
+    for ask in open_asks(db):
+        if ((goal_id := _goal_of(db, ask.run_id)) or ask.run_id or ask.agent) == subject:
+            title = get_run(db, ask.run_id).title if ask.run_id else ask.agent
+            state = f"Needs you · {'a question' if ask.kind == 'question' else 'a permission'}"
+            return Alert(_name_of(db, ask.project_id), title, state, ask.id, ask.run_id, goal_id)
+    return None
+
+
+def _about_run(db: Connection, run: Run) -> Alert | None:
+    is_over = run.archived or run.status in (RunStatus.CANCELLED, RunStatus.MERGED)
+    if is_over or run.is_active or run.merge_state:
+        return None
+    project, cause = _name_of(db, run.project_id), str(_last_ending(db, run))
+    return Alert(project, run.title, _state_of(db, run), cause, run.id, link=_link_of(db, run))
+
+
+def _state_of(db: Connection, run: Run) -> str:
+    if run.status in MERGEABLE:
+        left = why_it_left(db, run.id)
+        return "Needs you · not merged" if left and left.why != "withdrawn" else _READY
+    if run.reason == Reason.CHECKS_FAILED:  # A check's name may be its command.
+        return f"{run.status.capitalize()} · checks failed"
+    return wording.summary(run)
+
+
+def _about_goal(db: Connection, progress: Progress) -> Alert | None:
+    goal, whole, status = progress.goal, progress.whole, progress.status
+    # The first task to get stuck speaks for all, also once the rest of the goal has stopped.
+    stuck = [_last_ending(db, task.run) for task in progress.stuck if task.run]
+    changed = _last(db, goal.id, StateChanged.kind)
+    cause = changed.envelope.seq if changed else 0
+    if status == GoalStatus.PROPOSED and progress.tasks:
+        state = f"Needs you · {goal_summary(progress)}"
+    elif status == GoalStatus.MERGED and goal.task_plan.merge:
+        state, cause = "Merged", 0
+    elif status == GoalStatus.APPROVED and whole and not whole.merge_state:
+        state, cause = _state_of(db, whole), _last_ending(db, whole)
+    elif status == GoalStatus.BLOCKED or (status == GoalStatus.RUNNING and stuck):
+        state = f"Needs you · {'over budget' if progress.budget_stop else goal_summary(progress)}"
+        cause = min(stuck, default=_last_ending(db, whole) if whole else cause)
+    else:
+        return None
+    alert = Alert(_name_of(db, goal.project_id), goal.title, state, str(cause), goal_id=goal.id)
+    return replace(alert, link=_link_of(db, whole)) if whole else alert
+
+
+def _last_ending(db: Connection, run: Run) -> int:
+    last = _last(db, run.id, RunEnded.kind, MergeLeft.kind)
+    return last.envelope.seq if last else 0
+
+
+def _link_of(db: Connection, run: Run) -> str | None:
+    last = _last(db, run.id, RunPublished.kind)
+    url = event.url if last and isinstance(event := last.decode(), RunPublished) else None
+    return url if url and re.fullmatch(r"https?://[^\s@<>?]+", url) else None
+
+
+def _last(db: Connection, subject: str, *kinds: str) -> Stored | None:
+    found = read_events(db, subjects=[subject], kinds=kinds, newest_first=True, limit=1)
+    return found[0] if found else None
+
+
+def _goal_of(db: Connection, run_id: str | None) -> str | None:
+    goal_id: str | None = db.scalar(select(runs.c.goal_id).where(runs.c.id == run_id))
+    return goal_id
+
+
+def _name_of(db: Connection, project_id: str | None) -> str:
+    return db.scalar(select(projects.c.name).where(projects.c.id == project_id)) or ""
