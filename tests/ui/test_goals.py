@@ -8,7 +8,7 @@ from forkyard.runs.start.request import Request
 from forkyard.ui.diff.viewer import DiffViewer
 from forkyard.ui.goal.view import GoalView
 from forkyard.usage.events import QuotaReported, Window
-from tests.support.clicks import cells, click, click_tab, find, pick, press, shown, type_into, until
+from tests.support.clicks import cells, click, find, pick, press, shown, type_into, until
 from tests.support.repos import git
 from tests.support.runs import DONE
 from tests.support.scripted import rule
@@ -28,10 +28,12 @@ def state_of(window, name):
 
 def test_a_list_is_edited_agreed_followed_and_merged(yard, window, context, use):
     yard.author(WRITES)
-    actions.create_goal(yard.ledger, yard.project, Request("Count"), TASKS)
+    goal = actions.create_goal(yard.ledger, yard.project, Request("Count"), TASKS)
     until(lambda: inbox(window) == ["Needs you: 1", "Count: Goal · 3 tasks proposed"])
     says(window, "1 needs you")
     press(window, "Ctrl+Shift+N")
+    prompts = until(lambda: find(window, "The tasks' prompts"))
+    assert prompts.toPlainText().startswith("One\nAdd one\n\nTwo · after One\nAdd two\n")
     use(window, "Two")
     use(shown(), "Drop this task")
     until(lambda: not find(window, "Two") and state_of(window, "Three") == "Waits for 1 task")
@@ -47,7 +49,8 @@ def test_a_list_is_edited_agreed_followed_and_merged(yard, window, context, use)
     use(window, "Agree and start")
     until(lambda: inbox(window)[0] == "Ready to merge: 1")
     says(window, "“Four” was merged")
-    click_tab(find(window, "Goal tabs"), "Diff so far")
+    new_run(window)
+    context.open_goal(goal.id)  # A finished goal opens on its diff.
     feed = inline(inline(window, GoalView), DiffViewer).canvas.feed
     until(
         lambda: [file.path for file in feed.contents.files] == ["four.txt", "one.txt", "three.txt"]

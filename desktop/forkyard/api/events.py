@@ -5,6 +5,7 @@ import subprocess
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 
 from sqlalchemy import Connection
@@ -12,11 +13,15 @@ from sqlalchemy import Connection
 import forkyard.catalog  # noqa: F401 (so that every kind of event is known)
 from forkyard.api.requests import Progress, request
 from forkyard.ledger import export as exporting
+from forkyard.ledger.envelope import FORKYARD, USER
 from forkyard.ledger.export import ExportedEvent, Filter, partial_path, read_page, stored_kinds
 from forkyard.ledger.queries import Stored, read_events
 from forkyard.ledger.store import Ledger
+from forkyard.presence.events import actor_of
 from forkyard.presence.queries import offline_agents, present_agents
 from forkyard.presence.subjects import ledger_filter
+from forkyard.reports.sentences import sentence
+from forkyard.reports.subjects import About, about_subject
 from forkyard.runs.records import get_run, list_runs
 from forkyard.system.errors import ForkyardError
 from forkyard.system.launcher import start_own
@@ -39,12 +44,36 @@ def page(db: Connection, choice: Choice, before: int | None, limit: int) -> list
     return read_page(db, _filter(db, choice), before=before, limit=limit)
 
 
+@dataclass(frozen=True)
+class Told:
+    event: ExportedEvent
+    sentence: str
+    about: About
+
+
+@request
+def told(db: Connection, choice: Choice, before: int | None, limit: int) -> list[Told]:
+    """The same page, for people to read."""
+    known = cache(partial(about_subject, db))
+
+    def tell(event: ExportedEvent) -> Told:
+        subject = known(event.kind.partition(".")[0], event.subject)
+        if event.problem:
+            return Told(event, f"Cannot be decoded: {event.kind} {event.payload[:300]}", subject)
+        who = {USER: "You", FORKYARD: "Forkyard"}.get(event.actor)
+        who = who or known("agent", event.actor.removeprefix(actor_of(""))).agent
+        return Told(event, sentence(event.kind, event.payload, who, subject.agent or who), subject)
+
+    return [*map(tell, read_page(db, _filter(db, choice), before=before, limit=limit))]
+
+
 @request
 def options(db: Connection, open_run: str) -> list[Options]:
     kinds: Options = {}
     for kind in stored_kinds(db):
-        family, dot, _ = kind.partition(".")
-        kinds |= {family + dot: f"{family}.*", kind: kind}
+        family, dot, name = kind.partition(".")
+        title = family.capitalize()
+        kinds |= {family + dot: f"{title}: all", kind: f"{title}: {name.replace('_', ' ')}"}
     agents = present_agents(db) + offline_agents(db, limit=LISTED)
     runs = ([get_run(db, open_run)] if open_run else []) + list_runs(db, limit=LISTED)
     return [kinds, {each.name: each.name for each in agents}, {run.id: run.title for run in runs}]
@@ -79,17 +108,17 @@ def export_apart(choice: Choice, path: Path, progress: Progress = lambda _: None
     """Export in a process of its own, as a million events would starve a window."""
     options = [f"--{name}={value}" for name, value in vars(choice).items() if value]
     arguments = ("ledger", "--json", f"--export={path.absolute()}", *options)
-    partial = partial_path(path)
+    unfinished = partial_path(path)
     with start_own(*arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         try:
             while process.poll() is None:
-                progress(f"{byte_size(_size_of(partial))} written")
+                progress(f"{byte_size(_size_of(unfinished))} written")
                 with suppress(subprocess.TimeoutExpired):
                     process.wait(0.2)
         except BaseException:
             process.kill()
             process.wait()
-            partial.unlink(missing_ok=True)
+            unfinished.unlink(missing_ok=True)
             raise
         output, errors = process.communicate()
     if process.returncode:

@@ -4,11 +4,14 @@ import pytest
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
+from forkyard import api
 from forkyard.diffs.model import Kind
+from forkyard.runs import actions
 from forkyard.ui.diff.painting.geometry import GAP_EDGE, VIEWED_WIDTH, edit_buttons
 from forkyard.ui.diff.tab import DiffTab
 from forkyard.ui.new_run.form import NewRunForm
 from forkyard.ui.run.tabs import Tabs
+from forkyard.worker.context import RunContext
 from tests.forks.helpers import add_program
 from tests.support.clicks import click, find, press, settle, texts, type_into, until
 from tests.support.diff_screens import Screen, copied, drag
@@ -136,6 +139,23 @@ def test_an_edit_by_another_program_shows_and_one_action_checks_and_merges_it(
     assert (yard.repo / "mine.txt").exists() and len(yard.history(run).reviews) == 2
 
 
+def test_the_old_diff_never_returns_while_edits_go_to_their_checks(yard, monkeypatch):
+    run, seen, record = yard.run(), [], RunContext.record
+    write_files(yard.folder(run), {"mine.txt": "by hand\n"})
+
+    def look():
+        seen.append(api.run_diff.read.handler(yard.ledger, run.id, api.run_diff.ALL).change.new)
+
+    def look_and_record(*arguments, **named):
+        look()
+        return record(*arguments, **named)
+
+    look()
+    monkeypatch.setattr(RunContext, "record", look_and_record)
+    checked = yard.do(actions.check_and_merge, run.id)
+    assert len(seen) > 3 and set(seen) == {checked.tree} != {run.tree}
+
+
 def test_a_comment_a_discard_and_an_edit_take_ten_clicks_from_prompt_to_merge(
     yard, window, context
 ):
@@ -229,3 +249,18 @@ def test_the_conversation_is_beside_the_diff_or_a_tab_or_a_window_of_its_own(ope
         until(lambda: pane.isWindow() and pane.isVisible())  # noqa: B023
         pane.close()
         assert not pane.isWindow() and find(window, "Diff") and find(window, "Conversation")
+
+
+def test_a_floated_pane_is_where_it_was_after_a_restart(yard, launch):
+    yard.run()
+    shell = launch(yard.repo)
+    click(shell, "Float or dock the run panel")
+    inline(shell, Tabs).work.resize(500, 400)
+    floated = shell.saved.get("floated", {})
+    until(lambda: shell.saved.get("floated", {}) != floated)
+    shell.close()
+    shell.saved.flush()
+    pane = inline(shell := launch(yard.repo), Tabs).work
+    until(lambda: pane.isWindow() and pane.isVisible() and pane.size().toTuple() == (500, 400))
+    pane.close()
+    until(lambda: shell.saved.get("floated", {}) == {})

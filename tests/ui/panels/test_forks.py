@@ -24,6 +24,7 @@ from forkyard.ui.panels.forks.columns import STATE
 from forkyard.ui.panels.forks.panel import ForksPanel
 from forkyard.ui.projects.trust import TrustDialog
 from forkyard.ui.run.publishing import MergeForm, PullRequestForm
+from forkyard.ui.widgets.note import Note
 from tests.forks.helpers import add_program, add_remote, collect_garbage, merge, state_of
 from tests.support.clicks import (
     cells,
@@ -82,7 +83,7 @@ def test_a_fork_is_removed_only_by_its_path_and_restored_byte_for_byte(dock, con
     choose(right_click(panel.table, 0), "Remove…")
     dialog = shown()
     until(lambda: "2 uncommitted files and 1 unmerged commit" in texts(dialog))
-    assert "Not kept: .env" in texts(dialog)
+    assert "Not kept: .env" in texts(dialog) and dialog.submit_button.property("danger")
     assert find(dialog, "Folder").text() == fork.path
     for wrong in ("", str(folder.parent), f"{folder}/", fork.path[:-1]):
         type_into(dialog.typed, wrong)
@@ -103,6 +104,20 @@ def test_a_fork_is_removed_only_by_its_path_and_restored_byte_for_byte(dock, con
     until_state(panel, "not merged")
     assert state_of(folder) == before
     assert context.errors == []
+
+
+def test_removing_a_merged_fork_is_calm_and_still_asks_for_its_path(dock, yard):
+    commit_files(yard.repo, {".gitignore": "node_modules\n"})
+    folder = yard.folder(run := yard.run())
+    write_files(folder, {"node_modules/x.js": ""})
+    git(yard.repo, "merge", "--ff-only", run.commit)
+    choose(right_click(dock().table, 0), "Remove…")
+    says(dialog := shown(), "It holds nothing that is not merged")
+    assert "Not kept: node_modules" in texts(dialog) and not dialog.findChild(Note)
+    assert not dialog.submit_button.property("danger") and not dialog.submit_button.isEnabled()
+    type_into(dialog.typed, str(folder))
+    click(dialog, "Remove")
+    until(lambda: not folder.exists())
 
 
 def test_a_fork_in_use_is_not_removed_whatever_is_typed(dock, fork):

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from PySide6.QtCore import Qt
@@ -11,6 +12,7 @@ from forkyard.api.client import Client
 from forkyard.api.events import Choice
 from forkyard.presence.attendance import Attendance
 from forkyard.presence.events import Messaged
+from forkyard.reports.sentences import sentence
 from forkyard.system.errors import ForkyardError
 from forkyard.ui.background.activity import StoppedError
 from forkyard.ui.panels.ledger.panel import LedgerPanel
@@ -18,6 +20,7 @@ from tests.support.clicks import (
     cells,
     choose,
     click,
+    click_row,
     find,
     pick,
     right_click,
@@ -43,7 +46,7 @@ def test_one_undecodable_row_among_forty_is_flagged_and_the_rest_load(context, s
     with ledger.write() as tx:
         tx.db.execute(text(f"UPDATE events SET payload = x'7bff' WHERE seq = {broken}"))
     table = find(show(LedgerPanel(context)), "Events")
-    flagged = [row[3].startswith("Cannot be decoded") for row in cells(table)]
+    flagged = [row[1].startswith("Cannot be decoded") for row in cells(table)]
     assert (len(flagged), sum(flagged)) == (40, 1)
     choose(right_click(table, flagged.index(True)), "Show Event…")
     assert "Its payload cannot be decoded." in texts(shown())
@@ -70,11 +73,11 @@ def test_filters_narrow_the_list_and_the_export(context, show, ledger, project, 
     Attendance(ledger, "ada", run_id=run_id).request()
     Attendance(ledger, "bob").request()
     pick(find(panel, "Run"), "Fix the cart")
-    until(lambda: set(subjects(panel)) == {run_id, "ada"})
+    until(lambda: set(subjects(panel)) == {"Fix the cart"})
     pick(find(panel, "Agent"), "bob")
     until(lambda: "No events match" in texts(panel))
     pick(find(panel, "Run"), "All runs")
-    pick(find(panel, "Kind"), "agent.presence")
+    pick(find(panel, "Kind"), "Agent: presence")
     until(lambda: subjects(panel) == ["bob", "bob"])
 
     QTest.mouseClick(panel.corner, Qt.MouseButton.LeftButton)
@@ -85,6 +88,27 @@ def test_filters_narrow_the_list_and_the_export(context, show, ledger, project, 
     assert context.notices == [f"Exported 2 events to {file}."]
     states = [json.loads(line)["payload"]["state"] for line in file.read_text().splitlines()]
     assert states == ["idle", "online"]
+
+
+def test_events_are_sentences_with_a_title_that_opens_their_run(context, show, yard):
+    run, opened = yard.run("Fix the cart", checks=["true"]), []
+    context.run_requested.connect(lambda run_id, _: opened.append(run_id))
+    table = find(show(LedgerPanel(context)), "Events")
+    said = [row[1] for row in cells(table)]
+    assert {"You started the run", "The review's verdict is approve"} <= set(said)
+    assert any(each.startswith("The author said: ") for each in said)
+    own = [each for each in said if " said: " not in each]
+    assert not [each for each in own if re.search(r"[0-9a-f]{12}|[{}]|\w+_\w+:", each)]
+    assert {row[2] for row in cells(table)} == {"Fix the cart", yard.project.name}
+    click_row(table, 0, column=2)
+    assert opened == [run.id]
+
+
+def test_a_kind_with_no_sentence_of_its_own_gets_one_without_its_ids():
+    fields = {"run_id": "x-1", "head": "ab" * 20, "title": "Fix\nit", "number": 1200, "draft": True}
+    said = sentence("run.pull_opened", json.dumps(fields | {"plan": {"a": 1}}), "You", "You")
+    assert said == "Pull opened: Fix, number 1200, draft"
+    assert sentence("prompt.saved", "{}", "You", "You") == "Prompt saved"
 
 
 def test_an_export_that_is_cancelled_or_fails_leaves_the_old_file(ledger, tmp_path):

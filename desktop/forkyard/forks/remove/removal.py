@@ -22,6 +22,7 @@ from forkyard.forks.remove.contents import Contents, contents_of, nested_with_wo
 from forkyard.forks.remove.restoring import ASIDE, undo_unfinished_removal
 from forkyard.forks.remove.snapshots import save_snapshot
 from forkyard.forks.resting import put_to_rest
+from forkyard.forks.summary import summarise
 from forkyard.forks.workspace import Workspace
 from forkyard.ledger.envelope import USER
 from forkyard.ledger.store import Ledger
@@ -43,6 +44,7 @@ class Preview:
     not_kept: list[str]  # Ignored files, and nested repositories that a remote has.
     strangers: list[str]
     is_resting: bool = False
+    has_unmerged_work: bool = True
 
     def lines(self) -> list[str]:
         if self.is_resting:
@@ -52,6 +54,8 @@ class Preview:
             return [f"Its folder is already gone. Its branch has {commits}; they stay."]
         files = plural(self.uncommitted, "uncommitted file")
         lines = [f"{files} and {commits}. A snapshot keeps these, for Restore."]
+        if not self.has_unmerged_work:
+            lines = ["It holds nothing that is not merged. Restore can bring it back."]
         if self.not_kept:
             lines.append(f"Not kept: {listing(self.not_kept, 12)}")
         if self.strangers:
@@ -70,13 +74,14 @@ def preview_removal(ledger: Ledger, fork: Fork) -> Preview:
         if workspace.fork.status == "removed":
             raise ForkyardError(f'The fork "{fork.name}" is already removed.')
         if put_to_rest(ledger, fork).is_resting:
-            return Preview(False, 0, 0, [], [], is_resting=True)
+            has_work = _has_unmerged_work(ledger, fork)
+            return Preview(False, 0, 0, [], [], is_resting=True, has_unmerged_work=has_work)
         undo_unfinished_removal(workspace)
     # Not under the lock: this can take seconds, and a run may be about to start there.
     contents = _removable_contents(workspace)
     unmerged = _unmerged_commits(workspace)
     if contents is None:
-        return Preview(True, 0, unmerged, [], [])
+        return Preview(True, 0, unmerged, [], [], has_unmerged_work=bool(unmerged))
     return Preview(
         is_missing=False,
         uncommitted=len({entry.path for entry in workspace.status()}),
@@ -85,7 +90,14 @@ def preview_removal(ledger: Ledger, fork: Fork) -> Preview:
         strangers=foreign_processes_in(Path(fork.path), fork.id)
         if workspace.provider.shares_files
         else [],
+        has_unmerged_work=_has_unmerged_work(ledger, fork, unmerged),
     )
+
+
+def _has_unmerged_work(ledger: Ledger, fork: Fork, unmerged_commits: int = 0) -> bool:
+    """A merge squashes, so a merged fork can still have commits and edits of its own."""
+    summary = summarise(ledger, current(ledger, fork))
+    return not summary.is_merged and bool(summary.changed_files or unmerged_commits)
 
 
 def remove_fork(ledger: Ledger, fork: Fork, confirm: str, progress: Progress = no_progress) -> Fork:

@@ -18,6 +18,7 @@ from forkyard.ui.conversation.documents import clock_time
 from forkyard.ui.diff.viewer import DiffViewer
 from forkyard.ui.goal.graph import Graph
 from forkyard.ui.goal.header import GoalHeader
+from forkyard.ui.goal.prompts import Prompts
 from forkyard.ui.lazy import Lazy
 from forkyard.ui.overview import Overview
 from forkyard.ui.panels.agents.asks import ASK_EVENTS, AskQueue
@@ -40,6 +41,8 @@ from forkyard.ui.widgets.wording import for_the_window
 
 UPDATES_SHOWN = 100
 _OVER = (GoalStatus.MERGED, GoalStatus.CANCELLED)
+_FINISHED = (GoalStatus.APPROVED, GoalStatus.MERGED)
+_TASKS, _DIFF = 0, 1
 _MARKS: dict[str, tuple[str, Tone]] = {
     "merged": ("git-merge", "good"),
     "good": ("check", "good"),
@@ -64,7 +67,7 @@ class GoalView(QWidget):
             AskQueue(context, wide=True),
         )
         self._asks.setContentsMargins(16, 0, 16, 6)
-        self._updates = column(spacing=6)
+        self._updates, self._prompts = column(spacing=6), Prompts()
         self._diff = Lazy(lambda: DiffViewer(context))
         self._chat = Chat(
             context, EmptyState("No lead took part", "Write to have it propose a new list.")
@@ -98,13 +101,14 @@ class GoalView(QWidget):
             self, (GoalEvent, RunEvent, *ASK_EVENTS, TurnFinished), lambda _: self._load()
         )
         context.ticked.connect(self._tick)
+        context.theme_changed.connect(self._load)
         overview.changed.connect(self._load)
 
     def show_goal(self, goal_id: str) -> None:
         if goal_id != self._goal_id:
             self._goal_id, self._snapshot, self._seen = goal_id, None, None
             self._header.setEnabled(False)
-            self._tabs.setCurrentIndex(0)
+            self._tabs.setCurrentIndex(_TASKS)
             self._context.query(self, "verify", api.merges.verify_goal(goal_id), lambda _: None)
         self._load()
 
@@ -113,20 +117,26 @@ class GoalView(QWidget):
 
     def hideEvent(self, event: QHideEvent) -> None:
         if not event.spontaneous():
-            self._seen = None
+            self._seen = self._snapshot = None  # Opened again, it chooses its page again.
 
     def _tasks_page(self) -> QWidget:
         heading = label("Since you last looked", font=ui_font(bold=True))
         updates = named(
             scrolling(column(heading, self._updates, None, margins=(16, 12, 16, 12))), "Updates"
         )
-        updates.setMinimumHeight(90)
+        self._below = QStackedWidget()
+        self._below.addWidget(updates)
+        self._below.addWidget(self._prompts)
+        self._below.setMinimumHeight(90)
         page = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False, handleWidth=1)
         graph = named(QScrollArea(widgetResizable=True), "Tasks")
         graph.setWidget(self._graph)
         page.addWidget(graph)
-        page.addWidget(updates)
+        page.addWidget(self._below)
         page.setSizes([6600, 3400])
+        self._below.currentChanged.connect(
+            lambda shows_prompts: page.setSizes([4200, 5800] if shows_prompts else [6600, 3400])
+        )
         return page
 
     def _tick(self) -> None:
@@ -145,6 +155,13 @@ class GoalView(QWidget):
         self._header.show_snapshot(snapshot, self._overview.facts)
         self._graph.show_progress(snapshot.progress, self._overview.facts)
         self._asks.show_asks(snapshot.asks)
+        status, tasks = snapshot.progress.status, snapshot.progress.tasks
+        is_proposal = status == GoalStatus.PROPOSED and bool(tasks)
+        self._below.setCurrentIndex(int(is_proposal))
+        self._prompts.show_tasks(tasks if is_proposal else [])
+        self._tabs.setTabText(_DIFF, "Diff" if status in _FINISHED else "Diff so far")
+        if not before and status in _FINISHED:
+            self._tabs.setCurrentIndex(_DIFF)
         if not before or before.updates != snapshot.updates:
             self._show_updates(snapshot.updates)
         latest = snapshot.updates[-1].seq if snapshot.updates else 0

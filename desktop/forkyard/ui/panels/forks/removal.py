@@ -8,7 +8,7 @@ from forkyard.api.values.forks import Fork, Preview, confirms
 from forkyard.system.text import first_line
 from forkyard.ui.context import Context
 from forkyard.ui.theme import code_font
-from forkyard.ui.widgets import Dialog, button, clear, column, label
+from forkyard.ui.widgets import Dialog, button, clear, column, label, set_style
 from forkyard.ui.widgets.fields import field
 from forkyard.ui.widgets.note import Note
 
@@ -16,7 +16,7 @@ from forkyard.ui.widgets.note import Note
 class RemovalDialog(Dialog):
     def __init__(self, parent: QWidget, context: Context, fork: Fork) -> None:
         title = f"Remove the fork “{first_line(fork.name, 60)}”?"
-        super().__init__(parent, title, "Remove", danger=True, width=700)
+        super().__init__(parent, title, "Remove", width=700)
         self._context, self._fork = context, fork
         self._may_remove = False
         path = QLineEdit(fork.path, readOnly=True)
@@ -30,6 +30,7 @@ class RemovalDialog(Dialog):
         self.body.addLayout(field("Type or paste that path to confirm", self.typed))
         self.footer.insertWidget(0, self._again)
         self.typed.textChanged.connect(self._enable)
+        self.submit_button.setDefault(False)  # Enter counts only in the path's field.
         self.typed.returnPressed.connect(self.submit_button.click)
         self.typed.setFocus()
         self._look()
@@ -60,10 +61,13 @@ class RemovalDialog(Dialog):
 
     def _show_preview(self, preview: Preview) -> None:
         kept, *warnings = preview.lines()
+        is_calm = not (preview.has_unmerged_work or preview.strangers)
         clear(self._what_goes)
         self._what_goes.addWidget(label(kept, wrap=True))
         for text in warnings:
-            self._what_goes.addWidget(Note("warn", text, lines=8))
+            line = label(text, "muted", wrap=True) if is_calm else Note("warn", text, lines=8)
+            self._what_goes.addWidget(line)
+        set_style(self.submit_button, primary=is_calm, danger=not is_calm)
         self._may_remove = True
         self._enable()
 

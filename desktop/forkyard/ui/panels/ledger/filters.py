@@ -35,9 +35,9 @@ class _Picker(QComboBox):
             self.setCurrentIndex(self.findData(chosen))
         self.view().setMinimumWidth(self.view().sizeHintForColumn(0) + 24)
 
-    def choose(self, value: str) -> None:
+    def choose(self, value: str, words: str = "") -> None:
         if self.findData(value) < 0:
-            self.addItem(first_line(value, 60), value)
+            self.addItem(first_line(words or value, 60), value)
         self.setCurrentIndex(self.findData(value))
 
 

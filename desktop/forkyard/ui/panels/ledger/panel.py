@@ -4,12 +4,12 @@ import json
 import time
 from pathlib import Path
 
-from PySide6.QtCore import QPoint, Qt
+from PySide6.QtCore import QModelIndex, QPoint, Qt
 from PySide6.QtGui import QIcon, QShowEvent
 from PySide6.QtWidgets import QApplication, QFileDialog, QMenu, QPlainTextEdit, QWidget
 
 from forkyard import api
-from forkyard.api.events import Choice
+from forkyard.api.events import Choice, Told
 from forkyard.api.requests import Call
 from forkyard.api.values.events import Envelope, Event, ExportedEvent, json_line
 from forkyard.system.text import plural
@@ -31,8 +31,6 @@ from forkyard.ui.widgets import (
 )
 
 SHOWN_LENGTH = 100_000
-_OF_SEATS = ("seat.", "handoff.", "usage.")
-PARSED_LENGTH = 20_000
 _NOTHING_YET = ("No events yet", "All that you and your agents do is recorded here. Start a run.")
 _NO_MATCH = ("No events match", "Choose another kind, agent or run.")
 _NEW_OPTIONS = ("run.created", "agent.session_started")
@@ -45,30 +43,35 @@ def _time(entry: ExportedEvent) -> str:
     return time.strftime("%H:%M:%S" if then[:3] == time.localtime()[:3] else "%d %b %H:%M", then)
 
 
-def _subject(entry: ExportedEvent) -> str:
-    """A seat's id starts with its owner and project, which would fill the column."""
-    return entry.subject.split("/", 2)[-1] if entry.kind.startswith(_OF_SEATS) else entry.subject
+def _flag(told: Told) -> QIcon | None:
+    return icon("triangle-alert", colours().bad) if told.event.problem else None
 
 
-def _summary(entry: ExportedEvent) -> str:
-    if entry.problem:
-        return f"Cannot be decoded: {entry.payload[:300]}"
-    if len(entry.payload) > PARSED_LENGTH:
-        return entry.payload[:500]
-    repeats: tuple[object, ...] = (None, "", [], entry.subject, entry.session)
-    fields = json.loads(entry.payload).items()
-    return " · ".join(f"{key}: {value}" for key, value in fields if value not in repeats)
+def _is_link(told: Told) -> bool:
+    return bool(told.about.run_id or told.about.goal_id)
 
 
-def _flag(entry: ExportedEvent) -> QIcon | None:
-    return icon("triangle-alert", colours().bad) if entry.problem else None
-
-
-_COLUMNS: list[Column[ExportedEvent]] = [
-    Column("Time", _time, 104, tone=lambda _: "muted", tip=lambda entry: f"Event {entry.seq:,}"),
-    Column("Kind", lambda entry: entry.kind, 160),
-    Column("Subject", _subject, 140),
-    Column("Payload", _summary, tone=lambda entry: "bad" if entry.problem else "muted", icon=_flag),
+_ABOUT = 2
+_COLUMNS: list[Column[Told]] = [
+    Column(
+        "Time",
+        lambda told: _time(told.event),
+        104,
+        tone=lambda _: "muted",
+        tip=lambda told: f"Event {told.event.seq:,}, {told.event.kind}",
+    ),
+    Column(
+        "What happened",
+        lambda told: told.sentence,
+        tone=lambda told: "bad" if told.event.problem else "text",
+        icon=_flag,
+    ),
+    Column(
+        "About",
+        lambda told: told.about.title,
+        190,
+        tone=lambda told: "accent" if _is_link(told) else "muted",
+    ),
 ]
 
 
@@ -77,7 +80,7 @@ class LedgerPanel(QWidget):
         super().__init__()
         self._context = context
         self._filters = Filters(context)
-        self._events = PagedModel(context, _COLUMNS, lambda entry: entry.seq)
+        self._events = PagedModel(context, _COLUMNS, lambda told: told.event.seq)
         self._empty = EmptyState(*_NOTHING_YET)
         self._table = Table(self._events, "Events", self._empty)
         self._table.verticalHeader().setDefaultSectionSize(24)
@@ -90,7 +93,8 @@ class LedgerPanel(QWidget):
         context.add_command(action(self, "Export the Ledger…", self._choose_file))
         self._filters.changed.connect(self._start_again)
         self._table.verticalScrollBar().valueChanged.connect(self._scrolled)
-        self._table.opened.connect(self._inspect)
+        self._table.opened.connect(lambda told: self._inspect(told.event))
+        self._table.clicked.connect(self._follow_link)
         self._table.menu_requested.connect(self._open_menu)
         context.watch(self, (Event,), self._follow)
 
@@ -117,16 +121,26 @@ class LedgerPanel(QWidget):
     def _start_again(self) -> None:
         choice = self._filters.choice()
 
-        def fetch(page: Page[ExportedEvent]) -> Call[list[ExportedEvent]]:
-            return api.events.page(choice, page.after.seq if page.after else None, page.limit)
+        def fetch(page: Page[Told]) -> Call[list[Told]]:
+            return api.events.told(choice, page.after.event.seq if page.after else None, page.limit)
 
         self._newer.hide()
         self._table.scrollToTop()
         self._empty.set_text(*(_NOTHING_YET if choice == Choice() else _NO_MATCH))
         self._events.set_fetch(fetch)
 
-    def _open_menu(self, entry: ExportedEvent, place: QPoint) -> None:
-        menu = QMenu(self)
+    def _follow_link(self, index: QModelIndex) -> None:
+        if index.column() == _ABOUT:
+            self._open_subject(self._events.rows[index.row()])
+
+    def _open_subject(self, told: Told) -> None:
+        if told.about.run_id:
+            self._context.open_run(told.about.run_id)
+        elif told.about.goal_id:
+            self._context.open_goal(told.about.goal_id)
+
+    def _open_menu(self, told: Told, place: QPoint) -> None:
+        menu, entry, run_id = QMenu(self), told.event, told.about.run_id
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         action(menu, "Show Event…", lambda: self._inspect(entry))
         action(menu, "Copy as JSON", lambda: QApplication.clipboard().setText(json_line(entry)))
@@ -134,9 +148,12 @@ class LedgerPanel(QWidget):
         action(menu, "Only This Kind", lambda: self._filters.kind.choose(entry.kind))
         if entry.kind.startswith("agent."):
             action(menu, "Only This Agent", lambda: self._filters.agent.choose(entry.subject))
-        if entry.kind.startswith("run."):
-            action(menu, "Only This Run", lambda: self._filters.run.choose(entry.subject))
-            action(menu, "Open Run", lambda: self._context.open_run(entry.subject))
+        if run_id:
+            action(
+                menu, "Only This Run", lambda: self._filters.run.choose(run_id, told.about.title)
+            )
+        if _is_link(told):
+            action(menu, "Open Run" if run_id else "Open Goal", lambda: self._open_subject(told))
         menu.popup(place)
 
     def _inspect(self, entry: ExportedEvent) -> None:
