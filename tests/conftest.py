@@ -41,6 +41,7 @@ MARK_OF_FIXTURE = {
     "gitea_server": "forge",
     "model": "agents",
     "sshd": "sshd",
+    "box": "sshd",
     "outside": "packaging",
 }
 

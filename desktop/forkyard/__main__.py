@@ -3,7 +3,7 @@
 import sys
 
 # These need this very process: its display, its terminal or its small size.
-_OWN_PROCESS = ("window", "demo", "serve", "take-over", "sandboxed-filter")
+_OWN_PROCESS = ("window", "demo", "serve", "take-over", "sandboxed-filter", "link")
 
 
 def main() -> None:
@@ -12,6 +12,12 @@ def main() -> None:
         from forkyard.system.helper import serve
 
         return serve()
+    if arguments[:1] == ["asked"]:  # By `forkyard --on HOST` on another machine.
+        from forkyard.servers.commands import unpacked
+        from forkyard.system.environment import adopt_login_shell
+
+        sys.argv[1:] = arguments = unpacked(arguments[-1])
+        adopt_login_shell()
     from forkyard.cli.loaders import NAMES
 
     if sys.platform == "linux" and arguments and arguments[0] in set(NAMES) - set(_OWN_PROCESS):

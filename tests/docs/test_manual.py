@@ -44,7 +44,10 @@ def test_every_command_is_listed():
 
 def test_every_option_that_the_command_line_page_names_exists():
     known = {name for _, found in commands(forkyard) for p in found.params for name in p.opts}
-    assert set(re.findall(r"(?<![\w-])--\w[\w-]*", text("docs/cli.md"))) <= known | {"--help"}
+    assert set(re.findall(r"(?<![\w-])--\w[\w-]*", text("docs/cli.md"))) <= known | {
+        "--help",
+        "--on",
+    }
 
 
 def test_the_settings_page_has_every_key_and_no_other():

@@ -26,7 +26,7 @@ UsePAM no
 PasswordAuthentication no
 KbdInteractiveAuthentication no
 PermitUserRC no
-PermitOpen 127.0.0.1:{port}
+PermitOpen 127.0.0.1:{port} {opened}
 """
 # Each alias fails, or goes, its own way. The first value of an option wins.
 CLIENT = """\
@@ -54,7 +54,8 @@ Host *
 
 
 class Sshd:
-    def __init__(self, folder):
+    def __init__(self, folder, opened=()):
+        """It forwards to itself, and to the `opened` ports of loopback."""
         self.folder, self.home = folder, folder / "home"
         self.home.mkdir(parents=True)
         (self.home / ".profile").write_text("echo Welcome; echo Mind the gap >&2\n")
@@ -67,7 +68,8 @@ class Sshd:
             public = (folder / f"{key}.pub").read_text()
             (folder / name).write_text(f"[127.0.0.1]:{self.port} {public}")
         names = {"folder": folder, "home": self.home, "port": self.port, "user": getpass.getuser()}
-        (folder / "sshd_config").write_text(SERVER.format(**names))
+        more = " ".join(f"localhost:{port} 127.0.0.1:{port}" for port in opened)
+        (folder / "sshd_config").write_text(SERVER.format(**names, opened=more))
         (folder / "ssh_config").write_text(CLIENT.format(**names))
         self._log = folder / "sshd.log"
 

@@ -6,7 +6,7 @@ import traceback
 
 import pytest
 from PySide6.QtCore import QEvent, QObject, Qt
-from PySide6.QtWidgets import QApplication, QListView, QMainWindow, QMenu, QWidget
+from PySide6.QtWidgets import QApplication, QLabel, QListView, QMainWindow, QMenu, QWidget
 
 from forkyard.api.client import Client
 from forkyard.reports.inbox import Section
@@ -121,13 +121,13 @@ def launch(qtbot, monkeypatch):
             running.pop().finish()
             delete_windows()
 
-    def launch(folder=None):
+    def launch(folder=None, server=""):
         end()
-        shell = Shell()
+        shell = Shell(server)
         shell.show()
         shell.activateWindow()
         running.append(Startup(shell, folder))
-        until(shell.centralWidget)
+        until(lambda: shell.centralWidget() and not isinstance(shell.centralWidget(), QLabel))
         shell.context = running[0].context
         if shell.context:
             settle(shell.context)

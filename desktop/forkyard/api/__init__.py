@@ -33,6 +33,7 @@ if TYPE_CHECKING:
         settings,
         tools,
         transcripts,
+        transfers,
         usage,
     )
 else:

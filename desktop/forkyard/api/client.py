@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import sqlite3
+import threading
 from collections.abc import Callable, Coroutine
 from contextlib import closing
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -24,10 +25,14 @@ _AFTER = "SELECT seq, at, kind, actor, subject, session FROM events WHERE seq > 
 
 
 class Client:
-    """Opens the database at the first request that needs it. Threads may share one after that."""
+    """Opens the database at the first request that needs it. Threads may share one."""
+
+    server_name = ""  # Of the machine that has the core, if that is another one.
+    problem = ""  # Why that machine is out of reach.
 
     def __init__(self, ledger: "Ledger | None" = None) -> None:
         self._opened = ledger
+        self._opening = threading.Lock()
 
     def call(
         self, call: Call[T], progress: Progress | None = None, helper: "Helper | None" = None
@@ -52,6 +57,11 @@ class Client:
         first = [self._ledger()] if "ledger" in request.supplied else []
         result = request.handler(*first, **arguments)
         return asyncio.run(_stoppable(result, progress)) if inspect.iscoroutine(result) else result
+
+    def helper(self) -> "Helper":
+        from forkyard.system.helper import Helper
+
+        return Helper()
 
     def now(self) -> float:
         """By the clock that stamps the events."""
@@ -85,17 +95,25 @@ class Client:
                     BUSY_POLL_SECONDS if quiet < POLLS_UNTIL_IDLE else IDLE_POLL_SECONDS
                 )
 
+    def reachable(self, address: str) -> str:
+        """A web address of the core's, as a browser on this machine reaches it. It may block."""
+        return address
+
+    def stop_waiting(self) -> None:
+        """From now on, a request fails rather than wait for a core that is out of reach."""
+
     def close(self) -> None:
         ledger, self._opened = self._opened, None
         if ledger:
             ledger.close()
 
     def _ledger(self) -> "Ledger":
-        if not self._opened:
-            from forkyard.ledger.store import Ledger
+        with self._opening:
+            if not self._opened:
+                from forkyard.ledger.store import Ledger
 
-            self._opened = Ledger()
-        return self._opened
+                self._opened = Ledger()
+            return self._opened
 
 
 async def _stoppable(work: Coroutine[Any, Any, T], progress: Progress | None) -> T:

@@ -17,6 +17,7 @@ copy = request(reader.copy)
 to_discard = request(reader.to_discard)
 
 warm_up_lexer = request(lexer_calls.warm_up)
+guess_colours = request(lexer_calls.guess)
 colour = request(lexer_calls.colour)
 colour_snippets = request(lexer_calls.colour_snippets)
 

@@ -29,7 +29,9 @@ def typed(loaded: object, kind: Any) -> Any:
 
 def _plain(value: Any) -> object:
     """For the types that msgspec does not know."""
-    if isinstance(value, Path | str):
+    if isinstance(value, Path):  # Every system reads this form, and Windows must not spoil it.
+        return value.as_posix()
+    if isinstance(value, str):
         return str(value)
     if isinstance(value, Sequence):
         return list(value)

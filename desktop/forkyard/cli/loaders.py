@@ -12,6 +12,7 @@ NAMES = (
     *("run", "race", "resume", "allow", "reply"),
     *("worker", "sandboxed-filter"),
     "serve",
+    "link",
     "goals",
     *("take-over", "adopt"),
     *("discard", "rename", "prune"),
@@ -41,6 +42,8 @@ def commands_beside(name: str) -> "click.Group":
             from forkyard.cli.start import commands
         case "serve":
             from forkyard.cli.serve import commands
+        case "link":
+            from forkyard.cli.servers import commands
         case "worker" | "sandboxed-filter":
             from forkyard.supervisor.entry_points import commands
         case "goals":

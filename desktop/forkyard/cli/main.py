@@ -42,6 +42,12 @@ class Commands(click.Group):
         return super().resolve_command(ctx, args)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if args and args[0].startswith("--on="):
+            args = [*args[0].split("=", 1), *args[1:]]
+        if args[:1] == ["--on"] and args[1:] and not ctx.resilient_parsing:
+            from forkyard.cli.servers import run_on
+
+            run_on(args[1], args[2:])
         if not args or _names_a_folder(args[0]):
             args = ["window", *args]
         return super().parse_args(ctx, args)
@@ -53,6 +59,9 @@ def _names_a_folder(word: str) -> bool:
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="forkyard")
+@click.option(
+    "--on", metavar="HOST", expose_value=False, help="Use the Forkyard of this machine, over ssh."
+)
 def forkyard() -> None:
     """Hand work to coding agents in forks, check it, review it and merge it.
 
@@ -67,7 +76,7 @@ def main() -> None:
             encoding = "utf-8" if sys.platform == "win32" else None
             stream.reconfigure(encoding=encoding, errors="replace")
     try:
-        _log_to_file()
+        log_to_file()
         forkyard(prog_name="forkyard", windows_expand_args=False)
     except Exception as error:
         if not isinstance(error, ForkyardError):
@@ -78,9 +87,10 @@ def main() -> None:
         gc.freeze()  # Python would search all that is left for garbage, only to exit.
 
 
-def _log_to_file() -> None:
+def log_to_file() -> None:
     handler = logging.FileHandler(
         folders.data("logs") / "forkyard.log", encoding="utf-8", delay=True
     )
     logging.raiseExceptions = False
-    logging.basicConfig(handlers=[handler], format="%(asctime)s %(process)d %(name)s %(message)s")
+    form = "%(asctime)s %(process)d %(name)s %(message)s"
+    logging.basicConfig(handlers=[handler], format=form, force=True)

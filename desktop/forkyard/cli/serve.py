@@ -1,5 +1,6 @@
 """`forkyard serve`. It imports little, as another supervisor may be up."""
 
+import os
 import pkgutil
 from collections.abc import Iterator
 from importlib import import_module
@@ -8,9 +9,10 @@ import click
 
 from forkyard import api
 from forkyard.cli.loaders import NAMES, commands_beside
-from forkyard.cli.main import main
+from forkyard.cli.main import log_to_file, main
 from forkyard.supervisor.process import stop_if_idle, supervise
-from forkyard.system import folders
+from forkyard.system import environment, folders
+from forkyard.system.errors import BadInputError
 
 commands = click.Group()
 
@@ -20,10 +22,33 @@ _LOADED_LATE = ("mcp.connection", "mcp.lead_tools", "backends.acp.client")
 @commands.command("serve")
 @click.option("--on-demand", is_flag=True, hidden=True)
 @click.option("--stop", is_flag=True, help="Have the supervisor exit now, if it has no work.")
-def serve_command(on_demand: bool, stop: bool) -> None:
+@click.option("--install", is_flag=True, help="Have the system start it, at boot or at login.")
+@click.option("--uninstall", is_flag=True, help="Undo --install.")
+@click.option("--service", is_flag=True, hidden=True)
+@click.option("--folder", "places", multiple=True, hidden=True)
+def serve_command(
+    on_demand: bool,
+    stop: bool,
+    install: bool,
+    uninstall: bool,
+    service: bool,
+    places: tuple[str, ...],
+) -> None:
     """Run the supervisor until it is stopped. Other commands start one when they need it."""
+    if stop + install + uninstall > 1:
+        raise BadInputError("Give only one of --stop, --install and --uninstall.")
     if stop:
         return stop_if_idle()
+    if install or uninstall:
+        from forkyard.supervisor import autostart
+
+        change = autostart.install if install else autostart.uninstall
+        return click.echo(change(autostart.system_manager()))
+    if service:  # Work that goes on after a restart, or that a schedule starts, gets this.
+        environment.adopt_login_shell()
+        os.environ.pop(folders.HOME_VARIABLE, None)
+        os.environ.update(place.partition("=")[::2] for place in places)
+        log_to_file()
 
     def announce() -> None:
         if not on_demand:

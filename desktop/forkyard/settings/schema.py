@@ -54,6 +54,8 @@ def _address(address: str) -> str:
 
 Text = Annotated[str, StringConstraints(pattern=r"\S")]
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,39}$")]
+DESTINATION = r"^[A-Za-z0-9_][A-Za-z0-9_.@:/+-]{0,119}$"  # As ssh takes it.
+Destination = Annotated[str, StringConstraints(pattern=DESTINATION)]
 Percent = Annotated[int, Field(ge=1, le=100)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Rate = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -70,7 +72,7 @@ GLOBAL_ONLY = ("alerts",)
 # A repository's own file cannot set these: they start programs, spend or loosen permissions.
 USER_ONLY = (
     "forges",
-    *("backends", "hosts", "prices", "usage", "window", "lead", "sandbox"),
+    *("backends", "hosts", "prices", "usage", "window", "lead", "sandbox", "servers"),
     *("max_parallel", "max_parallel_checks", "daily_budget_usd", "fallback", "fallback_at_percent"),
     *GLOBAL_ONLY,
 )
@@ -196,6 +198,12 @@ class ForgeSettings(Section):
     ssh_host: Text | None = Field(default=None, description="If SSH has a host name of its own.")
 
 
+class ServerSettings(Section):
+    program: Text = Field(default="forkyard", description="The forkyard command there.")
+    ssh_options: list[Text] = Field(default=[], description="More arguments for ssh.")
+    windows: bool = Field(default=False, description="Whether that machine runs Windows.")
+
+
 class Price(Section):
     """US dollars per million tokens."""
 
@@ -263,5 +271,8 @@ class Settings(Section):
     hosts: dict[Name, HostSettings] = Field(default={}, description="Hosts for remote forks.")
     forges: dict[Name, ForgeSettings] = Field(
         default={}, description="Sites that have your repositories. The public ones need no entry."
+    )
+    servers: dict[Destination, ServerSettings] = Field(
+        default={}, description="Other machines that run Forkyard, by their names for ssh."
     )
     prices: dict[str, Price] = Field(default={}, description="Prices by model, over the list's.")

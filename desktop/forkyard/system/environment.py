@@ -43,6 +43,14 @@ def use_login_shell() -> None:
     _from_login_shell = sys.platform != "win32"
 
 
+def adopt_login_shell() -> None:
+    """For a process that sshd or a service manager started: take on a terminal's environment."""
+    global _from_login_shell
+    use_login_shell()
+    os.environ.update(caller_environment())
+    _from_login_shell = False
+
+
 def caller_environment() -> dict[str, str]:
     """What the user's terminal would have."""
     environment = dict(os.environ)

@@ -12,7 +12,7 @@ from shiboken6 import isValid
 
 from forkyard import api
 from forkyard.api.client import Client
-from forkyard.api.requests import Call
+from forkyard.api.requests import Call, Progress
 from forkyard.api.values.events import Envelope, Event
 from forkyard.api.values.projects import Project
 from forkyard.settings.schema import Settings
@@ -55,6 +55,7 @@ class Context(QObject):
         """Watchers are told of the events past `after_seq`."""
         super().__init__()
         self.core, self.settings, self.saved = core, settings, saved
+        self.server = core.server_name  # If set, paths and programs are that machine's.
         set_zoom(saved.get("zoom", 0))
         self.project: Project | None = None
         self.selected_run = ""  # For panels that are made after the selection.
@@ -131,6 +132,21 @@ class Context(QObject):
         on_error: OnError | None = None,
     ) -> Activity:
         """Do what the user asked: a request, or a function for what stays on this machine."""
+        if not isinstance(work, Call):
+            return self.act_in_steps(label, lambda _: work(), on_done, on_error, cancellable=False)
+        asking, cancellable = partial(self.core.call, work), work.request.can_be_stopped
+        return self.act_in_steps(label, asking, on_done, on_error, cancellable=cancellable)
+
+    def act_in_steps(
+        self,
+        label: str,
+        work: Callable[[Progress], T],
+        on_done: Callable[[T], object] | None = None,
+        on_error: OnError | None = None,
+        *,
+        cancellable: bool = True,
+    ) -> Activity:
+        """For work that tells its progress, and stops when that raises."""
 
         def ending(callback: Callable[[Any], object] | None) -> Callable[[Any], None]:
             def end(value: object) -> None:
@@ -141,13 +157,11 @@ class Context(QObject):
 
             return end
 
-        can_be_stopped = isinstance(work, Call) and work.request.can_be_stopped
-        activity = Activity(label, cancellable=can_be_stopped)
-        if isinstance(work, Call):
-            work = partial(self.core.call, work, activity.report)
+        activity = Activity(label, cancellable=cancellable)
         self.activities.append(activity)
         self.activities_changed.emit()
-        job = BackgroundJob(work, ending(on_done), ending(self._logged(on_error)))
+        reporting = partial(work, activity.report)
+        job = BackgroundJob(reporting, ending(on_done), ending(self._logged(on_error)))
         self._jobs.start(self._action_pool, job)
         return activity
 
@@ -208,7 +222,8 @@ class Context(QObject):
 
     def report(self, error: Exception) -> None:
         """Show any error, and log an unexpected one. Safe on any thread."""
-        self._logged(None)(error)
+        if not self.closing.is_set():
+            self._logged(None)(error)
 
     def add_command(self, action: QAction) -> None:
         """Offer an action in the command palette, for as long as it lives."""
@@ -223,6 +238,7 @@ class Context(QObject):
         QGuiApplication.styleHints().colorSchemeChanged.disconnect(self._apply_theme)
         for activity in self.activities:
             activity.cancel()
+        self.core.stop_waiting()
         self._action_pool.shutdown()
         self._load_pool.shutdown(cancel_futures=True)
         self.loop.stop()

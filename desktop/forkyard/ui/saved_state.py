@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
+from urllib.parse import quote
 
 from forkyard.system import folders
 from forkyard.system.errors import ForkyardError
@@ -19,12 +20,13 @@ T = TypeVar("T")
 class SavedState:
     """Read once, before the window shows. A file a key, so two windows keep each other's keys."""
 
-    def __init__(self) -> None:
+    def __init__(self, server: str = "") -> None:
+        """Each server has its own."""
         self._values: dict[str, Any] = {}
         self._writer = ThreadPoolExecutor(1, "forkyard-memory")
         self._folder: Path | None = None
         with suppress(ForkyardError):  # Opening the database will report the folder.
-            self._folder = folders.data("window")
+            self._folder = folders.data("window", quote(server, safe=""))
         for file in self._folder.glob("*.json") if self._folder else ():
             with suppress(OSError, ValueError):
                 self._values[file.stem] = json.loads(file.read_bytes())

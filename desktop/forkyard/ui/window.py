@@ -26,6 +26,7 @@ from forkyard.ui.overview import Overview
 from forkyard.ui.panels.forks.conflict_watch import ConflictWatch
 from forkyard.ui.projects.switcher import Projects
 from forkyard.ui.run.commands import perform
+from forkyard.ui.servers.link_state import LinkState
 from forkyard.ui.settings.dialog import SettingsDialog
 
 
@@ -48,6 +49,9 @@ class Window(QObject):
         shell.setStatusBar(self._strip)
         self._runs = self.docks.runs.use()
         self._menus = Menus(self, self._top.menus)
+        if context.server:
+            LinkState(context, self._banner, self._top.badge)
+            self.centre.listed = self._runs.listed
         self._connect()
         self._show_project()
 
@@ -159,7 +163,8 @@ class Window(QObject):
     def _show_project(self) -> None:
         if project := self.context.project:
             # Qt would take [*] in a title for its mark of unsaved changes.
-            self.shell.setWindowTitle(f"{project.name.replace('[*]', '[*][*]')} – Forkyard")
+            name, server = project.name.replace("[*]", "[*][*]"), self.context.server
+            self.shell.setWindowTitle(f"{name}{server and f' on {server}'} – Forkyard")
             self.shell.saved.set("project", project.id)
 
     def _may_close(self) -> bool:

@@ -10,11 +10,17 @@ def warm_up(comparison: Comparison | None) -> None:
     lexing.prepare(comparison)
 
 
-def colour(repo: str, passages: list[Passage], seconds: float | None) -> list[Colouring | None]:
-    """A guess, or with `seconds` to spend, exact colours for the passages that were reached."""
+def guess(passages: list[Passage]) -> list[Colouring | None]:
     from forkyard.diffs.colour import lexing
 
-    return lexing.guess(passages) if seconds is None else lexing.settle(repo, passages, seconds)
+    return lexing.guess(passages)
+
+
+def colour(repo: str, passages: list[Passage], seconds: float) -> list[Colouring | None]:
+    """Exact colours, for the passages that are reached in `seconds`."""
+    from forkyard.diffs.colour import lexing
+
+    return lexing.settle(repo, passages, seconds)
 
 
 def colour_snippets(snippets: list[tuple[str, str]]) -> list[list[Spans]]:

@@ -14,15 +14,19 @@ ATTACHMENT_LIMIT = 50_000_000
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 
 
+def check_attachment(path: Path) -> None:
+    if not path.is_file():
+        raise BadInputError(f"Cannot attach {path}: it is not a file.")
+    if (size := path.stat().st_size) > ATTACHMENT_LIMIT:
+        raise BadInputError(
+            f"Cannot attach {path}: it has {byte_size(size)}, and the limit is "
+            f"{byte_size(ATTACHMENT_LIMIT)}. Name its path in the prompt instead."
+        )
+
+
 def check_attachments(backend: Backend, attachments: Sequence[Path]) -> None:
     for path in attachments:
-        if not path.is_file():
-            raise BadInputError(f"Cannot attach {path}: it is not a file.")
-        if (size := path.stat().st_size) > ATTACHMENT_LIMIT:
-            raise BadInputError(
-                f"Cannot attach {path}: it has {byte_size(size)}, and the limit is "
-                f"{byte_size(ATTACHMENT_LIMIT)}. Name its path in the prompt instead."
-            )
+        check_attachment(path)
         is_image = path.suffix.lower() in IMAGE_SUFFIXES
         if not (backend.capabilities.images if is_image else backend.capabilities.files):
             raise BadInputError(

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 SWITCH_SECONDS = 0.0005
 
 
-def run_window(folder: Path | None, *, demo: bool = False) -> int:
+def run_window(folder: Path | None, *, demo: bool = False, server: str = "") -> int:
     """Open the window on `folder`, or on the last project. Returns once it is closed."""
     gc.disable()
     sys.setswitchinterval(SWITCH_SECONDS)
@@ -36,7 +36,7 @@ def run_window(folder: Path | None, *, demo: bool = False) -> int:
     app.setApplicationName("Forkyard")
     app.setDesktopFileName("forkyard")
     Collector(app)
-    shell = Shell()
+    shell = Shell(server)
     shell.show()
     app.processEvents()
 

@@ -1,4 +1,4 @@
-"""Takes the place of the whole window when the database cannot be opened."""
+"""Takes the place of the whole window when the database or the server cannot be opened."""
 
 from collections.abc import Callable
 from functools import partial
@@ -19,21 +19,25 @@ from forkyard.ui.widgets import button, column, confirm, label, named, row, surf
 class TroublePage(QWidget):
     retry_requested = Signal()
 
-    def __init__(self, error: Exception, start: Callable[[BackgroundJob], None]) -> None:
+    def __init__(
+        self, error: Exception, start: Callable[[BackgroundJob], None], server: str
+    ) -> None:
         super().__init__()
         self._core, self._start = Client(), start
         self._message = label(explain(error), wrap=True, selectable=True)
         self._backups = named(QComboBox(), "Backup")
         self._backups.hide()
         self._buttons = row(self._backups, button("Try again", self.retry_requested.emit), None)
-        title = label("Forkyard cannot open its database", font=ui_font(18, bold=True))
-        safe = label("Your repositories and forks are not affected.", "muted")
+        heading = f"Forkyard cannot open {server or 'its database'}"
+        title = label(heading, font=ui_font(18, bold=True), wrap=True)
+        unharmed = "Any work there is" if server else "Your repositories and forks are"
+        safe = label(f"{unharmed} not affected.", "muted")
         card = surface(
             "card", column(title, self._message, safe, self._buttons, spacing=14, margins=24)
         )
         card.setFixedWidth(640)
         self.setLayout(column(None, row(None, card, None), None))
-        if isinstance(error, DamagedDatabaseError):
+        if isinstance(error, DamagedDatabaseError) and not server:
             start(
                 BackgroundJob(
                     partial(self._core.call, api.database.sound_backups()), self._offer, self._show

@@ -15,11 +15,11 @@ FRAME = QSize(8, 40)  # Room for the title bar and borders, which are not known 
 class Shell(QMainWindow):
     activated = Signal()
 
-    def __init__(self) -> None:
+    def __init__(self, server: str = "") -> None:
         super().__init__()
-        self.saved = SavedState()
+        self.server, self.saved = server, SavedState(server)
         self.may_close: Callable[[], bool] = lambda: True
-        self.setWindowTitle("Forkyard")
+        self.setWindowTitle(f"{server} – Forkyard" if server else "Forkyard")
         if not self.restoreGeometry(self.recalled("geometry")):
             self.resize(FIRST_SIZE.boundedTo(self.screen().availableSize() - FRAME))
         # Until the theme is read, last time's background avoids a white flash.

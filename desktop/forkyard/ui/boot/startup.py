@@ -11,9 +11,9 @@ from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QObject
+from PySide6.QtCore import QObject, Qt
 from PySide6.QtGui import QIcon, QPalette
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QLabel
 
 from forkyard.api.lines import FirstList
 from forkyard.system import folders
@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from forkyard.api.client import Client
     from forkyard.api.projects import Opened
     from forkyard.ui.context import Context
+
+    Found = tuple[Client, Opened, Path | None]
 
 log = logging.getLogger(__name__)
 
@@ -43,13 +45,18 @@ class Startup(QObject):
         sys.excepthook = self._show_fault
         self._first: FirstRunList | None = None
         self._is_listed = threading.Event()
-        asking = partial(ask_supervisor, folder, shell.saved)
-        self._jobs.start(self._pool, BackgroundJob(asking, self._list, lambda _: self._list(None)))
+        self._connecting: list[Client] = []
+        if not shell.server:
+            asking = partial(ask_supervisor, folder, shell.saved)
+            listing = BackgroundJob(asking, self._list, lambda _: self._list(None))
+            self._jobs.start(self._pool, listing)
         self._open()
         QApplication.setWindowIcon(QIcon(str(folders.resource("app", "forkyard.svg"))))
 
     def finish(self) -> None:
         self._jobs.closing.set()
+        for core in self._connecting:
+            core.stop_waiting()
         self._pool.shutdown()
         self._shell.saved.flush()
         if self.context:
@@ -74,19 +81,19 @@ class Startup(QObject):
 
     def _open(self) -> None:
         last_project = self._shell.saved.get("project", "")
-        job = BackgroundJob(
-            partial(_open_data, self._is_listed, self._folder, last_project),
-            self._fill,
-            self._show_problem,
-        )
-        self._jobs.start(self._pool, job)
+        opening = partial(_open_data, self._is_listed, self._folder, last_project)
+        if server := self._shell.server:
+            waiting = QLabel(f"Connecting to {server}…", alignment=Qt.AlignmentFlag.AlignCenter)
+            self._shell.setCentralWidget(waiting)
+            opening = partial(_open_server, server, self._folder, last_project, self._connecting)
+        self._jobs.start(self._pool, BackgroundJob(opening, self._fill, self._show_problem))
 
-    def _fill(self, found: "tuple[Client, Opened]") -> None:
+    def _fill(self, found: "Found") -> None:
         from forkyard.ui.context import Context
         from forkyard.ui.window import Window
 
         self._shell.setPalette(QPalette())
-        core, opened = found
+        core, opened, self._folder = found
         self.context = Context(core, opened.settings, opened.last_seq, self._shell.saved)
         self.context.set_project(opened.project)
         window = Window(self._shell, self.context)
@@ -108,7 +115,7 @@ class Startup(QObject):
         self._shell.setPalette(QPalette())
         apply_theme("system")
         self._drop_first_list()
-        page = TroublePage(error, lambda job: self._jobs.start(self._pool, job))
+        page = TroublePage(error, lambda job: self._jobs.start(self._pool, job), self._shell.server)
         page.retry_requested.connect(self._open)
         self._shell.setCentralWidget(page)
 
@@ -122,9 +129,15 @@ class Startup(QObject):
             self._show_problem(error)
 
 
-def _open_data(
-    is_listed: threading.Event, folder: Path | None, last_project: str
-) -> "tuple[Client, Opened]":
+def _open_server(
+    name: str, folder: Path | None, last_project: str, connecting: "list[Client]"
+) -> "Found":
+    from forkyard.ui.boot.opening import open_server
+
+    return open_server(name, folder, last_project, connecting)
+
+
+def _open_data(is_listed: threading.Event, folder: Path | None, last_project: str) -> "Found":
     is_listed.wait(HEAD_START_SECONDS)
     from forkyard.ui.boot.opening import open_data  # Off the UI thread: it takes half a second.
 

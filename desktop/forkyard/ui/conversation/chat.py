@@ -53,6 +53,7 @@ class Chat(QWidget):
         self._send = send
         if address != self._address:
             self._keep_draft()
+            self.composer.stop_uploads()
             self._address, saved = address, self._context.saved
             files = saved.text("attached", address).split("\0")
             self._set_draft((saved.text("reply", address), [Path(each) for each in files if each]))

@@ -10,10 +10,13 @@ from pathlib import Path
 from PySide6.QtCore import QMimeData, QSize, Qt, Signal
 from PySide6.QtGui import QImage, QKeyEvent, QPixmap, QTextOption
 from PySide6.QtWidgets import QFileDialog, QMenu, QPlainTextEdit, QPushButton, QWidget
+from shiboken6 import isValid
 
+from forkyard.servers.transfers import upload
 from forkyard.system import folders
 from forkyard.system.errors import ForkyardError
 from forkyard.system.text import first_line, plural
+from forkyard.ui.background.activity import Activity, StoppedError
 from forkyard.ui.context import Context
 from forkyard.ui.conversation.completion import Completion
 from forkyard.ui.conversation.pictures import picture
@@ -85,6 +88,8 @@ class Composer(QWidget):
         self._context = context
         self._attachments: list[Path] = []
         self._saving = 0
+        self._uploads: list[Activity] = []
+        self._originals: dict[Path, Path] = {}  # Of the copies on a server.
         self._submit_when_saved = False
         self.editor = _Editor(enter_submits=chat)
         self.completion = Completion(context, self.editor)
@@ -131,7 +136,23 @@ class Composer(QWidget):
         return list(self._attachments)
 
     def attach(self, files: Sequence[Path]) -> None:
-        self.set_attachments([*self._attachments, *files])
+        """Files of this machine. A server is sent a copy."""
+        if self._context.server:
+            for file in files:
+                self._upload(file)
+        else:
+            self.set_attachments([*self._attachments, *files])
+
+    def stop_uploads(self) -> None:
+        """For when the box turns to another message, which those files are not for."""
+        self._submit_when_saved = False
+        for activity in self._uploads:
+            activity.cancel()
+
+    def holds_back(self) -> bool:
+        """Whether a file of this message is still on its way. Then it submits once that is in."""
+        self._submit_when_saved = bool(self._saving)
+        return self._submit_when_saved
 
     def set_attachments(self, files: Sequence[Path]) -> None:
         self._attachments = list(dict.fromkeys(files))
@@ -139,7 +160,7 @@ class Composer(QWidget):
         for path in self._attachments[:CHIPS_SHOWN]:
             chip = button(f"{first_line(path.name, 24)}  ×", partial(self._detach, path))
             chip.setIcon(icon("file"))
-            small = partial(picture, path, QSize(28, 16))
+            small = partial(picture, self._originals.get(path, path), QSize(28, 16))
             self._context.load(chip, "picture", small, partial(_show_on, chip))
             chip.setAccessibleName(f"Remove {path.name}")
             set_tooltip(chip, f"Remove {path}")
@@ -183,25 +204,43 @@ class Composer(QWidget):
         dialog.open()
 
     def _submit(self) -> None:
-        """A pasted image that is still being saved belongs to this message."""
-        self._submit_when_saved = bool(self._saving)
-        if not self._saving:
+        if not self.holds_back():
             self.submitted.emit()
 
     def _keep_image(self, image: QImage) -> None:
         def saved(path: Path) -> None:
-            self._saving -= 1
             self.attach([path])
-            if self._submit_when_saved:
-                self._submit()
-
-        def failed(error: Exception) -> None:
-            self._saving, self._submit_when_saved = self._saving - 1, False
-            self._context.report(error)
+            self._end_saving()
 
         key = secrets.token_hex(3)
         self._saving += 1
-        self._context.load(self, key, lambda: _saved(image, key), saved, failed)
+        self._context.load(self, key, lambda: _saved(image, key), saved, self._fail_saving)
+
+    def _upload(self, file: Path) -> None:
+        def ended(there: Path | Exception) -> None:
+            if not isValid(self):
+                return
+            self._uploads.remove(activity)
+            if isinstance(there, Exception) or activity.cancelled:
+                self._fail_saving(there if isinstance(there, Exception) else StoppedError())
+                return
+            self._originals[there] = file
+            self.set_attachments([*self._attachments, there])
+            self._end_saving()
+
+        self._saving += 1
+        sending = partial(upload, self._context.core, file)
+        activity = self._context.act_in_steps(f"Attaching {file.name}", sending, ended, ended)
+        self._uploads.append(activity)
+
+    def _end_saving(self) -> None:
+        self._saving -= 1
+        if self._submit_when_saved:
+            self._submit()
+
+    def _fail_saving(self, error: Exception) -> None:
+        self._saving, self._submit_when_saved = self._saving - 1, False
+        self._context.report(error)
 
 
 def _show_on(chip: QPushButton, image: QImage | None) -> None:

@@ -16,7 +16,9 @@ from forkyard.ui.diff.lane import Lane
 from forkyard.ui.diff.painting.colourer import Colourer
 
 NOTHING = Contents([], Outline([], {}), {}, frozenset(), 0, 0, 0)
-_TILES_AHEAD = 3
+# How many tiles are kept on each side of the screen, and how many of those are fetched at once.
+_AHEAD = 3, 2
+_AHEAD_ON_SERVER = 24, 12  # Enough to scroll on for a few round trips.
 
 
 class Feed(QObject):
@@ -32,6 +34,7 @@ class Feed(QObject):
         self.tops: Sequence[int] = array("q", [0])
         self._tiles: dict[int, tuple[int, list[Row]]] = {}
         self._layouts = 0
+        self._ahead, self._at_once = _AHEAD_ON_SERVER if context.server else _AHEAD
 
     @property
     def height(self) -> int:
@@ -111,7 +114,7 @@ class Feed(QObject):
             return
         last = max(self.height - 1, 0) // TILE_PIXELS
         shown = range(top // TILE_PIXELS, min(bottom // TILE_PIXELS, last) + 1)
-        near = range(max(shown.start - _TILES_AHEAD, 0), min(shown.stop + _TILES_AHEAD, last + 1))
+        near = range(max(shown.start - self._ahead, 0), min(shown.stop + self._ahead, last + 1))
         self._tiles = {at: tile for at, tile in self._tiles.items() if at in near}
         self.colourer.want(
             view.comparison.repo,
@@ -119,7 +122,10 @@ class Feed(QObject):
             self.rows(top, bottom),
             self.rows(top - TILE_PIXELS, bottom + TILE_PIXELS),
         )
-        wanted = self._lacking(shown, band) or self._lacking(near, band)[:2]
+        nearest = sorted(self._lacking(near, band), key=lambda at: abs(at - shown.start))
+        # One round trip brings the screen and, from a server, what comes next.
+        wanted = [*dict.fromkeys([*self._lacking(shown, band), *nearest])]
+        wanted = wanted[: max(len(self._lacking(shown, band)), self._at_once)]
         if not wanted or self.lane.has("tiles") or self.lane.has("layout"):
             return
 

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, TypeVar
 from PySide6.QtCore import QCoreApplication, QObject
 
 from forkyard.api.requests import Call
-from forkyard.system.helper import Helper
 from forkyard.ui.context import Context, OnError
 
 T = TypeVar("T")
@@ -26,7 +25,7 @@ class Lane(QObject):
     def __init__(self, context: Context, parent: QObject) -> None:
         super().__init__(parent)
         self._context = context
-        self._helper = helper = Helper()
+        self._helper = helper = context.core.helper()
         self._waiting: dict[str, _Request] = {}
         self.running: str | None = None
         self.destroyed.connect(lambda: helper.stop())

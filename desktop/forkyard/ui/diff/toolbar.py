@@ -84,6 +84,8 @@ class Toolbar(QWidget):
             self._add("Discard the file", controls.discard_file, "Shift+D"),
             self._add("Undo", controls.undo_wanted.emit, keys.Undo),
         ]
+        if viewer.is_on_server:
+            self._editing.pop(1).setVisible(False)
         self.menu.addSeparator()
         self._add("Copy", controls.copy, keys.Copy)
         self._add("Copy the file's path", controls.copy_path, "Y")

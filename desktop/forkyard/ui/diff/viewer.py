@@ -29,7 +29,7 @@ class DiffViewer(QWidget):
 
     def __init__(self, context: Context, *, own_toolbar: bool = True) -> None:
         super().__init__()
-        self._saved = context.saved
+        self._saved, self.is_on_server = context.saved, bool(context.server)
         self.ignores_whitespace = False
         self.when_empty = "No changes", "These two versions have the same files."
         self.guide: tuple[tuple[str, str], ...] = ()
@@ -82,7 +82,9 @@ class DiffViewer(QWidget):
         self, repo: Path, old: str, new: str, *, keep_place: bool = False, only: str | None = None
     ) -> None:
         """With `keep_place`, the diff on screen stays until this one can take its place."""
-        comparison = Comparison(str(repo), old, new, self.ignores_whitespace, only, self.guide)
+        comparison = Comparison(
+            repo.as_posix(), old, new, self.ignores_whitespace, only, self.guide
+        )
         if comparison != self._comparison:
             self._comparison = comparison
             self._open(keep_place and self._feed.view is not None)

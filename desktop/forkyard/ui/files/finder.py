@@ -165,7 +165,7 @@ class Finder(QDialog):
             if now == (mode, typed, files):
                 self._show([Hit(path, line, "") for path in paths], "No such file", _LEFT_OUT)
 
-        finding = api.files.find(str(files.repository), files.old, files.new, name)
+        finding = api.files.find(files.repository.as_posix(), files.old, files.new, name)
         self._lane.ask("names", finding, show, self._fail)
 
     def _search_text(self) -> None:
@@ -182,7 +182,7 @@ class Finder(QDialog):
             return
         self._fill([], "Searching…")
         self._superseded = superseded = threading.Event()
-        call = api.files.search(str(self._files.repository), self._files.new, self._searched)
+        call = api.files.search(self._files.repository.as_posix(), self._files.new, self._searched)
         context.load(self, "text", partial(context.core.call, call, progress), show, self._fail)
 
     def _fail(self, error: Exception) -> None:

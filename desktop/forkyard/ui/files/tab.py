@@ -120,6 +120,8 @@ class FilesTab(QWidget):
         self._saving = button("Save", self.editor.save, primary=True)
         self._commenter = icon_button("message-square", "Comment (Ctrl+Enter)", self._comment)
         elsewhere = icon_button("pencil", "Open in editor", self._open_elsewhere)
+        if self._context.server:
+            elsewhere.hide()
         buttons = self._send, self._source, self._drop, self._saving, self._commenter, elsewhere
         line = row(self._name, self._status, None, *buttons, spacing=6, margins=(12, 0, 6, 0))
         line.addStrut(36)
@@ -166,7 +168,7 @@ class FilesTab(QWidget):
         path = self._paths.get(self._run_id or "")
         if path and (files.new, path) != self._asked:
             self._asked = files.new, path
-            reading = read(str(files.repository), files.new, path)
+            reading = read(files.repository.as_posix(), files.new, path)
             self._context.query(self, "file", reading, self._show, self._fail)
 
     def _fail(self, error: Exception) -> None:

@@ -1,5 +1,7 @@
 """The middle of the window: the selected run or goal, a race, the lead, or a page to begin on."""
 
+from collections.abc import Callable
+
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QFrame, QStackedWidget, QWidget
 
@@ -26,6 +28,8 @@ class Centre(QFrame):
         super().__init__()
         self.run: Run | None = None
         self.goal_id: str | None = None
+        # A run as the list has it, where asking for it first would cost a round trip.
+        self.listed: Callable[[str], Run | None] = lambda _: None
         self._context = context
         self._run_view = Lazy(lambda: loaders.run_view(context, overview))
         self._race = Lazy(lambda: loaders.race_view(context, overview))
@@ -97,7 +101,13 @@ class Centre(QFrame):
             self._context.set_project(project or self._context.project)
             self._show(self.run, tab)
 
-        self._context.query(self, "run", api.runs.with_project(run_id), show)
+        run, project = self.listed(run_id), self._context.project
+        if run and project and run.project_id == project.id:
+            self._context.drop(self, "run")
+            self._show(run, tab)
+            self._keep_up({run_id})
+        else:
+            self._context.query(self, "run", api.runs.with_project(run_id), show)
 
     def _open_goal(self, goal_id: str) -> None:
         def show(project: Project) -> None:

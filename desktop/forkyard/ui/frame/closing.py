@@ -23,6 +23,7 @@ class ClosingDialog(Dialog):
             )
         for activity in context.activities:
             fate = "will be cancelled" if activity.cancellable else "will finish first"
+            fate = f"may not reach {context.server}" if context.core.problem else fate
             parts.append(f"“{activity.label}” is under way, and {fate}.")
         self.body.addWidget(label("\n\n".join(parts), wrap=True))
         self._quiet = QCheckBox("Do not tell me again that runs go on")

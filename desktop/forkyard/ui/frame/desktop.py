@@ -22,4 +22,7 @@ def open_path(context: Context, locate: Call[Path] | Callable[[], Path]) -> None
 
 
 def open_in_editor(context: Context, run_id: str, path: str, line: int = 1) -> None:
+    if context.server:
+        context.notify(f"{path} is on {context.server}, so no editor here can open it.")
+        return
     context.act("Opening the editor", api.runs.open_editor(run_id, path, line))

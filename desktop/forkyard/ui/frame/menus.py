@@ -76,6 +76,7 @@ class Menus:
             finding.setShortcutContext(Qt.ShortcutContext.ApplicationShortcut)  # In a floated pane.
         menu.addSeparator()
         self._add(menu, "Open Project…", window.projects.choose_folder, Key.Open)
+        self._add(menu, "Connect to a Machine…", window.projects.machines.ask_for_one)
         self._add(menu, "Project Checks…", window.projects.detect_checks)
         self._add(menu, "Import from Ostraka…", self._import_ostraka)
         menu.addSeparator()

@@ -52,7 +52,7 @@ class LogView(QWidget):
 
     def show_file(self, path: Path | None, *, live: bool = True) -> None:
         """A `live` log is followed while it is on screen. It need not exist yet."""
-        name = str(path or "")
+        name = path.as_posix() if path else ""
         if name != self._path:
             self._extent = self._search = None
             self.canvas.clear()
@@ -195,7 +195,7 @@ class LogView(QWidget):
         action(menu, "Find", self.find_bar.open)
         action(
             menu, "Open the file", lambda: QDesktopServices.openUrl(QUrl.fromLocalFile(self._path))
-        )
+        ).setVisible(not self._context.server)
         action(
             menu, "Copy the file's path", lambda: QGuiApplication.clipboard().setText(self._path)
         )

@@ -71,6 +71,8 @@ class NewRunForm(InlineForm):
         if self._choices is None:
             self._load()
             return
+        if self.composer.holds_back():
+            return
         context, project, request = self._context, self._project, self._request()
         racers = self._agents.entrants() if self._race.isChecked() else None
 

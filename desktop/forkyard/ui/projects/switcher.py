@@ -3,8 +3,8 @@
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QObject, Qt, Signal
-from PySide6.QtWidgets import QFileDialog, QMenu, QWidget
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtWidgets import QMenu, QWidget
 
 from forkyard import api
 from forkyard.api.projects import Health
@@ -14,6 +14,8 @@ from forkyard.system.text import listing
 from forkyard.ui.context import Context
 from forkyard.ui.frame.banner import Banner
 from forkyard.ui.projects.detected import DetectedDialog
+from forkyard.ui.servers.folders import choose_folder
+from forkyard.ui.servers.switching import Machines
 from forkyard.ui.widgets import action
 
 
@@ -27,6 +29,7 @@ class Projects(QObject):
         self.branch = ""
         self._offered_hosts: tuple[str, ...] = ()
         self._window, self._context, self._banner = window, context, banner
+        self.machines = Machines(window, context)
         context.project_changed.connect(self._switched)
         context.settings_saved.connect(self.refresh)
         context.watch(self, (ProjectEvent, SetupReached), lambda _: self.refresh())
@@ -36,12 +39,11 @@ class Projects(QObject):
         context = self._context
         context.query(self, "known", api.projects.known(), self._show_known)
         context.query(self, "health", api.projects.health(context.project), self._show_health)
+        self.machines.refresh()
         context.reload_settings(on_error=lambda _: None)  # The health names what is wrong.
 
     def choose_folder(self) -> None:
-        self._folder_dialog("Open a git repository").fileSelected.connect(
-            lambda path: self.open(Path(path))
-        )
+        choose_folder(self._context, self._window, "Open a git repository", self.open)
 
     def open(self, folder: Path) -> None:
         def show(found: tuple[Project, bool]) -> None:
@@ -63,6 +65,7 @@ class Projects(QObject):
             entry.setChecked(project == self._context.project)
         menu.addSeparator()
         action(menu, "Open project…", self.choose_folder)
+        self.machines.fill_menu(menu)
 
     def label(self, project: Project) -> str:
         namesakes = sum(other.name == project.name for other in self.known)
@@ -105,18 +108,13 @@ class Projects(QObject):
         context, project = self._context, self._context.project
 
         if project:
-            self._folder_dialog(f"Where is {project.name} now?").fileSelected.connect(
+            choose_folder(
+                context,
+                self._window,
+                f"Where is {project.name} now?",
                 lambda path: context.act(
                     "Moving the project",
-                    api.projects.move(project.id, Path(path)),
+                    api.projects.move(project.id, path),
                     lambda _: self.refresh(),
-                )
+                ),
             )
-
-    def _folder_dialog(self, title: str) -> QFileDialog:
-        dialog = QFileDialog(self._window, title, str(Path.home()))
-        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        dialog.setFileMode(QFileDialog.FileMode.Directory)
-        dialog.setOption(QFileDialog.Option.ShowDirsOnly)
-        dialog.open()
-        return dialog

@@ -37,6 +37,8 @@ class SettingsDialog(Dialog):
         self._hint = ElidedLabel("An empty field keeps the default, shown in grey.", "muted")
         self._stack = QStackedWidget()
         remedies = button("Open the file", self._open_broken), button("Read it again", self._load)
+        if context.server:
+            remedies[0].hide()
         self._problem = EmptyState("", "", *remedies)
         self._stack.addWidget(QWidget())
         self._stack.addWidget(self._problem)

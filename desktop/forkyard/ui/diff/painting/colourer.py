@@ -11,6 +11,7 @@ from forkyard.ui.context import Context
 from forkyard.ui.diff.lane import Lane
 
 _SLICE_SECONDS = 0.03
+_SERVER_SLICE_SECONDS = 0.1  # Each slice there costs a round trip too.
 _STUCK_MS = 10_000
 _KEPT_LINES = 3000
 
@@ -23,6 +24,8 @@ class Colourer(QObject):
     def __init__(self, context: Context, parent: QObject) -> None:
         super().__init__(parent)
         self._lane = Lane(context, self)
+        self._slice = _SERVER_SLICE_SECONDS if context.server else _SLICE_SECONDS
+        self._is_far = bool(context.server)
         self._spans: dict[_Key, Spans] = {}
         self._exact: set[_Key] = set()
         self._repo = ""
@@ -35,6 +38,9 @@ class Colourer(QObject):
         self._watchdog.timeout.connect(self._give_up)
 
     def warm_up(self, comparison: Comparison | None = None) -> None:
+        if self._is_far:  # The first colours are guessed on this machine.
+            self._lane.ask("warm", api.diffs.guess_colours([]), lambda _: None, lambda _: None)
+            return
         self._lane.ask(
             "warm",
             api.diffs.warm_up_lexer(comparison),
@@ -72,12 +78,13 @@ class Colourer(QObject):
                     return
 
     def _ask(self, repo: str, passages: list[Passage], exact: bool) -> None:
-        seconds = _SLICE_SECONDS if exact else None
         self._asked, self._asked_exact = passages, exact
         self._watchdog.start()
         self._lane.ask(
             "colours",
-            api.diffs.colour(repo, passages, seconds),
+            api.diffs.colour(repo, passages, self._slice)
+            if exact
+            else api.diffs.guess_colours(passages),
             self._take,
             lambda _: self._give_up(),
         )

@@ -10,8 +10,9 @@ from PySide6.QtWidgets import QApplication, QFileDialog, QMenu, QPlainTextEdit, 
 
 from forkyard import api
 from forkyard.api.events import Choice, Told
-from forkyard.api.requests import Call
+from forkyard.api.requests import Call, Progress
 from forkyard.api.values.events import Envelope, Event, ExportedEvent, json_line
+from forkyard.servers.transfers import download
 from forkyard.system.text import plural
 from forkyard.ui.context import Context
 from forkyard.ui.panels.ledger.filters import Filters
@@ -181,8 +182,17 @@ class LedgerPanel(QWidget):
 
     def _export(self, file: str) -> None:
         context, choice = self._context, self._filters.choice()
-        context.act(
+        core = context.core
+
+        def export(progress: Progress) -> int:
+            place = core.call(api.transfers.place_for("ledger")) if context.server else Path(file)
+            count = core.call(api.events.export_apart(choice, place), progress)
+            if context.server:
+                download(core, place, Path(file), progress)
+            return count
+
+        context.act_in_steps(
             "Exporting the ledger",
-            api.events.export_apart(choice, Path(file)),
+            export,
             lambda count: context.notify(f"Exported {plural(count, 'event')} to {file}."),
         )

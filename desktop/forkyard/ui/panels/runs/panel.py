@@ -16,7 +16,7 @@ from forkyard.api.values.events import (
     RunEvent,
     RunImported,
 )
-from forkyard.api.values.runs import InboxRow, offers_for
+from forkyard.api.values.runs import InboxRow, Run, offers_for
 from forkyard.ui.context import Context
 from forkyard.ui.overview import Overview
 from forkyard.ui.panels.runs.delegate import RunDelegate
@@ -87,6 +87,10 @@ class RunsPanel(QWidget):
         wanted = keys.index(self._selected) + by if self._selected in keys else 0
         if 0 <= wanted < len(items):
             self._open(items[wanted])
+
+    def listed(self, run_id: str) -> Run | None:
+        position = self.rows.position_of(run_id)
+        return None if position is None else self.rows.rows[position].run
 
     def _connect(self) -> None:
         context = self._context

@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFileDialog, QPlainTextEdit, QWidget
+from PySide6.QtWidgets import QPlainTextEdit, QWidget
 from shiboken6 import isValid
 
 from forkyard import api
@@ -11,20 +10,16 @@ from forkyard.api.imports import ImportResult
 from forkyard.api.values.projects import Project
 from forkyard.system.text import printable
 from forkyard.ui.context import Context
+from forkyard.ui.servers.folders import choose_folder
 from forkyard.ui.widgets import Dialog, label
 
 
 def import_ostraka(context: Context, parent: QWidget) -> None:
-    def start(folder: str) -> None:
-        importing = api.imports.ostraka(Path(folder))
+    def start(folder: Path) -> None:
+        importing = api.imports.ostraka(folder)
         context.act("Importing runs", importing, lambda done: _tell(context, parent, *done))
 
-    dialog = QFileDialog(parent.window(), "Choose an ostraka workspace", str(Path.home()))
-    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-    dialog.setFileMode(QFileDialog.FileMode.Directory)
-    dialog.setOption(QFileDialog.Option.ShowDirsOnly)
-    dialog.fileSelected.connect(start)
-    dialog.open()
+    choose_folder(context, parent, "Choose an ostraka workspace", start)
 
 
 def _tell(context: Context, parent: QWidget, result: ImportResult, projects: list[Project]) -> None:

@@ -1,0 +1,1 @@
+"""What the window has for another machine. Start at switching.py."""

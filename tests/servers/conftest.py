@@ -1,0 +1,10 @@
+import pytest
+
+from tests.support.servers import running_box
+from tests.support.windows import launch, no_strays  # noqa: F401
+
+
+@pytest.fixture
+def box(tmp_path):
+    with running_box(tmp_path / "box") as box:
+        yield box

@@ -1,0 +1,103 @@
+"""The window on a server."""
+
+from pathlib import Path
+
+from PySide6.QtWidgets import QMenu
+
+from forkyard.runs.records import list_runs
+from forkyard.seats.prompts import read_prompts
+from forkyard.seats.records import seats_of_run
+from forkyard.seats.tables import PromptState
+from forkyard.system import folders
+from forkyard.ui.conversation.composer import Composer
+from forkyard.ui.diff.tab import DiffTab
+from forkyard.ui.frame.centre import Centre
+from forkyard.ui.servers import switching
+from forkyard.ui.servers.folders import FolderDialog
+from tests.support.clicks import cells, choose, click, find, press, shown, texts, type_into, until
+from tests.support.repos import git, make_repo
+from tests.support.runs import DONE, EDIT
+from tests.support.scripted import register, rule
+from tests.support.windows import inline, listed, new_run, says
+
+
+def diff_lines(window):
+    tab = window.findChild(DiffTab)
+    rows = tab.viewer.canvas.feed.rows(0, 1000) if tab and tab.isVisible() else []
+    return [row.new.text for row in rows if row.new]
+
+
+def test_a_run_is_started_answered_and_merged_over_a_link_that_drops(yard, box, launch, no_strays):
+    again = {"write": "a.txt", "content": "again\n"}
+    yard.author(rule("Once more", again, DONE), rule("", {"ask": "Which?"}, EDIT, DONE))
+    window = launch(yard.repo, "box")
+    window.resize(1440, 900)
+    says(window, "On box")
+    assert window.windowTitle() == "shop on box – Forkyard"
+    errors = []
+    window.context.error_shown.connect(lambda text, _: errors.append(text))
+    for dialog in window.findChildren(switching.Dialog):
+        dialog.reject()
+    click(new_run(window, "Change a"), "Start run")
+    click(window, "Yes")
+    until(lambda: "changed" in diff_lines(window) and "Approved" in listed(window)[0])
+
+    box.network.cut()
+    says(window, "Reconnecting to box")
+    composer = inline(window, Composer)
+    type_into(composer.editor, "Once more")
+    press(composer.editor, "Return")
+    yard.run("Once more, while away")
+    assert composer.text() == "Once more" and len(listed(window)) == 1
+    box.network.mend()
+    window.context.core.retry_now()
+    until(lambda: "again" in diff_lines(window) and len(listed(window)) == 2)
+    assert "Reconnecting" not in texts(window) and composer.text() == ""
+
+    until(lambda: window.findChild(Centre).run.status == "approved")
+    click(window, "Merge into main")
+    until(lambda: git(yard.repo, "show", "main:a.txt") == "again")
+    with yard.ledger.read() as db:
+        seat = next(s for s in seats_of_run(db, list_runs(db)[-1].id) if s.role == "author")
+        _, reply = read_prompts(db, seat.id, list(PromptState))
+    assert "Once more" in reply.text and not errors
+
+
+def test_a_file_of_this_machine_is_attached_and_the_run_waits_for_it(yard, box, launch, tmp_path):
+    yard.settings(author=register("reads", kind="command", command=["cat"]), permissions="auto")
+    (notes := tmp_path / "notes.txt").write_text("From the laptop.")
+    form = new_run(window := launch(server="box"), "Read it")
+    form.composer.attach([tmp_path])
+    says(window, "it is not a file")
+    box.network.cut()
+    form.composer.attach([notes])
+    form.submit_button.click()  # While the file is on its way.
+    box.network.mend()
+    until(lambda: listed(window))
+    [kept] = folders.data().glob("runs/*/attachments/*/notes.txt")
+    assert kept.read_text() == "From the laptop." and len(listed(window)) == 1
+
+
+def test_the_switcher_has_the_servers_folders_and_the_other_machines(box, launch, monkeypatch):
+    started = []
+    monkeypatch.setattr(switching, "start_detached", lambda *words: started.append(words))
+    make_repo(box.home / "code" / "site")
+    box.network.cut()
+    window = launch(Path("~/nowhere"), "box")
+    says(window, "box cannot be reached")
+    box.network.mend()
+    window = launch(server="box")
+    click(window, "Open a project…")
+    type_into(find(dialog := shown(FolderDialog), "Folder"), "~/code/s")
+    until(lambda: cells(find(dialog, "Folders")) == [["site"]])
+    click(dialog, "Open")
+    says(dialog, "code/s is not a folder")
+    type_into(find(dialog, "Folder"), "code/site")
+    click(dialog, "Open")
+    until(lambda: window.windowTitle() == "site on box – Forkyard")
+
+    click(window, "Project")
+    menu = shown(QMenu)
+    assert [each.text() for each in menu.actions() if each.isChecked()][-1] == "box"
+    choose(menu, "This machine")
+    until(lambda: started == [("window",)])
