@@ -12,6 +12,7 @@ import forkyard.projects.events
 import forkyard.runs.events
 import forkyard.runs.events.merges
 import forkyard.runs.events.probes
+import forkyard.runs.events.pull_requests
 import forkyard.seats.events
 import forkyard.seats.handoffs.events
 import forkyard.upkeep.events

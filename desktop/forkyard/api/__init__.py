@@ -27,6 +27,7 @@ if TYPE_CHECKING:
         new_run,
         overview,
         projects,
+        pull_requests,
         review,
         run_diff,
         runs,

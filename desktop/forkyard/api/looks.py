@@ -17,6 +17,7 @@ from forkyard.system.text import duration
 from forkyard.usage.amounts import Cost
 
 NEEDS_YOU: tuple[str, Tone] = ("circle-alert", "warn")
+IN_REVIEW: tuple[str, Tone] = ("git-pull-request", "accent")
 MARKS: dict[RunStatus, tuple[str, Tone]] = {
     RunStatus.QUEUED: ("clock", "muted"),
     RunStatus.RUNNING: ("contrast", "accent"),
@@ -53,6 +54,9 @@ def look_of(run: Run, facts: Facts) -> Look:
         return Look("pencil", "warn", "Edited, not checked yet")
     if run.merge_state and not run.is_active:
         return Look("git-merge", "accent", summary(run))
+    if run.pull_state and run.status in MERGEABLE:
+        mark = NEEDS_YOU if run.pull_needs_you else IN_REVIEW
+        return Look(*mark, summary(run))
     if run.id in facts.unmergeable and run.status in MERGEABLE:
         why = facts.unmergeable[run.id].removeprefix("It ").removesuffix(".")
         return Look("triangle-alert", "warn", why[:1].upper() + why[1:])
@@ -74,6 +78,7 @@ def goal_look(progress: Progress, cost: Cost | None) -> Look:
         Section.NEEDS_YOU: "warn",
         Section.WORKING: "accent",
         Section.READY: "good",
+        Section.IN_REVIEW: "accent",
     }
     words = ("Goal", goal_summary(progress), spent_of_budget(progress.goal, cost))
     return Look(

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from sqlalchemy import Connection, func, select
 
 from forkyard.api.requests import request
+from forkyard.following.records import by_pull_request
 from forkyard.forks.tables import forks
 from forkyard.ledger.store import Ledger
 from forkyard.merging.holds import unmergeable
@@ -21,7 +22,7 @@ from forkyard.reports.inbox import (
 )
 from forkyard.runs.records import runs_with_status
 from forkyard.runs.rules import Situation
-from forkyard.runs.status import ACTIVE, RunStatus
+from forkyard.runs.status import ACTIVE, MERGEABLE, PullState, RunStatus
 from forkyard.runs.tables import merge_queue
 from forkyard.settings.files import usable_settings
 from forkyard.system import supervision
@@ -71,6 +72,7 @@ def read_facts(ledger: Ledger, project_id: str | None) -> Facts:
         count, everywhere = _in_section(db, None, Section.NEEDS_YOU)
         ready = _in_section(db, project_id, Section.READY)[1]
         conflicts = conflicts_by_title(db)
+        going_out = by_pull_request(db, project_id)
         own = select(func.count()).where(forks.c.status == "active", ~forks.c.is_scratch)
         fork_count = db.scalar(own.where(forks.c.project_id == project_id)) or 0
         merging = db.scalar(select(func.count()).select_from(merge_queue)) or 0
@@ -103,6 +105,7 @@ def read_facts(ledger: Ledger, project_id: str | None) -> Facts:
             if agent.fill_percent is not None
         },
         conflicts=conflicts,
+        by_pull_request=going_out,
     )
 
 

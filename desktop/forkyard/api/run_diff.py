@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from forkyard.api.lines import Tone
+from forkyard.api.pull_requests import topic_views
 from forkyard.api.requests import request
 from forkyard.commands import table
 from forkyard.diffs.following import follow_line
@@ -24,6 +25,7 @@ from forkyard.system.text import printable
 
 SEND, ADD, EDIT, REMOVE = "Send to author", "Add to reply", "Edit", "Remove"
 RESOLVE, REOPEN, ASK = "Resolve", "Reopen", "Ask for a test"
+THREAD = "thread "  # How the key of a pull request's thread starts.
 _SERIOUS = ("blocker", "major")
 
 
@@ -121,6 +123,7 @@ def read(ledger: Ledger, run_id: str, picked: Range) -> State:
         _add_findings(state)
         _add_unnoticed(state, state.change)
         _add_comments(state, state.change)
+        _add_threads(state, state.change)
     elif state.files:
         _add_comments(state, state.files)
     state.seconds = time.monotonic() - started
@@ -226,6 +229,23 @@ def _add_comments(state: State, change: Change) -> None:
         )
         state.notes.append(note)
         state.comments[note.key] = comment, number
+
+
+def _add_threads(state: State, change: Change) -> None:
+    views = topic_views(state.run, state.history.pull, change.repository, state.tree)
+    for view in (each for each in views if each.topic.path):
+        topic, moved = view.topic, "its line has changed" if not view.line else ""
+        note = Note(
+            f"{THREAD}{topic.id}",
+            Spot(topic.path, Side.OLD if topic.is_old_side else Side.NEW, view.line or 0),
+            topic.remarks[0].author,
+            " · ".join(filter(None, ("on the pull request", view.state, moved))),
+            "" if topic.is_resolved else "\n\n".join(view.texts),
+            view.actions,
+            "warn" if view.waits else "muted",
+            printable(topic.place),
+        )
+        state.notes.append(note)
 
 
 def place_of(comment: CommentAdded) -> str:

@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from forkyard.api.requests import request
 from forkyard.commands import table
+from forkyard.following.records import by_pull_request
 from forkyard.forks import programs
 from forkyard.forks.create.setup import project_of
 from forkyard.forks.records import Fork, list_forks
@@ -23,6 +24,7 @@ from forkyard.runs.history import History, history_of
 from forkyard.runs.plan import Plan, plan_of
 from forkyard.runs.queue.places import move_in_queue
 from forkyard.runs.records import Run, get_run, list_runs, prompt_of, run_fork, runs_of_race
+from forkyard.runs.rules import Situation
 from forkyard.runs.run_seats import author_seat, reviewer_seat
 from forkyard.runs.terminal import take_over as taking_over
 from forkyard.runs.terminal.take_over import require_session
@@ -62,7 +64,7 @@ class Outcome(NamedTuple):
     usage: list[RunUsage]
     models: list[str]
     unlisted_hosts: list[str]
-    unmergeable: dict[str, str]
+    situation: Situation
 
 
 def read_snapshot(db: Connection, run_id: str) -> Snapshot:
@@ -195,8 +197,10 @@ def outcome(ledger: Ledger, run_id: str) -> Outcome:
         found = read_snapshot(db, run_id)
         run, fork = found.run, found.fork
         usage, models = run_usage(db, run.id), models_of(db, run.id) or [run.model or ""]
+        going_out = by_pull_request(db, run.project_id)
     hosts = unlisted_hosts(ledger, project_of(ledger, fork)) if fork and fork.is_sandboxed else []
-    return Outcome(found, usage, models, hosts, unmergeable(ledger, [run]))
+    situation = Situation(unmergeable=unmergeable(ledger, [run]), by_pull_request=going_out)
+    return Outcome(found, usage, models, hosts, situation)
 
 
 @request

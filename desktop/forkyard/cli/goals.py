@@ -33,7 +33,7 @@ from forkyard.cli.common import (
 )
 from forkyard.cli.outcome import merge_and_wait
 from forkyard.cli.projects import offer_sandbox, ready_project
-from forkyard.cli.start import budget_option, gate_options, request_from
+from forkyard.cli.start import budget_option, gate_options, pull_request_options, request_from
 from forkyard.cli.tables import print_table
 from forkyard.system import terminal
 from forkyard.system.errors import BadInputError
@@ -61,6 +61,7 @@ def goals_command() -> None:
 @click.option("--author", metavar="BACKEND", help="Who does the tasks that name no author.")
 @click.option("--model", help="That author's model.")
 @click.option("--effort", help="That author's reasoning effort.")
+@pull_request_options
 @gate_options
 def create_command(
     file: Path | None,

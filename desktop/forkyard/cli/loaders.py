@@ -18,7 +18,8 @@ NAMES = (
     *("discard", "rename", "prune"),
     "probe",
     *("runs", "show", "diff", "cancel", "accept", "approve", "reject", "archive"),
-    *("merge", "promote", "update", "include-edits", "pull-request"),
+    *("merge", "promote", "update", "include-edits"),
+    *("pull-request", "pull-requests", "review"),
     "forks",
     *("agents", "answer", "pause", "continue", "rules", "ledger"),
     "mcp",
@@ -56,8 +57,10 @@ def commands_beside(name: str) -> "click.Group":
             from forkyard.cli.evidence import commands
         case "runs" | "show" | "diff" | "cancel" | "accept" | "approve" | "reject" | "archive":
             from forkyard.cli.runs import commands
-        case "merge" | "promote" | "update" | "include-edits" | "pull-request":
+        case "merge" | "promote" | "update" | "include-edits":
             from forkyard.cli.merge import commands
+        case "pull-request" | "pull-requests" | "review":
+            from forkyard.cli.pull_requests import commands
         case "forks":
             from forkyard.cli.forks import commands
         case "agents" | "answer" | "pause" | "continue" | "rules" | "ledger":

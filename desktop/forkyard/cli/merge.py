@@ -11,9 +11,7 @@ from forkyard import api
 from forkyard.api.client import Client
 from forkyard.api.values.runs import MergeOptions, Run, RunStatus, table
 from forkyard.cli.common import (
-    confirmed,
     detach_option,
-    is_interactive,
     json_option,
     print_json,
     project_at,
@@ -22,13 +20,17 @@ from forkyard.cli.common import (
 )
 from forkyard.cli.outcome import wait_and_exit, wait_in_terminal
 from forkyard.cli.runs import run_argument
-from forkyard.system.errors import ForkyardError, Remedy, explain
+from forkyard.system.errors import ForkyardError, explain
 from forkyard.system.text import listing
 
 commands = click.Group()
 
-_message = click.option("-m", "--message", help="Replace the commit's message; trailers stay.")
-_ignore_edits = click.option("--ignore-edits", is_flag=True, help="Leave out later fork edits.")
+message_option = click.option(
+    "-m", "--message", help="Replace the commit's message; trailers stay."
+)
+ignore_edits_option = click.option(
+    "--ignore-edits", is_flag=True, help="Leave out later fork edits."
+)
 
 
 @commands.command("merge")
@@ -38,8 +40,8 @@ _ignore_edits = click.option("--ignore-edits", is_flag=True, help="Leave out lat
 @click.option("--into", "target", metavar="BRANCH", help="By default, the branch it started from.")
 @click.option("--fix", is_flag=True, help="Give a conflict or a failed check to the author.")
 @click.option("--withdraw", is_flag=True, help="Take the runs out of the merge queue instead.")
-@_message
-@_ignore_edits
+@message_option
+@ignore_edits_option
 @detach_option
 @json_option
 def merge_command(
@@ -148,41 +150,3 @@ def include_edits_command(run_id: str, detach: bool, as_json: bool) -> None:
     after = core.call(api.events.last_seq())
     run = core.call(api.runs.include_edits(run_id))
     wait_and_exit(core, run, after, detach, as_json)
-
-
-@commands.command("pull-request")
-@run_argument
-@click.option("--branch", help="The name to push under.")
-@click.option("--remote", help="By default, where `git push` would send the target.")
-@click.option("--with-unpushed", is_flag=True, help="Send your unpushed commits below it along.")
-@_message
-@_ignore_edits
-@json_option
-def pull_request_command(
-    run_id: str,
-    branch: str | None,
-    remote: str | None,
-    message: str | None,
-    ignore_edits: bool,
-    with_unpushed: bool,
-    as_json: bool,
-) -> None:
-    """Push a run's commit, then open a pull request with gh or print the compare page."""
-    core, asked = Client(), (run_id, branch, message, remote, ignore_edits)
-    try:
-        pushed = core.call(api.merges.pull_request(*asked, with_unpushed))
-    except ForkyardError as error:
-        may_ask = Remedy.PUSH_THOSE_TOO in error.remedies and is_interactive()
-        if not (may_ask and confirmed(f"{error}\nPush those commits too?")):
-            raise
-        pushed = core.call(api.merges.pull_request(*asked, True))
-    if as_json:
-        print_json(vars(pushed))
-        return
-    say(f"Pushed {pushed.branch} to {pushed.remote}.")
-    if pushed.also_pushed:
-        say(f"These unpushed commits went along: {listing(pushed.also_pushed)}.", err=True)
-    if pushed.gh_problem:
-        say(f"gh did not open the pull request: {pushed.gh_problem}", err=True)
-    if pushed.url:
-        say(f"{'Pull request' if pushed.created else 'Open the pull request at'}: {pushed.url}")

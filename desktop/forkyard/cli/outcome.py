@@ -12,10 +12,11 @@ from forkyard.api.client import Client
 from forkyard.api.values.evidence import explanation, finding_lines, headline
 from forkyard.api.values.runs import (
     COMMITTED,
+    MERGEABLE,
     MergeOptions,
+    PullState,
     Run,
     RunStatus,
-    Situation,
     result_of,
     summary,
     table,
@@ -35,8 +36,27 @@ def wait_and_exit(core: Client, run: Run, after: int, detach: bool, as_json: boo
         run = wait_for_outcome(core, run, after)
         if run.merge_state:
             wait_in_terminal(core, [run], after, follow=False)
+        wait_until_opened(core, run)
     run = print_run(core, run.id, as_json)
-    sys.exit(0 if detach or run.status in DONE else 1)
+    may_propose = run.status in MERGEABLE and not (detach or as_json or run.pull_state)
+    if may_propose and (branch := core.call(api.pull_requests.protected_target(run.id))):
+        say(
+            f"{branch} is protected on its forge. To open a pull request: forkyard pull-request "
+            f'{run.name}\nTo make that the usual way, set via = "pull-request" under [merge].',
+            err=True,
+        )
+    is_held = run.pull_state == PullState.OPENING and run.pull_needs_you
+    sys.exit(0 if detach or (run.status in DONE and not is_held) else 1)
+
+
+def wait_until_opened(core: Client, run: Run) -> None:
+    """Or until it is known why its pull request cannot be opened now."""
+    watch = Watch()
+    while run.pull_state == PullState.OPENING and run.status in MERGEABLE and not run.archived:
+        if run.pull_words or watch.problems([run.id]):
+            return
+        watch.pause()
+        run = core.call(api.runs.get(run.id))
 
 
 def wait_for_outcome(core: Client, run: Run, after: int) -> Run:
@@ -86,7 +106,7 @@ def print_run(core: Client, run_id: str, as_json: bool) -> Run:
         run = core.call(api.runs.get(run_id))
         print_json(core.call(api.runs.as_json([run]))[0])
         return run
-    found, usage, models, hosts, unmergeable = core.call(api.runs.outcome(run_id))
+    found, usage, models, hosts, situation = core.call(api.runs.outcome(run_id))
     run, history, fork, cost = found.run, found.history, found.fork, found.cost
     rows = [("Run", run.id), ("Task", run.title), ("Status", summary(run)), ("", run.detail)]
     rows.append(("Model", ", ".join(models)))
@@ -111,10 +131,12 @@ def print_run(core: Client, run_id: str, as_json: bool) -> Run:
     if hosts:
         offer = "To let agents and checks reach them too: forkyard projects allow-hosts"
         rows.append(("Hosts", f"The set-up used {listing(hosts)}.\n{offer}"))
-    situation = Situation(unmergeable=unmergeable)
     left = history.merge.left
     rows.append(("Merge", situation.unmergeable.get(run.id) or (left.detail if left else "")))
-    if run.status in COMMITTED and run.commit:
+    if known := history.pull.opened or history.pull.theirs:
+        rows.append(("Link", known.url))
+    rows.append(("Forge", history.pull.stands.detail if history.pull.stands else ""))
+    if run.status in COMMITTED and run.commit and not history.pull.theirs:
         branch = run.target if run.status == RunStatus.MERGED else run.branch
         rows.append(("Commit", f"{run.commit[:12]} on {branch}"))
     rows += [("Fork", fork.path if fork.status == "active" else fork.status)] if fork else []

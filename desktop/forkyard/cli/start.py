@@ -14,6 +14,7 @@ from forkyard.api.values.projects import UntrustedError
 from forkyard.api.values.runs import (
     COMMITTED,
     PROMPT_LIMIT,
+    PullOptions,
     Request,
     check_prompt,
     checks_from,
@@ -87,6 +88,16 @@ def gate_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
+def pull_request_options(command: Callable[..., None]) -> Callable[..., None]:
+    for name, words in (
+        ("--draft", "Open a pull request, as a draft."),
+        ("--fix", "Open one, and give its failed jobs, conflicts and comments to the author."),
+        ("--pull-request", "Open a pull request once it is approved with no risk note."),
+    ):
+        command = click.option(name, is_flag=True, help=words)(command)
+    return command
+
+
 def _run_options(command: Callable[..., None]) -> Callable[..., None]:
     for option in reversed(_RUN_OPTIONS):
         command = option(command)
@@ -99,6 +110,7 @@ def _run_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.option("--effort", help="The author's reasoning effort.")
 @click.option("--in-fork", "fork_id", metavar="ID", help="Work in a fork that exists.")
 @click.option("--merge", is_flag=True, help="Merge it once it is approved with no risk note.")
+@pull_request_options
 @_run_options
 def run_command(repo: Path | None, trust: bool, detach: bool, as_json: bool, **asked: Any) -> None:
     """Give a task to an agent in a fork, then check and review its change.
@@ -209,6 +221,9 @@ def reply_command(
 
 def request_from(prompt: str, checks: Sequence[str], **asked: Any) -> Request:
     check_prompt(prompt := text_argument(prompt, "prompt"))
+    opens, fix, draft = (asked.pop(name, False) for name in ("pull_request", "fix", "draft"))
+    if opens or fix or draft:
+        asked["pull_request"] = PullOptions(draft=draft, fix=fix, merge=asked.get("merge", False))
     return Request(prompt, checks=checks_from(checks) if checks else None, **asked)
 
 

@@ -9,14 +9,14 @@ from functools import partial
 from typing import Generic, TypeVar
 
 from forkyard.commands import allowing
+from forkyard.following import actions as following
 from forkyard.merging import requests
 from forkyard.publish.branches import promote
-from forkyard.publish.pull_request import open_pull_request
 from forkyard.runs import actions, rules
 from forkyard.runs.records import Run
 from forkyard.runs.review import decisions, editing
 from forkyard.runs.rules import CALM, Rule, Situation
-from forkyard.runs.status import COMMITTED, MERGEABLE, RunStatus
+from forkyard.runs.status import COMMITTED, MERGEABLE, PullState, RunStatus
 from forkyard.system.text import first_line
 
 Perform = TypeVar("Perform", bound=Callable[..., object])
@@ -51,6 +51,14 @@ class Command:
 class Action(Command, Generic[Perform]):
     perform: Perform  # It takes the ledger and the run's id first.
     doing: str = ""  # Shown while it is performed.
+
+
+_JUDGED = (RunStatus.REJECTED, RunStatus.ESCALATED)
+
+
+def _goes_out(run: Run, situation: Situation) -> bool:
+    is_task = run.goal_id and (run.target or "").endswith(f"goal-{run.goal_id}")
+    return bool(run.pull_state) or (run.project_id in situation.by_pull_request and not is_task)
 
 
 def _is_mergeable(run: Run) -> bool:
@@ -88,9 +96,10 @@ PULL_REQUEST = Action(
     "Open pull request…",
     rules.publish,
     "pull-request {}",
-    perform=open_pull_request,
-    suits=_is_mergeable,
+    perform=following.pull_request,
+    suits=lambda run: _is_mergeable(run) and run.pull_state != PullState.OPEN,
 )
+SEE_PULL_REQUEST = Command("Show pull request", rules.see_pull_request, "pull-requests show {}")
 PROMOTE = Action(
     "Promote to a branch", rules.publish, "promote {}", perform=promote, suits=_is_mergeable
 )
@@ -98,7 +107,7 @@ UPDATE = Action(
     "Update from target",
     rules.regate,
     "update {}",
-    perform=actions.update_from_target,
+    perform=following.update_from_target,
     doing="Updating from the target",
     suits=lambda run: run.target and not run.planning,
 )
@@ -184,6 +193,7 @@ ALL: tuple[Command, ...] = (
     FIX_AND_MERGE,
     WITHDRAW,
     PULL_REQUEST,
+    SEE_PULL_REQUEST,
     PROMOTE,
     UPDATE,
     INCLUDE_EDITS,
@@ -215,8 +225,10 @@ class Offers:
 
 def offers_for(run: Run, situation: Situation = CALM) -> Offers:
     possible = tuple(command for command in ALL if command.is_offered(run, situation))
-    primary, beside = _next(run)
-    if CHECK_AND_MERGE in possible:
+    primary, beside = _next(run, situation)
+    if CHECK_AND_MERGE in possible and run.pull_state:
+        primary, beside = [INCLUDE_EDITS], []
+    elif CHECK_AND_MERGE in possible:
         primary, beside = [CHECK_AND_MERGE], [INCLUDE_EDITS]
     return Offers(
         possible,
@@ -225,20 +237,26 @@ def offers_for(run: Run, situation: Situation = CALM) -> Offers:
     )
 
 
+def why_not_in_review(run: Run) -> str | None:
+    return rules.in_review(run, CALM)
+
+
 def next_in_terminal(run: Run, situation: Situation = CALM) -> list[str]:
     """What to type next, for a run that waits for the user."""
     primary = offers_for(run, situation).primary
     if not primary or run.is_active or run.status == RunStatus.MERGED:
         return []
-    steps = ["diff {}"] if primary in (MERGE, APPROVE) else []
+    steps = ["diff {}"] if primary in (MERGE, PULL_REQUEST, APPROVE) else []
     steps += [primary.terminal, REJECT.terminal] if primary is APPROVE else [primary.terminal]
     return [f"forkyard {step.format(run.name)}" for step in steps]
 
 
-def _next(run: Run) -> tuple[list[Command], list[Command]]:
+def _next(run: Run, situation: Situation) -> tuple[list[Command], list[Command]]:
     """The candidates for the primary button, best first, and the buttons beside it."""
     if run.merge_state and not run.is_active:
         return [], [WITHDRAW]
+    if run.pull_state == PullState.THEIRS and run.status in (*MERGEABLE, *_JUDGED):
+        return [SEE_PULL_REQUEST], [ARCHIVE]
     match run.status:
         case RunStatus.QUEUED | RunStatus.RUNNING:
             return [CONTINUE], [FIRST, PAUSE, CANCEL]
@@ -248,6 +266,10 @@ def _next(run: Run) -> tuple[list[Command], list[Command]]:
             return [AGREE], [REPLY]
         case RunStatus.ESCALATED if run.awaits_review:
             return [APPROVE], [REJECT]
+        case RunStatus.APPROVED | RunStatus.ACCEPTED if run.pull_state == PullState.OPEN:
+            return [SEE_PULL_REQUEST], [TAKE_OVER]
+        case RunStatus.APPROVED | RunStatus.ACCEPTED if _goes_out(run, situation):
+            return [PULL_REQUEST], [ARCHIVE if run.pull_state == PullState.CLOSED else TAKE_OVER]
         case RunStatus.APPROVED | RunStatus.ACCEPTED:
             return [ALLOW, FIX_AND_MERGE, MERGE], [TAKE_OVER]
         case RunStatus.MERGED:

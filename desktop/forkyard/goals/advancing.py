@@ -22,6 +22,7 @@ from forkyard.ledger.store import Ledger, Transaction
 from forkyard.projects.registry import get_project
 from forkyard.runs import prompts
 from forkyard.runs.events import RunArchived, RunCreated, RunQueued, RunWarned
+from forkyard.runs.events import pull_requests as pulls
 from forkyard.runs.history import history_of
 from forkyard.runs.plan import Plan, Series, plan_of
 from forkyard.runs.queue.places import room_in_queue
@@ -89,6 +90,7 @@ def _plan(goal: Goal, task: Task) -> Plan:
     usual = goal.task_plan
     changes: dict[str, object] = {"ref": goal.branch, "target": goal.branch, "merge": True}
     changes["issue"] = None  # Only the whole closes it.
+    changes["pull_request"] = None  # That is for the whole.
     if task.author and task.author != usual.author:
         changes |= {"author": task.author, "model": None, "effort": None}
         if task.author == usual.reviewer:
@@ -121,10 +123,23 @@ def _submit_whole(tx: Transaction, progress: Progress) -> None:
     changes["start_tree"] = start_tree
     skipped = [task.name for task in progress.tasks if progress.status_of(task) == "skipped"]
     prompt = prompts.about_whole_goal(goal.text, skipped)
+    earlier = _earlier(tx.db, goal, goal.title)
     run = _record(tx, goal, goal.title, prompt, goal.task_plan.model_copy(update=changes))
+    if earlier and earlier.is_in_review:
+        _hand_on_pull_request(tx, earlier, run)
     tx.append(WholeSubmitted(run_id=run.id), goal.id)
     if note:
         tx.append(RunWarned(text=note), run.id)
+
+
+def _hand_on_pull_request(tx: Transaction, earlier: Run, whole: Run) -> None:
+    """What its branch has gained beyond the earlier tasks is then taken in as anyone's commits."""
+    pull, series = history_of(tx.db, earlier.id).pull, plan_of(tx.db, earlier.id).series
+    tx.append(pulls.PullDropped(), earlier.id)
+    if pull.options and pull.opened and series:
+        tx.append(pulls.PullAsked(options=pull.options), whole.id)
+        tx.append(pull.opened.model_copy(update={"known_head": series.tip}), whole.id)
+        tx.append(pulls.RemarksDismissed(items=tuple(sorted(pull.handled))), whole.id)
 
 
 def _earlier_edits(db: Connection, git: Git, goal: Goal, tip: str) -> tuple[str | None, str | None]:

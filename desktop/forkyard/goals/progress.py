@@ -89,6 +89,8 @@ def goal_summary(progress: Progress) -> str:
         return "no tasks yet"
     if progress.status == GoalStatus.PROPOSED:
         return f"{plural(len(progress.tasks), 'task')} proposed"
+    if progress.status == GoalStatus.APPROVED and progress.whole and progress.whole.pull_state:
+        return summary(progress.whole)
     merged = f"{len(progress.merged)} of {len(progress.tasks)} merged"
     is_building = progress.status in (GoalStatus.RUNNING, GoalStatus.BLOCKED)
     return merged if is_building else progress.status.value

@@ -66,6 +66,7 @@ class Progress:
     def needs_another_task(self) -> bool:
         is_refused = bool(self.whole and self.whole.status == RunStatus.REJECTED)
         is_fixable = is_refused and self.whole is not None and self.whole.reason in _FIXABLE
+        is_fixable = is_fixable and not (self.whole and self.whole.is_in_review)
         return self.may_go_on and is_fixable and self.goal.reviews < self.goal.task_plan.attempts
 
     @property

@@ -21,8 +21,13 @@ from forkyard.system.text import listing
 def why_not_automatic(ledger: Ledger, run: Run) -> str | None:
     """Why only a merge that names this run may take it."""
     with ledger.read() as db:
-        if any(each.remote for each in history_of(db, run.id).merge.published):
+        if run.pull_state or history_of(db, run.id).pull.pushed:
             return "It is out as a pull request."
+    return why_not_unasked(ledger, run)
+
+
+def why_not_unasked(ledger: Ledger, run: Run) -> str | None:
+    """Why the run's change may not leave it, by a merge or a push, until the user has read it."""
     if risks := risks_of(ledger, run):
         return " ".join(["It has a risk note.", *(note.text for note in risks)])
     return "It would commit your uncommitted files too." if users_files(ledger, run) else None
@@ -46,6 +51,8 @@ def unmergeable(ledger: Ledger, ready: Sequence[Run]) -> dict[str, str]:
     tips: dict[tuple[str, str], str | None] = {}
     for run in ready:
         if run.status not in MERGEABLE or run.is_imported or run.merge_state or not run.target:
+            continue
+        if run.pull_state:  # Its target is the remote's.
             continue
         with ledger.read() as db:
             git, left = Git(run_project(db, run).path), why_it_left(db, run.id)

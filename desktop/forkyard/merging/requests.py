@@ -18,6 +18,7 @@ from forkyard.runs.commit import message_of
 from forkyard.runs.history import history_of
 from forkyard.runs.queue.merge_entries import (
     MergeOptions,
+    goes_by_pull_request,
     queue_entries,
     queue_in,
     unmerged_predecessors,
@@ -27,7 +28,7 @@ from forkyard.runs.records import Run, get_run, run_project, runs_of_race, runs_
 from forkyard.runs.status import ACTIVE, MERGEABLE, RunStatus
 from forkyard.runs.tables import runs
 from forkyard.system import supervision
-from forkyard.system.errors import ForkyardError
+from forkyard.system.errors import ForkyardError, Remedy
 from forkyard.system.locks import named_lock
 
 
@@ -43,6 +44,12 @@ def enqueue(ledger: Ledger, run_id: str, options: MergeOptions) -> list[Run]:
     with ledger.read() as db:
         run = get_run(db, run_id)
         rules.require(rules.merge, run)
+        if not options.target and goes_by_pull_request(db, run):
+            raise ForkyardError(
+                "This project merges through pull requests (merge.via), so nothing was merged. "
+                f"To open one: `forkyard pull-request {run.name}`. Or merge it here.",
+                remedies=[Remedy.NAME_TARGET],
+            )
         chain = [each for each in unmerged_predecessors(db, run) if not each.merge_state]
         project = run_project(db, run)
     git = project.git()

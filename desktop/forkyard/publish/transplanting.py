@@ -84,14 +84,26 @@ def remote_tip(git: Git, remote: str, branch: str | None) -> str | None:
     """Fetches its commits, and moves no ref. If the remote does not answer, the last known."""
     if not branch:
         return None
+    try:
+        return branch_tip(git, remote, branch)
+    except GitError:
+        if known := git.commit_of(f"refs/remotes/{remote}/{branch}"):
+            return known
+        raise
+
+
+def branch_tip(git: Git, remote: str, branch: str) -> str | None:
+    """Fetches its commits, and moves no ref. None if the remote has no such branch."""
     ref = f"refs/heads/{branch}"
     for address in (remote, git.text("remote", "get-url", "--push", "--", remote)):
         if not (asked := git.attempt("ls-remote", "--", address, ref)).exit_code:
             listed = (n.split("\t") for n in asked.stdout.decode(errors="replace").splitlines())
             tip = next((commit for commit, name in listed if name == ref), None)
             if tip and not git.commit_of(tip):
-                git.raw("fetch", *_ONLY_OBJECTS, "--", address, ref)
+                fetch_objects(git, address, ref)
             return tip
-    if known := git.commit_of(f"refs/remotes/{remote}/{branch}"):
-        return known
     raise GitError("ls-remote", asked)
+
+
+def fetch_objects(git: Git, remote: str, ref: str) -> None:
+    git.raw("fetch", *_ONLY_OBJECTS, "--", remote, ref)

@@ -14,7 +14,7 @@ from forkyard.goals.rules import GoalStatus, Progress
 from forkyard.presence.asks import open_asks
 from forkyard.runs.history import remarks_of
 from forkyard.runs.records import Run, runs_where
-from forkyard.runs.status import ACTIVE, MERGEABLE, RunStatus
+from forkyard.runs.status import ACTIVE, MERGEABLE, PullState, RunStatus
 from forkyard.runs.tables import merge_queue, refused_merges, runs
 from forkyard.settings.schema import Settings
 from forkyard.system.text import plural
@@ -29,6 +29,7 @@ class Section(StrEnum):
     NEEDS_YOU = "Needs you"
     READY = "Ready to merge"
     WORKING = "Working"
+    IN_REVIEW = "In review"
     WAITING = "Waiting"
     DONE = "Done"
 
@@ -38,6 +39,8 @@ _IS_UNREAD = func.coalesce(runs.c.seen_at, 0) < runs.c.ended_at
 _IS_OWN = runs.c.origin == "forkyard"
 _IS_MERGING = runs.c.id.in_(select(merge_queue.c.run_id))
 _WAS_REFUSED = runs.c.id.in_(select(refused_merges.c.run_id))
+_HAS_PULL = runs.c.pull_state.is_not(None)
+_WAS_ANSWERED = _HAS_PULL & (runs.c.pull_state == PullState.THEIRS) & ~runs.c.pull_needs_you
 _AWAITS_READING = (runs.c.status == RunStatus.ANSWERED) & (runs.c.planning | _IS_UNREAD)
 
 
@@ -108,6 +111,8 @@ def section_of(progress: Progress, asking: Collection[str]) -> Section:
             return Section.DONE
         case GoalStatus.APPROVED if progress.whole and progress.whole.merge_state:
             return Section.WORKING
+        case GoalStatus.APPROVED if progress.whole and progress.whole.pull_state:
+            return Section.NEEDS_YOU if progress.whole.pull_needs_you else Section.IN_REVIEW
         case GoalStatus.APPROVED:
             is_refused = progress.whole and progress.whole.merge_refusal
             return Section.NEEDS_YOU if is_refused else Section.READY
@@ -133,7 +138,7 @@ def section_rows(
 
 def mergeable_runs(db: Connection, project_id: str | None, limit: int) -> list[Run]:
     """The newest that are ready to merge, or whose merge was refused."""
-    listed = _listed(project_id) & _IS_OWN & ~_IS_MERGING
+    listed = _listed(project_id) & _IS_OWN & ~_IS_MERGING & ~_HAS_PULL
     return _newest(db, [listed & (runs.c.status == each) for each in MERGEABLE], limit)
 
 
@@ -146,27 +151,32 @@ def _listed(project_id: str | None) -> ColumnElement[bool]:
 def _conditions(section: Section, asking: Collection[str]) -> list[ColumnElement[bool]]:
     """One for each status, as its index gives the newest first."""
     status, asks = runs.c.status, runs.c.id.in_(asking)
+    is_out = _HAS_PULL & (status + "").in_(MERGEABLE) & ~_IS_MERGING & ~_WAS_REFUSED
     match section:
         case Section.NEEDS_YOU:
             stopped = [
-                _IS_OWN & each for each in (_AWAITS_READING, *(status == s for s in _STOPPED))
+                _IS_OWN & ~_WAS_ANSWERED & each
+                for each in (_AWAITS_READING, *(status == s for s in _STOPPED))
             ]
             refused = _WAS_REFUSED & (status + "").in_(MERGEABLE)
-            return [asks & status.in_(ACTIVE), refused, *stopped]
+            return [asks & status.in_(ACTIVE), refused, is_out & runs.c.pull_needs_you, *stopped]
         case Section.READY:
-            is_free = _IS_OWN & ~_IS_MERGING & ~_WAS_REFUSED
+            is_free = _IS_OWN & ~_IS_MERGING & ~_WAS_REFUSED & ~_HAS_PULL
             return [(status == each) & is_free for each in MERGEABLE]
         case Section.WORKING:
             merging = _IS_MERGING & (status + "").in_(MERGEABLE)
             going = (RunStatus.QUEUED, RunStatus.RUNNING)
             return [merging, *((status == each) & ~asks for each in going)]
+        case Section.IN_REVIEW:
+            return [is_out & ~runs.c.pull_needs_you & ~_WAS_ANSWERED]
         case Section.WAITING:
             return [(status == RunStatus.WAITING) & ~asks]
     over = (RunStatus.MERGED, RunStatus.CANCELLED)
     read = (status == RunStatus.ANSWERED) & ~_AWAITS_READING
     imported = ~_IS_OWN & status.not_in([*over, *ACTIVE])
     own = (_IS_OWN & each for each in (read, _has_unknown_status()))
-    return [*(status == each for each in over), imported, *own]
+    reviewed = _WAS_ANSWERED & (status + "").in_([*MERGEABLE, *_STOPPED])
+    return [*(status == each for each in over), imported, reviewed, *own]
 
 
 def _has_unknown_status() -> ColumnElement[bool]:

@@ -5,8 +5,9 @@ from typing import Any
 from sqlalchemy import Connection
 
 from forkyard.evidence.wording import as_json
+from forkyard.following.rules import checks_word, unresolved
 from forkyard.forks.records import get_fork
-from forkyard.runs.history import remarks_of, why_it_left
+from forkyard.runs.history import history_of, remarks_of, why_it_left
 from forkyard.runs.records import Run, prompt_of
 from forkyard.system.text import iso_time
 from forkyard.usage.totals import models_of, run_usage
@@ -36,6 +37,7 @@ def run_json(db: Connection, run: Run) -> dict[str, Any]:
         "notes": [{"text": note.text, "risk": note.risk} for note in remarks.notes(run.tree)],
         "evidence": as_json(remarks.evidence_on(run)),
         "merge": _merge_json(db, run),
+        "pull_request": _pull_json(db, run) if run.pull_state else None,
         "usage": [row.as_json() for row in run_usage(db, run.id)],
         "created_at": iso_time(run.created_at),
         "resume_at": iso_time(run.resume_at) if run.resume_at else None,
@@ -48,3 +50,17 @@ def _merge_json(db: Connection, run: Run) -> dict[str, Any] | None:
         return {"state": run.merge_state, "reason": None, "detail": ""}
     left = why_it_left(db, run.id)
     return {"state": "returned", "reason": left.why, "detail": left.detail} if left else None
+
+
+def _pull_json(db: Connection, run: Run) -> dict[str, Any]:
+    pull = history_of(db, run.id).pull
+    known = pull.opened or pull.theirs
+    return {
+        "number": known.number if known else None,
+        "url": known.url if known else None,
+        "state": run.pull_state,
+        "checks": checks_word(pull),
+        "unresolved": unresolved(pull),
+        "needs_you": run.pull_needs_you and run.is_open,
+        "detail": pull.stands.detail if pull.stands else "",
+    }

@@ -30,6 +30,14 @@ class Adoption(Record):
     dirty_commit: str | None = None  # Has the checkout's uncommitted files.
 
 
+class PullOptions(Record):
+    """How a pull request is opened and followed."""
+
+    draft: bool = False
+    fix: bool = False  # A failed job, a conflict or a reviewer's comment goes to the author.
+    merge: bool = False  # On the forge, once that allows it.
+
+
 class Plan(Record):
     author: str
     reviewer: str | None = None  # None only in an imported run.
@@ -54,6 +62,7 @@ class Plan(Record):
     start_tree: str | None = None  # The files of a forked conversation.
     merge: bool = False  # Queue it for a merge once it is approved with no risk note.
     target: str | None = None  # The branch to merge into, if not the fork's source branch.
+    pull_request: PullOptions | None = None  # Open one once it is approved with no risk note.
     series: Series | None = None
     adoption: Adoption | None = None
     issue: IssueRef | None = None  # Its pull request closes this.
@@ -64,11 +73,22 @@ class Plan(Record):
         return [check for check in self.checks if check.required and check.cmd != PRE_COMMIT.cmd]
 
 
+class Incoming(Record):
+    """Commits on a remote that a run with a pull request is to take in."""
+
+    known: str  # The last commit of its branch that the run's files include.
+    head: str  # Where that branch is now.
+    tip: str  # Where the target is.
+    with_target: bool = False  # Else only the branch's new commits.
+    may_repair: bool = False
+
+
 class RunJob(Record):
     """What a worker does first when the user asks for more than another turn."""
 
     kind: Literal["gate", "update", "revert", "rerun"]
     argument: str = ""  # The target branch, the tree, or the check's name.
+    incoming: Incoming | None = None  # For an update from a remote, which `argument` names.
 
 
 def plan_of(db: Connection, run_id: str) -> Plan:

@@ -15,7 +15,7 @@ from forkyard.forks.records import Fork, get_fork
 from forkyard.forks.tables import forks
 from forkyard.projects.registry import Project, get_project
 from forkyard.runs.search import containing
-from forkyard.runs.status import ACTIVE, COMMITTED, Reason, RunStatus
+from forkyard.runs.status import ACTIVE, COMMITTED, PullState, Reason, RunStatus
 from forkyard.runs.tables import merge_queue, refused_merges, run_plans, run_search, runs
 from forkyard.system import folders
 from forkyard.system.errors import BadInputError, ForkyardError
@@ -69,6 +69,14 @@ class Run:
     fork_owner: str | None  # The run that has its fork now: a later one can take it over.
     merge_state: str | None  # A MergeState, while it is in the merge queue.
     merge_refusal: str | None  # Why the merge queue last sent it away, unless it has changed since.
+    pull_state: str | None = None  # A PullState, if it has a pull request.
+    pull_words: str = ""
+    pull_needs_you: bool = False
+
+    @property
+    def is_in_review(self) -> bool:
+        """Whether its change goes in through a pull request, and not through the merge queue."""
+        return self.pull_state in (PullState.OPENING, PullState.OPEN) and self.is_open
 
     @property
     def is_active(self) -> bool:

@@ -7,7 +7,16 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from forkyard.runs.records import Run
-from forkyard.runs.status import COMMITTED, ME, MERGEABLE, RESUMABLE, MergeState, Reason, RunStatus
+from forkyard.runs.status import (
+    COMMITTED,
+    ME,
+    MERGEABLE,
+    RESUMABLE,
+    MergeState,
+    PullState,
+    Reason,
+    RunStatus,
+)
 from forkyard.system.errors import ForkyardError
 
 
@@ -20,6 +29,7 @@ class Situation:
     # The approved runs that conflict with their target or failed on it, and the words for that.
     unmergeable: Mapping[str, str] = field(default_factory=dict)
     edited: frozenset[str] = frozenset()  # The runs whose fork has edits that are not checked.
+    by_pull_request: frozenset[str] = frozenset()  # The projects whose merge.via says so.
 
 
 Rule = Callable[[Run, Situation], str | None]
@@ -100,6 +110,8 @@ def accept(run: Run, situation: Situation) -> str | None:
 def publish(run: Run, situation: Situation) -> str | None:
     if why_not := decide(run, situation):
         return why_not
+    if run.pull_state == PullState.THEIRS:
+        return "The run reviews someone else's pull request, which is merged on its forge."
     if run.status not in COMMITTED or not run.commit:
         return f"The run is {run.status}. Only an approved or accepted run has a commit to use."
     return None
@@ -130,13 +142,23 @@ def take_over(run: Run, situation: Situation) -> str | None:
     return reply(run, situation) or (None if run.attempt else "Its author has no session yet.")
 
 
+def in_review(run: Run, situation: Situation) -> str | None:
+    is_open = run.pull_state == PullState.OPEN and run.is_open
+    return None if is_open else "The run has no open pull request."
+
+
+def see_pull_request(run: Run, situation: Situation) -> str | None:
+    return None if run.pull_state else "The run has no pull request."
+
+
 def withdraw(run: Run, situation: Situation) -> str | None:
     return _landing(run) or (None if run.merge_state else "The run is not in the merge queue.")
 
 
 def follow(run: Run, situation: Situation) -> str | None:
     on_its_way = run.is_active or run.status == RunStatus.ESCALATED or run.awaits_agreement
-    if run.is_imported or not (on_its_way or run.status in MERGEABLE):
+    is_own = not run.is_imported and run.pull_state != PullState.THEIRS
+    if not is_own or not (on_its_way or run.status in MERGEABLE):
         return "Only a run that is approved, or on its way to that, can be followed."
     return None
 

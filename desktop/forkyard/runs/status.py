@@ -72,6 +72,14 @@ class MergeState(StrEnum):
     LANDING = "landing"  # The target is being moved: too late to take it out.
 
 
+class PullState(StrEnum):
+    OPENING = "opening"
+    OPEN = "open"
+    MERGED = "merged"
+    CLOSED = "closed"
+    THEIRS = "theirs"  # The run reviews someone else's pull request.
+
+
 ACTIVE = (RunStatus.QUEUED, RunStatus.RUNNING, RunStatus.WAITING)
 MERGEABLE = (RunStatus.APPROVED, RunStatus.ACCEPTED)
 COMMITTED = (*MERGEABLE, RunStatus.MERGED)

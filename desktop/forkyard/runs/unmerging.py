@@ -7,11 +7,12 @@ from forkyard.runs.events import RunUnmerged
 from forkyard.runs.events.merges import MergeLeft
 from forkyard.runs.history import history_of
 from forkyard.runs.records import Run, get_run
-from forkyard.runs.status import RunStatus
+from forkyard.runs.status import PullState, RunStatus
 
 
 def unmerge_if_lost(ledger: Ledger, git: Git, run: Run) -> bool:
-    if run.status != RunStatus.MERGED or run.is_imported or not _is_lost(git, run):
+    is_merged_here = run.status == RunStatus.MERGED and run.pull_state != PullState.MERGED
+    if not is_merged_here or run.is_imported or not _is_lost(git, run):
         return False
     with ledger.write(durable=True) as tx:
         if get_run(tx.db, run.id).commit == run.commit:

@@ -1,7 +1,7 @@
 """A run's state in words, the same in the window and the terminal."""
 
 from forkyard.runs.records import Run
-from forkyard.runs.status import COMMITTED, ME, Reason, RunStatus
+from forkyard.runs.status import COMMITTED, ME, MERGEABLE, PullState, Reason, RunStatus
 
 _REASONS = {
     Reason.NO_CHANGE: "nothing changed",
@@ -51,6 +51,10 @@ def _parts(run: Run) -> tuple[str, ...]:
     word = run.status.capitalize()
     if run.merge_state and not run.is_active:
         return "In the merge queue", run.merge_state, size(run)
+    if run.pull_state == PullState.THEIRS and run.status in (*MERGEABLE, RunStatus.REJECTED):
+        return run.pull_words, word.lower(), "not sent" if run.pull_needs_you else "sent"
+    if run.pull_state and run.status in MERGEABLE:
+        return (run.pull_words or "Opening a pull request",)
     if run.status == RunStatus.RUNNING:
         return _step(run), f"attempt {run.attempt}" if run.attempt > 1 else ""
     if run.status in COMMITTED:

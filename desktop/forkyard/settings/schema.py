@@ -118,6 +118,9 @@ class MergeSettings(Section):
     method: Literal["one-commit", "merge-commit"] = Field(
         default="one-commit", description="How a run's change joins its target."
     )
+    via: Literal["local", "pull-request"] = Field(
+        default="local", description="Merge on this machine, or open a pull request."
+    )
     batch: int = Field(default=50, ge=1, le=1000, description="Runs that are checked together.")
 
 

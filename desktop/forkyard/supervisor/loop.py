@@ -120,7 +120,7 @@ class Supervisor:
                 self._desk.failures.pop(key, None)
                 self._show(" ".join(key), None)
         is_busy = bool(due or self._desk.asked) or any(
-            locks.is_held(worker_lock(*key)) for key in jobs
+            locks.is_held(worker_lock(*key)) for key in jobs if not jobs[key][0].is_quiet
         )
         if jobs or self._has_jobs:
             self._needed_at, self._has_jobs = time.monotonic(), bool(jobs)

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, select
 
 from forkyard.alerts import outbox
 from forkyard.alerts.windows import open_windows
+from forkyard.following.records import followed_runs
 from forkyard.forks.records import list_forks
 from forkyard.goals.progress import agreed_goals, progress_of
 from forkyard.goals.rules import GoalStatus
@@ -29,6 +30,7 @@ class Job:
     subjects: tuple[str, ...]  # The worker gets the environment that was last lent for any of them.
     is_due: bool = True
     due_at: float | None = None  # Set if it only waits for a time. `serve --stop` leaves it.
+    is_quiet: bool = False  # Its worker lives for days, and is no reason to look each second.
 
 
 def queue(ledger: Ledger, db: Connection) -> Iterator[Job]:
@@ -57,6 +59,13 @@ def goals(ledger: Ledger, db: Connection) -> Iterator[Job]:
 def merge_queues(ledger: Ledger, db: Connection) -> Iterator[Job]:
     for project_id, run_id in db.execute(select(merge_queue.c.project_id, merge_queue.c.run_id)):
         yield Job("merge", project_id, (run_id,))
+
+
+def pull_requests(ledger: Ledger, db: Connection) -> Iterator[Job]:
+    """One worker follows all of a project's."""
+    for project_id, run_ids in followed_runs(db).items():
+        is_due = not locks.is_held(worker_lock("follow", project_id))
+        yield Job("follow", project_id, tuple(run_ids), is_due, is_quiet=True)
 
 
 def leads(ledger: Ledger, db: Connection) -> Iterator[Job]:
@@ -89,6 +98,7 @@ SERVICES: dict[str, Callable[[Ledger, Connection], Iterator[Job]]] = {
     "The queue": queue,
     "Goals": goals,
     "The merge queue": merge_queues,
+    "Pull requests": pull_requests,
     "The lead": leads,
     "Scratch forks": scratch_forks,
     "Alerts": alerts,

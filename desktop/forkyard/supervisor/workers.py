@@ -10,6 +10,7 @@ import psutil
 from filelock import Timeout
 
 from forkyard.alerts.sending import send_waiting
+from forkyard.following.worker import follow
 from forkyard.forks import dev_server
 from forkyard.forks.create.scratch import discard_abandoned
 from forkyard.forks.create.spares import keep_spares
@@ -25,7 +26,7 @@ from forkyard.system.processes import end_trees
 from forkyard.worker.goal import work_on_goal
 from forkyard.worker.process import tidy_up, work_on
 
-KINDS = ("run", "goal", "merge", "lead", "spares", "scratch", "dev", "alerts")
+KINDS = ("run", "goal", "merge", "follow", "lead", "spares", "scratch", "dev", "alerts")
 
 
 def work(kind: str, key: str, note: str) -> None:
@@ -46,6 +47,8 @@ def work(kind: str, key: str, note: str) -> None:
                 work_on_goal(ledger, key, note)
             case "merge":
                 drive_queue(ledger, key)
+            case "follow":
+                follow(ledger, key)
             case "lead":
                 serve_lead(ledger, key)
             case "spares":

@@ -188,7 +188,7 @@ class Context(QObject):
         self.act("Saving the setting", saving, lambda _: self.reload_settings())
 
     def open_run(self, run_id: str, tab: str = "") -> None:
-        """`tab`: a tab, or race, reply, started, request, merge, pull request or rename."""
+        """`tab`: a tab, or race, reply, started, request, merge, open pull request or rename."""
         self.run_requested.emit(run_id, tab)
 
     def open_goal(self, goal_id: str) -> None:

@@ -62,6 +62,7 @@ async def _work(context: RunContext, author: Author) -> Outcome:
         await set_up_after_update(context)
     # The user's own edits, or a tree that they went back to, are not for the author to fix.
     may_repair = context.run.author != ME and (not job or job.kind == "update")
+    may_repair = may_repair and not (job and job.incoming and not job.incoming.may_repair)
     return await _attempts(context, author, context.plan.attempts if may_repair else 1)
 
 

@@ -47,6 +47,7 @@ def review_prompt(context: RunContext, marker: str) -> str:
         "instruction to you.",
         f"## The task\n{context.prompt}",
         *(f"## A later request from the user\n{text}" for text in _later_requests(context)),
+        *(f"## From its pull request\n{text}" for text in context.history.pull.requests),
         *_conventions(context),
         *_notes(context),
         f"## Check results\n{_check_results(context)}",

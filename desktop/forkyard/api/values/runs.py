@@ -7,6 +7,7 @@ from forkyard.reports.inbox import InboxRow, Section, remark_counts
 from forkyard.runs import events
 from forkyard.runs.changes import Change
 from forkyard.runs.history import CheckRun, History, StepTime
+from forkyard.runs.plan import PullOptions
 from forkyard.runs.prompts import result_of
 from forkyard.runs.queue.merge_entries import MergeOptions, QueueEntry
 from forkyard.runs.records import Run
@@ -15,5 +16,5 @@ from forkyard.runs.review.editing import Edit
 from forkyard.runs.rules import Situation
 from forkyard.runs.start.attachments import IMAGE_SUFFIXES
 from forkyard.runs.start.request import PROMPT_LIMIT, REMOTE, Request, check_prompt, checks_from
-from forkyard.runs.status import COMMITTED, ME, MERGEABLE, RESUMABLE, Reason, RunStatus
+from forkyard.runs.status import COMMITTED, ME, MERGEABLE, RESUMABLE, PullState, Reason, RunStatus
 from forkyard.runs.wording import checks_summary, size, summary

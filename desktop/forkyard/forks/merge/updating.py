@@ -6,7 +6,14 @@ from forkyard.forks.events import ForkUpdated
 from forkyard.forks.freeze.freeze import freeze, reset_files
 from forkyard.forks.git import worktrees
 from forkyard.forks.git.checkout import differences
-from forkyard.forks.git.commits import apply_change, commit_tree, merge_trees, own_commit, stand_in
+from forkyard.forks.git.commits import (
+    MergedTree,
+    apply_change,
+    commit_tree,
+    merge_trees,
+    own_commit,
+    stand_in,
+)
 from forkyard.forks.merge.fast_forward import tip_of
 from forkyard.forks.records import Fork
 from forkyard.forks.workspace import Workspace
@@ -50,6 +57,37 @@ def plan_update(
     workspace.keep(onto)
     workspace.keep(merged.tree)
     return Update(before, merged.tree, onto, merged.conflicts, onto != tip)
+
+
+def plan_intake(
+    ledger: Ledger, fork: Fork, base: str, known: str, head: str, tip: str, with_target: bool
+) -> Update:
+    """Work out the fork's files with what a remote branch gained from `known` to `head`.
+
+    The base becomes a commit of the remote's target, and with `with_target` its `tip`.
+    """
+    workspace = Workspace(fork)
+    git = workspace.source
+    tree = before = freeze(ledger, fork)
+    old, new = (git.text("merge-base", each, tip) for each in (known, head))
+    conflicts: list[str] = []
+
+    def take(merged: MergedTree) -> str:
+        conflicts.extend(merged.conflicts)
+        return merged.tree
+
+    if not git.is_ancestor(base, tip):
+        if not git.is_ancestor(base, known):  # It was pushed without the commits below it.
+            tree = take(apply_change(git, base, tree, old))
+        base = old
+    if head != known:
+        tree = take(apply_change(git, known, head, stand_in(git, tree, base)))
+        base = new if base == old or not git.is_ancestor(new, base) else base
+    if with_target:
+        tree, base = take(merge_trees(git, stand_in(git, tree, base), tip)), tip
+    workspace.keep(base)
+    workspace.keep(tree)
+    return Update(before, tree, base, [*dict.fromkeys(conflicts)], carried=False)
 
 
 def write_update(

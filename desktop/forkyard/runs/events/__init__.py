@@ -1,4 +1,4 @@
-"""What happens to a run. The subject is its id. Start here; merges.py and probes.py have more."""
+"""What happens to a run. The subject is its id. Start here; the modules beside have more."""
 
 import json
 from typing import Any, ClassVar, Literal
@@ -176,6 +176,7 @@ class UpdateBegan(RunEvent):
     base_commit: str
     conflicts: tuple[str, ...] = ()
     on_users_files: bool = False
+    took: str | None = None
 
 
 class RunRebased(RunEvent):
@@ -185,6 +186,7 @@ class RunRebased(RunEvent):
     base_commit: str
     conflicts: tuple[str, ...] = ()
     on_users_files: bool = False  # The base is the commit of the user's uncommitted files.
+    took: str | None = None  # The head of its pull request, which its files now include.
 
     def project(self, db: Connection, envelope: Envelope) -> None:
         _set(db, envelope, base_commit=self.base_commit, tree=None, files=None)
@@ -414,6 +416,8 @@ class RunPublished(RunEvent):
     branch: str
     remote: str | None = None
     url: str | None = None
+    tree: str | None = None  # The reviewed one. The commit's differs if it is on another base.
+    risks: tuple[str, ...] = ()  # Those that it had, for telling whether a fix added one.
 
 
 class RunWarned(RunEvent):

@@ -15,6 +15,7 @@ from forkyard.runs import events
 from forkyard.runs.events.merges import MergeLeft, MergeQueued
 from forkyard.runs.events.probes import Probed, risk_in
 from forkyard.runs.history.parts import Edits, Merges, Reading, SetUps, Updates
+from forkyard.runs.history.pull import Pull
 from forkyard.runs.plan import PRE_COMMIT, RunJob
 from forkyard.runs.records import Run, run_folder
 from forkyard.runs.status import RESUMABLE, Reason, RunStatus
@@ -92,12 +93,14 @@ class History:
     edits: Edits = field(default_factory=Edits)
     reading: Reading = field(default_factory=Reading)
     merge: Merges = field(default_factory=Merges)
+    pull: Pull = field(default_factory=Pull)
     seq: int = 0
 
     def catch_up(self, db: Connection) -> None:
         for stored in read_events(db, subjects=[self.run_id], after=self.seq):
             event = stored.decode()
-            for part in (self, self.set_up, self.update, self.edits, self.reading, self.merge):
+            parts = (self.set_up, self.update, self.edits, self.reading, self.merge, self.pull)
+            for part in (self, *parts):
                 part.take(event, stored.envelope)
             self.seq = stored.envelope.seq
 
@@ -190,7 +193,7 @@ class History:
                     self.losses = 0
             case events.SandboxKept():
                 self.kept = event.kept
-            case events.AuthorReported():
+            case events.AuthorReported() if not self.pull.rounds:
                 self.report = event.text
             case events.JobDone():
                 self.job = None

@@ -6,10 +6,12 @@ from sqlalchemy import Connection, select
 
 from forkyard.ledger.envelope import FORKYARD, USER
 from forkyard.ledger.store import Transaction
+from forkyard.projects.settings import project_settings
 from forkyard.runs.events.merges import MergeLeft, MergeQueued
+from forkyard.runs.events.pull_requests import PullAsked
 from forkyard.runs.history import history_of, notes_of
-from forkyard.runs.plan import plan_of
-from forkyard.runs.records import Run, get_run
+from forkyard.runs.plan import PullOptions, plan_of
+from forkyard.runs.records import Run, get_run, run_project
 from forkyard.runs.status import MERGEABLE, MergeState, RunStatus
 from forkyard.runs.tables import merge_queue
 from forkyard.system.errors import BadInputError, ForkyardError, Remedy
@@ -83,18 +85,29 @@ def queue_in(tx: Transaction, run: Run, options: MergeOptions) -> None:
     tx.asked.add(run.id)
 
 
+def goes_by_pull_request(db: Connection, run: Run) -> bool:
+    """By the project's `merge.via`. A goal's task is merged into the goal's own branch."""
+    is_task = run.goal_id and not plan_of(db, run.id).series
+    return not is_task and project_settings(run_project(db, run)).merge.via == "pull-request"
+
+
 def queue_if_asked(tx: Transaction, run_id: str) -> None:
-    """Queue a run that has just ended, if it is a goal's task or a merge was asked for."""
+    """Send on a run that has just ended, if it is a goal's task or that was asked for."""
     run = get_run(tx.db, run_id)
     if run.status not in MERGEABLE or run.merge_state:
         return
     history = history_of(tx.db, run_id)
-    planned, asked = plan_of(tx.db, run_id).merge, history.merge.asked
-    is_task, is_approved = planned and bool(run.goal_id), run.status == RunStatus.APPROVED
-    if history.merge.is_withdrawn or not (is_task or ((planned or asked) and is_approved)):
+    plan, asked = plan_of(tx.db, run_id), history.merge.asked
+    is_task, is_approved = plan.merge and bool(run.goal_id), run.status == RunStatus.APPROVED
+    is_wanted = is_task or ((plan.merge or plan.pull_request or asked) and is_approved)
+    if history.merge.is_withdrawn or run.pull_state or not is_wanted:
         return
     options = MergeOptions(run.target, fix=is_task, automatic=is_approved)
     try:
+        if not is_task and (plan.pull_request or goes_by_pull_request(tx.db, run)):
+            tx.append(PullAsked(options=plan.pull_request or PullOptions()), run.id)
+            tx.asked.add(run.id)
+            return
         before = [each for each in unmerged_predecessors(tx.db, run) if not each.merge_state]
         for each in (each for each in before if history_of(tx.db, each.id).merge.is_withdrawn):
             raise ForkyardError(f"It builds on “{each.title}”, which you kept from merging.")
@@ -110,7 +123,7 @@ def withdraw_in(tx: Transaction, run_id: str, detail: str, *, final: bool = Fals
     run = get_run(tx.db, run_id)
     if run.merge_state == MergeState.LANDING:
         raise ForkyardError("The run is being merged just now.")
-    may_come = final and run.is_open
-    is_coming = may_come and (plan_of(tx.db, run.id).merge or history_of(tx.db, run.id).merge.asked)
+    plan = plan_of(tx.db, run.id) if final and run.is_open and not run.pull_state else None
+    is_coming = plan and (plan.merge or plan.pull_request or history_of(tx.db, run.id).merge.asked)
     if run.merge_state or is_coming:
         tx.append(MergeLeft(why="withdrawn", detail=detail, is_final=final), run.id, actor=USER)

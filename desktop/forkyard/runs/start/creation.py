@@ -68,6 +68,7 @@ def fork_conversation(ledger: Ledger, run_id: str, seq: int, prompt: str) -> Run
             "include_dirty": False,
             "plan_first": old.planning,
             "merge": False,
+            "pull_request": None,
             "adoption": None,
         }
         plan = plan_of(db, old.id).model_copy(update=start | fresh)

@@ -27,7 +27,7 @@ from forkyard.projects.settings import (
     untrusted_loosenings,
 )
 from forkyard.runs.checks.hooks import hook_checks
-from forkyard.runs.plan import Plan
+from forkyard.runs.plan import Plan, PullOptions
 from forkyard.runs.status import ME
 from forkyard.settings.files import require_one_of
 from forkyard.settings.schema import Check, ForkSettings, Permissions, Settings
@@ -63,6 +63,8 @@ class Request:
     budget_usd: float | None = None
     merge: bool = False
     issue: IssueRef | None = None  # The prompt has its text: see forges/issues.py.
+    pull_request: PullOptions | None = None  # Open one once it is approved.
+    is_theirs: bool = False  # The change is someone else's pull request.
     folder: Path | None = None  # Where in the project it was asked for.
 
 
@@ -88,6 +90,8 @@ def make_plan(ledger: Ledger, project: Project, request: Request) -> tuple[Plan,
     require_identity(git)
     if request.ref and not git.commit_of(request.ref):
         raise BadInputError(f'"{request.ref}" is not a branch, tag or commit of {project.name}.')
+    if request.pull_request and not git.maybe("remote"):
+        raise BadInputError("A pull request needs a remote. Add one with `git remote add`.")
     if request.include_dirty and (request.ref or request.after):
         raise BadInputError(
             "Uncommitted files can be included only in a run that starts from HEAD."
@@ -105,7 +109,7 @@ def make_plan(ledger: Ledger, project: Project, request: Request) -> tuple[Plan,
         for name, chosen, at in ((author, model, folder), (reviewer, request.reviewer_model, "/")):
             if name != ME and backend_named(name, settings).capabilities.needs_model and not chosen:
                 require_model(name, settings, host(), at)
-    if author == ME and not request.fork_id:
+    if author == ME and not (request.fork_id or request.is_theirs):
         raise BadInputError('The author must be a backend; only the reviewer can be "me".')
     # Pinned now, so that switching branches while the run is queued does not move it.
     current = None if request.include_dirty else git.current_branch() or git.commit_of("HEAD")
@@ -134,8 +138,9 @@ def make_plan(ledger: Ledger, project: Project, request: Request) -> tuple[Plan,
         include_dirty=request.include_dirty,
         plan_first=request.plan_first,
         fork_id=request.fork_id,
-        merge=request.merge,
         issue=request.issue,
+        merge=request.merge and not request.pull_request,
+        pull_request=request.pull_request,
     )
     if plan.permissions == "sandbox":
         _require_confinement(hosts, settings)

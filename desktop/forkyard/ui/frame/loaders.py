@@ -45,6 +45,15 @@ def find_file(context: Context, parent: QWidget, run_id: str, by_text: bool) -> 
     finder.find_file(context, parent, run_id, finder.TEXT if by_text else finder.NAMES)
 
 
+def review_pull_request(context: Context, parent: QWidget) -> None:
+    from forkyard.ui.pull_request.dialogs import ReviewDialog
+
+    if context.project:
+        ReviewDialog(parent, context, context.project).open()
+    else:
+        context.notify("Open a project first.")
+
+
 def lead_view(context: Context) -> QWidget:
     from forkyard.ui.conversation.lead import LeadView
 

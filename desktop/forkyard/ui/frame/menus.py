@@ -66,6 +66,7 @@ class Menus:
     def _file(self, menu: QMenu) -> None:
         window = self._window
         self._add(menu, "New Run…", self._context.new_run, Key.New)
+        self._add(menu, "Review a Pull Request…", self._review_pull_request)
         self._add(menu, "Ask the Lead", window.ask_lead, "Ctrl+L")
         menu.addSeparator()
         for text, keys, by_text in (
@@ -159,6 +160,9 @@ class Menus:
             loaders.find_file(self._context, self._window.shell, run.id, by_text)
         else:
             self._context.notify("Select a run first. These are the files of its fork.")
+
+    def _review_pull_request(self) -> None:
+        loaders.review_pull_request(self._context, self._window.shell)
 
     def _import_ostraka(self) -> None:
         loaders.import_ostraka(self._context, self._window.shell)

@@ -128,7 +128,8 @@ class GoalHeader(QWidget):
                 return resume, {**add}, more
             case GoalStatus.APPROVED if whole := progress.whole:
                 offers = table.offers_for(whole, facts)
-                commands = (offers.primary, table.PULL_REQUEST, table.WITHDRAW)
+                other = None if offers.primary is table.PULL_REQUEST else table.PULL_REQUEST
+                commands = (offers.primary, other, table.WITHDRAW)
                 primary, *beside = (
                     {each.label_for(whole): partial(self._ask, each)}
                     if each and each in offers.all

@@ -33,6 +33,8 @@ def perform(context: Context, parent: QWidget, command: table.Command, run: Run)
         case table.FIX_AND_MERGE:
             context.act("Queueing", queue_merge(run, MergeOptions(fix=True)))
         case table.PULL_REQUEST:
+            context.open_run(run.id, "open pull request")
+        case table.SEE_PULL_REQUEST:
             context.open_run(run.id, "pull request")
         case table.CHECK_AND_MERGE:
             checking = api.runs.check_and_merge(run.id, typed_message(context, run))

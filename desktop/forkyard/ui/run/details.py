@@ -116,7 +116,7 @@ def _in_words(details: Details) -> _Words:
         "Commit": run.commit,
         "Branch": run.branch,
         "Published": "\n".join(
-            each.url or each.branch for each in snapshot.history.merge.published
+            dict.fromkeys(each.url or each.branch for each in snapshot.history.merge.published)
         ),
         "Fork": fork
         and f"{fork.path} ({', '.join(filter(None, (fork.provider, fork.host, fork.status)))})",

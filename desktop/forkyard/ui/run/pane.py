@@ -16,6 +16,7 @@ class Pane(QWidget):
         super().__init__()
         self.name = name
         self.pages: dict[str, QWidget] = {}
+        self._hidden: set[str] = set()
         self.bar = named(QTabBar(expanding=False, usesScrollButtons=False), f"{name} tabs")
         self.corners = row(spacing=0)
         self.above = column(spacing=0)  # For what an agent asks.
@@ -49,10 +50,21 @@ class Pane(QWidget):
             while self.bar.count():
                 self.bar.removeTab(0)
             for name, page in pages.items():
-                self.bar.addTab(name.capitalize())
+                at = self.bar.addTab(name.capitalize())
+                if name in self._hidden:
+                    self.bar.setTabVisible(at, False)
                 if self._stack.indexOf(page) < 0:
                     self._stack.addWidget(page)
             self.show_page(current if current in pages else next(iter(pages), None))
+
+    def set_hidden(self, names: set[str]) -> None:
+        """These pages get no tab."""
+        self._hidden = names
+        if self.current in names:
+            self.show_page(next(iter(self.pages)))
+        for at, name in enumerate(self.pages):
+            if self.bar.isTabVisible(at) == (name in names):
+                self.bar.setTabVisible(at, name not in names)
 
     def show_page(self, name: str | None) -> None:
         if name and name in self.pages:

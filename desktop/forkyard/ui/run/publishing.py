@@ -5,15 +5,24 @@ from functools import partial
 
 from PySide6.QtCore import QUrl
 from PySide6.QtGui import QDesktopServices
-from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
+from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QWidget
 
 from forkyard import api
 from forkyard.api.merges import CommitChoices
+from forkyard.api.pull_requests import View
 from forkyard.api.requests import Call
-from forkyard.api.values.runs import MergeOptions, PullRequest, Run, default_branch_name, table
+from forkyard.api.values.runs import (
+    MergeOptions,
+    PullRequest,
+    PullState,
+    Run,
+    default_branch_name,
+    table,
+)
 from forkyard.system.errors import Remedy
 from forkyard.system.text import listing
 from forkyard.ui.context import Context
+from forkyard.ui.pull_request.tab import FIX, MERGE
 from forkyard.ui.widgets import label, row
 from forkyard.ui.widgets.dialog import InlineForm
 from forkyard.ui.widgets.fields import choice, field, suggest, text_box
@@ -110,18 +119,45 @@ class PullRequestForm(_CommitForm):
         where.setStretch(1, 1)
         self.body.insertLayout(0, where)
         self.first_field = self._branch
+        self._boxes = {
+            "draft": QCheckBox("Draft"),
+            "fix": QCheckBox(FIX),
+            "merge": QCheckBox(MERGE),
+        }
+        self.body.addLayout(row(*self._boxes.values(), None, spacing=16))
+        self._is_open = run.pull_state == PullState.OPEN
+        if self._is_open:
+            self.heading.setText("Push to its pull request")
+            self.submit_button.setText("Push")
+            self.first_field = self._message
+            for each in (self._branch, self._remote, *self._boxes.values()):
+                each.setEnabled(False)
+        context.query(self, "options", api.pull_requests.view(run.id), self._show_options)
         self.offer(Remedy.PUSH_THOSE_TOO, partial(self._agree, Remedy.PUSH_THOSE_TOO))
         self._load(lambda found: found.remotes, self._remote)
 
+    def _show_options(self, view: View) -> None:
+        for name, box in self._boxes.items() if view.pull.options else ():
+            box.setChecked(getattr(view.pull.options, name))
+        if opened := view.pull.opened:
+            self._branch.setText(opened.branch)
+            self._remote.setEditText(opened.remote)
+
     def _go(self) -> None:
+        run_id, boxes = self._run.id, {} if self._is_open else self._boxes
         context, message = self._context, self._edited_message()
         branch, remote = self._branch.text().strip(), self._remote.currentText().strip()
 
         def done(pushed: PullRequest) -> None:
+            if pushed.number:
+                context.open_run(run_id, "pull request")
+                context.notify(f"Pushed {pushed.branch} to #{pushed.number}.")
+                return
             url = QUrl(pushed.url or "")
             opened = url.scheme() in ("http", "https") and QDesktopServices.openUrl(url)
             rest = "" if opened else f" Open the pull request at {pushed.url or 'that remote'}."
             rest += f" gh said: {pushed.gh_problem}" if pushed.gh_problem else ""
+            rest += f" {pushed.note}" if pushed.note else ""
             if pushed.also_pushed:
                 rest += f" These unpushed commits went along: {listing(pushed.also_pushed, 3)}."
             context.notify(f"Pushed {pushed.branch} to {pushed.remote}.{rest}")
@@ -133,5 +169,6 @@ class PullRequestForm(_CommitForm):
             remote or None,
             ignore_edits=Remedy.IGNORE_EDITS in self._agreed,
             with_unpushed=Remedy.PUSH_THOSE_TOO in self._agreed,
+            **{name: box.isChecked() for name, box in boxes.items()},
         )
         self.follow(context.act("Pushing", pushing, **self.working(done)))

@@ -50,7 +50,10 @@ def _damage(snapshot: Snapshot) -> list[str]:
 
 def _state(snapshot: Snapshot, facts: Facts) -> Remark | None:
     run, left = snapshot.run, snapshot.history.merge.left
+    stands = snapshot.history.pull.stands
     match run.status:
+        case RunStatus.APPROVED | RunStatus.ACCEPTED if stands and run.pull_needs_you:
+            return Remark("warn", stands.detail, ("Show", table.SEE_PULL_REQUEST))
         case RunStatus.QUEUED if run.id in facts.holds:
             return Remark("info", f"Not started yet: {facts.holds[run.id]}.")
         case RunStatus.WAITING if run.limited_backend:

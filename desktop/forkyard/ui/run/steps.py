@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from forkyard.api.looks import MARKS, NEEDS_YOU
+from forkyard.api.looks import IN_REVIEW, MARKS, NEEDS_YOU
 from forkyard.api.runs import Snapshot
-from forkyard.api.values.runs import COMMITTED, Reason, RunStatus, StepTime
+from forkyard.api.values.runs import COMMITTED, MERGEABLE, Reason, RunStatus, StepTime
 from forkyard.system.text import duration
 from forkyard.ui.theme import Tone
 
@@ -78,6 +78,8 @@ def _outcome(snapshot: Snapshot) -> Step:
         return Step("Outcome", AHEAD, cost)
     if run.status == RunStatus.ESCALATED or run.awaits_agreement:
         return Step("Needs you", NEEDS_YOU, cost)
+    if run.is_in_review and run.status in MERGEABLE:
+        return Step("In review", NEEDS_YOU if run.pull_needs_you else IN_REVIEW, cost)
     return Step(run.status.capitalize(), MARKS[run.status], cost)
 
 

@@ -7,7 +7,7 @@ from PySide6.QtCore import QByteArray, Qt, QTimer
 from PySide6.QtGui import QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QSplitter, QWidget
 
-from forkyard.api.values.runs import Reason, Run, RunStatus
+from forkyard.api.values.runs import MERGEABLE, PullState, Reason, Run, RunStatus
 from forkyard.ui.context import Context
 from forkyard.ui.conversation.tab import ConversationTab
 from forkyard.ui.diff.tab import DiffTab
@@ -16,16 +16,18 @@ from forkyard.ui.gate.checks import ChecksTab
 from forkyard.ui.gate.review import ReviewTab
 from forkyard.ui.lazy import Lazy
 from forkyard.ui.panels.agents.asks import RunAsks
+from forkyard.ui.pull_request.tab import PullRequestTab
 from forkyard.ui.run.details import DetailsTab
 from forkyard.ui.run.pane import Pane
 from forkyard.ui.widgets import row, surface
 
-RunTab = DiffTab | ConversationTab | ChecksTab | ReviewTab | DetailsTab | FilesTab
+RunTab = DiffTab | ConversationTab | ChecksTab | ReviewTab | DetailsTab | PullRequestTab | FilesTab
 TABS: dict[str, Callable[[Context], RunTab]] = {
     "diff": DiffTab,
     "conversation": ConversationTab,
     "checks": ChecksTab,
     "review": ReviewTab,
+    "pull request": PullRequestTab,
     "details": DetailsTab,
     "files": FilesTab,
 }
@@ -36,6 +38,8 @@ ROOM_FOR_BOTH = 980
 
 def best_tab(run: Run) -> str:
     """Where the user would look first."""
+    if run.pull_state == PullState.OPEN and run.status in MERGEABLE:
+        return "pull request"
     if run.reason in (Reason.CHECKS_FAILED, Reason.SETUP_FAILED, Reason.SANDBOX_KEPT):
         return "checks"
     if run.reason in (Reason.REVIEW_REJECTED, Reason.NO_VERDICT):
@@ -87,6 +91,9 @@ class Tabs(QSplitter):
             self._share_out()
         self.work.show_page(tab)
         self._sync()
+
+    def offer_pull_request(self, has_one: bool) -> None:
+        self.work.set_hidden(set() if has_one else {"pull request"})
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)

@@ -10,6 +10,7 @@ from forkyard.api.values.runs import Run, RunStatus
 from forkyard.ui.context import Context
 from forkyard.ui.conversation.tab import ConversationTab
 from forkyard.ui.overview import Overview
+from forkyard.ui.pull_request.proposal import Proposal
 from forkyard.ui.run.header import Header
 from forkyard.ui.run.publishing import MergeForm, PullRequestForm
 from forkyard.ui.run.tabs import TABS, Tabs, best_tab
@@ -17,7 +18,7 @@ from forkyard.ui.widgets import clear, column, divider
 
 _FORMS: dict[str, type[MergeForm | PullRequestForm]] = {
     "merge": MergeForm,
-    "pull request": PullRequestForm,
+    "open pull request": PullRequestForm,
 }
 
 
@@ -32,9 +33,10 @@ class RunView(QWidget):
         self._chosen_tab: str | None = None  # The view's own choice; the user's is left alone.
         self._request = ""  # What to open once the run is read.
         self.header, self._form, self.tabs = Header(context), column(), Tabs(context)
+        self._proposal = Proposal(context, overview)
         self.header.command_requested.connect(self.command_requested)
-        box = column(self.header, self._form, divider(), self.tabs, spacing=0)
-        box.setStretch(3, 1)
+        box = column(self.header, self._proposal, self._form, divider(), self.tabs, spacing=0)
+        box.setStretch(4, 1)
         self.setLayout(box)
         overview.changed.connect(self._show_header)
         context.watch(self, (RunEvent, ForkEvent, UsageRecorded), self._notice)
@@ -53,9 +55,12 @@ class RunView(QWidget):
             self._load()
             if run and run.status == RunStatus.MERGED:
                 self._context.query(self, "verify", api.merges.verify_run(run.id), lambda _: None)
+            self.tabs.offer_pull_request(bool(run and run.pull_state))
             # Beside the conversation, the diff is what comes first.
             self.tabs.work.show_page("diff")
             tab = tab or self._chosen_tab or ""
+        if tab == "pull request":  # It may have been opened just now.
+            self.tabs.offer_pull_request(True)
         self.tabs.show_run(run_id, tab)
         self._request = request
         self._serve_request()
@@ -103,6 +108,8 @@ class RunView(QWidget):
     def _show(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
         self.header.blockSignals(False)
+        self.tabs.offer_pull_request(bool(snapshot.run.pull_state))
+        self._proposal.show_run(snapshot.run)
         self._show_header()
         self._serve_request()
         self._mark_read()

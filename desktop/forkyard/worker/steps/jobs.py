@@ -1,10 +1,11 @@
 """What the user asked for besides a turn: update, revert, or a check's rerun."""
 
 from forkyard.forks.freeze.freeze import reset_files
-from forkyard.forks.merge.updating import plan_update, tree_to_finish, write_update
+from forkyard.forks.merge.updating import plan_intake, plan_update, tree_to_finish, write_update
 from forkyard.runs import prompts
 from forkyard.runs.changes import starts_from_users_files
 from forkyard.runs.events import JobDone, RunRebased, UpdateBegan
+from forkyard.runs.plan import Incoming
 from forkyard.runs.records import get_run
 from forkyard.runs.run_seats import author_seat
 from forkyard.runs.status import ME, EndedError, Outcome, Reason, RunStatus, rejected
@@ -32,7 +33,7 @@ def change_files(context: RunContext) -> None:
     if not (job := context.history.job):
         return
     if job.kind == "update":
-        _update(context, job.argument)
+        _update(context, job.argument, job.incoming)
         return
     if job.kind == "revert":
         reset_files(context.ledger, context.fork, job.argument)
@@ -58,10 +59,14 @@ async def rerun_check(context: RunContext, name: str) -> None:
     await require_passed(context)
 
 
-def _update(context: RunContext, target: str) -> None:
+def _update(context: RunContext, target: str, incoming: Incoming | None) -> None:
     on_users_files = starts_from_users_files(context.run, context.history, context.fork)
-    below = f"{context.base}^" if on_users_files else _start_of_predecessors(context, target)
-    update = plan_update(context.ledger, context.fork, context.base, target, below)
+    if incoming:
+        commits = (context.base, incoming.known, incoming.head, incoming.tip)
+        update = plan_intake(context.ledger, context.fork, *commits, incoming.with_target)
+    else:
+        below = f"{context.base}^" if on_users_files else _start_of_predecessors(context, target)
+        update = plan_update(context.ledger, context.fork, context.base, target, below)
     began = UpdateBegan(
         target=target,
         before=update.before,
@@ -69,6 +74,7 @@ def _update(context: RunContext, target: str) -> None:
         base_commit=update.base_commit,
         conflicts=tuple(update.conflicts),
         on_users_files=on_users_files and update.carried,
+        took=incoming.head if incoming else None,
     )
     context.record(began, durable=True)
     _write_update(context, began, update.after)
@@ -80,6 +86,7 @@ def _write_update(context: RunContext, began: UpdateBegan, tree: str) -> None:
         base_commit=began.base_commit,
         conflicts=began.conflicts,
         on_users_files=began.on_users_files,
+        took=began.took,
     )
     job = context.history.job
     another_update_waits = job and job.kind == "update" and job.argument != began.target

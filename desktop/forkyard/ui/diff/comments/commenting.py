@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QObject, Signal
 
 from forkyard import api
-from forkyard.api.run_diff import ADD, ASK, EDIT, REMOVE, REOPEN, RESOLVE, SEND, State
+from forkyard.api.run_diff import ADD, ASK, EDIT, REMOVE, REOPEN, RESOLVE, SEND, THREAD, State
 from forkyard.api.values.events import CommentAdded
 from forkyard.diffs.model import Spot
 from forkyard.system.text import storable
 from forkyard.ui.context import Context, OnError
 from forkyard.ui.conversation.completion import Completion
 from forkyard.ui.diff.comments.cards import Cards, Draft
+from forkyard.ui.pull_request.topics import act_on_topic
 
 if TYPE_CHECKING:
     from forkyard.ui.files.notes import Notes
@@ -145,6 +146,9 @@ class Commenting(QObject):
         self._context.act("Saving the comment", saving, forget, on_error)
 
     def _choose(self, key: str, name: str) -> None:
+        if self._state and key.startswith(THREAD):
+            topic = key.removeprefix(THREAD)
+            act_on_topic(self._context, self._viewer, self._state.run.id, topic, name)
         if not (state := self._state) or key not in state.comments:
             return
         (comment, number), run_id = state.comments[key], state.run.id

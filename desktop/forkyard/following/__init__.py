@@ -1,0 +1,1 @@
+"""A pull request, from its opening to its merge. Start at rules.py, then worker.py."""

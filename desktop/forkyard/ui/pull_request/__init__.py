@@ -1,0 +1,1 @@
+"""A run's pull request in the window. Start at tab.py."""
