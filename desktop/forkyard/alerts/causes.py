@@ -21,12 +21,13 @@ from forkyard.projects.tables import projects
 from forkyard.runs import wording
 from forkyard.runs.events import RunEnded, RunMerged, RunPublished
 from forkyard.runs.events.merges import MergeLeft
+from forkyard.runs.events.pull_requests import PullOpened, PullStands
 from forkyard.runs.history import why_it_left
 from forkyard.runs.records import Run, get_run
 from forkyard.runs.status import MERGEABLE, Reason, RunStatus
 from forkyard.runs.tables import runs
 
-KINDS = [shape.kind for shape in (Asked, RunEnded, RunMerged, MergeLeft, StateChanged)]
+KINDS = [shape.kind for shape in (Asked, RunEnded, RunMerged, MergeLeft, PullStands, StateChanged)]
 _READY = "Ready to merge"
 
 
@@ -66,13 +67,23 @@ def _about_asks(db: Connection, subject: str) -> Alert | None:
 
 def _about_run(db: Connection, run: Run) -> Alert | None:
     is_over = run.archived or run.status in (RunStatus.CANCELLED, RunStatus.MERGED)
-    if is_over or run.is_active or run.merge_state:
+    if is_over or run.is_active or run.merge_state or _waits_for_others(run):
         return None
-    project, cause = _name_of(db, run.project_id), str(_last_ending(db, run))
+    project, cause = _name_of(db, run.project_id), f"{_last_ending(db, run)}{_pull_cause(run)}"
     return Alert(project, run.title, _state_of(db, run), cause, run.id, link=_link_of(db, run))
 
 
+def _waits_for_others(run: Run) -> bool:
+    return bool(run.pull_state) and run.status in MERGEABLE and not run.pull_needs_you
+
+
+def _pull_cause(run: Run | None) -> str:
+    return f" {run.pull_words}" if run and run.pull_state and run.status in MERGEABLE else ""
+
+
 def _state_of(db: Connection, run: Run) -> str:
+    if run.status in MERGEABLE and run.pull_state:
+        return f"Needs you · {wording.summary(run)}"
     if run.status in MERGEABLE:
         left = why_it_left(db, run.id)
         return "Needs you · not merged" if left and left.why != "withdrawn" else _READY
@@ -91,14 +102,24 @@ def _about_goal(db: Connection, progress: Progress) -> Alert | None:
         state = f"Needs you · {goal_summary(progress)}"
     elif status == GoalStatus.MERGED and goal.task_plan.merge:
         state, cause = "Merged", 0
-    elif status == GoalStatus.APPROVED and whole and not whole.merge_state:
+    elif (
+        status == GoalStatus.APPROVED
+        and whole
+        and not (whole.merge_state or _waits_for_others(whole))
+    ):
         state, cause = _state_of(db, whole), _last_ending(db, whole)
     elif status == GoalStatus.BLOCKED or (status == GoalStatus.RUNNING and stuck):
         state = f"Needs you · {'over budget' if progress.budget_stop else goal_summary(progress)}"
         cause = min(stuck, default=_last_ending(db, whole) if whole else cause)
     else:
         return None
-    alert = Alert(_name_of(db, goal.project_id), goal.title, state, str(cause), goal_id=goal.id)
+    alert = Alert(
+        _name_of(db, goal.project_id),
+        goal.title,
+        state,
+        f"{cause}{_pull_cause(whole)}",
+        goal_id=goal.id,
+    )
     return replace(alert, link=_link_of(db, whole)) if whole else alert
 
 
@@ -108,8 +129,9 @@ def _last_ending(db: Connection, run: Run) -> int:
 
 
 def _link_of(db: Connection, run: Run) -> str | None:
-    last = _last(db, run.id, RunPublished.kind)
-    url = event.url if last and isinstance(event := last.decode(), RunPublished) else None
+    last = _last(db, run.id, RunPublished.kind, PullOpened.kind)
+    event = last.decode() if last else None
+    url = event.url if isinstance(event, RunPublished | PullOpened) else None
     return url if url and re.fullmatch(r"https?://[^\s@<>?]+", url) else None
 
 

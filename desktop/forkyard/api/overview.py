@@ -22,7 +22,7 @@ from forkyard.reports.inbox import (
 )
 from forkyard.runs.records import runs_with_status
 from forkyard.runs.rules import Situation
-from forkyard.runs.status import ACTIVE, MERGEABLE, PullState, RunStatus
+from forkyard.runs.status import ACTIVE, RunStatus
 from forkyard.runs.tables import merge_queue
 from forkyard.settings.files import usable_settings
 from forkyard.system import supervision

@@ -15,6 +15,7 @@ from forkyard.following.theirs import Draft as Draft
 from forkyard.forges.errors import ForgeError
 from forkyard.forges.finding import project_forge
 from forkyard.forges.interface import ReviewState as ReviewState
+from forkyard.ledger.store import Ledger
 from forkyard.projects.settings import private_file, settings_files
 from forkyard.runs.events.pull_requests import Topic
 from forkyard.runs.history import history_of

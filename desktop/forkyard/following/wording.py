@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from textwrap import indent
 
 from forkyard.following.rules import Item
 from forkyard.forges.markup import without_mentions
@@ -44,9 +45,11 @@ def about_remarks(items: Sequence[Item]) -> str:
     parts = []
     for number, topic in enumerate(topics := topics_in(items), 1):
         side = " (before your change)" if topic.is_old_side else ""
-        hunk = [f"> {line[:200]}" for line in topic.hunk.splitlines()[-_HUNK_LINES:]]
+        hunk = [f"    {line[:200]}" for line in topic.hunk.splitlines()[-_HUNK_LINES:]]
         own = (item.remark for item in items if item.remark and item.topic == topic)
-        said = "\n\n".join(f"{remark.author} wrote:\n{remark.text}" for remark in own)
+        said = "\n\n".join(
+            f"{remark.author} wrote:\n{indent(remark.text, '> ', bool)}" for remark in own
+        )
         heading = f"## Comment {number}" + (f", on {topic.place}{side}" if topic.path else "")
         parts.append("\n".join([heading, *hunk, said[: REMARKS_LIMIT // len(topics)]]))
     return "\n\n".join(parts)

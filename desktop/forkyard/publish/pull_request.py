@@ -245,11 +245,11 @@ def _open(
     git, forge = project.git(), remote_forge(project, route.home)
     target = route.target or forge.repository().default_branch
     with ledger.read() as db:
-        history = history_of(db, run.id)
+        history, issue = history_of(db, run.id), plan_of(db, run.id).issue
     title, _, body = split_message(git, history.commits[-1].commit)[0].partition("\n")
     template = template_in(git, remote_tip(git, route.home, target) or commit)
     change, gate = without_mentions(body.strip()), gate_report(run, history, commit)
-    text = filled(template, change, gate, None)
+    text = filled(template, change, gate, issue.mention(forge.address.path) if issue else None)
     fork = remote_forge(project, route.remote).address if route.base != route.head else None
     made = forge.open_pull_request(
         route.branch, target, title, text, draft=options.draft, fork=fork

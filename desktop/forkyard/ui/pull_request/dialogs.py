@@ -16,7 +16,7 @@ from forkyard.ui.widgets.fields import field, keep_typed, text_box
 
 
 class AnswerDialog(Dialog):
-    def __init__(self, parent: QWidget, context: Context, run_id: str, topic: str) -> None:
+    def __init__(self, parent: QWidget | None, context: Context, run_id: str, topic: str) -> None:
         super().__init__(parent, "Answer on the pull request", "Post")
         self._context, self._about = context, (run_id, topic)
         self._text = text_box(5)

@@ -102,7 +102,7 @@ class PullRequestTab(QWidget):
     def _add_state(self, view: View) -> None:
         run, pull, requests = view.run, view.pull, api.pull_requests
         is_open, is_at_rest = not table.why_not_in_review(run), run.status in MERGEABLE
-        remedies = []
+        remedies: list[QWidget] = []
         if is_open and is_at_rest and pull.seen:
             if not (view.is_pushed and pull.seen.has_branch):
                 pushing = partial(self._context.open_run, run.id, "open pull request")

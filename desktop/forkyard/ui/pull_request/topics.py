@@ -21,7 +21,9 @@ _VERDICTS: dict[str | None, tuple[str, Tone]] = {
 }
 
 
-def act_on_topic(context: Context, parent: QWidget, run_id: str, topic: str, action: str) -> None:
+def act_on_topic(
+    context: Context, parent: QWidget | None, run_id: str, topic: str, action: str
+) -> None:
     if action == ANSWER:
         AnswerDialog(parent, context, run_id, topic).open()
     elif action == SEND:

@@ -118,7 +118,7 @@ class PullRequestForm(_CommitForm):
         where.setStretch(0, 3)
         where.setStretch(1, 1)
         self.body.insertLayout(0, where)
-        self.first_field = self._branch
+        self.first_field: QWidget = self._branch
         self._boxes = {
             "draft": QCheckBox("Draft"),
             "fix": QCheckBox(FIX),

@@ -4,6 +4,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Signal
+from PySide6.QtWidgets import QApplication
 
 from forkyard import api
 from forkyard.api.run_diff import ADD, ASK, EDIT, REMOVE, REOPEN, RESOLVE, SEND, THREAD, State
@@ -147,8 +148,8 @@ class Commenting(QObject):
 
     def _choose(self, key: str, name: str) -> None:
         if self._state and key.startswith(THREAD):
-            topic = key.removeprefix(THREAD)
-            act_on_topic(self._context, self._viewer, self._state.run.id, topic, name)
+            topic, window = key.removeprefix(THREAD), QApplication.activeWindow()
+            act_on_topic(self._context, window, self._state.run.id, topic, name)
         if not (state := self._state) or key not in state.comments:
             return
         (comment, number), run_id = state.comments[key], state.run.id
