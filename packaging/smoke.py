@@ -162,12 +162,37 @@ def lexers():
     assert list(colouring.spans[0][:3]) == [0, 2, Syntax.KEYWORD]
 
 
+def terminal():
+    """A shell in the run's fork shows in the window's terminal, where there is an emulator."""
+    from forkyard.ui.terminal.opening import HAS_EMULATOR
+
+    assert (sys.platform != "win32") == HAS_EMULATOR
+    if not HAS_EMULATOR:
+        return
+    from forkyard.ui.terminal.emulator import Emulator
+    from forkyard.ui.terminal.program import start
+
+    fork = json.loads((FOLDER / "run.json").read_text())["fork"]["id"]
+    process, end = start([COMMAND, "forks", "shell", "--sandboxed", fork], 80, 24)
+    screen, deadline = Emulator(80, 24, end.write), time.monotonic() + 120
+    with end:
+        end.write(b"git hash-object environment.json && echo $((6 * 7))-found\n")
+        while "42-found" not in screen.all_text():
+            assert process.returncode is None and time.monotonic() < deadline, screen.all_text()
+            screen.feed(end.read(4096) or b"")
+            time.sleep(0.01)
+    assert any("42-found" in span.text for line in screen.frame().lines for span in line)
+    process.wait(60)
+
+
 def modules():
     """Nothing that Forkyard imports, or draws with, was pruned."""
     from PySide6.QtGui import QImageReader
 
+    # The terminal's emulator has no build for Windows.
+    emulating = tuple(f".terminal.{name}" for name in ("emulator", "keys", "painting", "view"))
     for module in pkgutil.walk_packages(forkyard.__path__, "forkyard."):
-        if sys.platform == "win32" or not module.name.endswith(".job_objects"):
+        if not module.name.endswith(emulating if sys.platform == "win32" else ".job_objects"):
             importlib.import_module(module.name)
     formats = {bytes(name.data()).decode() for name in QImageReader.supportedImageFormats()}
     assert formats >= {"gif", "ico", "jpg", "png", "svg", "webp"}, formats

@@ -15,7 +15,7 @@ from bootstrap.commands import PACKAGING, SetupError, run, say
 from bundle.outputs import BUILD, digest
 
 SMOKE = PACKAGING / "smoke.py"
-WHOLE_JOB = ("doctor", "demo", "run", "goal", "mcp", "usage", "lexers", "modules")
+WHOLE_JOB = ("doctor", "demo", "run", "goal", "mcp", "usage", "lexers", "terminal", "modules")
 
 
 def expect(holds: object, claim: str) -> None:

@@ -6,6 +6,7 @@ import traceback
 
 import pytest
 from PySide6.QtCore import QEvent, QObject, Qt
+from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QApplication, QLabel, QListView, QMainWindow, QMenu, QWidget
 
 from forkyard.api.client import Client
@@ -63,6 +64,13 @@ def show(context):
         return widget
 
     return show
+
+
+@pytest.fixture
+def opened_urls(monkeypatch):
+    urls = []
+    monkeypatch.setattr(QDesktopServices, "openUrl", lambda url: not urls.append(url.toString()))
+    return urls
 
 
 class _Strays(QObject):

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
         run_diff,
         runs,
         settings,
+        terminal,
         tools,
         transcripts,
         transfers,

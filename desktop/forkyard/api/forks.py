@@ -97,6 +97,7 @@ open_editor = request(programs.open_editor)
 open_terminal = request(programs.open_terminal)
 start_dev_server = request(serving.start)
 stop_dev_server = request(serving.stop)
+propose_dev_command = request(serving.propose)
 rest = request(put_to_rest)
 
 
@@ -285,6 +286,16 @@ def change(ledger: Ledger, fork: Fork) -> Change:
 @request
 def dev_log(fork: Fork) -> str:
     return log_tail(serving.log_path(fork), 50_000)
+
+
+@request
+def dev_errors(fork: Fork) -> str:
+    return serving.errors_in(log_tail(serving.log_path(fork), 50_000))
+
+
+@request
+def app_answers(ledger: Ledger, fork: Fork) -> bool:
+    return serving.answers(current(ledger, fork))
 
 
 @request

@@ -87,7 +87,8 @@ def takes_replies(run: Run) -> bool:
 
 
 def is_authoring(run: Run) -> bool:
-    return run.status == RunStatus.RUNNING and run.step == "author" and not run.planning
+    is_working = run.status == RunStatus.RUNNING and run.step == "author" and not run.planning
+    return is_working or run.is_with_user
 
 
 def severity_tone(severity: str) -> Tone:

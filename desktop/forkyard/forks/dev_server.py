@@ -1,8 +1,11 @@
 """The project's dev command in a fork. It lives in a worker of its own, as a run does."""
 
 import asyncio
+import re
+import socket
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from forkyard.forks.access import current, require_active
@@ -11,17 +14,24 @@ from forkyard.forks.create.setup import project_of, set_up_now
 from forkyard.forks.events import DevServerChanged, PortChanged
 from forkyard.forks.providers.registry import provider_named
 from forkyard.forks.records import Fork
+from forkyard.forks.workspace import Workspace
 from forkyard.hosts.access import Referee
 from forkyard.hosts.interface import Host
 from forkyard.hosts.logged_command import log_tail, run_logged
 from forkyard.ledger.queries import read_events
 from forkyard.ledger.store import Ledger
-from forkyard.projects.settings import trusted_settings
+from forkyard.projects.detection import LIST_FILES
+from forkyard.projects.settings import private_file, trusted_settings
+from forkyard.projects.toolchains.folder import Folder
+from forkyard.projects.toolchains.serving import dev_command
+from forkyard.settings.files import edit_file
 from forkyard.settings.schema import ForkSettings
 from forkyard.system import folders, locks, supervision
 from forkyard.system.errors import BadInputError, ForkyardError, explain
 
 _PATIENCE_SECONDS = 60
+_ERROR_LINES = 200
+_ERROR = re.compile(r"(?i)error|exception|traceback|panic|fatal|failed|not found|\bERR!|\" 5\d\d ")
 
 
 def address(fork: Fork) -> str:
@@ -39,13 +49,46 @@ def is_running(fork: Fork) -> bool:
     return locks.is_held(supervision.worker_lock("dev", fork.id))
 
 
-async def start(ledger: Ledger, fork: Fork) -> Fork:
-    """Start it, after the set-up if that is due. Returns the fork, whose port may be new."""
+def answers(fork: Fork) -> bool:
+    """Whether anything takes a connection at its address."""
+    place = provider_named(fork.provider).machine(fork), fork.port
+    with suppress(OSError), socket.create_connection(place, timeout=2):
+        return True
+    return False
+
+
+def propose(ledger: Ledger, fork: Fork) -> str | None:
+    """From the fork's own files if they are here, as its author may have made the app."""
+    git = Workspace(fork).git if fork.is_on_disk else project_of(ledger, fork).git()
+    top = Path(fork.path) if fork.is_on_disk else fork.source
+    return dev_command(Folder(top, frozenset(git.fields(*LIST_FILES))))
+
+
+def errors_in(log: str) -> str:
+    """The log's last lines, from just before the first of them that looks like an error."""
+    lines = log.splitlines()[-_ERROR_LINES:]
+    first = next((at for at, line in enumerate(lines) if _ERROR.search(line)), 0)
+    return "\n".join(lines[max(first - 2, 0) :])
+
+
+async def start(ledger: Ledger, fork: Fork, command: str | None = None) -> Fork:
+    """Start it, after the set-up if that is due. Returns the fork, whose port may be new.
+
+    `command` becomes the project's, in the user's own settings.
+    """
+    if command is not None:
+        await asyncio.to_thread(_keep_command, ledger, fork, command.strip())
     await asyncio.to_thread(_settings, ledger, fork)
     fork = await asyncio.to_thread(current, ledger, fork)
     if not fork.is_set_up:
         await set_up_now(ledger, fork)
     return await asyncio.to_thread(_start_worker, ledger, fork)
+
+
+def _keep_command(ledger: Ledger, fork: Fork, command: str) -> None:
+    if not command:
+        raise BadInputError("The dev command is empty. Type the command that starts the app.")
+    edit_file(private_file(project_of(ledger, fork)), {("fork", "dev"): command})
 
 
 def _start_worker(ledger: Ledger, fork: Fork) -> Fork:

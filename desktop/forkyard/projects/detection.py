@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from forkyard.hosts.files import folders_of
 from forkyard.projects.registry import Project
 from forkyard.projects.settings import private_file, repository_file
-from forkyard.projects.toolchains import make
+from forkyard.projects.toolchains import make, serving
 from forkyard.projects.toolchains.folder import PLAIN_NAME, Folder, Toolchain
 from forkyard.projects.toolchains.registry import MANIFESTS, toolchains_in
 from forkyard.settings.files import edit_file
@@ -16,6 +16,7 @@ from forkyard.settings.schema import Check
 NO_CHECKS = (
     "No checks were detected in this project, so nothing tests a change before it is approved."
 )
+LIST_FILES = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
 _NOT_PACKAGES = {
     *("node_modules", "vendor", "third_party", "external", "examples", "fixtures", "testdata"),
     *("test", "tests", "android"),
@@ -44,7 +45,6 @@ class Detected:
             # Not in brackets: on Windows, those would not undo the cd.
             leave = " && cd " + "/".join([".."] * len(folder.split("/"))) if folder else ""
             self.setup = " && ".join(filter(None, (self.setup, enter + toolchain.setup + leave)))
-        self.dev = self.dev or (None if folder else toolchain.dev)
 
     def _add_inputs(self, toolchain: Toolchain, folder: str) -> None:
         so_far = self.setup_inputs if self.setup else _TOOL_VERSIONS
@@ -61,8 +61,8 @@ def is_configured(project: Project) -> bool:
 
 
 def detect(project: Project) -> Detected:
-    listed = project.git().fields("ls-files", "-z", "--cached", "--others", "--exclude-standard")
-    found, top = Detected(copied=_env_files(project)), Folder(project.path, frozenset(listed))
+    top = Folder(project.path, frozenset(project.git().fields(*LIST_FILES)))
+    found = Detected(copied=_env_files(project), dev=serving.web_command(top))
     covered: set[tuple[str, str, str]] = set()  # Folder, language and check.
     for path in ("", *_packages(top)):
         above = ["", *folders_of(path)]

@@ -41,7 +41,7 @@ def change_of(ledger: Ledger, run_id: str, *, live: bool = False) -> Change | No
         if not (run.project_id and run.base_commit):
             return None
         repository = Path(get_project(db, run.project_id).git().folder)
-    if live and run.status == RunStatus.RUNNING and run.step == "author":
+    if live and run.status == RunStatus.RUNNING and run.step in ("author", "terminal"):
         return Change(repository, run.base_commit, _live_tree(ledger, run), "In progress")
     if run.commit and run.is_committed:
         # Never the branch, which anyone can move, nor a merged commit, which has another base.

@@ -83,6 +83,11 @@ class Run:
         return self.status in ACTIVE
 
     @property
+    def is_with_user(self) -> bool:
+        """Whether the user has taken its session over."""
+        return self.status == RunStatus.RUNNING and self.step == "terminal"
+
+    @property
     def is_unread(self) -> bool:
         is_news = self.is_editable and self.status != RunStatus.CANCELLED
         return is_news and (self.ended_at or 0) > (self.seen_at or 0)

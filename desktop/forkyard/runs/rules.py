@@ -137,7 +137,7 @@ def check_and_merge(run: Run, situation: Situation) -> str | None:
 
 
 def take_over(run: Run, situation: Situation) -> str | None:
-    if run.step == "terminal" and run.status == RunStatus.RUNNING:
+    if run.is_with_user:
         return "Its session is open in a terminal already."
     return reply(run, situation) or (None if run.attempt else "Its author has no session yet.")
 

@@ -86,7 +86,7 @@ def _step(run: Run) -> str:
         case "probes":
             return "Probing"
         case "terminal":
-            return "In your terminal"
+            return "With you"
         case "setup":
             return "Setting up"
     return "Forking"

@@ -75,7 +75,7 @@ else:
         modes = termios.tcgetattr(0)
         child, own = start_on_terminal(command, cwd, env, termios.tcgetwinsize(0))
         try:
-            tty.setraw(0)
+            tty.setraw(0, termios.TCSANOW)  # What was typed ahead is for the program.
             with suppress(OSError, termios.error):  # One of the two terminals was closed.
                 _relay(own, lambda: child.poll() is not None, stop)
         finally:

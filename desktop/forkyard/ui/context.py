@@ -45,6 +45,8 @@ class Context(QObject):
     new_run_requested = Signal(object)
     request_wanted = Signal(str)  # The keyboard is to go to this agent's request.
     dock_requested = Signal(str)
+    terminal_requested = Signal(object, object)  # A Kind, and the Call that finds its Place.
+    terminals_emptied = Signal()
     notified = Signal(str)
     alerted = Signal(object)  # An Alert, for the desktop.
     error_shown = Signal(str, object)  # With its Buttons.

@@ -28,6 +28,7 @@ from forkyard.ui.projects.switcher import Projects
 from forkyard.ui.run.commands import perform
 from forkyard.ui.servers.link_state import LinkState
 from forkyard.ui.settings.dialog import SettingsDialog
+from forkyard.ui.terminal.dock import TerminalDock
 
 
 class Window(QObject):
@@ -45,6 +46,7 @@ class Window(QObject):
         shell.addToolBar(self._top)
         shell.setCentralWidget(self.centre)
         self.docks = Docks(shell, context, self.overview)
+        self.terminals = TerminalDock(context, self.docks, self.centre)
         self._strip = BottomStrip(context, self.overview, self.docks)
         shell.setStatusBar(self._strip)
         self._runs = self.docks.runs.use()
@@ -179,10 +181,11 @@ class Window(QObject):
         saved.set("run", self.centre.run.id if self.centre.run else "")
         app = QGuiApplication.instance()
         logging_out = isinstance(app, QGuiApplication) and app.isSavingSession()
-        has_news = self.context.activities or (facts.active and not saved.get(QUIET, False))
+        busy = self.terminals.count_busy()
+        has_news = busy or self.context.activities or (facts.active and not saved.get(QUIET, False))
         if self._told_of_work or logging_out or not has_news:
             return True
-        dialog = ClosingDialog(self.shell, self.context, facts)
+        dialog = ClosingDialog(self.shell, self.context, facts, busy)
         dialog.accepted.connect(self._close_anyway)
         dialog.open()
         return False

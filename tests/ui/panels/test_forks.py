@@ -6,11 +6,10 @@ from pathlib import Path
 
 import pytest
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QDesktopServices, QGuiApplication
+from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QListView, QMenu, QWidget
 
-from forkyard.forks import dev_server
-from forkyard.forks.access import current, fork_lock
+from forkyard.forks.access import fork_lock
 from forkyard.forks.create.creation import create_fork
 from forkyard.forks.listing import listed_forks
 from forkyard.forks.records import list_forks
@@ -60,13 +59,6 @@ def dock(context, show):
         return show(panel)
 
     return make
-
-
-@pytest.fixture
-def opened_urls(monkeypatch):
-    urls = []
-    monkeypatch.setattr(QDesktopServices, "openUrl", lambda url: not urls.append(url.toString()))
-    return urls
 
 
 def until_state(panel, state, row=0):
@@ -235,7 +227,7 @@ def test_the_menu_opens_the_users_programs(dock, context, home, fork, opened_url
     add_program(home, "code", 'echo "$1" >~/editor')
     add_program(home, "x-terminal-emulator", 'echo "$PWD $FORKYARD_PORT" >~/terminal')
     panel = dock()
-    for entry in ("Open in editor", "Open terminal", "Show in file manager", "Copy path"):
+    for entry in ("Open in editor", "Open system terminal", "Show in file manager", "Copy path"):
         choose(right_click(panel.table, 0), entry)
     until(lambda: all(os.path.exists(home / name) for name in ("editor", "terminal")))
     settle(context)
@@ -248,22 +240,6 @@ def test_the_menu_opens_the_users_programs(dock, context, home, fork, opened_url
     settle(context)
     choose(right_click(panel.table, 0), "Open in editor")
     assert "no-such-editor" in until(lambda: context.errors)[0]
-
-
-def test_the_dev_command_runs_and_stops(dock, context, ledger, fork, opened_urls):
-    edit_file(user_file(), {("fork", "dev"): "echo on $FORKYARD_PORT; exec sleep 300"})
-    choose(right_click(dock().table, 0), "Dev command…")
-    dialog = shown()
-    click(dialog, "Run")
-    until(lambda: "Running" in texts(dialog))
-    port = current(ledger, fork).port
-    until(lambda: dev_server.log_path(fork).read_text() == f"on {port}\n")
-    click(dialog, f"http://localhost:{port}")
-    assert opened_urls == [f"http://localhost:{port}"]
-    settle(context)
-    press(dialog, "Ctrl+Return")
-    until(lambda: "Stopped" in texts(dialog))
-    assert not dev_server.is_running(fork)
 
 
 def test_clean_up_and_deleting_snapshots_list_what_goes(dock, context, ledger, project, repo, fork):

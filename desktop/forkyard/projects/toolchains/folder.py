@@ -25,7 +25,6 @@ class Toolchain:
     setup: str | None = None
     # What the set-up reads, from its folder. None if it may build from any source.
     inputs: Sequence[str] | None = None
-    dev: str | None = None
 
 
 @dataclass(frozen=True)

@@ -56,10 +56,9 @@ def detect(folder: Folder, top: Folder) -> Toolchain | None:
         if name in scripts and "no test specified" not in str(scripts[name])
         if all(_is_there(p, folder, home, lock) for p in _programs(scripts, name, set()))
     }
-    dev = f"{tool} run dev" if "dev" in scripts else None
     if home is not folder:
-        return Toolchain("node", tool, checks, dev=dev)
-    return Toolchain("node", tool, checks, setup, _inputs(folder, tool), dev)
+        return Toolchain("node", tool, checks)
+    return Toolchain("node", tool, checks, setup, _inputs(folder, tool))
 
 
 def _programs(scripts: dict[str, Any], name: str, seen: set[str]) -> set[str]:

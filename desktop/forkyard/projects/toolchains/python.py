@@ -49,9 +49,7 @@ def detect(folder: Folder) -> Toolchain | None:
         return None
     tools = _tools(folder, manifest, tests)
     python, setup, inputs = _PYTHON, None, _inputs(folder, requirements)
-    locked = (name for name, (lock, _, _) in _MANAGERS.items() if folder.has(lock))
-    configured = (name for name in _MANAGERS if name in within(manifest, "tool"))
-    if manager := next(locked, None) or next(configured, None):
+    if manager := _manager(folder):
         python, setup = f"{manager} run python", _managed_setup(folder, manager, tools)
         own = ["Pipfile*"] if manager == "pipenv" else [f"{manager}.lock", f"{manager}.toml"]
         inputs = inputs and [*inputs, *own]
@@ -65,6 +63,19 @@ def detect(folder: Folder) -> Toolchain | None:
     elif tests:
         checks["test"] = f"{python} {_unittest(folder, tests)}"
     return Toolchain("python", "python", checks, setup, inputs)
+
+
+def interpreter(folder: Folder) -> str:
+    """The command for the Python that the detected set-up gives."""
+    if manager := _manager(folder):
+        return f"{manager} run python"
+    return _VENV if (found := detect(folder)) and found.setup else _PYTHON
+
+
+def _manager(folder: Folder) -> str | None:
+    locked = (name for name, (lock, _, _) in _MANAGERS.items() if folder.has(lock))
+    tools = within(folder.table("pyproject.toml"), "tool")
+    return next(locked, None) or next((name for name in _MANAGERS if name in tools), None)
 
 
 def _tests(folder: Folder) -> list[str]:

@@ -503,8 +503,31 @@ class TakenOver(RunEvent):
 
     kind: ClassVar[str] = "run.taken_over"
 
+    def asks_for_work(self) -> bool:
+        return True  # A supervisor must be there to notice if its process dies.
+
     def project(self, db: Connection, envelope: Envelope) -> None:
         _set(db, envelope, step="terminal", updated_at=envelope.at)
+
+
+class TakeOverFailed(RunEvent):
+    """The program failed before anything was said. The other fields are the run's from before."""
+
+    kind: ClassVar[str] = "run.take_over_failed"
+    error: str
+    status: RunStatus
+    reason: Reason | None = None
+    detail: str = ""
+    step: str | None = None
+    ended_at: float | None = None
+    job: RunJob | None = None
+
+    def asks_for_work(self) -> bool:
+        return True  # Another run may wait for its place.
+
+    def project(self, db: Connection, envelope: Envelope) -> None:
+        before = self.model_dump(include={"reason", "detail", "step", "ended_at"})
+        _set_status(db, envelope, self.status, worker=None, claimed_at=None, **before)
 
 
 class RunArchived(RunEvent):

@@ -191,6 +191,10 @@ class History:
                     self.repairs = 0
                 if envelope.actor == USER:
                     self.losses = 0
+            case events.TakenOver():
+                self.job = RunJob(kind="gate")
+            case events.TakeOverFailed():
+                self.job = event.job
             case events.SandboxKept():
                 self.kept = event.kept
             case events.AuthorReported() if not self.pull.rounds:

@@ -1,6 +1,6 @@
 """Makes a run of a session that the user began in a terminal, in their own checkout."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from forkyard.backends import terminal
 from forkyard.backends.registry import backend_names, terminal_program
@@ -21,6 +21,7 @@ from forkyard.seats.prompts import send
 from forkyard.seats.records import get_seat
 from forkyard.system.errors import BadInputError
 from forkyard.system.files import write_atomically
+from forkyard.system.text import first_line
 
 GO_ON = "Go on with the work, and finish it."
 _MOVED = (
@@ -29,6 +30,15 @@ _MOVED = (
 )
 SESSION_COPY = "adopted.jsonl"
 _TASK_LIMIT = 50_000
+_LISTED, _HEAD_BYTES = 30, 1_000_000
+
+
+@dataclass(frozen=True)
+class Candidate:
+    backend: str
+    id: str
+    modified: float
+    task: str  # The first line that the user wrote.
 
 
 def adoptable(project: Project, backend: str | None = None) -> list[tuple[str, StoredSession]]:
@@ -42,6 +52,17 @@ def adoptable(project: Project, backend: str | None = None) -> list[tuple[str, S
         elif backend:
             raise BadInputError("Only a session of Claude Code or Codex can be adopted.")
     return sorted(found.values(), key=lambda each: -each[1].modified)
+
+
+def candidates(project: Project) -> list[Candidate]:
+    """The newest sessions, for the user to choose from."""
+    found = []
+    for backend, session in adoptable(project)[:_LISTED]:
+        with session.path.open("rb") as file:
+            read = terminal.read_transcript(session.kind, file.read(_HEAD_BYTES))
+        task = next((each.text for each in read if isinstance(each, Spoken) and each.by_user), "")
+        found.append(Candidate(backend, session.id, session.modified, first_line(task)))
+    return found
 
 
 def adopt(ledger: Ledger, project: Project, request: Request, wanted: str = "") -> Run:

@@ -136,7 +136,10 @@ class Strip(QWidget):
         for part in (self._mark, self._label):
             part.setVisible(bool(words))
         offers_new = looked is not None and picked == ALL
-        detail = state.trouble or (f"{run.author} is still working." if is_live else done)
+        working = (
+            "The session is with you." if run.is_with_user else f"{run.author} is still working."
+        )
+        detail = state.trouble or (working if is_live else done)
         self._undo.setVisible(bool(done))
         if not detail and picked == ALL and (offers_new or waiting):
             detail = _HAS_CHANGED if offers_new else _WAITING

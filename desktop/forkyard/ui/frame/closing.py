@@ -12,10 +12,13 @@ QUIET = "close-quietly"
 
 
 class ClosingDialog(Dialog):
-    def __init__(self, shell: Shell, context: Context, facts: Facts) -> None:
-        super().__init__(shell, "The work continues", "Close window", width=460)
+    def __init__(self, shell: Shell, context: Context, facts: Facts, busy_terminals: int) -> None:
+        title = "A terminal is in use" if busy_terminals else "The work continues"
+        super().__init__(shell, title, "Close window", width=460)
         self._saved = shell.saved
         parts = []
+        if busy_terminals:
+            parts.append(f"The programs in {plural(busy_terminals, 'terminal')} will be ended.")
         if facts.active:
             parts.append(
                 f"Closing the window stops nothing: {plural(facts.active, 'run')} will go on. "

@@ -3,7 +3,7 @@
 from functools import partial
 
 from PySide6.QtCore import QByteArray, QObject, Qt, QTimer, Signal
-from PySide6.QtWidgets import QMainWindow, QTabBar, QTabWidget
+from PySide6.QtWidgets import QMainWindow, QTabBar, QTabWidget, QWidget
 
 from forkyard.ui.boot.shell import Shell
 from forkyard.ui.context import Context
@@ -35,9 +35,9 @@ class Docks(QObject):
         self._put_away: QByteArray | None = None  # The layout, while the docks are hidden.
         self.runs = Lazy(lambda: RunsPanel(context, overview))
         contents = {name: Lazy(partial(load, context)) for name, load in _PANELS.items()}
-        self.named = {
-            name: Dock(name, content) for name, content in ({"Runs": self.runs} | contents).items()
-        }
+        self.terminal = Lazy(partial(loaders.terminal_panel, context))
+        every: dict[str, Lazy[QWidget]] = {"Runs": self.runs, **contents, "Terminal": self.terminal}
+        self.named = {name: Dock(name, content) for name, content in every.items()}
         self.runs.use()  # At once: its rows then load while the window is laid out.
         self._soon = QTimer(self, singleShot=True, interval=0)
         self._soon.timeout.connect(self._sync)
@@ -97,7 +97,7 @@ class Docks(QObject):
     def reset(self, *, overview: bool = False) -> None:
         """The runs alone, or with `overview` every dock."""
         shell, self._put_away = self._shell, None
-        runs, agents, forks, handoffs, ledger, usage, queue = self.named.values()
+        runs, agents, forks, handoffs, ledger, usage, queue, terminal = self.named.values()
         for dock in self.named.values():
             dock.setFloating(False)
             shell.removeDockWidget(dock)
@@ -105,10 +105,10 @@ class Docks(QObject):
         shell.addDockWidget(Area.RightDockWidgetArea, agents)
         shell.addDockWidget(Area.BottomDockWidgetArea, forks)
         shell.addDockWidget(Area.BottomDockWidgetArea, usage, Qt.Orientation.Horizontal)
-        for dock in (handoffs, ledger, queue):
+        for dock in (handoffs, ledger, queue, terminal):
             shell.tabifyDockWidget(forks, dock)
         for dock in self.named.values():
-            dock.setVisible(overview or dock is runs)
+            dock.setVisible(dock is runs or (overview and dock is not terminal))
         forks.raise_()
         self._share_out_room()
         shell.resizeDocks([runs], [min(shell.width() // 5, 320)], Qt.Orientation.Horizontal)

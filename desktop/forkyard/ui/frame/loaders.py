@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from forkyard.ui.goal.view import GoalView
     from forkyard.ui.race.view import RaceView
     from forkyard.ui.run.view import RunView
+    from forkyard.ui.terminal.panel import TerminalPanel
 
 
 def run_view(context: Context, overview: Overview) -> "RunView":
@@ -94,6 +95,21 @@ def merge_queue_panel(context: Context) -> QWidget:
     from forkyard.ui.panels.merge_queue import MergeQueuePanel
 
     return MergeQueuePanel(context)
+
+
+def terminal_panel(context: Context) -> "TerminalPanel":
+    from forkyard.ui.terminal.panel import TerminalPanel
+
+    return TerminalPanel(context)
+
+
+def adopt_session(context: Context, parent: QWidget) -> None:
+    from forkyard.ui.terminal.adopting import AdoptDialog
+
+    if context.project:
+        AdoptDialog(parent, context, context.project).open()
+    else:
+        context.notify("Open a project first.")
 
 
 def goal_view(context: Context, overview: Overview) -> "GoalView":

@@ -16,6 +16,7 @@ from forkyard.ui.frame import loaders
 from forkyard.ui.frame.desktop import open_path
 from forkyard.ui.frame.top_bar import PALETTE_KEYS
 from forkyard.ui.panels.runs.several import merge_all
+from forkyard.ui.terminal.opening import TOGGLE_KEYS
 from forkyard.ui.theme import zoom_steps
 from forkyard.ui.widgets import action
 from forkyard.ui.widgets.dialog import tell
@@ -68,6 +69,8 @@ class Menus:
         self._add(menu, "New Run…", self._context.new_run, Key.New)
         self._add(menu, "Review a Pull Request…", self._review_pull_request)
         self._add(menu, "Ask the Lead", window.ask_lead, "Ctrl+L")
+        adopt = partial(loaders.adopt_session, self._context, window.shell)
+        self._add(menu, "Adopt a Terminal Session…", adopt)
         menu.addSeparator()
         for text, keys, by_text in (
             ("Go to File…", "Ctrl+P", False),
@@ -95,6 +98,7 @@ class Menus:
                 menu, _as_title(command.label), handler, _RUN_KEYS.get(command)
             )
         menu.addSeparator()
+        self._add(menu, "Run the App", self._window.terminals.run_app, "F5")
         self._add(menu, "Merge All Ready Runs", partial(merge_all, self._context))
         self._add(menu, "Go to What Needs You", self._window.show_next_need, "Ctrl+Shift+N")
         self._add(menu, "Next Run", partial(self._window.step_through_runs, 1), "Ctrl+PgDown")
@@ -107,6 +111,7 @@ class Menus:
         window, docks = self._window, self._window.docks
         action(menu, "Command Palette…", window.open_palette, PALETTE_KEYS)
         self._add(menu, "Filter Runs", window.filter_runs, "Ctrl+Shift+F")
+        self._add(menu, "Terminal", window.terminals.toggle, TOGGLE_KEYS)
         menu.addSeparator()
         for number, tab in enumerate(_TABS, 1):
             self._add(

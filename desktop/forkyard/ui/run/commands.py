@@ -14,6 +14,7 @@ from forkyard.ui.projects.trust import TrustDialog
 from forkyard.ui.run.price import PriceDialog, missing_price
 from forkyard.ui.run.publishing import queue_merge, typed_message
 from forkyard.ui.run.questions import BudgetDialog, RejectDialog, SwitchDialog
+from forkyard.ui.terminal.opening import take_over
 from forkyard.ui.widgets import confirm
 
 
@@ -42,7 +43,7 @@ def perform(context: Context, parent: QWidget, command: table.Command, run: Run)
         case table.RENAME:
             context.open_run(run.id, "rename")
         case table.TAKE_OVER:
-            context.act("Opening a terminal", api.runs.open_session(run.id))
+            take_over(context, run.id)
         case table.REJECT:
             RejectDialog(parent, context, run).open()
         case table.SWITCH:

@@ -18,6 +18,7 @@ from forkyard.ui.run.offers import fill_menu
 from forkyard.ui.run.remarks import Remark, remarks_on, warnings_of
 from forkyard.ui.run.stepper import Stepper
 from forkyard.ui.run.steps import steps_of
+from forkyard.ui.terminal.opening import run_app
 from forkyard.ui.theme import ui_font
 from forkyard.ui.widgets import (
     ElidedLabel,
@@ -142,7 +143,9 @@ class Header(QWidget):
         self._buttons.addWidget(more)
         for command in beside:
             self._buttons.addWidget(button(command.label_for(run), partial(self._ask, command)))
-        if has_fork:
+        if snapshot.fork and has_fork:
+            running = partial(run_app, self._context, snapshot.fork.id)
+            self._buttons.insertWidget(1, icon_button("play", "Run the app", running))
             menu = QMenu()
             menu.aboutToShow.connect(partial(self._fill_fork_menu, menu))
             self._buttons.addWidget(menu_button("Open fork", menu))

@@ -17,6 +17,7 @@ _FORK, _AUTHOR, _CHECKS, _REVIEW = range(4)
 _PLACES = {"fork": _FORK, "setup": _FORK, "author": _AUTHOR, "review": _REVIEW} | {
     "checks": _CHECKS,
     "probes": _CHECKS,
+    "terminal": _AUTHOR,
 }
 
 
@@ -32,7 +33,7 @@ def steps_of(snapshot: Snapshot, now: float) -> list[Step]:
     setting_up = run.step == "setup" and run.status in (RunStatus.RUNNING, RunStatus.FAILED)
     forking, authoring = (_time(snapshot, place, now) for place in (_FORK, _AUTHOR))
     attempt = f" · attempt {run.attempt}" if run.attempt > 1 else ""
-    author = f"{run.author} {authoring}".strip() + attempt
+    author = "with you" if run.is_with_user else f"{run.author} {authoring}".strip() + attempt
     return [
         Step("Set-up" if setting_up else "Fork", _progress(snapshot, _FORK), forking),
         Step("Plan" if run.planning else "Author", _progress(snapshot, _AUTHOR), author),
@@ -46,7 +47,7 @@ def _checks(snapshot: Snapshot) -> Step:
     run, mark = snapshot.run, _progress(snapshot, _CHECKS)
     if not run.check_count:
         return Step("No checks", SKIPPED)
-    if not run.checks:
+    if not run.checks or run.is_with_user:
         return Step("Checks", SKIPPED if mark == DONE else mark)
     passed = sum(code == 0 for _, code in run.checks)
     if mark != MARKS[RunStatus.RUNNING] and len(run.checks) == run.check_count:

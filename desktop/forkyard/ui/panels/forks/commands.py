@@ -16,10 +16,10 @@ from forkyard.ui.background.activity import StoppedError
 from forkyard.ui.context import Context
 from forkyard.ui.frame.desktop import open_path
 from forkyard.ui.panels.forks.details import DetailsDialog
-from forkyard.ui.panels.forks.dev_server import DevServerDialog
 from forkyard.ui.panels.forks.diff import DiffDialog
 from forkyard.ui.panels.forks.removal import RemovalDialog
 from forkyard.ui.projects.trust import TrustDialog
+from forkyard.ui.terminal import opening
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,10 @@ class ForkCommands:
         self.context.act("Opening the editor", api.forks.open_editor(self.fork, chosen))
 
     def open_terminal(self) -> None:
-        chosen = self.context.settings.window.terminal
-        self.context.act("Opening a terminal", api.forks.open_terminal(self.fork, chosen))
+        opening.open_shell(self.context, self.fork)
+
+    def open_system_terminal(self) -> None:
+        opening.open_system_terminal(self.context, self.fork)
 
     def show_folder(self) -> None:
         open_path(self.context, lambda: Path(self.fork.path))
@@ -56,8 +58,8 @@ class ForkCommands:
     def show_diff(self) -> None:
         DiffDialog(self.parent, self.context, self.fork).open(modal=False)
 
-    def show_dev_server(self) -> None:
-        DevServerDialog(self.parent, self.context, self.fork).open(modal=False)
+    def run_app(self) -> None:
+        opening.run_app(self.context, self.fork.id)
 
     def remove(self) -> None:
         RemovalDialog(self.parent, self.context, self.fork).open(modal=False)

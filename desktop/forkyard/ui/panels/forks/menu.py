@@ -4,6 +4,7 @@ from PySide6.QtWidgets import QMenu
 
 from forkyard.api.values.forks import ListedFork
 from forkyard.ui.panels.forks.commands import ForkCommands
+from forkyard.ui.terminal.opening import HAS_EMULATOR
 from forkyard.ui.widgets import action
 
 
@@ -13,9 +14,11 @@ def fill_open_menu(menu: QMenu, commands: ForkCommands) -> None:
     is_here = is_active and commands.fork.is_on_disk
     action(menu, "Open in editor", commands.open_editor, enabled=is_here)
     action(menu, "Open terminal", commands.open_terminal, enabled=is_active)
+    if HAS_EMULATOR:
+        action(menu, "Open system terminal", commands.open_system_terminal, enabled=is_active)
     action(menu, "Show in file manager", commands.show_folder, enabled=is_here)
     action(menu, "Copy path", commands.copy_path)
-    action(menu, "Dev command…", commands.show_dev_server, enabled=is_active)
+    action(menu, "Run the app", commands.run_app, enabled=is_active)
 
 
 def fill_fork_menu(menu: QMenu, commands: ForkCommands, listed: ListedFork) -> None:

@@ -1,0 +1,57 @@
+"""The Terminal dock in the whole window."""
+
+import sys
+
+import pytest
+
+from forkyard.runs.status import RunStatus
+from forkyard.ui.terminal import opening
+from tests.support.clicks import click, find, press, settle, shown, texts, until
+from tests.support.commands import forkyard
+from tests.support.screens import enter, shows, terminal_in
+from tests.support.windows import run_list, says
+
+
+def opened(window, context, run):
+    context.open_run(run.id, "diff")
+    settle(context)
+    press(run_list(window), opening.TOGGLE_KEYS)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It needs Linux's namespaces.")
+def test_a_shell_in_the_sandbox_edits_the_fork_and_writes_to_the_author(yard, window, context):
+    run = yard.run(permissions="sandbox")
+    dock = window.parts.docks.named["Terminal"]
+    assert dock.isHidden()
+    opened(window, context, run)
+    view = terminal_in(window)
+    assert "In the sandbox" in texts(dock)
+    enter(view, f"test -e {yard.repo}/a.txt; echo checkout $? port $FORKYARD_PORT; echo 1 >mine")
+    shows(view, "checkout 1 port ")
+    says(window, "Not checked yet")
+
+    press(view, "Ctrl+L")  # The window's own Ctrl+L would leave the run for the lead.
+    press(view, "Ctrl+U")
+    assert window.parts.centre.run.id == run.id
+    press(view, opening.TOGGLE_KEYS)
+    assert dock.isHidden() and run_list(window).hasFocus()
+    press(run_list(window), opening.TOGGLE_KEYS)
+    assert terminal_in(window) is view and view.hasFocus()
+
+    enter(view, "echo broken-$((6 * 7))")
+    shows(view, "broken-42")
+    press(view, "Ctrl+Shift+A")
+    click(dock, "Send to author")
+    click(shown(), "Send")
+    until(lambda: "Sent to the author." in context.notices)
+    assert "broken-42" in forkyard("conversation", run.id).stdout
+    assert yard.ended(run).status == RunStatus.APPROVED
+
+    press(view, "Ctrl+Shift+T")
+    second = until(lambda: (found := find(window, "Terminal screen")) is not view and found)
+    press(second, "Ctrl+Shift+W")
+    enter(until(lambda: terminal_in(window) is view and view), "exit 3")
+    shows(view, "It ended with the status")
+    press(view, "Return")
+    until(dock.isHidden)
+    assert not context.errors
