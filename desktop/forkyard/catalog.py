@@ -13,6 +13,8 @@ import forkyard.runs.events
 import forkyard.runs.events.merges
 import forkyard.runs.events.probes
 import forkyard.runs.events.pull_requests
+import forkyard.runs.events.rewinds
+import forkyard.runs.start.saved
 import forkyard.seats.events
 import forkyard.seats.handoffs.events
 import forkyard.upkeep.events
@@ -35,7 +37,7 @@ def rebuild_tables(ledger: Ledger) -> Rebuilt:
     total = skipped = last = 0
     with ledger.write(durable=True) as tx:
         for table in metadata.tables.values():
-            if table.info.get("projected"):
+            if table.info.get("projected") or table.info.get("derived"):
                 tx.db.execute(table.delete())
         while page := read_events(tx.db, after=last, limit=2000):
             for stored in page:

@@ -69,12 +69,12 @@ def _make(folder, count):
     with closing(sqlite3.connect(ledger.path)) as db:
         db.executescript("PRAGMA journal_mode=OFF; PRAGMA cache_size=-900000")
         _list_copies(db, run, count, changes)
-        tables = (
-            "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT GLOB 'run_search_*'"
-        )
+        tables = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT GLOB '*search_*'"
         for (table,) in db.execute(tables).fetchall():
             if table not in ("projects", "alembic_version"):
                 _copy_rows(db, table, run, count - len(changes))
+        # Or a worker would index the copies while they are measured.
+        db.execute("INSERT INTO search_progress SELECT max(seq) FROM events")
         db.commit()
         db.execute("PRAGMA journal_mode=WAL")
 

@@ -8,23 +8,30 @@ from pathlib import Path
 from sqlalchemy import Connection
 
 from forkyard.api.requests import request
+from forkyard.backends.registry import backend_named
 from forkyard.forks.records import list_forks
 from forkyard.lead import seat as lead_seats
 from forkyard.lead.actions import ask_lead as write_to_lead
 from forkyard.lead.seat import LeadState, lead_state
 from forkyard.ledger.queries import Stored, read_events
+from forkyard.ledger.store import Ledger
 from forkyard.presence.asks import OpenAsk, open_asks
 from forkyard.presence.pausing import is_paused
+from forkyard.projects.registry import get_project
+from forkyard.projects.settings import project_settings
+from forkyard.runs import actions, rules
 from forkyard.runs.history import history_of
 from forkyard.runs.records import Run, get_run
 from forkyard.runs.start.attachments import IMAGE_SUFFIXES
 from forkyard.seats.commands import known_commands
 from forkyard.seats.conversation import pages
 from forkyard.seats.conversation.entries import entries_with
-from forkyard.seats.history import finished_turns
+from forkyard.seats.events import Occupied
+from forkyard.seats.history import finished_turns, past
 from forkyard.seats.prompts import pending_states
 from forkyard.seats.records import Seat, find_seat, get_seat, seats_of_run
 from forkyard.seats.tables import PromptState
+from forkyard.system.errors import ForkyardError
 
 
 @dataclass(frozen=True)
@@ -59,6 +66,18 @@ class Lead:
     asks: Sequence[OpenAsk] = ()
 
 
+@dataclass(frozen=True)
+class Models:
+    """What a seat's next turn uses, and what else its backend suggests."""
+
+    backend: str
+    model: str | None
+    effort: str | None
+    default: str | None = None  # The model that is used if none is chosen, where that is known.
+    models: tuple[str, ...] = ()
+    efforts: tuple[str, ...] = ()
+
+
 seat = request(get_seat)
 find = request(entries_with)
 ask_lead = request(write_to_lead)
@@ -74,6 +93,32 @@ def page(db: Connection, seat_id: str, place: pages.Place) -> Page:
     return Page(
         pages.read_page(db, seat_id, place), found, pages.undelivered(db, seat_id), activity
     )
+
+
+@request
+def models(db: Connection, seat_id: str) -> Models:
+    seat = get_seat(db, seat_id)
+    backend, model, effort = seat.next_turn
+    try:
+        settings = project_settings(get_project(db, seat.project_id))
+        offers = backend_named(backend, settings).capabilities
+    except ForkyardError:  # The turn itself gives the message.
+        return Models(backend, model, effort)
+    seated = (each for _, each in past(db, seat.id, Occupied, without=()))
+    used = [each.model for each in seated if each.backend == backend and each.model]
+    own = settings.backends.get(backend)
+    default = (own.model if own else None) or next(reversed(used), None)
+    return Models(backend, model, effort, default, (*offers.models, *used), offers.efforts)
+
+
+@request
+def choose_model(
+    ledger: Ledger, seat_id: str, model: str | None = None, effort: str | None = None
+) -> None:
+    with ledger.write(durable=True) as tx:
+        run = get_run(tx.db, get_seat(tx.db, seat_id).run_id or "")
+        rules.require(rules.reply, run)
+        actions.choose_model(tx, run, model, effort)
 
 
 @request

@@ -108,8 +108,12 @@ def sessions_in(kind: str, program: Program, checkout: Path) -> Iterator[StoredS
 
 def copied(session: StoredSession) -> tuple[str, bytes]:
     """A copy under a new id, so that the original keeps its one writer."""
+    return renamed(session.path.read_bytes(), session.id)
+
+
+def renamed(transcript: bytes, session: str) -> tuple[str, bytes]:
     new = str(uuid.uuid4())
-    lines = session.path.read_bytes().replace(session.id.encode(), new.encode()).splitlines(True)
+    lines = transcript.replace(session.encode(), new.encode()).splitlines(True)
     # Codex's requests would be counted again. Claude's are told apart by their ids.
     counts = (b'"type":"token_usage_record"', b'"type":"token_count"')
     kept = (line for line in lines if not any(count in line[:200] for count in counts))

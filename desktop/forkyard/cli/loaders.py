@@ -17,6 +17,7 @@ NAMES = (
     *("take-over", "adopt"),
     *("discard", "rename", "prune"),
     "probe",
+    *("rewind", "search", "prompts"),
     *("runs", "show", "diff", "cancel", "accept", "approve", "reject", "archive"),
     *("merge", "promote", "update", "include-edits"),
     *("pull-request", "pull-requests", "review"),
@@ -53,6 +54,12 @@ def commands_beside(name: str) -> "click.Group":
             from forkyard.cli.terminal import commands
         case "discard" | "rename" | "prune":
             from forkyard.cli.editing import commands
+        case "rewind":
+            from forkyard.cli.rewind import commands
+        case "search":
+            from forkyard.cli.search import commands
+        case "prompts":
+            from forkyard.cli.prompts import commands
         case "probe":
             from forkyard.cli.evidence import commands
         case "runs" | "show" | "diff" | "cancel" | "accept" | "approve" | "reject" | "archive":

@@ -77,7 +77,10 @@ _RUN_OPTIONS = (
     click.option("--include-dirty", is_flag=True, help="Start from your uncommitted files too."),
     click.option("--plan-first", is_flag=True, help="Propose a plan; edit only once you agree."),
     attach_option,
-    click.argument("prompt"),
+    click.option(
+        "--saved", metavar="NAME", help="A saved prompt and its options; PROMPT follows it."
+    ),
+    click.argument("prompt", required=False),
 )
 
 
@@ -96,6 +99,12 @@ def pull_request_options(command: Callable[..., None]) -> Callable[..., None]:
     ):
         command = click.option(name, is_flag=True, help=words)(command)
     return command
+
+
+def model_options(command: Callable[..., None]) -> Callable[..., None]:
+    model = click.option("--model", help="The author's model from this turn on.")
+    effort = click.option("--effort", help="Its reasoning effort from this turn on.")
+    return model(effort(command))
 
 
 def _run_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -117,7 +126,7 @@ def run_command(repo: Path | None, trust: bool, detach: bool, as_json: bool, **a
 
     With - as PROMPT, it is read from stdin.
     """
-    request = request_from(folder=repo or Path.cwd(), **asked)
+    request = request_from(folder=repo or Path.cwd(), **_with_saved(**asked))
     core = Client()
     project = ready_project(core, repo, trust, has_checks=request.checks is not None)
     after = core.call(api.events.last_seq())
@@ -139,7 +148,7 @@ def race_command(
     **asked: Any,
 ) -> None:
     """Give one task to several backends at once, and compare what they make."""
-    request = request_from(folder=repo or Path.cwd(), **asked)
+    request = request_from(folder=repo or Path.cwd(), **_with_saved(**asked))
     core = Client()
     project = ready_project(core, repo, trust, has_checks=request.checks is not None)
     after = core.call(api.events.last_seq())
@@ -200,11 +209,19 @@ def allow_command(run_id: str, detach: bool, as_json: bool) -> None:
 @click.argument("run_id", metavar="ID")
 @click.argument("text", default="")
 @click.option("--agree", is_flag=True, help="Agree to the plan, so that the author may edit.")
+@model_options
 @attach_option
 @detach_option
 @json_option
 def reply_command(
-    run_id: str, text: str, agree: bool, attachments: Sequence[Path], detach: bool, as_json: bool
+    run_id: str,
+    text: str,
+    agree: bool,
+    model: str | None,
+    effort: str | None,
+    attachments: Sequence[Path],
+    detach: bool,
+    as_json: bool,
 ) -> None:
     """Write to a run's author, in the same session. With - as TEXT, it is read from stdin."""
     text = text_argument(text, "reply")
@@ -213,10 +230,25 @@ def reply_command(
     if agree and attachments:
         raise BadInputError("Attach files in a reply of their own, then agree.")
     if agree:
-        run = core.call(api.runs.agree(run_id, text))
+        run = core.call(api.runs.agree(run_id, text, model, effort))
     else:
-        run = core.call(api.runs.reply(run_id, text, attachments))
+        run = core.call(api.runs.reply(run_id, text, attachments, model, effort))
     wait_and_exit(core, run, after, detach, as_json)
+
+
+def _with_saved(saved: str | None, prompt: str | None, **asked: Any) -> dict[str, Any]:
+    """An option that is given wins over a saved one."""
+    if saved is None:
+        if prompt is None:
+            raise click.UsageError("Missing argument 'PROMPT'.")
+        return asked | {"prompt": prompt}
+    found = Client().call(api.prompts.get(saved))
+    kept = found.options.model_dump(exclude_defaults=True)
+    if asked.get("author") not in (None, found.options.author) or "author" not in asked:
+        # One backend's model means nothing to another.
+        kept = {key: kept[key] for key in kept.keys() - {"author", "model", "effort"}}
+    text = "\n\n".join(filter(None, (found.text, text_argument(prompt or "", "prompt"))))
+    return asked | {key: asked.get(key) or value for key, value in kept.items()} | {"prompt": text}
 
 
 def request_from(prompt: str, checks: Sequence[str], **asked: Any) -> Request:

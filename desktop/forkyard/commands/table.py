@@ -15,6 +15,7 @@ from forkyard.publish.branches import promote
 from forkyard.runs import actions, rules
 from forkyard.runs.records import Run
 from forkyard.runs.review import decisions, editing
+from forkyard.runs.rewind import actions as rewinding
 from forkyard.runs.rules import CALM, Rule, Situation
 from forkyard.runs.status import COMMITTED, MERGEABLE, PullState, RunStatus
 from forkyard.system.text import first_line
@@ -175,10 +176,12 @@ UNARCHIVE = Action(
 RENAME = Action("Rename…", rules.always, "rename {} TITLE", perform=actions.rename)
 TAKE_OVER = Command("Take over", rules.take_over, "take-over {}")
 COPY_ID = Command("Copy run id", rules.always)
-# These belong to one checkpoint or one check, so no menu of the run lists them.
+# These belong to one checkpoint, check or message, so no menu of the run lists them.
 REVERT = Action("Revert", rules.regate, perform=actions.revert_to)
 DISCARD = Action("Discard", rules.regate, "discard {} PATH", perform=editing.discard_files)
 RERUN = Action("Run again", rules.regate, perform=actions.rerun_check)
+REWIND = Action("Edit…", rules.rewind, "rewind {} N", perform=rewinding.rewind)
+RETURN = Action("Return to it", rules.rewind, perform=rewinding.return_to)
 
 # In the order of the menus.
 ALL: tuple[Command, ...] = (

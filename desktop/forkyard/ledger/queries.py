@@ -13,6 +13,7 @@ from forkyard.ledger.events import Event, event_type
 from forkyard.ledger.schema import events
 
 log = logging.getLogger(__name__)
+Spans = tuple[tuple[int, int], ...]  # Each from one event up to, but not with, another.
 
 # As bytes, since the driver would fail the whole query on one payload that is not UTF-8.
 SELECT_EVENTS = select(*list(events.c)[:-1], cast(events.c.payload, LargeBinary))
@@ -39,6 +40,10 @@ class Stored:
             return None
 
 
+def is_within(seq: int, spans: Spans) -> bool:
+    return any(start <= seq < end for start, end in spans)
+
+
 def read_events(
     db: Connection,
     *,
@@ -48,10 +53,13 @@ def read_events(
     kinds: Collection[str] | None = None,
     limit: int | None = None,
     newest_first: bool = False,
+    without: Spans = (),
 ) -> list[Stored]:
     query = SELECT_EVENTS.where(events.c.seq > after).limit(limit)
     if before is not None:
         query = query.where(events.c.seq < before)
+    for start, end in without:
+        query = query.where(~events.c.seq.between(start, end - 1))
     if subjects is not None:
         query = query.where(events.c.subject.in_(subjects))
     if kinds is not None:

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +17,7 @@ from forkyard.projects.settings import project_settings, trusted_settings
 from forkyard.runs import prompts, rules
 from forkyard.runs.events import (
     CancelAsked,
+    ModelChanged,
     PlanAgreed,
     RunArchived,
     RunEnded,
@@ -35,6 +37,7 @@ from forkyard.runs.start.attachments import check_attachments, keep_attachments
 from forkyard.runs.start.creation import fork_conversation, start_race, start_run
 from forkyard.runs.start.request import check_prompt
 from forkyard.runs.status import ME, MergeState, Reason, RunStatus
+from forkyard.seats import models
 from forkyard.seats.handoffs.request import request_handoff
 from forkyard.seats.prompts import discard_pending, send
 from forkyard.settings.schema import Settings
@@ -45,14 +48,22 @@ from forkyard.usage.amounts import Cost
 from forkyard.usage.totals import run_cost
 
 __all__ = ["fork_conversation", "start_race", "start_run"]
+_STOP_SECONDS = 60
 
 
-def reply(ledger: Ledger, run_id: str, text: str, attachments: Sequence[Path] = ()) -> Run:
+def reply(
+    ledger: Ledger,
+    run_id: str,
+    text: str,
+    attachments: Sequence[Path] = (),
+    model: str | None = None,
+    effort: str | None = None,
+) -> Run:
     check_prompt(text, "reply")
     run = _read(ledger, run_id)
     kept = attach_to_reply(ledger, run.id, attachments)
     with _request(ledger, run.id) as (tx, _):
-        send_reply(tx, run.id, text, kept)
+        send_reply(tx, run.id, text, kept, model=model, effort=effort)
     return run
 
 
@@ -71,10 +82,13 @@ def send_reply(
     attachments: Sequence[Path] = (),
     *,
     has_comments: bool = False,
+    model: str | None = None,
+    effort: str | None = None,
 ) -> None:
     run = get_run(tx.db, run_id)
-    _require(rules.reply, run)
+    require(rules.reply, run)
     seat = author_seat(tx.db, run)
+    choose_model(tx, run, model, effort)
     withdraw_in(tx, run.id, "You replied to it, so it left the merge queue.")
     if not run.is_active and history_of(tx.db, run.id).edits.since_turn:
         send(tx, seat, prompts.FILES_CHANGED, origin="gate")
@@ -87,7 +101,14 @@ def send_reply(
             tx.append(later_word, run.id, actor=USER)
     send(tx, seat, text, origin="user", attachments=attachments)
     if not run.is_active:
-        _requeue(tx, run, RunQueued())
+        requeue(tx, run, RunQueued())
+
+
+def choose_model(tx: Transaction, run: Run, model: str | None, effort: str | None) -> None:
+    """For the author's next turn, and those after it."""
+    chosen = models.choose(tx, author_seat(tx.db, run), model, effort)
+    if model is not None and chosen != run.model:
+        tx.append(ModelChanged(model=chosen), run.id, actor=USER)
 
 
 def _names(text: str, path: str) -> bool:
@@ -105,18 +126,22 @@ def resume(ledger: Ledger, run_id: str, budget_usd: float | None = None) -> Run:
     may_be_fixed = run.reason in (Reason.SETUP_FAILED, Reason.SANDBOX_KEPT)
     plan = _with_current_set_up(ledger, run) if may_be_fixed else None
     with _request(ledger, run.id) as (tx, run):
-        _require(rules.resume, run)
+        require(rules.resume, run)
         if run.status != RunStatus.QUEUED:
             job = history_of(tx.db, run.id).job
-            _requeue(tx, run, RunQueued(job=job, budget_usd=budget_usd, plan=plan))
+            requeue(tx, run, RunQueued(job=job, budget_usd=budget_usd, plan=plan))
     return run
 
 
-def agree_to_plan(ledger: Ledger, run_id: str, note: str = "") -> Run:
+def agree_to_plan(
+    ledger: Ledger, run_id: str, note: str = "", model: str | None = None, effort: str | None = None
+) -> Run:
     with _request(ledger, run_id) as (tx, run):
-        _require(rules.agree, run)
+        require(rules.agree, run)
         tx.append(PlanAgreed(), run.id, actor=USER)
-        send_reply(tx, run.id, f"{prompts.PLAN_AGREED}\n\n{note}".strip())
+        send_reply(
+            tx, run.id, f"{prompts.PLAN_AGREED}\n\n{note}".strip(), model=model, effort=effort
+        )
     return run
 
 
@@ -155,16 +180,29 @@ def cancel_all(
     return refused
 
 
+def stop_worker(ledger: Ledger, run: Run) -> None:
+    """Cancel the run if it is active, and wait for its end."""
+    if run.is_active:
+        cancel(ledger, run.id)
+    deadline = time.monotonic() + _STOP_SECONDS
+    while run.is_active:
+        if time.monotonic() > deadline:
+            raise ForkyardError("The author has not stopped yet. Try again.")
+        time.sleep(0.1)
+        with ledger.read() as db:
+            run = get_run(db, run.id)
+
+
 def hand_off(ledger: Ledger, run_id: str, to_backend: str | None = None) -> None:
     """Give the author's seat to a fresh session. A switch ends the wait for a rate limit."""
     with ledger.read() as db:
         run = get_run(db, run_id)
-        _require(rules.hand_off, run)
+        require(rules.hand_off, run)
         seat = author_seat(db, run)
     request_handoff(ledger, seat, to_backend=to_backend)
     with _request(ledger, run.id) as (tx, run):
         if to_backend and run.status == RunStatus.WAITING:
-            _requeue(tx, run, RunQueued(author=to_backend))
+            requeue(tx, run, RunQueued(author=to_backend))
 
 
 def include_edits(ledger: Ledger, run_id: str) -> Run:
@@ -175,10 +213,10 @@ def include_edits(ledger: Ledger, run_id: str) -> Run:
 def check_and_merge(ledger: Ledger, run_id: str, message: str | None = None) -> Run:
     """Rerun the gate on the fork's files as they are, and merge if it passes."""
     with _request(ledger, run_id) as (tx, run):
-        _require(rules.regate, run)
+        require(rules.regate, run)
         if run.author != ME:
             discard_pending(tx, author_seat(tx.db, run))
-        _requeue(tx, run, RunQueued(job=RunJob(kind="gate"), then_merge=True, message=message))
+        requeue(tx, run, RunQueued(job=RunJob(kind="gate"), then_merge=True, message=message))
     return run
 
 
@@ -278,15 +316,15 @@ def _request(ledger: Ledger, run_id: str) -> Iterator[tuple[Transaction, Run]]:
 
 def _queue_job(ledger: Ledger, run_id: str, job: RunJob) -> Run:
     with _request(ledger, run_id) as (tx, run):
-        _require(rules.regate, run)
+        require(rules.regate, run)
         if job.kind != "rerun" and run.author != ME:
             # The user wants the files as they are, not the rest of a turn that was stopped.
             discard_pending(tx, author_seat(tx.db, run))
-        _requeue(tx, run, RunQueued(job=job))
+        requeue(tx, run, RunQueued(job=job))
     return run
 
 
-def _requeue(tx: Transaction, run: Run, queued: RunQueued) -> None:
+def requeue(tx: Transaction, run: Run, queued: RunQueued) -> None:
     check_room(tx.db)
     if run.merge_state != MergeState.FIXING or not run.is_active:
         withdraw_in(tx, run.id, "The run went on, so it left the merge queue.")
@@ -294,7 +332,7 @@ def _requeue(tx: Transaction, run: Run, queued: RunQueued) -> None:
     tx.append(queued, run.id, actor=USER)
 
 
-def _require(rule: rules.Rule, run: Run) -> None:
+def require(rule: rules.Rule, run: Run) -> None:
     rules.require(rule, run)
     if locks.is_held(decision_lock(run.id)):
         raise ForkyardError("The run is being accepted or pushed just now. Try again after that.")

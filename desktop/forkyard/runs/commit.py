@@ -68,7 +68,7 @@ def commit_run(
     with suppress(MessageRefusedError):
         message = MessageJudge(git, run, plan, tree).accepted(message)
     commit = commit_tree(git, tree, [run.base_commit], message)
-    branch = _put_on_branch(git, run, commit)
+    branch = put_on_branch(git, run, commit)
     return RunCommitted(commit=commit, tree=tree, branch=branch, approved=approved)
 
 
@@ -95,10 +95,10 @@ def reworded(
     if is_same and is_one_commit(git, last.commit, run.base_commit):
         return None
     commit = commit_tree(git, last.tree, [run.base_commit], message)
-    return last.model_copy(update={"commit": commit, "branch": _put_on_branch(git, run, commit)})
+    return last.model_copy(update={"commit": commit, "branch": put_on_branch(git, run, commit)})
 
 
-def _put_on_branch(git: Git, run: Run, commit: str) -> str:
+def put_on_branch(git: Git, run: Run, commit: str) -> str:
     """Move the run's branch, unless the user has made it theirs: then take another name."""
     kept = f"refs/forkyard/commits/{run.id}"
     # A branch named forkyard rules out every name below it.

@@ -86,7 +86,7 @@ class Incoming(Record):
 class RunJob(Record):
     """What a worker does first when the user asks for more than another turn."""
 
-    kind: Literal["gate", "update", "revert", "rerun"]
+    kind: Literal["gate", "update", "revert", "rerun", "return"]
     argument: str = ""  # The target branch, the tree, or the check's name.
     incoming: Incoming | None = None  # For an update from a remote, which `argument` names.
 

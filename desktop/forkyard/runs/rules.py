@@ -57,6 +57,11 @@ def agree(run: Run, situation: Situation) -> str | None:
     return reply(run, situation)
 
 
+def rewind(run: Run, situation: Situation) -> str | None:
+    is_lent = run.step == "terminal" and run.status == RunStatus.RUNNING
+    return reply(run, situation) or ("Its session is open in a terminal." if is_lent else None)
+
+
 def resume(run: Run, situation: Situation) -> str | None:
     if run.status not in (*RESUMABLE, RunStatus.WAITING, RunStatus.QUEUED):
         return f"The run is {run.status}, so there is nothing to resume."

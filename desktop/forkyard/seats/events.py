@@ -3,11 +3,12 @@
 import json
 from typing import ClassVar, Literal
 
-from sqlalchemy import Connection, insert
+from sqlalchemy import Connection, insert, select
 
 from forkyard.ledger.envelope import Envelope
 from forkyard.ledger.events import Event
-from forkyard.seats.projections import NO_OCCUPANT, move_prompts, update_seat
+from forkyard.ledger.queries import Spans
+from forkyard.seats.projections import NO_OCCUPANT, model_for, move_prompts, update_seat
 from forkyard.seats.tables import UNDELIVERED, PromptState, prompts, seats
 
 Role = Literal["author", "reviewer", "lead"]
@@ -65,7 +66,39 @@ class BackendChanged(SeatEvent):
     backend: str
 
     def project(self, db: Connection, envelope: Envelope) -> None:
-        update_seat(db, envelope, **NO_OCCUPANT, backend=self.backend, model=None, effort=None)
+        model = model_for(db, envelope, self.backend)
+        update_seat(db, envelope, **NO_OCCUPANT, backend=self.backend, **model)
+
+
+class ModelChosen(SeatEvent):
+    """For the next turn. `backend` is the seat's own, or the one that is due to take over."""
+
+    kind: ClassVar[str] = "seat.model_chosen"
+    backend: str
+    model: str | None
+    effort: str | None
+
+    def project(self, db: Connection, envelope: Envelope) -> None:
+        if self.backend == db.scalar(select(seats.c.backend).where(seats.c.id == envelope.subject)):
+            update_seat(db, envelope, model=self.model, effort=self.effort)
+        else:
+            update_seat(db, envelope, handoff_model=self.model, handoff_effort=self.effort)
+
+
+class Rewound(SeatEvent):
+    """The conversation is all but these events. The occupant knew them, so it leaves the seat."""
+
+    kind: ClassVar[str] = "seat.rewound"
+    dropped: Spans
+    task: str
+    is_return: bool = False
+
+    def project(self, db: Connection, envelope: Envelope) -> None:
+        PromptsDiscarded().project(db, envelope)
+        seat = db.execute(select(seats).where(seats.c.id == envelope.subject)).one()
+        if seat.handoff_backend not in (None, seat.backend):
+            BackendChanged(backend=seat.handoff_backend).project(db, envelope)
+        update_seat(db, envelope, **NO_OCCUPANT, task=self.task)
 
 
 class Occupied(SeatEvent):

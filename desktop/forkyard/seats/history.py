@@ -8,7 +8,8 @@ from sqlalchemy import Connection
 
 from forkyard.ledger.envelope import Envelope
 from forkyard.ledger.events import Event
-from forkyard.ledger.queries import read_events
+from forkyard.ledger.queries import Spans, read_events
+from forkyard.seats.dropped import dropped_from
 from forkyard.seats.events import (
     PromptQueued,
     PromptsDelivered,
@@ -28,8 +29,13 @@ def past(
     session: str | None = None,
     after: int = 0,
     newest_first: bool = False,
+    without: Spans | None = None,
 ) -> Iterator[tuple[Envelope, E]]:
-    """The seat's events of these types, read a page at a time; with `session`, only its own."""
+    """The seat's events of these types, read a page at a time; with `session`, only its own.
+
+    By default they are `without` those that a rewind dropped.
+    """
+    without = dropped_from(db, seat) if without is None else without
     kinds, before = [shape.kind for shape in types], None
     while page := read_events(
         db,
@@ -39,6 +45,7 @@ def past(
         kinds=kinds,
         limit=500,
         newest_first=newest_first,
+        without=without,
     ):
         for stored in page:
             if session in (None, stored.envelope.session) and isinstance(

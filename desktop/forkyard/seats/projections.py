@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from sqlalchemy import Connection, bindparam, update
+from sqlalchemy import Connection, bindparam, select, update
 
 from forkyard.ledger.envelope import Envelope
 from forkyard.seats.tables import PromptState, prompts, seats
@@ -11,6 +11,8 @@ NO_HANDOFF = {
     "handoff_reason": None,
     "handoff_backend": None,
     "handoff_note": None,
+    "handoff_model": None,
+    "handoff_effort": None,
     "compacted": False,
 }
 NO_OCCUPANT = {
@@ -23,6 +25,15 @@ _UPDATE_SEAT = update(seats).where(seats.c.id == bindparam("subject"))
 
 def update_seat(db: Connection, envelope: Envelope, **values: object) -> None:
     db.execute(_UPDATE_SEAT, {"subject": envelope.subject, **values})
+
+
+def model_for(db: Connection, envelope: Envelope, backend: str) -> dict[str, object]:
+    """The model and effort of a seat that changes to this backend."""
+    chosen = select(seats.c.handoff_model, seats.c.handoff_effort).where(
+        seats.c.id == envelope.subject, seats.c.handoff_backend == backend
+    )
+    model, effort = db.execute(chosen).first() or (None, None)
+    return {"model": model, "effort": effort}
 
 
 def move_prompts(

@@ -8,7 +8,9 @@ from pathlib import Path
 from sqlalchemy import Connection, bindparam, select
 
 from forkyard.ledger.envelope import FORKYARD, USER
+from forkyard.ledger.queries import is_within
 from forkyard.ledger.store import Transaction
+from forkyard.seats.dropped import dropped_from
 from forkyard.seats.events import Origin, PromptQueued, PromptsDiscarded
 from forkyard.seats.tables import PENDING, PromptState, prompts
 
@@ -68,6 +70,7 @@ def discard_pending(tx: Transaction, seat: str) -> None:
 
 def read_prompts(db: Connection, seat: str, states: Collection[PromptState]) -> list[Prompt]:
     query = select(prompts).where(prompts.c.seat == seat, prompts.c.state.in_(states))
+    dropped = dropped_from(db, seat) if set(states) - set(PENDING) else ()
     return [
         Prompt(
             row.seq,
@@ -79,4 +82,5 @@ def read_prompts(db: Connection, seat: str, states: Collection[PromptState]) -> 
             row.text,
         )
         for row in db.execute(query.order_by(prompts.c.seq))
+        if not is_within(row.seq, dropped)
     ]

@@ -50,6 +50,15 @@ class Seat(SeatIdentity):
     handoff_reason: Reason | None  # Set while a handoff is due or under way.
     handoff_backend: str | None
     handoff_note: str | None
+    handoff_model: str | None = None  # Chosen for `handoff_backend`.
+    handoff_effort: str | None = None
+
+    @property
+    def next_turn(self) -> tuple[str, str | None, str | None]:
+        """The backend, model and effort, once any switch that is due has been made."""
+        if self.handoff_backend in (None, self.backend):
+            return self.backend, self.model, self.effort
+        return self.handoff_backend or self.backend, self.handoff_model, self.handoff_effort
 
 
 def seat_id(project: Project, label: str) -> str:

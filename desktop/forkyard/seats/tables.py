@@ -42,6 +42,8 @@ seats = projected_table(
     Column("handoff_reason", Text),
     Column("handoff_backend", Text),
     Column("handoff_note", Text),
+    Column("handoff_model", Text),
+    Column("handoff_effort", Text),
     Index("seats_by_run", "run_id"),
     Index("seats_by_project", "project_id", "opened_at"),
 )

@@ -16,6 +16,7 @@ from forkyard.lead.seat import lead_state, leads_with_work
 from forkyard.ledger.store import Ledger
 from forkyard.runs.status import ACTIVE, RunStatus
 from forkyard.runs.tables import merge_queue, runs
+from forkyard.search import indexing
 from forkyard.system import locks
 from forkyard.system.supervision import worker_lock
 from forkyard.worker.dispatch import current_schedule
@@ -94,6 +95,11 @@ def alerts(ledger: Ledger, db: Connection) -> Iterator[Job]:
             yield Job("alerts", target, (), not (target == outbox.DESKTOP and open_windows()))
 
 
+def search_index(ledger: Ledger, db: Connection) -> Iterator[Job]:
+    if indexing.backlog(db) > indexing.BATCH:
+        yield Job("search", "index", ())
+
+
 SERVICES: dict[str, Callable[[Ledger, Connection], Iterator[Job]]] = {
     "The queue": queue,
     "Goals": goals,
@@ -102,4 +108,5 @@ SERVICES: dict[str, Callable[[Ledger, Connection], Iterator[Job]]] = {
     "The lead": leads,
     "Scratch forks": scratch_forks,
     "Alerts": alerts,
+    "The search index": search_index,
 }

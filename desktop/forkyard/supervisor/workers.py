@@ -19,6 +19,7 @@ from forkyard.lead.actions import serve_lead
 from forkyard.ledger.events import Record
 from forkyard.ledger.store import Ledger
 from forkyard.merging.driver import drive_queue
+from forkyard.search import indexing
 from forkyard.seats.host_requests import HostRequests
 from forkyard.system import locks, supervision
 from forkyard.system.errors import ForkyardError, explain
@@ -26,7 +27,7 @@ from forkyard.system.processes import end_trees
 from forkyard.worker.goal import work_on_goal
 from forkyard.worker.process import tidy_up, work_on
 
-KINDS = ("run", "goal", "merge", "follow", "lead", "spares", "scratch", "dev", "alerts")
+KINDS = ("run", "goal", "merge", "follow", "lead", "spares", "scratch", "dev", "alerts", "search")
 
 
 def work(kind: str, key: str, note: str) -> None:
@@ -57,6 +58,8 @@ def work(kind: str, key: str, note: str) -> None:
                 discard_abandoned(ledger, key)
             case "alerts":
                 send_waiting(ledger, key)
+            case "search":
+                indexing.catch_up(ledger)
             case "dev":
                 with ledger.read() as db:
                     fork = get_fork(db, key)

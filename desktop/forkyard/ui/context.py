@@ -42,6 +42,7 @@ class Context(QObject):
     # What widgets ask of the window.
     run_requested = Signal(str, str)
     goal_requested = Signal(str)
+    lead_requested = Signal()
     new_run_requested = Signal(object)
     request_wanted = Signal(str)  # The keyboard is to go to this agent's request.
     dock_requested = Signal(str)

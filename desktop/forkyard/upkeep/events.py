@@ -8,6 +8,7 @@ from forkyard.goals.tables import goals, tasks
 from forkyard.ledger.envelope import Envelope
 from forkyard.runs.events import RunEvent
 from forkyard.runs.tables import run_plans, run_search, runs
+from forkyard.search.tables import forget_run
 from forkyard.seats.tables import prompts, seats
 
 
@@ -16,6 +17,7 @@ class RunDeleted(RunEvent):
 
     def project(self, db: Connection, envelope: Envelope) -> None:
         row = db.execute(select(runs).where(runs.c.id == envelope.subject)).one()
+        forget_run(db, row.id)
         own_seats = select(seats.c.id).where(seats.c.run_id == row.id)
         db.execute(delete(prompts).where(prompts.c.seat.in_(own_seats)))
         db.execute(delete(run_search).where(run_search.c.rowid == -row.position))

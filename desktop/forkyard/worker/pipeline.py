@@ -21,6 +21,7 @@ from forkyard.worker.steps.freeze import freeze_change, note_users_edits, requir
 from forkyard.worker.steps.jobs import change_files, finish_update, rerun_check
 from forkyard.worker.steps.last_word import discard_again, put_edits_back, set_edits_aside
 from forkyard.worker.steps.review import win_approval
+from forkyard.worker.steps.rewind import finish_rewind, outcome_of_return
 from forkyard.worker.steps.setup import set_up_after_update, set_up_for_author
 
 
@@ -39,6 +40,7 @@ async def _drive(context: RunContext) -> Outcome:
         await blocking(reattach, context)
         await set_up_for_author(context)
         await blocking(settle_checks, context)
+        await blocking(finish_rewind, context)
         await blocking(finish_update, context)
         await blocking(set_edits_aside, context)
         try:
@@ -51,6 +53,8 @@ async def _drive(context: RunContext) -> Outcome:
 
 
 async def _work(context: RunContext, author: Author) -> Outcome:
+    if outcome := await blocking(outcome_of_return, context):
+        return outcome
     await blocking(note_users_edits, context)
     job = context.history.job
     if job and job.kind == "rerun":

@@ -158,7 +158,8 @@ def _keep_work(context: RunContext) -> None:
         settle_checks(context)
         edits = context.history.edits
         # If nothing was set aside yet, this worker gave the author no turn.
-        if context.run.step == "author" and (edits.aside or not (edits.ignored or edits.discards)):
+        had_turn = context.run.step == "author" and not context.history.rewinds.due
+        if had_turn and (edits.aside or not (edits.ignored or edits.discards)):
             discard_again(context)
             freeze_change(context, "stop")
         put_edits_back_after_stop(context)

@@ -45,6 +45,6 @@ from forkyard.runs.events import (
 )
 from forkyard.runs.events.merges import MergeLeft
 from forkyard.runs.events.pull_requests import CiJob, Topic
-from forkyard.seats.events import FillReported, Occupied, SeatEvent, TurnFinished
+from forkyard.seats.events import FillReported, Occupied, Rewound, SeatEvent, TurnFinished
 from forkyard.seats.handoffs.events import HandedOff, HandoffEvent
 from forkyard.usage.events import QuotaReported, UsageRecorded

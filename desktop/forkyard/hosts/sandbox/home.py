@@ -34,7 +34,7 @@ class Home:
                 file.write(content)
             os.rename(new, leaf, src_dir_fd=folder, dst_dir_fd=folder)
 
-    def read(self, name: str) -> bytes | None:
+    def read(self, name: str, limit: int = _LARGEST_SIGN_IN) -> bytes | None:
         """A plain file's content."""
         with (
             suppress(OSError),
@@ -42,7 +42,7 @@ class Home:
             open(os.open(leaf, _NO_LINK | _NO_WAIT, dir_fd=folder), "rb") as file,
         ):
             if stat.S_ISREG(os.fstat(file.fileno()).st_mode):
-                return file.read(_LARGEST_SIGN_IN)
+                return file.read(limit)
         return None
 
     def delete(self, name: str) -> None:

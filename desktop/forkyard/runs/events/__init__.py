@@ -213,6 +213,14 @@ class PlanAgreed(RunEvent):
         _set(db, envelope, planning=False)
 
 
+class ModelChanged(RunEvent):
+    kind: ClassVar[str] = "run.model_changed"
+    model: str | None
+
+    def project(self, db: Connection, envelope: Envelope) -> None:
+        _set(db, envelope, model=self.model)
+
+
 class AuthorReported(RunEvent):
     """What the author said of its work, for the commit's message and for later tasks."""
 

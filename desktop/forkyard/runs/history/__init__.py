@@ -10,17 +10,24 @@ from sqlalchemy import Connection
 from forkyard.hosts.kept import Kept
 from forkyard.ledger.envelope import USER, Envelope
 from forkyard.ledger.events import Event
-from forkyard.ledger.queries import read_events
+from forkyard.ledger.queries import Stored, is_within, read_events
 from forkyard.runs import events
 from forkyard.runs.events.merges import MergeLeft, MergeQueued
 from forkyard.runs.events.probes import Probed, risk_in
-from forkyard.runs.history.parts import Edits, Merges, Reading, SetUps, Updates
+from forkyard.runs.events.rewinds import Files, RunRewound, TurnBegan
+from forkyard.runs.history.parts import Edits, Merges, Reading, Rewinds, SetUps, Updates
 from forkyard.runs.history.pull import Pull
 from forkyard.runs.plan import PRE_COMMIT, RunJob
 from forkyard.runs.records import Run, run_folder
 from forkyard.runs.status import RESUMABLE, Reason, RunStatus
 
 SETUP_LOG = "setup.log"
+# What a rewind takes back. Time, set-ups, pushes and the user's comments stay as they are.
+_DROPPABLE = (
+    *(events.RunFrozen, events.ChangeNoted, events.AuthorReported, events.AttemptRefused),
+    *(events.CheckStarted, events.CheckFinished, Probed, events.Reviewed, events.RunCommitted),
+    *(events.UserEdited, events.UserDiscarded, events.UpdateBegan, events.RunRebased, TurnBegan),
+)
 
 
 @dataclass
@@ -94,15 +101,27 @@ class History:
     reading: Reading = field(default_factory=Reading)
     merge: Merges = field(default_factory=Merges)
     pull: Pull = field(default_factory=Pull)
+    rewinds: Rewinds = field(default_factory=Rewinds)
     seq: int = 0
 
     def catch_up(self, db: Connection) -> None:
-        for stored in read_events(db, subjects=[self.run_id], after=self.seq):
-            event = stored.decode()
-            parts = (self.set_up, self.update, self.edits, self.reading, self.merge, self.pull)
-            for part in (self, *parts):
-                part.take(event, stored.envelope)
-            self.seq = stored.envelope.seq
+        news = read_events(db, subjects=[self.run_id], after=self.seq)
+        if self.seq and any(each.envelope.kind == RunRewound.kind for each in news):
+            vars(self).update(vars(history_of(db, self.run_id)))
+            return
+        parts = (self.set_up, self.update, self.edits, self.reading, self.merge, self.pull)
+        for event, envelope in _standing(news):
+            for part in (self, *parts, self.rewinds):
+                part.take(event, envelope)
+        self.seq = news[-1].envelope.seq if news else self.seq
+
+    def files(self) -> dict[int, Files]:
+        """Each state of the fork that a rewind can go back to, by its event and in order."""
+        frozen = {
+            each.seq: Files(tree=each.frozen.tree, base_commit=each.frozen.base_commit)
+            for each in self.checkpoints
+        }
+        return dict(sorted((frozen | self.rewinds.turns).items()))
 
     @property
     def setup_log(self) -> Path:
@@ -201,7 +220,7 @@ class History:
                 self.report = event.text
             case events.JobDone():
                 self.job = None
-            case events.RunRebased():
+            case events.RunRebased() | RunRewound():
                 self.base_checks = {}
             case events.ChecksSettled():
                 self.unsettled_tree = None
@@ -247,6 +266,17 @@ class History:
             self.steps[-1].ended_at = at
 
 
+def _standing(stored: Sequence[Stored]) -> list[tuple[Event | None, Envelope]]:
+    """The events, without those that the last rewind among them dropped."""
+    decoded = [(each.decode(), each.envelope) for each in stored]
+    dropped = next((e.dropped for e, _ in reversed(decoded) if isinstance(e, RunRewound)), ())
+    return [
+        (event, envelope)
+        for event, envelope in decoded
+        if not (dropped and isinstance(event, _DROPPABLE) and is_within(envelope.seq, dropped))
+    ]
+
+
 def history_of(db: Connection, run_id: str) -> History:
     history = History(run_id)
     history.catch_up(db)
@@ -257,8 +287,9 @@ def remarks_of(db: Connection, run_id: str) -> History:
     """A history with only notes and reviews. For lists, a whole one would cost too much."""
     history = History(run_id)
     shapes = (events.RunWarned, events.BackendReplaced, events.ChangeNoted, events.Reviewed, Probed)
-    for stored in read_events(db, subjects=[run_id], kinds=[shape.kind for shape in shapes]):
-        history.take(stored.decode(), stored.envelope)
+    kinds = [RunRewound.kind, *(shape.kind for shape in shapes)]
+    for event, envelope in _standing(read_events(db, subjects=[run_id], kinds=kinds)):
+        history.take(event, envelope)
     return history
 
 

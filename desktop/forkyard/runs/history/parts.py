@@ -4,8 +4,10 @@ from dataclasses import dataclass, field
 
 from forkyard.ledger.envelope import USER, Envelope
 from forkyard.ledger.events import Event
+from forkyard.ledger.queries import Spans
 from forkyard.runs import events
 from forkyard.runs.events.merges import MergeLeft, MergeQueued
+from forkyard.runs.events.rewinds import Files, FilesLeft, FilesRewound, RunRewound, TurnBegan
 
 
 @dataclass
@@ -141,3 +143,41 @@ class Merges:
                 self.done, self.was_undone = None, True
             case events.RunPublished():
                 self.published.append(event)
+
+
+@dataclass
+class Rewind:
+    seq: int
+    at: float
+    event: RunRewound
+    files: Files | None = None  # Of the version that it dropped.
+    is_done: bool = False
+
+
+@dataclass
+class Rewinds:
+    all: list[Rewind] = field(default_factory=list)
+    turns: dict[int, Files] = field(default_factory=dict)  # By the event that noted them.
+    first_base: str | None = None
+
+    @property
+    def dropped(self) -> Spans:
+        return self.all[-1].event.dropped if self.all else ()
+
+    @property
+    def due(self) -> Rewind | None:
+        """The one whose files have not gone back yet."""
+        return self.all[-1] if self.all and not self.all[-1].is_done else None
+
+    def take(self, event: Event | None, envelope: Envelope) -> None:
+        match event:
+            case events.RunForked():
+                self.first_base = event.base_commit
+            case TurnBegan():
+                self.turns[envelope.seq] = event.files
+            case RunRewound():
+                self.all.append(Rewind(envelope.seq, envelope.at, event))
+            case FilesLeft() if self.all:
+                self.all[-1].files = event.files
+            case FilesRewound() if self.all:
+                self.all[-1].is_done = True

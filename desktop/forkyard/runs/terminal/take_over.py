@@ -1,6 +1,5 @@
 """Lends a run's author session to the user, in the agent's own terminal program."""
 
-import time
 from functools import partial
 from pathlib import Path
 
@@ -32,7 +31,6 @@ from forkyard.settings.schema import Settings
 from forkyard.system import locks
 from forkyard.system.errors import BadInputError, ForkyardError, explain
 
-_STOP_SECONDS = 60
 _RESTORED = ("status", "reason", "detail", "step", "ended_at")
 
 
@@ -53,7 +51,7 @@ def take_over(ledger: Ledger, run_id: str) -> Run:
     If the program fails before anything is said, the run is left as it was.
     """
     first, _, _ = require_session(ledger, run_id)
-    _stop_worker(ledger, first)
+    actions.stop_worker(ledger, first)
     run, seat, settings = require_session(ledger, first.id)
     # As its worker, so that nothing else can write to the session meanwhile.
     with ledger.write(durable=True) as tx:
@@ -87,18 +85,6 @@ def _program(seat: Seat, settings: Settings) -> tuple[str, Program]:
             f"Only a session of Claude Code or Codex can be taken over, not one of {seat.backend}."
         )
     return found
-
-
-def _stop_worker(ledger: Ledger, run: Run) -> None:
-    if run.is_active:
-        actions.cancel(ledger, run.id)
-    deadline = time.monotonic() + _STOP_SECONDS
-    while run.is_active:
-        if time.monotonic() > deadline:
-            raise ForkyardError("The author has not stopped yet. Try again.")
-        time.sleep(0.1)
-        with ledger.read() as db:
-            run = get_run(db, run.id)
 
 
 def _lend(ledger: Ledger, run: Run, seat: Seat, settings: Settings) -> list[Spoken | Used]:

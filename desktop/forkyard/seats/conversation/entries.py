@@ -19,11 +19,12 @@ from forkyard.seats.output import turn_of_call
 from forkyard.system.text import first_line, plural
 
 Kind = Literal[
-    "prompt", "said", "call", "remark", "failure", "handoff", "turn", "activity", "todos"
+    "prompt", "said", "call", "remark", "failure", "handoff", "turn", "activity", "todos", "rewind"
 ]
 Key = tuple[int, int]
 
 CUT_SHORT, WAITS = "cut short", "waits for you"
+_ANSWER = "Your answer"
 _AFTER_ALL = (2**62, 0)
 _FROM = {"task": "Task", "user": "You", "gate": "From the gate", "system": "From Forkyard"}
 _STOPS = {
@@ -51,6 +52,11 @@ class Entry:
     by_user: bool = False
     patch: str = ""
     todos: tuple[tuple[str, str], ...] = ()  # Each with its state.
+
+    @property
+    def is_message(self) -> bool:
+        """Whether the user sent it, other than as the answer to a question."""
+        return self.by_user and self.title != _ANSWER
 
 
 def fold(
@@ -104,6 +110,8 @@ def fold(
                 while running:
                     cut_short(running.popitem()[1])
             if entry := _entry(envelope, event, undelivered):
+                if entries and entries[-1].kind == entry.kind == "rewind":
+                    entries.pop()
                 entries.append(entry)
     if not in_parts:
         return [replace(e, text="".join(pieces.get(n, [e.text]))) for n, e in enumerate(entries)]
@@ -182,13 +190,15 @@ def _entry(envelope: Envelope, event: Event | None, undelivered: Mapping[int, st
             options = "".join(f"\n- {option}" for option in event.options)
             return Entry(*where, "said", text=f"{event.question[: 2 * PART_SIZE]}\n{options}")
         case events.UserAnswered():
-            return Entry(*where, "prompt", "Your answer", event.answer, by_user=True)
+            return Entry(*where, "prompt", _ANSWER, event.answer, by_user=True)
         case events.TurnFinished(failure=str(kind)):
             return Entry(*where, "failure", "The turn failed", event.message, state=kind)
         case events.TurnFinished(stop=None):
             return Entry(*where, "turn")
         case events.TurnFinished(stop=str(stop)):
             return Entry(*where, "remark", text=_STOPS[stop]) if stop in _STOPS else None
+        case events.Rewound():
+            return Entry(*where, "rewind", text=remark(event) or "")
         case HandedOff():
             return Entry(*where, "handoff", text=remark(event) or "", detail=event.brief)
         case HandoffFailed():

@@ -12,6 +12,7 @@ from forkyard.ledger.queries import Stored, read_events
 from forkyard.presence.queries import get_agent
 from forkyard.presence.state import State
 from forkyard.seats import events
+from forkyard.seats.dropped import dropped_from
 from forkyard.seats.handoffs.events import HandedOff, HandoffFailed
 from forkyard.seats.prompts import has_pending
 from forkyard.seats.records import Seat
@@ -26,7 +27,7 @@ _SHOWN: tuple[type[Event], ...] = (
     *(events.PromptQueued, events.AgentSaid, events.CallStarted, events.CallFinished),
     *(events.AgentAsked, events.UserAnswered, events.Noticed, events.TurnFinished),
     *(events.ContextCompacted, events.BackendChanged, events.ProposalSettled, events.TodosChanged),
-    *(HandedOff, HandoffFailed),
+    *(events.Rewound, events.ModelChosen, HandedOff, HandoffFailed),
 )
 KINDS = tuple(shape.kind for shape in _SHOWN)
 Happened = tuple[Envelope, Event | None]  # None for an event that cannot be decoded.
@@ -121,6 +122,7 @@ def read_page(db: Connection, seat: str, place: Place) -> list[Stored]:
         kinds=KINDS,
         limit=PAGE,
         newest_first=backward,
+        without=dropped_from(db, seat),
     )
     return found[::-1] if backward else found
 

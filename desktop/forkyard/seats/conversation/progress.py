@@ -33,6 +33,12 @@ def remark(event: Event | None) -> str | None:
             return f"No handoff: {event.backend} did not start. {event.message}"
         case events.BackendChanged():
             return f"Starting afresh with {event.backend}"
+        case events.ModelChosen():
+            effort = f", at {event.effort} effort" if event.effort else ""
+            model = event.model or f"the default model of {event.backend}"
+            return f"From the next turn: {model}{effort}"
+        case events.Rewound():
+            return "Returned to this version" if event.is_return else "Rewound to here"
         case events.ContextCompacted():
             return "The backend compacted the context"
         case events.ProposalSettled():

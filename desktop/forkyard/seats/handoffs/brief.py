@@ -6,7 +6,9 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, select
 
+from forkyard.ledger.queries import is_within
 from forkyard.presence.tables import asks
+from forkyard.seats.dropped import dropped_from
 from forkyard.seats.events import CallStarted
 from forkyard.seats.history import last_answer, past
 from forkyard.seats.output import shortened
@@ -92,7 +94,8 @@ def _answers(db: Connection, seat: Seat, told: Sequence[str]) -> list[tuple[int,
         asks.c.agent == seat.agent, asks.c.decision == "text"
     )
     answers = ((seq, answer_in_words(asked, text)) for seq, asked, text in db.execute(query))
-    return [(seq, words) for seq, words in answers if words not in told]
+    dropped = dropped_from(db, seat.id)
+    return [(n, words) for n, words in answers if words not in told and not is_within(n, dropped)]
 
 
 def answer_in_words(question: str, answer: str) -> str:

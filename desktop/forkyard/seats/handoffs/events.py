@@ -6,7 +6,7 @@ from sqlalchemy import Connection, insert, select, update
 
 from forkyard.ledger.envelope import Envelope
 from forkyard.ledger.events import Event, Record
-from forkyard.seats.projections import NO_HANDOFF, NO_OCCUPANT, move_prompts, update_seat
+from forkyard.seats.projections import NO_HANDOFF, NO_OCCUPANT, model_for, move_prompts, update_seat
 from forkyard.seats.tables import PromptState, handoffs, seats
 
 Reason = Literal["fill", "compaction", "manual", "switch", "lost"]
@@ -37,6 +37,8 @@ class HandoffRequested(HandoffEvent):
     to_backend: str | None = None
 
     def project(self, db: Connection, envelope: Envelope) -> None:
+        if self.to_backend not in (None, _switch_due(db, envelope)):
+            update_seat(db, envelope, handoff_model=None, handoff_effort=None)
         # A switch that is due replaces the session just as well.
         if self.to_backend or not _switch_due(db, envelope):
             update_seat(db, envelope, handoff_reason=self.reason, handoff_backend=self.to_backend)
@@ -84,7 +86,7 @@ class HandedOff(HandoffEvent):
         db.execute(insert(handoffs).values(**key, seq=envelope.seq, event=self.model_dump_json()))
         seat = NO_OCCUPANT | {"occupant": self.to_session, "backend": self.to_backend}
         if self.to_backend != self.from_backend:
-            seat |= {"model": None, "effort": None}
+            seat |= model_for(db, envelope, self.to_backend)
         update_seat(db, envelope, **seat | _later_switch(db, envelope, self.to_backend))
         move_prompts(db, envelope, [PromptState.SENT], PromptState.WAITING)
 

@@ -8,6 +8,7 @@ from typing import Self
 from forkyard.backends.events import FailureKind
 from forkyard.backends.interface import SessionSpec
 from forkyard.ledger.store import Ledger
+from forkyard.seats.conversation.retelling import retell
 from forkyard.seats.handoffs.brief import write_brief
 from forkyard.seats.handoffs.events import HandoffRequested, Reason
 from forkyard.seats.handoffs.metrics import measure_occupant
@@ -128,6 +129,7 @@ class Driver:
         return None
 
     async def _deliver(self, turn: Turn) -> TurnResult | None:
+        await self._sessions.close_if_outdated()
         live = self._sessions.session()
         if stop := await self._context.budget_stop(live):
             return TurnResult(budget_stop=stop)
@@ -190,6 +192,10 @@ class Driver:
             parts.append(self._workplace.reminder)
         if live.seated and not remembers:
             parts[:0] = write_brief(await self._sessions.facts(), None), "# What to do now"
+        elif not live.seated:  # After a rewind, a first session has a past.
+            earlier, files = await query(self._ledger, lambda db: retell(db, self._seat))
+            parts[:0] = (earlier, "# What to do now") if earlier else ()
+            message = replace(message, attachments=(*files, *message.attachments))
         return replace(message, text="\n\n".join(parts))
 
     def _attend(self) -> tuple[Seat, PresenceUpdates]:

@@ -64,6 +64,11 @@ class Sessions:
             await live.session.close()
             self._live = None
 
+    async def close_if_outdated(self) -> None:
+        """A program takes its model as it starts."""
+        if self._live and self._live.is_outdated(self._poller.seat):
+            await self.close()
+
     async def facts(self) -> Facts:
         try:
             sections = await asyncio.to_thread(self._workplace.facts)
@@ -146,15 +151,15 @@ class Sessions:
     def _open(self, name: str, occupant: str | None) -> LiveSession:
         seat, host = self._poller.seat, self._workplace.host
         backend = backend_named(name, self._settings)
+        _, model, effort = (
+            (name, seat.model, seat.effort) if name == seat.backend else seat.next_turn
+        )
         # A home for each role, so that an author can leave no instructions for its reviewer.
-        model = seat.model if name == seat.backend else self._spec.model
         needs = partial(needs_of, name, self._settings, model)
         host = host.for_agent(Agent(f"{seat.role}-{name}", not self._spec.read_only, needs))
         host = host.with_referee(self._context.host_requests)
         resume = occupant if backend.capabilities.resume else None
-        spec = replace(self._spec, host=host, resume=resume)
-        if name == seat.backend:
-            spec = replace(spec, model=seat.model, effort=seat.effort)
+        spec = replace(self._spec, host=host, resume=resume, model=model, effort=effort)
         if backend.capabilities.mcp and seat.role != "reviewer":
             server = server_for(
                 seat.agent, seat.project_id, lead=seat.role == "lead", goal_id=seat.goal_id
@@ -162,6 +167,6 @@ class Sessions:
             spec = replace(spec, mcp_servers=[server])
         at_percent = self._settings.handoff.threshold(name)
         self._live = LiveSession(
-            backend, backend.open(spec), at_percent, host.shares_files, occupant, spec.model
+            backend, backend.open(spec), at_percent, host.shares_files, occupant, model, effort
         )
         return self._live

@@ -117,7 +117,7 @@ class WorkExchange(Exchange):
         elif state.seat.handoff_reason:
             if self._between_calls() or state.blocked:
                 await self._hand_off_if_due()
-        elif self.was_read:
+        elif self.was_read and not self.live.is_outdated(state.seat):
             waiting = {seq for seq, state in state.pending.items() if state == PromptState.WAITING}
             if waiting - self._offered:
                 await self._steer(waiting - self._offered)

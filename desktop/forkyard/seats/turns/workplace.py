@@ -6,6 +6,7 @@ from pathlib import Path
 
 from forkyard.backends.interface import Backend, Session
 from forkyard.hosts.interface import Host
+from forkyard.seats.records import Seat
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class LiveSession:
     shares_files: bool
     id: str | None = None
     asked_model: str | None = None  # Perhaps an alias of `model`.
+    effort: str | None = None
     seated: bool = False  # The ledger has it as the occupant.
     model: str | None = None
     transcript_path: str | None = None
@@ -33,6 +35,10 @@ class LiveSession:
     window: int | None = None
     starting_tokens: int | None = None
     compacted: bool = False
+
+    def is_outdated(self, seat: Seat) -> bool:
+        """Whether the user has chosen another model or effort since it was opened."""
+        return (self.asked_model, self.effort) != (seat.model, seat.effort)
 
     @property
     def transcript(self) -> Path | None:

@@ -1,4 +1,4 @@
-"""What the window does by itself: ticks presence, watches the supervisor, backs up."""
+"""What the window does by itself: ticks presence, watches the supervisor, backs up, indexes."""
 
 import asyncio
 from collections.abc import Callable
@@ -14,10 +14,13 @@ def start_upkeep(context: Context) -> None:
     keeping, backing_up = api.overview.keep_going(), api.database.back_up()
     context.loop.submit(_repeat(partial(call, keeping), report, first=0.5, every=1))
     context.loop.submit(_repeat(partial(call, backing_up), report, first=20, every=3600))
+    context.loop.submit(
+        _repeat(lambda: call(api.search.index_soon()), report, first=10, every=3600)
+    )
 
 
 async def _repeat(
-    chore: Callable[[], None], report: Callable[[Exception], None], *, first: float, every: float
+    chore: Callable[[], object], report: Callable[[Exception], None], *, first: float, every: float
 ) -> None:
     """A failure that goes on is reported once."""
     reported = None

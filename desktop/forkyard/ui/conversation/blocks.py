@@ -31,7 +31,7 @@ _TOOL_ICONS = {
     "search": "search",
     "subagent": "users",
 }
-_MARGINS = {"call": 3, "remark": 4, "handoff": 14, "turn": 4, "said": 8}
+_MARGINS = {"call": 3, "remark": 4, "handoff": 14, "rewind": 10, "turn": 4, "said": 8}
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ class Block:
             painter.setPen(Qt.PenStyle.NoPen)
             painter.setBrush(self._card)
             painter.drawRoundedRect(whole.adjusted(0, self._margin, 0, -self._margin), 6, 6)
-        if entry.kind == "handoff":
+        if entry.kind in ("handoff", "rewind"):
             self._paint_rule(painter)
         if self._icon:
             bad = entry.kind == "failure" or entry.state in ("failed", "denied")
@@ -206,6 +206,7 @@ def _icon_name(entry: Entry) -> str | None:
         return _TOOL_ICONS.get(entry.tool_kind, "wrench")
     names = {
         "handoff": "arrow-right-left",
+        "rewind": "clock",
         "failure": "circle-alert",
         "remark": "info",
         "turn": "check",

@@ -107,7 +107,8 @@ class Composer(QWidget):
             attach = button("Attach…", self._choose_files, flat=True)
             attach.setIcon(icon("paperclip"))
             set_tooltip(attach, "Attach images or files. You can also paste or drop them.")
-            self.setLayout(column(self.editor, row(attach, self._chips, None), spacing=4))
+            self.controls = row(attach, self._chips, None)
+            self.setLayout(column(self.editor, self.controls, spacing=4))
 
     def text(self) -> str:
         # toPlainText would turn no-break spaces into plain ones.
@@ -175,7 +176,7 @@ class Composer(QWidget):
     def _lay_out_chat(self) -> None:
         self._send = button("Send", self._submit)
         attach = icon_button("paperclip", "Attach images or files", self._choose_files)
-        controls = row(attach, self._comments, None, self._send, spacing=6)
+        self.controls = controls = row(attach, self._comments, None, self._send, spacing=6)
         self.setLayout(column(row(self._chips, None), self.editor, controls, spacing=4))
         self._comments.hide()
         self.editor.document().documentLayout().documentSizeChanged.connect(self._fit_to_text)

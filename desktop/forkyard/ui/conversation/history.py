@@ -12,7 +12,15 @@ from PySide6.QtWidgets import QStackedWidget, QWidget
 from forkyard import api
 from forkyard.api.client import Client
 from forkyard.api.conversations import Page
-from forkyard.api.values.events import Envelope, HandoffEvent, PresenceChanged, SeatEvent, Stored
+from forkyard.api.values.events import (
+    Envelope,
+    HandoffEvent,
+    PresenceChanged,
+    Rewound,
+    SeatEvent,
+    Stored,
+    is_one_of,
+)
 from forkyard.api.values.projects import FailureKind
 from forkyard.api.values.seats import (
     INSTRUCTIONS,
@@ -41,6 +49,8 @@ from forkyard.ui.conversation.dialogs import (
 from forkyard.ui.conversation.documents import opening_of
 from forkyard.ui.conversation.handoff_menu import switch_menu
 from forkyard.ui.conversation.pictures import attached
+from forkyard.ui.conversation.places import places_of
+from forkyard.ui.conversation.rewinding import EditMessageDialog, VersionsDialog
 from forkyard.ui.conversation.view import ConversationView
 from forkyard.ui.diff.find_bar import FindBar
 from forkyard.ui.diff.jumps import open_file
@@ -65,7 +75,7 @@ class History(QWidget):
     def __init__(self, context: Context, empty: EmptyState) -> None:
         super().__init__()
         self._context = context
-        self.can_continue = False
+        self.can_continue = self._can_rewind = False
         self._seat_id: str | None = None
         self._shown = _Loaded()
         self._moves: list[Move] = []  # Those of the load that is under way.
@@ -75,7 +85,9 @@ class History(QWidget):
         self._latest.setIcon(icon("arrow-down", colours().on_primary))
         self._latest.hide()
         self.view.viewport().setLayout(column(None, row(None, self._latest), margins=10))
-        self._match: Key | None = None  # To show once its stretch is loaded.
+        self._match: tuple[Key, str] | None = None  # To show once its stretch is loaded.
+        self._places = places_of(context)
+        self._places.posted.connect(self._go_to_place)
         self.view.around.colours = code_colours = CodeColours(context, self)
         code_colours.arrived.connect(self.view.lay_out_again)
         self.view.file_wanted.connect(self._open_file)
@@ -110,6 +122,12 @@ class History(QWidget):
             self.find_bar.forget()
             self._pages.setCurrentIndex(0 if seat_id else 1)
             self._load("end")
+        self._go_to_place()
+
+    def allow_rewinds(self, allowed: bool) -> None:
+        if allowed != self._can_rewind:
+            self._can_rewind = allowed
+            self.view.lay_out_again()
 
     def set_files(self, files: Names) -> None:
         self.view.around.files = files
@@ -122,13 +140,21 @@ class History(QWidget):
     def showEvent(self, event: QShowEvent) -> None:
         self._catch_up()
 
+    def _go_to(self, key: Key, words: str) -> None:
+        self._match, self.view.follows = (key, words), False
+        self._load(key[0])
+
+    def _go_to_place(self) -> None:
+        if (hit := self._places.waiting) and hit.seat == self._seat_id:
+            self._places.waiting = None
+            self._go_to((hit.seq, 0), hit.match)
+
     def _find(self, query: str, number: int | None) -> None:
         def show(keys: list[Key]) -> None:
             at = (-1 if number is None else number) % len(keys) if keys else 0
             self.find_bar.show_result(at, len(keys))
             if keys:
-                self._match, self.view.follows = keys[at], False
-                self._load(keys[at][0])
+                self._go_to(keys[at], query)
 
         if query and self._seat_id:
             self._context.query(self, "find", api.conversations.find(self._seat_id, query), show)
@@ -140,7 +166,12 @@ class History(QWidget):
 
     def _on_events(self, envelopes: list[Envelope]) -> None:
         subjects = (self._seat_id, self.seat.agent if self.seat else None)
-        self._missed |= any(envelope.subject in subjects for envelope in envelopes)
+        mine = [envelope for envelope in envelopes if envelope.subject in subjects]
+        self._missed |= bool(mine)
+        if any(is_one_of(envelope, Rewound) for envelope in mine):
+            self.view.reset()
+            self.find_bar.forget()
+            self._load("end")
         self._catch_up()
 
     def _catch_up(self) -> None:
@@ -177,7 +208,7 @@ class History(QWidget):
         if to_start and loaded.entries:
             self.view.reveal(0)
         if self._match and any(isinstance(move, int) for move in self._moves):
-            self.view.show_match(self._match, self.find_bar.query)
+            self.view.show_match(*self._match)
             self._match = None
         self._moves = []
         self._load_what_is_near()
@@ -209,6 +240,16 @@ class History(QWidget):
                 links.append(Link("Fork from here", partial(self._fork, seat.run_id, entry.key[0])))
             if entry.state == FailureKind.RATE_LIMITED:
                 links.append(Link("Switch backend…", partial(self._offer_backends, seat.id)))
+        if seat and seat.run_id and seat.role == "author" and self._can_rewind:
+            run_id, seq = seat.run_id, entry.key[0]
+            if entry.is_message:
+                links.append(
+                    Link("Edit…", lambda: EditMessageDialog(context, self, run_id, seq).open())
+                )
+            if entry.kind == "rewind":
+                links.append(
+                    Link("Dropped versions…", lambda: VersionsDialog(context, self, run_id).open())
+                )
         return links
 
     def _fork(self, run_id: str, seq: int) -> None:

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from PySide6.QtWidgets import QMenu, QWidget
+from PySide6.QtWidgets import QWidget
 
 from forkyard import api
 from forkyard.api.conversations import RunSeats
@@ -10,10 +10,11 @@ from forkyard.api.values.events import Envelope, RunEvent
 from forkyard.api.values.runs import table
 from forkyard.diffs.files.places import Names
 from forkyard.ui.context import Context
-from forkyard.ui.conversation.chat import Chat, occupant_words
-from forkyard.ui.conversation.handoff_menu import add_handoff_actions, emptied
+from forkyard.ui.conversation.chat import Chat
+from forkyard.ui.conversation.model_button import ModelButton
+from forkyard.ui.conversation.places import places_of
 from forkyard.ui.files.links import names_of
-from forkyard.ui.widgets import EmptyState, button, column, literal, menu_button, row
+from forkyard.ui.widgets import EmptyState, button, column, row
 
 _NOTHING_YET = {
     "author": ("No conversation", "An agent’s messages and tool calls appear here as it works."),
@@ -34,13 +35,13 @@ class ConversationTab(QWidget):
         self.setLayout(column(self.chat))
         self._reviewer = button("Reviewer", self._toggle_role, flat=True)
         self._reviewer.setCheckable(True)
-        self._menu = QMenu()
-        self._menu.aboutToShow.connect(self._fill_menu)
-        self._agent = menu_button("", self._menu, flat=True)
-        self._agent.setAccessibleName("Agent")
+        self._agent = ModelButton(context)
+        self.chat.composer.controls.insertWidget(1, self._agent)
         self.corner = QWidget()
-        self.corner.setLayout(row(self._agent, self._reviewer, spacing=2))
+        self.corner.setLayout(row(self._reviewer))
         self.chat.history.loaded.connect(self._show_occupant)
+        self._places = places_of(context)
+        self._places.posted.connect(self._update)
         context.watch(self, (RunEvent,), self._on_events)
         self._update()
 
@@ -82,16 +83,18 @@ class ConversationTab(QWidget):
 
     def _update(self) -> None:
         run, seats = (self._shown.run, self._shown.seats) if self._shown else (None, {})
+        if (hit := self._places.waiting) and run and hit.run_id == run.id:
+            self._role = hit.role
         seat, chat = seats.get(self._role), self.chat
         self._reviewer.setChecked(self._role == "reviewer")
         self._reviewer.setVisible("reviewer" in seats)
         self._empty.set_text(*_NOTHING_YET[self._role])
         chat.history.can_continue = bool(run and not run.is_imported)
+        chat.history.allow_rewinds(bool(run and not table.REWIND.why_not(run)))
         chat.history.show_seat(seat.id if seat else None)
         can_write = bool(run and not table.REPLY.why_not(run))
         can_write &= bool(seat and seat.role == "author")
         chat.footer.setVisible(can_write)
-        self._agent.setVisible(can_write)
         comments = self._shown.comments if self._shown else 0
         reply = api.review.send_comments if comments else api.runs.reply
         chat.write_to(self._run_id, partial(reply, run.id) if run else None)
@@ -108,8 +111,4 @@ class ConversationTab(QWidget):
 
     def _show_occupant(self) -> None:
         seat = self.chat.history.seat or (self._shown and self._shown.seats.get(self._role))
-        self._agent.setText(literal(occupant_words(seat)) if seat else "")
-
-    def _fill_menu(self) -> None:
-        if seat := self._shown and self._shown.seats.get("author"):
-            add_handoff_actions(self._context, emptied(self._menu), seat.id)
+        self._agent.show_seat(seat or None)

@@ -54,6 +54,11 @@ class ConversationView(Strip):
             return
         # It may be inside a stretch of reads, which has the key of the first.
         index = max(bisect_right(self.entries, key, key=lambda entry: entry.key) - 1, 0)
+        # Or in a later part of a long message.
+        parts = (n for n, entry in enumerate(self.entries) if entry.key[0] == key[0] and n >= index)
+        index = next(
+            (n for n in parts if query.casefold() in self.entries[n].text.casefold()), index
+        )
         key = self._current = self.entries[index].key
         if self.block(index).document.find(query).isNull() and key not in self.opened:
             self.toggle(key)

@@ -57,6 +57,7 @@ class Centre(QFrame):
         self.setLayout(column(banner, self._stack, spacing=0))
         context.run_requested.connect(self._open)
         context.goal_requested.connect(self._open_goal)
+        context.lead_requested.connect(self.show_lead)
         context.project_changed.connect(self.show_project)
         context.watch(self, (RunEvent,), lambda events: self._keep_up({e.subject for e in events}))
 

@@ -15,6 +15,7 @@ from forkyard.api.values.runs import RunStatus
 from forkyard.ui.context import Context
 from forkyard.ui.conversation.chat import Chat
 from forkyard.ui.conversation.documents import clock_time
+from forkyard.ui.conversation.places import places_of
 from forkyard.ui.diff.viewer import DiffViewer
 from forkyard.ui.goal.graph import Graph
 from forkyard.ui.goal.header import GoalHeader
@@ -110,6 +111,8 @@ class GoalView(QWidget):
             self._header.setEnabled(False)
             self._tabs.setCurrentIndex(_TASKS)
             self._context.query(self, "verify", api.merges.verify_goal(goal_id), lambda _: None)
+        if (hit := places_of(self._context).waiting) and hit.goal_id == goal_id:
+            self._tabs.setCurrentIndex(self._stack.indexOf(self._chat))
         self._load()
 
     def showEvent(self, event: QShowEvent) -> None:

@@ -6,11 +6,12 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QWidget
 
 from forkyard.api.new_run import Choices
+from forkyard.api.prompts import Options
 from forkyard.api.values.projects import Capabilities, Readiness
 from forkyard.api.values.runs import ME
 from forkyard.ui.readiness import readiness_word
 from forkyard.ui.widgets import column, grid, label, named, row, surface
-from forkyard.ui.widgets.fields import choice, field, suggest
+from forkyard.ui.widgets.fields import choice, field, select, suggest
 
 RACERS_A_LINE = 3
 _KEYS = ("author", "reviewer", "model", "effort")
@@ -116,6 +117,13 @@ class AgentFields(QWidget):
             "model": _text(self._model),
             "effort": _text(self._effort),
         }
+
+    def use(self, options: Options) -> list[str]:
+        """Returns the backends that are not known here."""
+        unknown = select(self._author, options.author)
+        for box, name in ((self._model, options.model), (self._effort, options.effort)):
+            box.setEditText("" if unknown else name or "")
+        return unknown + select(self._reviewer, options.reviewer)
 
     def _forget_model(self) -> None:
         # One backend's model means nothing to another.

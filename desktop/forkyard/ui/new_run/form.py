@@ -13,6 +13,7 @@ from forkyard import api
 from forkyard.api.new_run import (
     Choices,
 )
+from forkyard.api.prompts import Options
 from forkyard.api.values.goals import Goal
 from forkyard.api.values.projects import Project, UntrustedError
 from forkyard.api.values.runs import Request, Run
@@ -23,6 +24,7 @@ from forkyard.ui.conversation.composer import Composer
 from forkyard.ui.new_run.agents import AgentFields
 from forkyard.ui.new_run.draft import Draft, keep_draft, read_draft
 from forkyard.ui.new_run.options import OptionFields
+from forkyard.ui.new_run.saved import SavedPrompts
 from forkyard.ui.projects.detected import DetectedDialog
 from forkyard.ui.projects.trust import TrustDialog
 from forkyard.ui.widgets import ElidedLabel, button, label, row, set_style, set_tooltip
@@ -58,6 +60,10 @@ class NewRunForm(InlineForm):
         self._dirty = QCheckBox("Include uncommitted files")
         self._more = button("More options", self._toggle_options, link=True)
         self._options = OptionFields(has_fork=fork_id is not None)
+        self._prompts = SavedPrompts(context, self.composer, self._options_to_save)
+        self._prompts.setEnabled(False)
+        self._prompts.chosen.connect(self._use_options)
+        self.composer.controls.addWidget(self._prompts)
         self._checks = ElidedLabel("", "muted")
         self._add_checks = button("Add checks…", self._ask_for_checks, link=True)
         self._split = button("Split into tasks", self._split_into_tasks)
@@ -123,6 +129,19 @@ class NewRunForm(InlineForm):
             **self._agents.values(),
             **self._options.values(),
         )
+
+    def _options_to_save(self) -> Options:
+        plan_first = self._plan_first.isChecked()
+        return Options(plan_first=plan_first, **self._agents.values(), **self._options.unusual())
+
+    def _use_options(self, options: Options) -> None:
+        self._plan_first.setChecked(options.plan_first)
+        self._race.setChecked(False)
+        self.error.hide()
+        if unknown := self._agents.use(options) + self._options.use(options):
+            self.show_error(f"Not known here, so the default is used: {listing(unknown)}.")
+        if self._options.unusual() and self._options.isHidden():
+            self._toggle_options()
 
     def _forget_draft(self, started: Request) -> None:
         # The user may have begun the next task meanwhile.
@@ -190,6 +209,7 @@ class NewRunForm(InlineForm):
 
     def _offer(self, choices: Choices) -> None:
         self._choices = choices
+        self._prompts.setEnabled(True)
         self._agents.offer(choices)
         self._options.offer(choices, self._after)
         self._show_checks(choices.settings)

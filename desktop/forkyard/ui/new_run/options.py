@@ -5,11 +5,12 @@ from typing import Any
 from PySide6.QtWidgets import QSpinBox, QWidget
 
 from forkyard.api.new_run import Choices
+from forkyard.api.prompts import Options
 from forkyard.api.values.runs import REMOTE
 from forkyard.settings.schema import Settings
 from forkyard.system.text import first_line
 from forkyard.ui.widgets import grid
-from forkyard.ui.widgets.fields import choice, field, padded, suggest
+from forkyard.ui.widgets.fields import choice, field, padded, select, suggest
 
 
 class OptionFields(QWidget):
@@ -36,6 +37,7 @@ class OptionFields(QWidget):
             places.addLayout(each, *divmod(number, 3))
             places.setColumnStretch(number % 3, 1)
         self._has_fork = has_fork
+        self._settings = Settings()
         for box in (self._provider, self._after):
             box.setEnabled(not has_fork)
             box.currentIndexChanged.connect(self._follow_choice)
@@ -56,6 +58,7 @@ class OptionFields(QWidget):
         self.show_settings(settings)
 
     def show_settings(self, settings: Settings) -> None:
+        self._settings = settings
         self._provider.setCurrentText(settings.fork.provider)
         self._permissions.setCurrentIndex(max(self._permissions.findData(settings.permissions), 0))
         self._attempts.setValue(settings.attempts)
@@ -69,6 +72,25 @@ class OptionFields(QWidget):
             "permissions": self._permissions.currentData(),
             "attempts": self._attempts.value(),
         }
+
+    def unusual(self) -> dict[str, Any]:
+        """The options of a saved prompt that differ from the settings."""
+        settings, values = self._settings, self.values()
+        usual = {
+            "permissions": settings.permissions,
+            "attempts": settings.attempts,
+            "provider": settings.fork.provider,
+            "host": None,
+        }
+        return {key: values[key] for key in usual if values.get(key) not in (None, usual[key])}
+
+    def use(self, options: Options) -> list[str]:
+        """Returns the names that are not known here."""
+        settings = self._settings
+        self._attempts.setValue(options.attempts or settings.attempts)
+        select(self._permissions, options.permissions or settings.permissions)
+        unknown = select(self._provider, options.provider or settings.fork.provider)
+        return unknown + select(self._host, options.host)
 
     def _follow_choice(self) -> None:
         self._host.setEnabled(not self._has_fork and self._provider.currentData() == REMOTE)

@@ -95,6 +95,12 @@ def choice(*, placeholder: str | None = None) -> QComboBox:
     return box
 
 
+def select(box: QComboBox, value: str | None) -> list[str]:
+    """Choose the entry with this data, or else the first. Returns the value if there is none."""
+    box.setCurrentIndex(max(found := box.findData(value), 0))
+    return [value] if value and found < 0 else []
+
+
 def suggest(box: QComboBox, suggestions: list[str]) -> None:
     """Replace the list of an editable choice, and keep what was typed."""
     typed = box.currentText()

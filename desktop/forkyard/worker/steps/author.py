@@ -28,6 +28,7 @@ from forkyard.worker.context import RunContext
 from forkyard.worker.fallback import replace_limited_author
 from forkyard.worker.steps.freeze import freeze_change
 from forkyard.worker.steps.last_word import discard_again
+from forkyard.worker.steps.rewind import note_turn
 
 log = logging.getLogger(__name__)
 
@@ -62,6 +63,8 @@ class Author:
             refusal.attempt == context.run.attempt for refusal in context.history.refusals
         )
         attempt = context.run.attempt + (context.run.step != "author" or sent_back)
+        if context.run.attempt or context.plan.fork_id or context.plan.adoption:
+            await blocking(note_turn, context)  # Else the files are those that it was forked with.
         started = StepStarted(step="author", attempt=attempt, backend=seat.backend)
         await blocking(context.record, started)
         shared = await blocking(shared_state, context.fork)
@@ -138,6 +141,7 @@ def _pending_seat(context: RunContext) -> Seat | None:
 def _checkpoint(context: RunContext) -> None:
     with suppress(EndedError):  # Only the last turn's files are judged.
         freeze_change(context, "turn")
+    note_turn(context)
 
 
 def _note_backend(context: RunContext, seat: str) -> str:

@@ -1,0 +1,3 @@
+ALTER TABLE seats ADD COLUMN handoff_model TEXT;
+
+ALTER TABLE seats ADD COLUMN handoff_effort TEXT;

@@ -1,0 +1,5 @@
+CREATE TABLE saved_prompts (
+    name TEXT NOT NULL,
+    prompt TEXT NOT NULL,
+    PRIMARY KEY (name)
+);

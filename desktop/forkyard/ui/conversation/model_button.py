@@ -1,0 +1,89 @@
+"""In the reply box: the backend, model and effort of the next turn, and a menu to change them."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from PySide6.QtWidgets import QLineEdit, QMenu, QWidget
+
+from forkyard import api
+from forkyard.api.conversations import Models
+from forkyard.api.requests import Call
+from forkyard.api.values.seats import Seat, fill_percent
+from forkyard.system.text import first_line, printable
+from forkyard.ui.context import Context
+from forkyard.ui.conversation.handoff_menu import add_handoff_actions, emptied
+from forkyard.ui.widgets import Dialog, ElidedLabel, action, literal, menu_button, row, set_tooltip
+from forkyard.ui.widgets.fields import field
+
+
+class ModelButton(QWidget):
+    def __init__(self, context: Context) -> None:
+        super().__init__()
+        self._context = context
+        self._seat: Seat | None = None
+        self._models: Models | None = None
+        self._menu = QMenu()
+        self._menu.aboutToShow.connect(self._fill_menu)
+        self.button = menu_button("", self._menu, flat=True)
+        self.button.setAccessibleName("Agent")
+        set_tooltip(self.button, "The backend, model and effort of the next turn")
+        self._fill = ElidedLabel("", "muted")
+        self.setLayout(row(self.button, self._fill, spacing=4))
+
+    def show_seat(self, seat: Seat | None) -> None:
+        before, self._seat = self._seat, seat
+        fill = fill_percent(seat.fill_tokens, seat.fill_window) if seat else None
+        self._fill.setText("" if fill is None else f"{fill:.0f}% full")
+        if seat and before and _choice(seat) == _choice(before):
+            return
+        self._context.drop(self, "models")
+        self._show(Models(*seat.next_turn) if seat else None)
+        if seat:
+            self._context.query(self, "models", api.conversations.models(seat.id), self._show)
+
+    def _show(self, models: Models | None) -> None:
+        self._models = models
+        words = [models.backend, models.model or models.default, models.effort] if models else []
+        text = " · ".join(first_line(printable(word), 22) for word in words if word)
+        self.button.setText(literal(text))
+
+    def _fill_menu(self) -> None:
+        menu, seat, models = emptied(self._menu), self._seat, self._models
+        if not (seat and models):
+            return
+        self._add_choices(menu.addMenu("Model"), "model", models.model, models.models)
+        self._add_choices(menu.addMenu("Effort"), "effort", models.effort, models.efforts)
+        menu.addSeparator()
+        add_handoff_actions(self._context, menu, seat.id)
+
+    def _add_choices(self, menu: QMenu, what: str, now: str | None, names: Sequence[str]) -> None:
+        assert self._seat
+        context, seat = self._context, self._seat.id
+
+        def choose(name: str) -> Call[None]:
+            return api.conversations.choose_model(seat, **{what: name})
+
+        for name in dict.fromkeys((*names, now) if now else ("", *names)):
+            choosing = partial(context.act, f"Changing the {what}", choose(name))
+            entry = action(menu, printable(name) or "Default", choosing, enabled=bool(name))
+            entry.setCheckable(True)
+            entry.setChecked(name == (now or ""))
+        menu.addSeparator()
+        action(menu, "Another…", lambda: _NameDialog(context, self, what, choose).open())
+
+
+class _NameDialog(Dialog):
+    def __init__(
+        self, context: Context, parent: QWidget, what: str, choose: Callable[[str], Call[None]]
+    ) -> None:
+        super().__init__(parent, f"Another {what}", "Use it", width=400)
+        self._context, self._choose, self._name = context, choose, QLineEdit()
+        self.body.addLayout(field(f"The {what}, as the backend names it", self._name))
+        self._name.setFocus()
+
+    def submit(self) -> None:
+        self._context.act("Choosing", self._choose(self._name.text()), **self.working())
+
+
+def _choice(seat: Seat) -> object:
+    return seat.id, seat.next_turn, seat.occupant
