@@ -10,7 +10,7 @@ from tests.support.gitea import JOB, WORKFLOW
 LINES = {"c.txt": "one\ntwo\nthree\n"}
 
 
-@pytest.fixture(params=[pytest.param("gitea", marks=pytest.mark.forge)])
+@pytest.fixture(params=[pytest.param("gitea", marks=pytest.mark.forge), "github", "gitlab"])
 def site(request):
     return request.getfixturevalue(request.param)
 
@@ -154,3 +154,41 @@ def test_issues_come_in_pages_and_say_who_gave_a_label(site):
     assert forge.labelling(first, "agent").by.login == "reviewer"
     with pytest.raises(NotFoundError):
         forge.issue(999)
+
+
+@pytest.mark.parametrize("site", ["github", "gitlab"], indirect=True)
+def test_queued_is_not_merged_and_can_be_called_off(site):
+    site.has_queue = True
+    forge, pull = opened(site)
+    with pytest.raises(HeadMovedError):
+        forge.merge(pull.number, "1" * 40, "squash")
+    for _ in range(2):
+        queued = forge.merge(pull.number, pull.head, "squash")
+        assert (queued.state, queued.is_queued) == ("open", True)
+    site.pulls[pull.number].auto = True
+    forge.cancel_auto_merge(pull.number)
+    assert not forge.pull_request(pull.number).is_queued
+    assert forge.update_pull_request(pull.number, draft=True).is_draft
+
+
+def test_asking_github_again_about_a_quiet_pull_request_is_free(github):
+    forge, pull = opened(github)
+    for _ in range(2):
+        github.calls.clear()
+        assert forge.open_pull_requests() == [forge.pull_request(pull.number)]
+        for ask in (forge.reviews, forge.threads, forge.comments):
+            assert ask(pull.number) == []
+        assert forge.checks(pull) == []
+    assert {call.status for call in github.calls} == {304}
+
+
+def test_gitlab_runs_no_posted_line_and_takes_a_review_once(gitlab):
+    forge, pull = opened(gitlab)
+    said = forge.comment(pull.number, "Done.\n/approve\n/\rmerge now\nSee /usr/bin")
+    assert said.text == "Done.\n/approve\n/merge now\nSee /usr/bin"
+    forge.update_pull_request(pull.number, text="/close")
+    for _ in range(2):
+        forge.post_review(pull, "changes-requested", "/close", [LineComment("c.txt", 1, "/merge")])
+    assert (len(forge.threads(pull.number)), len(forge.comments(pull.number))) == (1, 2)
+    with pytest.raises(RefusedError, match="does not let stranger"):
+        gitlab.forge("stranger").merge(pull.number, pull.head, "merge")

@@ -57,6 +57,7 @@ class Client:
         self._answers: dict[str, tuple[httpx2.Response, bytes]] = {}  # Those with an ETag.
         self._retry_at = self._wrote_at = 0.0
         self._backoff = 60.0
+        self._last_headers = httpx2.Headers()
 
     def get(self, path: str, shape: type[T], query: Query | None = None) -> T:
         return self._decode(self._get(self._url(path, query))[1], shape)
@@ -120,9 +121,9 @@ class Client:
             "\n".join(lines)
         )
 
-    def limited(self, headers: Mapping[str, str] | None = None) -> RateLimitError:
-        """Stop calling until the forge says, or else for a minute that doubles."""
-        headers = headers or {}
+    def limited(self) -> RateLimitError:
+        """Stop calling for as long as the last answer says, or else for a minute that doubles."""
+        headers = self._last_headers
         reset = _number(headers.get("x-ratelimit-reset") or headers.get("ratelimit-reset"))
         if (wait := _number(headers.get("retry-after"))) is None:
             if reset and "0" in map(headers.get, ("x-ratelimit-remaining", "ratelimit-remaining")):
@@ -175,6 +176,7 @@ class Client:
             request = self._http.build_request(method, url, headers=headers, json=body)
             try:
                 with closing(self._signed_in(request)) as response:
+                    self._last_headers = response.headers
                     if not response.is_success and response.status_code != 304:
                         raise self._refusal(response)
                     self._backoff = 60.0
@@ -216,7 +218,7 @@ class Client:
         is_spent = response.headers.get("x-ratelimit-remaining") == "0"
         is_limit = is_spent or "retry-after" in response.headers or "rate limit" in reason.lower()
         if status == 429 or (status == 403 and is_limit):
-            return self.limited(response.headers)
+            return self.limited()
         if status >= 500:
             return OfflineError(f"{host} has a fault of its own ({status}): {reason}")
         if status in (404, 410):

@@ -55,7 +55,10 @@ def home_remote(repository: Repository, branch: str | None = None) -> str | None
 def forge_at(site: Site, address: Address, url: str, folder: Path) -> "Adapter":
     """Git is asked, in `folder`, for its sign-in to `url`."""
     from forkyard.forges.adapters.gitea import Gitea
+    from forkyard.forges.adapters.github import GitHub
+    from forkyard.forges.adapters.gitlab import GitLab
     from forkyard.forges.client import Client
 
     client = Client(site, partial(sign_ins, site, url, folder))
-    return {"gitea": Gitea}[site.kind](client, address)
+    adapters: dict[str, type[Adapter]] = {"github": GitHub, "gitlab": GitLab, "gitea": Gitea}
+    return adapters[site.kind](client, address)
