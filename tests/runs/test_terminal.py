@@ -1,7 +1,10 @@
 import json
+from dataclasses import replace
 
 import pytest
 
+from forkyard.settings.files import edit_file
+from forkyard.settings.toml_text import user_file
 from tests.support.agent_homes import DUMMY_KEY
 from tests.support.commands import FORKYARD, forkyard, forkyard_json, sleepers, wait_for
 from tests.support.repos import git
@@ -78,6 +81,18 @@ def test_an_adopted_session_goes_on_with_the_uncommitted_files(name, permissions
     assert "Noted the fruit." in forkyard("conversation", run["id"]).stdout
     forkyard("merge", run["id"])
     assert not git(yard.repo, "status", "--porcelain")
+
+
+def test_a_program_that_fails_to_start_leaves_the_run_as_it_was(server, yard):
+    run = yard.run("Go on with the work", author="claude", permissions="auto", reviewer="me")
+    assert run.status == "escalated"
+    for program, words in (("no-such-program", "is not installed"), ("false", "the status 1")):
+        edit_file(user_file(), {("backends", "claude", "command"): [program]})
+        terminal = Terminal([*FORKYARD, "take-over", run.id], yard.repo)
+        terminal.wait_for(words)
+        assert terminal.exit_status() != 0
+        assert replace(yard.now(run), updated_at=run.updated_at) == run
+        assert yard.history(run).job is None
 
 
 def test_other_backends_and_missing_sessions_are_named(yard):

@@ -5,11 +5,14 @@ import sys
 import pytest
 
 from forkyard.runs.status import RunStatus
+from forkyard.ui.frame import loaders
 from forkyard.ui.terminal import opening
+from tests.runs.test_terminal import server  # noqa: F401
 from tests.support.clicks import click, find, press, settle, shown, texts, until
 from tests.support.commands import forkyard
 from tests.support.screens import enter, shows, terminal_in
-from tests.support.windows import run_list, says
+from tests.support.terminals import Terminal
+from tests.support.windows import listed, run_list, says
 
 
 def opened(window, context, run):
@@ -55,3 +58,30 @@ def test_a_shell_in_the_sandbox_edits_the_fork_and_writes_to_the_author(yard, wi
     press(view, "Return")
     until(dock.isHidden)
     assert not context.errors
+
+
+@pytest.mark.slow
+def test_a_session_is_adopted_and_then_taken_over(server, yard, window, context):  # noqa: F811
+    outside = Terminal(["claude", "Remember kiwi"], yard.repo)
+    outside.wait_for("Noted the fruit.")
+    outside.enter("/exit")
+    outside.exit_status()
+    yard.settings(permissions="auto")
+    loaders.adopt_session(context, window)
+    sessions = find(dialog := shown(), "Session")
+    assert until(lambda: sessions.item(0)).text().endswith("ago · Remember kiwi")
+    click(dialog, "Adopt")
+    run = until(lambda: window.parts.centre.run)
+    assert yard.ended(run).status == RunStatus.APPROVED
+
+    click(window, "Take over")
+    view = terminal_in(window)
+    shows(view, "trust this folder")
+    until(lambda: listed(window) == ["Remember kiwi: With you"])
+    (yard.folder(run) / "by-hand").write_text("1")
+    context.open_run(run.id, "diff")
+    says(window, "The session is with you.")
+    says(window, "2 files")
+    click(window, "Close the tab")
+    click(shown(), "Close it")
+    assert yard.ended(run).status == RunStatus.APPROVED

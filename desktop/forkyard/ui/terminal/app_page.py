@@ -1,6 +1,7 @@
 """A fork's running app: its dev command, its address and its log."""
 
 import time
+from functools import partial
 
 from PySide6.QtCore import QUrl
 from PySide6.QtGui import QDesktopServices
@@ -90,6 +91,7 @@ class AppPage(QWidget):
                 self._context.query(self, "proposal", proposing, self._propose)
         if not before:
             self.log.show_file(server.log, live=True)
+            self.log.link_to_files(self._place.fork.run_id)
         if self._is_wanted and server.command and not self._is_busy:
             self._start()
         self._is_wanted = False
@@ -179,8 +181,15 @@ class AppPage(QWidget):
         self._load()
 
     def _browse(self) -> None:
-        if self._server and not QDesktopServices.openUrl(QUrl(self._server.address)):
-            self._context.show_error(f"No browser offered to open {self._server.address}.")
+        def show(address: str) -> None:
+            if not QDesktopServices.openUrl(QUrl(address)):
+                context.show_error(f"No browser offered to open {address}.")
+
+        if self._server:
+            context = self._context
+            context.act(
+                "Opening the app", partial(context.core.reachable, self._server.address), show
+            )
 
     def _send_errors(self) -> None:
         reading = api.forks.dev_errors(self._place.fork)

@@ -11,8 +11,11 @@ from PySide6.QtWidgets import QStackedWidget, QTabBar, QWidget
 from forkyard import api
 from forkyard.api.requests import Call
 from forkyard.api.terminal import Place
+from forkyard.diffs.files.places import Names
 from forkyard.system.text import first_line
 from forkyard.ui.context import Context
+from forkyard.ui.diff.jumps import open_file
+from forkyard.ui.files.links import names_of
 from forkyard.ui.terminal.app_page import AppPage
 from forkyard.ui.terminal.command import terminal_command
 from forkyard.ui.terminal.opening import HAS_EMULATOR, Kind, open_system_terminal
@@ -140,6 +143,7 @@ class TerminalPanel(QWidget):
         view.selection_changed.connect(self._show_corner)
         view.ended.connect(partial(self._note_end, tab))
         view.dismissed.connect(partial(self._close, tab))
+        view.path_clicked.connect(partial(self._open_path, place.fork.run_id))
         self._add(tab)
 
     def _add(self, tab: Tab) -> None:
@@ -212,6 +216,14 @@ class TerminalPanel(QWidget):
         self._where.setVisible(bool(self._where.text()))
         set_tooltip(self._where, "Its commands run where the fork’s agent and checks do.")
         self._send.setVisible(bool(tab and tab.place.author_of and self._selection()))
+
+    def _open_path(self, run_id: str | None, word: str) -> None:
+        def show(names: Names) -> None:
+            if run_id and (found := next(names.places_in(word), None)):
+                open_file(self._context, run_id, *found[2])
+
+        if run_id:
+            self._context.query(self, "names", names_of(run_id), show)
 
     def _selection(self) -> str:
         tab = self.current

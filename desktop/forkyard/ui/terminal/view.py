@@ -46,6 +46,7 @@ class TerminalView(QAbstractScrollArea):
     ended = Signal(int)
     dismissed = Signal()  # After it has ended.
     selection_changed = Signal()
+    path_clicked = Signal(str)  # Any word that is no web address.
 
     def __init__(self, context: Context, command: Sequence[str]) -> None:
         super().__init__()
@@ -252,8 +253,11 @@ class TerminalView(QAbstractScrollArea):
 
     def _open_link(self, cell: Cell) -> None:
         """Only a web address that is written out, so that what opens is what was seen."""
-        if link := re.search(r"https?://\S*[^\s.:]", self.emulator.word_at(cell)):
+        word = self.emulator.word_at(cell)
+        if link := re.search(r"https?://\S*[^\s.:]", word):
             QDesktopServices.openUrl(QUrl(link[0]))
+        else:
+            self.path_clicked.emit(word)
 
     def _copy(self) -> None:
         if text := self.emulator.selected_text():
