@@ -66,6 +66,10 @@ def test_the_program_is_told_of_a_resize(running):
     shows(view, f"{rows} {columns}")
 
 
+def test_a_question_to_the_terminal_is_answered(running):
+    shows(running(r"stty raw -echo; printf 'ab\033[6n'; exec cat -v"), "ab^[[1;3R")
+
+
 def test_ctrl_c_ends_a_flood(running):
     view = running("exec yes flood")
     shows(view, "flood")

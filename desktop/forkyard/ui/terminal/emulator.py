@@ -59,8 +59,11 @@ class Emulator:
     """It has no callback for the clipboard, files or notifications, so output reaches none."""
 
     def __init__(self, columns: int, rows: int, on_reply: Callable[[bytes], object]) -> None:
+        def reply(data: bytes) -> None:
+            on_reply(data)  # cffi refuses a callback that returns anything.
+
         self._core = Terminal(columns, rows, SCROLLBACK_LINES)
-        self._core.on_reply(on_reply)
+        self._core.on_reply(reply)
         self._handle = self._core._t[0]
         self._set("SCROLLBACK_MAX_BYTES", ffi.NULL)
         self._set("KITTY_IMAGE_STORAGE_LIMIT", ffi.new("uint64_t*", 0))
