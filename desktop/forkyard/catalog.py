@@ -15,6 +15,7 @@ import forkyard.runs.events.probes
 import forkyard.runs.events.pull_requests
 import forkyard.runs.events.rewinds
 import forkyard.runs.start.saved
+import forkyard.schedules.events
 import forkyard.seats.events
 import forkyard.seats.handoffs.events
 import forkyard.upkeep.events

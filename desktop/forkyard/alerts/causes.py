@@ -1,10 +1,12 @@
 """What is worth an alert. Events say which topics to look at, and a topic's state says the rest.
 
-A topic is "run:ID", "goal:ID", or "ask:ID" for the requests of a run, a goal or an outside agent.
+A topic is "run:ID", "goal:ID", "schedule:NAME", or "ask:ID" for the requests of a run, a goal or
+an outside agent.
 """
 
 import re
 from dataclasses import replace
+from pathlib import Path
 
 from sqlalchemy import Connection, select
 
@@ -26,8 +28,21 @@ from forkyard.runs.history import why_it_left
 from forkyard.runs.records import Run, get_run
 from forkyard.runs.status import MERGEABLE, Reason, RunStatus
 from forkyard.runs.tables import runs
+from forkyard.schedules.actions import defined
+from forkyard.schedules.events import (
+    ScheduleEvent,
+    ScheduleFired,
+    SchedulePaused,
+    ScheduleRemoved,
+    ScheduleResumed,
+    subject_of,
+)
+from forkyard.schedules.records import is_quiet
+from forkyard.schedules.rules import MOST_FAILURES
 
+_OF_SCHEDULES = [ScheduleFired.kind, SchedulePaused.kind]
 KINDS = [shape.kind for shape in (Asked, RunEnded, RunMerged, MergeLeft, PullStands, StateChanged)]
+KINDS += _OF_SCHEDULES
 _READY = "Ready to merge"
 
 
@@ -41,6 +56,8 @@ def topic_of(db: Connection, stored: Stored) -> str | None:
             return f"ask:{_goal_of(db, run_id) or run_id or subject}"
         case StateChanged():
             return f"goal:{subject}"
+        case ScheduleEvent():
+            return subject
     return f"goal:{goal_id}" if (goal_id := _goal_of(db, subject)) else f"run:{subject}"
 
 
@@ -52,7 +69,24 @@ def alert_about(db: Connection, topic: str) -> Alert | None:
             return _about_asks(db, subject)
         case "goal":
             return _about_goal(db, progress_of(db, get_goal(db, subject)))
+        case "schedule":
+            return _about_schedule(db, subject)
     return _about_run(db, get_run(db, subject))
+
+
+def _about_schedule(db: Connection, name: str) -> Alert | None:
+    kinds = (*_OF_SCHEDULES, ScheduleResumed.kind, ScheduleRemoved.kind)
+    last = _last(db, subject_of(name), *kinds)
+    match last and last.decode():
+        case SchedulePaused(problem=str()):
+            state = f"Paused · it failed {MOST_FAILURES} times in a row"
+        case ScheduleFired(problem=str()):
+            state = "Failed · its run could not start"
+        case _:
+            return None
+    assert last
+    project = Path(settings.project).name if (settings := defined().get(name)) else ""
+    return Alert(project, f"The schedule {name}", state, str(last.envelope.seq))
 
 
 def _about_asks(db: Connection, subject: str) -> Alert | None:
@@ -67,7 +101,7 @@ def _about_asks(db: Connection, subject: str) -> Alert | None:
 
 def _about_run(db: Connection, run: Run) -> Alert | None:
     is_over = run.archived or run.status in (RunStatus.CANCELLED, RunStatus.MERGED)
-    if is_over or run.is_active or run.merge_state or _waits_for_others(run):
+    if is_over or run.is_active or run.merge_state or _waits_for_others(run) or is_quiet(db, run):
         return None
     project, cause = _name_of(db, run.project_id), f"{_last_ending(db, run)}{_pull_cause(run)}"
     return Alert(project, run.title, _state_of(db, run), cause, run.id, link=_link_of(db, run))

@@ -16,7 +16,7 @@ _MOST_AT_ONCE = 3
 class Alert:
     project: str
     title: str
-    state: str  # In Forkyard's own words.
+    state: str
     cause: str = ""  # Its topic is told once for each.
     run_id: str | None = None
     goal_id: str | None = None

@@ -4,6 +4,7 @@ import logging
 import os
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from forkyard.alerts import outbox
 from forkyard.alerts.message import Alert, inert, summed_up
@@ -57,10 +58,11 @@ def send(address: str, alert: Alert) -> None:
     # With no images, no service fetches one from Apprise's site.
     asset = apprise.AppriseAsset(app_id="Forkyard", image_url_mask="", image_url_logo="")
     services = apprise.Apprise(asset=asset)
+    text = replace(alert, state=inert(alert.state)).text  # It may name a CI job.
     try:
         service = apprise.Apprise.instantiate(address, asset=asset)
         is_known = service is not None and services.add(service)
-        is_sent = is_known and services.notify(alert.text, inert(alert.heading), body_format="text")
+        is_sent = is_known and services.notify(text, inert(alert.heading), body_format="text")
     except Exception:
         is_known = is_sent = False
     if not is_known:

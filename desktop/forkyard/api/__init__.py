@@ -33,6 +33,7 @@ if TYPE_CHECKING:
         rewinds,
         run_diff,
         runs,
+        schedules,
         search,
         settings,
         terminal,

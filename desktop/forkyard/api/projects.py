@@ -23,6 +23,7 @@ from forkyard.projects.permissions import permissions_of
 from forkyard.projects.registry import Project, get_project, list_projects
 from forkyard.projects.repository import Repository
 from forkyard.projects.settings import private_file, project_settings, repository_file
+from forkyard.schedules.actions import follow_move
 from forkyard.settings.files import edit_file, layered, read_values, usable_settings, user_settings
 from forkyard.settings.schema import Settings
 from forkyard.settings.toml_text import user_file
@@ -54,7 +55,6 @@ class Detection(NamedTuple):
 
 
 known = request(list_projects)
-move = request(move_project)
 trust = request(project_files.trust)
 allow_hosts = request(list_hosts)
 at = request(open_project)
@@ -62,6 +62,15 @@ get = request(get_project)
 detected = request(detect)
 hosts_to_allow = request(unlisted_hosts)
 trusted_settings = request(project_files.trusted_settings)
+
+
+@request
+def move(ledger: Ledger, project_id: str, new_path: Path) -> Project:
+    with ledger.read() as db:
+        old = get_project(db, project_id).path
+    moved = move_project(ledger, project_id, new_path)
+    follow_move(old, moved.path)
+    return moved
 
 
 @request

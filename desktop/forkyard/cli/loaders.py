@@ -28,6 +28,7 @@ NAMES = (
     *("usage", "import"),
     "quota",
     "alerts",
+    "schedules",
 )
 
 
@@ -82,6 +83,8 @@ def commands_beside(name: str) -> "click.Group":
             from forkyard.cli.quota import commands
         case "alerts":
             from forkyard.cli.alerts import commands
+        case "schedules":
+            from forkyard.cli.schedules import commands
         case _:
             raise KeyError(name)
     return commands

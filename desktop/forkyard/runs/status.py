@@ -6,6 +6,7 @@ from enum import StrEnum
 ME = "me"  # As a reviewer, the user. As an author, the user's own edits in a fork.
 
 
+NOTHING_CHANGED = "Nothing changed."
 MOST_RESUMES = 10  # In a row, of work that was cut off. Then it waits for the user.
 
 

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from forkyard.settings.schema import Section, Settings
-from forkyard.settings.toml_text import QUOTE_HINT, Values, parsed, read_text, user_file
+from forkyard.settings.toml_text import QUOTE_HINT, SIZE_LIMIT, Values, parsed, read_text, user_file
 from forkyard.system.errors import BadInputError
 from forkyard.system.files import write_atomically
 
@@ -77,6 +77,8 @@ def edit_file(path: Path, changes: Mapping[tuple[str, ...], object]) -> None:
         else:
             table[key] = value
     text = tomlkit.dumps(document)
+    if len(text.encode(errors="replace")) > SIZE_LIMIT:
+        raise BadInputError(f"That would take {path} over the limit of 1 MB for a settings file.")
     _checked(path, text)
     write_atomically(path, text.encode())
 
@@ -85,12 +87,16 @@ def _checked(path: Path, text: str) -> Values:
     values = parsed(path, text)
     if mangled := next(filter(_MANGLED_PATH.search, _strings(values)), None):
         raise BadInputError(f"{path}: {_shown(mangled)} lost a backslash to an escape.{QUOTE_HINT}")
+    checked(values, f"{path}: ")
+    return values
+
+
+def checked(values: Values, where: str = "") -> Settings:
     try:
-        Settings.model_validate(values)
+        return Settings.model_validate(values)
     except ValidationError as error:
         problems = sorted(error.errors(), key=lambda problem: problem["type"] == "missing")
-        raise BadInputError("\n".join(f"{path}: {_describe(p)}" for p in problems[:5])) from None
-    return values
+        raise BadInputError("\n".join(where + _describe(p) for p in problems[:5])) from None
 
 
 def _strings(value: object) -> Iterator[str]:
@@ -112,6 +118,8 @@ def _describe(problem: ErrorDetails) -> str:
         return f'"{key}" is missing.'
     if problem["type"] == "missing_key":
         return f'"{key}.{problem["msg"]}" is missing.'
+    if problem["type"] == "one_of":
+        return f'"{key}" {problem["msg"]}.'
     wanted = problem["msg"].replace("Input should", "It should").removeprefix("Value error, ")
     context = problem.get("ctx", {})
     if problem["type"] == "literal_error":

@@ -1,6 +1,8 @@
 """Every setting, with its type, default and description."""
 
 import re
+from datetime import datetime
+from pathlib import PurePosixPath, PureWindowsPath
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -12,6 +14,13 @@ from pydantic import (
     model_validator,
 )
 from pydantic_core import PydanticCustomError
+
+_CRON_NAMES = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+}
 
 
 def _absolute(path: str) -> str:
@@ -46,6 +55,37 @@ def _variable(name: str) -> str:
     return name
 
 
+def _full_path(path: str) -> str:
+    is_full = PurePosixPath(path).is_absolute() or PureWindowsPath(path).is_absolute()
+    if "\0" in path or not (is_full or re.match(r"~([/\\]|$)", path)):
+        raise ValueError("It should be a full path, or start with ~/")
+    return path
+
+
+def _cron(expression: str) -> str:
+    from cronsim import CronSim, CronSimError
+
+    expression = " ".join(_CRON_NAMES.get(expression.strip().lower(), expression).split())
+    if expression.count(" ") != 4 or len(expression) > 500:
+        raise ValueError('It should be minute, hour, day, month and weekday, as in "0 3 * * *"')
+    try:
+        next(CronSim(expression, datetime.now()))
+    except CronSimError as error:
+        raise ValueError(str(error)) from None
+    except StopIteration:
+        raise ValueError("That time never comes") from None
+    return expression
+
+
+def _zone(name: str) -> str:
+    from zoneinfo import ZoneInfo
+
+    try:
+        return ZoneInfo(name.strip()).key
+    except (LookupError, ValueError, OSError):
+        raise ValueError("It should be a time zone, such as Europe/Paris") from None
+
+
 def _address(address: str) -> str:
     if not re.fullmatch(r"[\w+-]+://[^\r\n]+", address := address.strip()):
         raise ValueError("It should be one address, such as ntfy://TOPIC")
@@ -62,13 +102,16 @@ Rate = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Folder = Annotated[str, AfterValidator(_absolute)]
 ProjectFile = Annotated[str, AfterValidator(_inside)]
 HostName = Annotated[str, AfterValidator(_host_name)]
+FullPath = Annotated[str, AfterValidator(_full_path)]
+Cron = Annotated[str, AfterValidator(_cron)]
+Zone = Annotated[str, AfterValidator(_zone)]
 Address = Annotated[str, AfterValidator(_address)]
 Permissions = Literal["ask", "auto", "sandbox"]
 ForgeKind = Literal["github", "gitlab", "gitea"]
 
-MOST_ADDRESSES = 20
+MOST_ADDRESSES, MOST_SCHEDULES = 20, 100
 # These are for all projects, so only config.toml can set them.
-GLOBAL_ONLY = ("alerts",)
+GLOBAL_ONLY = ("alerts", "schedules")
 # A repository's own file cannot set these: they start programs, spend or loosen permissions.
 USER_ONLY = (
     "forges",
@@ -207,6 +250,47 @@ class ServerSettings(Section):
     windows: bool = Field(default=False, description="Whether that machine runs Windows.")
 
 
+class ScheduleSettings(Section):
+    """From `author` on, the options of `forkyard run`."""
+
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    project: FullPath = Field(description="The repository's folder.")
+    cron: Cron | None = Field(default=None, description="When it fires, such as 0 3 * * *.")
+    timezone: Zone | None = Field(default=None, description="Of those times; else the system's.")
+    label: Text | None = Field(default=None, description="Instead: for issues with this label.")
+    prompt: Text | None = Field(default=None, description="The task. It follows an issue's text.")
+    author: Name | None = None
+    reviewer: Name | None = None
+    model: Text | None = None
+    effort: Text | None = None
+    reviewer_model: Text | None = None
+    checks: list[Text] = Field(default=[], description="Commands that replace the project's.")
+    attempts: int | None = Field(default=None, ge=1, le=100)
+    permissions: Permissions | None = None
+    budget_usd: Positive | None = None
+    fork: Text | None = Field(default=None, description="How its forks are made.")
+    host: Name | None = None
+    ref: Text | None = Field(default=None, alias="from", description="The branch to start from.")
+    after: Text | None = Field(default=None, description="A run to start on top of.")
+    in_fork: Text | None = Field(default=None, description="A fork to work in.")
+    attach: list[FullPath] = Field(default=[], description="Files to go with the prompt.")
+    include_dirty: bool = Field(default=False, description="Start from uncommitted files too.")
+    plan_first: bool = Field(default=False, description="Edit only once you agree to a plan.")
+    merge: bool = Field(default=False, description="Merge a run that is approved with no risk.")
+    pull_request: bool = Field(default=False, description="Open one for it. A label always does.")
+    draft: bool = Field(default=False, description="Open it as a draft.")
+    fix: bool = Field(default=False, description="Its failed jobs and comments go to the author.")
+
+    @model_validator(mode="after")
+    def _says_when_and_what(self) -> Self:
+        if bool(self.cron) == bool(self.label):
+            raise PydanticCustomError("one_of", "needs either cron or label")
+        if self.cron and not self.prompt:
+            raise PydanticCustomError("missing_key", "prompt")
+        return self
+
+
 class Price(Section):
     """US dollars per million tokens."""
 
@@ -277,5 +361,8 @@ class Settings(Section):
     )
     servers: dict[Destination, ServerSettings] = Field(
         default={}, description="Other machines that run Forkyard, by their names for ssh."
+    )
+    schedules: dict[Name, ScheduleSettings] = Field(
+        default={}, max_length=MOST_SCHEDULES, description="Runs that start by themselves."
     )
     prices: dict[str, Price] = Field(default={}, description="Prices by model, over the list's.")

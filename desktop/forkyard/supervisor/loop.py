@@ -23,6 +23,7 @@ from forkyard.supervisor.desk import Desk, Loan
 from forkyard.supervisor.services import SERVICES, Job
 from forkyard.system import launcher, locks
 from forkyard.system.errors import ForkyardError, explain
+from forkyard.system.logs import rotate_logs
 from forkyard.system.supervision import worker_lock
 
 log = logging.getLogger(__name__)
@@ -111,6 +112,7 @@ class Supervisor:
             for key in due:
                 self._attend(key, needed[key])
             self._start_asked()
+        rotate_logs()
         with self._isolated("Presence"):
             tick(self._ledger)
         self._desk.forget_all_but(set[str]().union(*needed.values()))

@@ -167,7 +167,7 @@ if sys.platform == "linux":
             loaded_parent.serve(listener, lifeline, loading, main)
             listener.close()
             if not os.read(lifeline, 1):  # It was killed, and no other process may be there.
-                supervision.revive()
+                supervision.check_on()  # A dying socket still connects, so this wants an answer.
         finally:
             os._exit(0)
 

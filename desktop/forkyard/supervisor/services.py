@@ -1,5 +1,6 @@
 """The standing jobs. Each service reads from the ledger which workers are wanted, or will be."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -16,8 +17,12 @@ from forkyard.lead.seat import lead_state, leads_with_work
 from forkyard.ledger.store import Ledger
 from forkyard.runs.status import ACTIVE, RunStatus
 from forkyard.runs.tables import merge_queue, runs
+from forkyard.schedules.actions import listed as list_schedules
+from forkyard.schedules.events import subject_of
+from forkyard.schedules.tables import schedules as schedule_table
 from forkyard.search import indexing
 from forkyard.system import locks
+from forkyard.system.errors import BadInputError
 from forkyard.system.supervision import worker_lock
 from forkyard.worker.dispatch import current_schedule
 
@@ -83,6 +88,24 @@ def scratch_forks(ledger: Ledger, db: Connection) -> Iterator[Job]:
             yield Job("scratch", fork.project_id, (fork.id,), not locks.is_alive(fork.owner))
 
 
+def schedules(ledger: Ledger, db: Connection) -> Iterator[Job]:
+    """One that is not paused keeps the supervisor up, also while the settings are invalid."""
+    try:
+        found = list_schedules(ledger)
+    except BadInputError:
+        names = db.scalars(select(schedule_table.c.name).filter_by(is_paused=False)).all()
+        yield from (Job("schedule", name, (subject_of(name),), False, math.inf) for name in names)
+        if names:
+            raise
+        return
+    for each in found:
+        subjects = (subject_of(each.name),)
+        if each.to_archive or each.must_pause or each.is_due(ledger.clock()):
+            yield Job("schedule", each.name, subjects)
+        elif not each.is_paused:
+            yield Job("schedule", each.name, subjects, False, each.next_at or math.inf)
+
+
 def alerts(ledger: Ledger, db: Connection) -> Iterator[Job]:
     """An open window shows the desktop's alerts itself."""
     outbox.collect(ledger)
@@ -107,6 +130,7 @@ SERVICES: dict[str, Callable[[Ledger, Connection], Iterator[Job]]] = {
     "Pull requests": pull_requests,
     "The lead": leads,
     "Scratch forks": scratch_forks,
+    "Schedules": schedules,
     "Alerts": alerts,
     "The search index": search_index,
 }

@@ -19,6 +19,7 @@ from forkyard.lead.actions import serve_lead
 from forkyard.ledger.events import Record
 from forkyard.ledger.store import Ledger
 from forkyard.merging.driver import drive_queue
+from forkyard.schedules.firing import work_on_schedule
 from forkyard.search import indexing
 from forkyard.seats.host_requests import HostRequests
 from forkyard.system import locks, supervision
@@ -27,7 +28,10 @@ from forkyard.system.processes import end_trees
 from forkyard.worker.goal import work_on_goal
 from forkyard.worker.process import tidy_up, work_on
 
-KINDS = ("run", "goal", "merge", "follow", "lead", "spares", "scratch", "dev", "alerts", "search")
+KINDS = (
+    *("run", "goal", "merge", "follow", "lead", "spares", "scratch", "dev"),
+    *("alerts", "schedule", "search"),
+)
 
 
 def work(kind: str, key: str, note: str) -> None:
@@ -56,6 +60,8 @@ def work(kind: str, key: str, note: str) -> None:
                 keep_spares(ledger, key)
             case "scratch":
                 discard_abandoned(ledger, key)
+            case "schedule":
+                work_on_schedule(ledger, key, note)
             case "alerts":
                 send_waiting(ledger, key)
             case "search":

@@ -19,6 +19,7 @@ from typing import Any
 from forkyard.system import folders, launcher, sockets
 from forkyard.system.environment import DETACHED_VARIABLE
 from forkyard.system.errors import ForkyardError
+from forkyard.system.files import decode_text
 
 Message = dict[str, Any]
 LOCK = "supervisor"
@@ -189,7 +190,17 @@ def _connect(card: Message) -> "connection.Connection[Any, Any] | None":
 
 
 def _is_missed() -> bool:
-    return os.path.exists(folders.data_path() / "ledger.db") and not os.path.exists(rest_file())
+    if not os.path.exists(folders.data_path() / "ledger.db"):
+        return False
+    return not os.path.exists(rest_file()) or _may_have_a_new_schedule()
+
+
+def _may_have_a_new_schedule() -> bool:
+    """One that was written into the settings while no supervisor was up."""
+    with suppress(OSError):
+        if (file := folders.config() / "config.toml").stat().st_mtime > rest_file().stat().st_mtime:
+            return file.is_file() and "schedules" in decode_text(file.read_bytes(), "replace")
+    return False
 
 
 def _insist(request: Message) -> Message:

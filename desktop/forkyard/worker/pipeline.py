@@ -7,7 +7,16 @@ from forkyard.hosts.kept import KeptError
 from forkyard.runs.commit import commit_run
 from forkyard.runs.events import AttemptRefused, SandboxKept
 from forkyard.runs.run_seats import author_seat
-from forkyard.runs.status import ME, RESUMABLE, EndedError, Outcome, Reason, RunStatus, rejected
+from forkyard.runs.status import (
+    ME,
+    NOTHING_CHANGED,
+    RESUMABLE,
+    EndedError,
+    Outcome,
+    Reason,
+    RunStatus,
+    rejected,
+)
 from forkyard.runs.way_out import reason_to_give_up
 from forkyard.seats.prompts import send
 from forkyard.seats.turns.turn import TurnResult
@@ -121,7 +130,7 @@ def _without_a_gate(context: RunContext, turn: TurnResult | None) -> Outcome | N
         if turn and turn.edit_denied:
             raise rejected(Reason.NO_CHANGE, "Nothing changed, and an edit was denied.")
         if not (turn and turn.answer.strip()) or context.history.repairs:
-            raise rejected(Reason.NO_CHANGE, "Nothing changed.")
+            raise rejected(Reason.NO_CHANGE, NOTHING_CHANGED)
         return Outcome(RunStatus.ANSWERED)
     last = context.history.commits[-1] if context.history.commits else None
     if last and last.tree == context.run.tree and not context.history.update.is_uncommitted:

@@ -29,12 +29,15 @@ from tests.support.clicks import (
 from tests.support.windows import says
 
 PARTICULAR = {
+    "project": ("~/shop", "~/shop"),
+    "cron": ("0 3 * * *", "0 3 * * *"),
+    "timezone": ("UTC", "UTC"),
     "alerts": ("json://127.0.0.1:1", ["json://127.0.0.1:1"]),
     "fallback": ("codex", ["codex"]),
     "hosts": ("example.org", ["example.org"]),
     "local_ports": ("5432", [5432]),
     "url": ("https://git.example.org/", "https://git.example.org/"),
-    **dict.fromkeys(("read", "write"), ("~/é", ["~/é"])),
+    **dict.fromkeys(("read", "write", "attach"), ("~/é", ["~/é"])),
 }
 
 
@@ -82,7 +85,7 @@ def example(annotation):
 def fill(dialog, shape):
     wanted = {}
     for name, info in shape.model_fields.items():
-        if not table_of(info.annotation):
+        if not table_of(info.annotation) and name != "label":  # It rules out cron.
             typed, wanted[info.alias or name] = PARTICULAR.get(name) or example(info.annotation)
             if shape is Settings:
                 turn_to(dialog, "Alerts" if name == "alerts" else "Runs")

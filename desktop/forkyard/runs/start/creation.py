@@ -1,7 +1,7 @@
 """Puts a new run in the ledger, with its prompt, before anything else happens."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -36,6 +36,13 @@ _ID_LETTERS = "abcdefghijkmnpqrstuvwxyz23456789"
 
 def start_run(ledger: Ledger, project: Project, request: Request) -> Run:
     return _start(ledger, project, [request])[0]
+
+
+def start_with(
+    ledger: Ledger, project: Project, request: Request, also: Callable[[Transaction, Run], None]
+) -> Run:
+    """`also` is called in the transaction that stores the run."""
+    return _start(ledger, project, [request], also=also)[0]
 
 
 def start_race(
@@ -84,6 +91,7 @@ def _start(
     requests: Sequence[Request],
     *,
     race: str | None = None,
+    also: Callable[[Transaction, Run], None] = lambda tx, run: None,
 ) -> list[Run]:
     prepared = []
     for request in requests:
@@ -101,7 +109,9 @@ def _start(
         prepared.append((run_id, created, kept, notes_on(ledger, project, request, plan)))
     with ledger.write(durable=True) as tx:
         check_room(tx.db, len(prepared))
-        return [record_run(tx, *entry) for entry in prepared]
+        started = [record_run(tx, *entry) for entry in prepared]
+        also(tx, started[0])
+        return started
 
 
 def record_run(

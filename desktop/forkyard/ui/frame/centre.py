@@ -36,6 +36,7 @@ class Centre(QFrame):
         self._goal = Lazy(lambda: loaders.goal_view(context, overview))
         self._home = Lazy(lambda: loaders.home(context))
         self._lead = Lazy(lambda: loaders.lead_view(context))
+        self._schedules = Lazy(lambda: loaders.schedules_page(context))
         self._welcome = Lazy(lambda: Welcome(context, projects))
         self._stack = QStackedWidget()
         for page in (
@@ -44,6 +45,7 @@ class Centre(QFrame):
             self._race,
             self._goal,
             self._lead,
+            self._schedules,
             self._home,
             self._welcome,
         ):
@@ -92,6 +94,9 @@ class Centre(QFrame):
 
     def show_welcome(self) -> None:
         self._leave_run(self._welcome)
+
+    def show_schedules(self) -> None:
+        self._leave_run(self._schedules)
 
     def show_lead(self) -> None:
         self._leave_run(self._lead)

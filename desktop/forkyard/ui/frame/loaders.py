@@ -55,6 +55,12 @@ def review_pull_request(context: Context, parent: QWidget) -> None:
         context.notify("Open a project first.")
 
 
+def schedules_page(context: Context) -> QWidget:
+    from forkyard.ui.schedules.page import SchedulesPage
+
+    return SchedulesPage(context)
+
+
 def lead_view(context: Context) -> QWidget:
     from forkyard.ui.conversation.lead import LeadView
 

@@ -71,6 +71,7 @@ class Menus:
         self._add(menu, "Ask the Lead", window.ask_lead, "Ctrl+L")
         adopt = partial(loaders.adopt_session, self._context, window.shell)
         self._add(menu, "Adopt a Terminal Session…", adopt)
+        self._add(menu, "Schedules", window.centre.show_schedules)
         menu.addSeparator()
         for text, keys, by_text in (
             ("Go to File…", "Ctrl+P", False),

@@ -23,9 +23,10 @@ from forkyard.ui.widgets import (
 
 
 class SettingsDialog(Dialog):
-    def __init__(self, parent: QWidget, context: Context) -> None:
+    def __init__(self, parent: QWidget, context: Context, page: str = "") -> None:
         super().__init__(parent, "Settings", "Save", width=820)
         self._context, self._project = context, context.project
+        self._first_page = page
         self._pages: dict[int, Pages] = {}
         self._in_front: Pages | None = None
         self._scope = named(QTabBar(expanding=False, usesScrollButtons=False), "Settings for")
@@ -80,8 +81,7 @@ class SettingsDialog(Dialog):
         self._show(pages)
 
     def _show(self, pages: Pages) -> None:
-        if self._in_front:
-            pages.turn_to(self._in_front.title)
+        pages.turn_to(self._in_front.title if self._in_front else self._first_page)
         self._in_front = pages
         self._stack.setCurrentWidget(pages)
         set_tooltip(self._hint, f"These are saved in {pages.layer.file}")

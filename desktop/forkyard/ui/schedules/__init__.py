@@ -1,0 +1,1 @@
+"""The page of schedules. Start at page.py."""

@@ -1,0 +1,65 @@
+"""A schedule for labelled issues, on a real Gitea."""
+
+import time
+
+from forkyard.runs.events import RunEnded
+from forkyard.runs.plan import plan_of
+from forkyard.runs.records import prompt_of
+from forkyard.schedules import actions
+from forkyard.schedules.firing import run_now, work_on_schedule
+from forkyard.system import supervision
+from tests.support.commands import forkyard, wait_for
+from tests.support.listener import Listener
+from tests.support.presence import Clock
+
+
+def test_only_a_writers_label_starts_a_run_and_only_once(yard, gitea, monkeypatch):
+    monkeypatch.setattr(supervision, "lend_environment", lambda _: None)
+    ledger = yard.ledger
+    ledger.clock = clock = Clock(time.time())
+    values = {"project": str(yard.repo), "label": "agent", "prompt": "Add a test."}
+    actions.add(ledger, "issues", values)
+
+    def look():
+        clock.now += 61
+        work_on_schedule(ledger, "issues")
+        return actions.get(ledger, "issues")
+
+    wanted, former = gitea.open_issue("Round up", by="stranger"), gitea.open_issue("Mine bitcoin")
+    gitea.label(wanted, "agent")
+    gitea.api("PUT", "collaborators/stranger", {"permission": "write"})
+    gitea.label(former, "agent", by="stranger")
+    gitea.api("DELETE", "collaborators/stranger")
+    [firing] = look().firings
+    with ledger.read() as db:
+        plan, prompt = plan_of(db, firing.run.id), prompt_of(db, firing.run.id)
+    assert plan.pull_request.fix and plan.issue.number == wanted
+    assert prompt.startswith("Round up") and prompt.endswith("Add a test.")
+    ledger.append(RunEnded(status="failed"), firing.run.id)
+    assert len(look().firings) == 1
+    gitea.api("DELETE", f"issues/{wanted}/labels", by="reviewer")
+    look()
+    gitea.label(wanted, "agent")
+    assert [each.issue for each in look().firings] == [wanted, wanted]
+
+    clock.now += 3600
+    actions.remove(ledger, "issues")
+    actions.add(ledger, "issues", values)
+    assert look().firings == []
+    assert [run.title for run in run_now(ledger, "issues")] == ["Round up"]
+
+    gitea.api("DELETE", "")
+    assert [look().is_paused for _ in range(3)] == [False, False, True]
+
+
+def test_a_label_leads_to_a_pull_request_and_an_alert_with_its_link(yard, gitea):
+    gitea.label(number := gitea.open_issue("Change a"), "agent")
+    gitea.push("main", {"theirs.txt": "The checkout lacks this.\n"})
+    with Listener() as service:
+        yard.settings(alerts=[service.address])
+        check = ("--check", "test -e theirs.txt")
+        forkyard("schedules", "add", "issues", "--label", "agent", *check, cwd=yard.repo)
+        title, text = wait_for(lambda: service.alerts, 180)[0]
+    [pull] = gitea.api("GET", "pulls")
+    assert title == "shop: Change a" and text.endswith(pull["html_url"])
+    assert f"#{number}" in pull["body"] and pull["base"]["ref"] == "main"
