@@ -2,6 +2,8 @@
 
 import time
 
+import pytest
+
 from forkyard.runs.events import RunEnded
 from forkyard.runs.plan import plan_of
 from forkyard.runs.records import prompt_of
@@ -52,6 +54,7 @@ def test_only_a_writers_label_starts_a_run_and_only_once(yard, gitea, monkeypatc
     assert [look().is_paused for _ in range(3)] == [False, False, True]
 
 
+@pytest.mark.slow
 def test_a_label_leads_to_a_pull_request_and_an_alert_with_its_link(yard, gitea):
     gitea.label(number := gitea.open_issue("Change a"), "agent")
     gitea.push("main", {"theirs.txt": "The checkout lacks this.\n"})
@@ -59,7 +62,7 @@ def test_a_label_leads_to_a_pull_request_and_an_alert_with_its_link(yard, gitea)
         yard.settings(alerts=[service.address])
         check = ("--check", "test -e theirs.txt")
         forkyard("schedules", "add", "issues", "--label", "agent", *check, cwd=yard.repo)
-        title, text = wait_for(lambda: service.alerts, 180)[0]
+        title, text = wait_for(lambda: service.alerts)[0]
     [pull] = gitea.api("GET", "pulls")
     assert title == "shop: Change a" and text.endswith(pull["html_url"])
     assert f"#{number}" in pull["body"] and pull["base"]["ref"] == "main"

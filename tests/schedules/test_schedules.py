@@ -218,7 +218,7 @@ def test_the_supervisor_fires_a_missed_time_with_the_environment_of_who_added_it
         *("--check", "true", "--permissions", "auto"),
         cwd=yard.repo,
     )
-    assert added["when"] == "At 00:00 on the first day of January (UTC)"
+    assert added["when"] == "At 00:00 on January 1 (UTC)"
     yard.ledger.clock = Clock(1_000_000_000)  # As if it had been asleep since then.
     actions.resume(yard.ledger, "yearly")
     [firing] = wait_for(lambda: actions.get(yard.ledger, "yearly").firings)

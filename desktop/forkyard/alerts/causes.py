@@ -1,7 +1,7 @@
 """What is worth an alert. Events say which topics to look at, and a topic's state says the rest.
 
-A topic is "run:ID", "goal:ID", "schedule:NAME", or "ask:ID" for the requests of a run, a goal or
-an outside agent.
+A topic is "run:ID", "goal:ID", "schedule:NAME", "pull:ID" for a run's new pull request, or "ask:ID"
+for the requests of a run, a goal or an outside agent.
 """
 
 import re
@@ -23,7 +23,7 @@ from forkyard.projects.tables import projects
 from forkyard.runs import wording
 from forkyard.runs.events import RunEnded, RunMerged, RunPublished
 from forkyard.runs.events.merges import MergeLeft
-from forkyard.runs.events.pull_requests import PullOpened, PullStands
+from forkyard.runs.events.pull_requests import PullAsked, PullOpened, PullStands
 from forkyard.runs.history import why_it_left
 from forkyard.runs.records import Run, get_run
 from forkyard.runs.status import MERGEABLE, Reason, RunStatus
@@ -42,7 +42,7 @@ from forkyard.schedules.rules import MOST_FAILURES
 
 _OF_SCHEDULES = [ScheduleFired.kind, SchedulePaused.kind]
 KINDS = [shape.kind for shape in (Asked, RunEnded, RunMerged, MergeLeft, PullStands, StateChanged)]
-KINDS += _OF_SCHEDULES
+KINDS += [PullOpened.kind, *_OF_SCHEDULES]
 _READY = "Ready to merge"
 
 
@@ -56,6 +56,8 @@ def topic_of(db: Connection, stored: Stored) -> str | None:
             return f"ask:{_goal_of(db, run_id) or run_id or subject}"
         case StateChanged():
             return f"goal:{subject}"
+        case PullOpened():
+            return f"pull:{subject}"
         case ScheduleEvent():
             return subject
     return f"goal:{goal_id}" if (goal_id := _goal_of(db, subject)) else f"run:{subject}"
@@ -69,9 +71,20 @@ def alert_about(db: Connection, topic: str) -> Alert | None:
             return _about_asks(db, subject)
         case "goal":
             return _about_goal(db, progress_of(db, get_goal(db, subject)))
+        case "pull":
+            return _about_new_pull(db, get_run(db, subject))
         case "schedule":
             return _about_schedule(db, subject)
     return _about_run(db, get_run(db, subject))
+
+
+def _about_new_pull(db: Connection, run: Run) -> Alert | None:
+    """One that Forkyard opened by itself. No forge tells people of their own pull requests."""
+    asked, link = _last(db, run.id, PullAsked.kind), _link_of(db, run)
+    if not (run.is_in_review and asked) or asked.envelope.actor == USER:
+        return None
+    project, state = _name_of(db, run.project_id), "Its pull request is open"
+    return Alert(project, run.title, state, str(asked.envelope.seq), run.id, run.goal_id, link)
 
 
 def _about_schedule(db: Connection, name: str) -> Alert | None:

@@ -145,5 +145,5 @@ def follow_move(old: Path, new: Path) -> None:
         for name, each in usable_settings().schedules.items()
         if Path(each.project).expanduser() == old
     )
-    if changes := {("schedules", name, "project"): str(new) for name in moved}:
-        edit_file(user_file(), {**changes})
+    for name in moved:
+        edit_file(user_file(), {("schedules", name, "project"): str(new)})

@@ -77,7 +77,7 @@ class SchedulesPage(QWidget):
         self.setFocusProxy(self._table)
         self._details.hide()
         self._table.chosen.connect(self._show_chosen)
-        self._results.opened.connect(lambda each: each.run_id and context.open_run(each.run_id))
+        self._results.opened.connect(self._open)
         context.watch(self, (ScheduleEvent, RunEvent), lambda _: self._load())
         context.settings_saved.connect(self._load)
         timer = QTimer(self, interval=10_000)  # For the clock, and edits of the file.
@@ -111,6 +111,10 @@ class SchedulesPage(QWidget):
             self._problem.setVisible(bool(chosen.problem))
             self._pause.setText("Resume" if chosen.is_paused else "Pause")
             self._results.rows.set_rows(chosen.firings)
+
+    def _open(self, firing: FiringRow) -> None:
+        if firing.run_id:
+            self._context.open_run(firing.run_id)
 
     def _add(self) -> None:
         if project := self._context.project:
