@@ -7,6 +7,7 @@ import pytest
 
 from forkyard import catalog
 from forkyard.runs import actions
+from forkyard.runs.events import RunRebased
 from forkyard.runs.records import prompt_of
 from forkyard.runs.rewind.actions import return_to, rewind
 from forkyard.runs.rewind.cuts import Journey, cut_before
@@ -112,7 +113,7 @@ def test_the_same_tree_again_gets_no_credit_from_the_dropped_one(yard):
 
 
 def test_an_update_and_the_agents_own_commits_go_back_too(yard):
-    run = yard.run("Write one")
+    run = yard.run("Write one", permissions="sandbox")
     yard.author(rule("^Commit", {"shell": "git add -A && git commit -qm Dropped"}), WRITES)
     yard.reply(run, "Commit")
     commit_files(yard.repo, {"later.txt": "x\n"})
@@ -123,6 +124,14 @@ def test_an_update_and_the_agents_own_commits_go_back_too(yard):
     back = yard.do(return_to, run.id, 1)
     assert (back.base_commit, back.commit) == (updated.base_commit, updated.commit)
     assert "Dropped" in git(yard.folder(run), "log")
+
+
+def test_commits_from_a_pull_requests_branch_are_never_dropped(yard):
+    run = yard.start("Write one", here=True)
+    yard.ledger.append(RunRebased(base_commit="a", took="b"), run.id)
+    with pytest.raises(ForkyardError, match="would undo them"):
+        go_back(yard, run, 1)
+    assert yard.now(run).status == "queued"
 
 
 def test_a_program_with_no_memory_is_told_only_what_was_kept(yard, tmp_path):

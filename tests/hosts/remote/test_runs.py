@@ -163,3 +163,14 @@ def test_the_files_come_home_before_a_rate_limit_is_waited_out(sshd, yard):
     snapshot = f"refs/forkyard/snapshots/{run.fork_id}/{fork_of(yard, run).snapshot_id}"
     assert git(yard.repo, "show", f"{snapshot}:files/a.txt") == "changed"
     actions.cancel(yard.ledger, run.id)
+
+
+def test_a_rewind_takes_the_remote_files_and_commits_back(sshd, yard):
+    committing = {"shell": "touch {{1}} && git add -A && git commit -qm {{1}}"}
+    yard.author(rule(r"^.*Make (\w+)", committing, DONE))
+    old = yard.reply(yard.run("Make one", provider="remote-runner"), "Make two")
+    new = forkyard_json("rewind", old.id, "2", "Make other")
+    assert git(yard.repo, "diff", "--name-only", "main", new["commit"]) == "one\nother"
+    assert git(yard.folder(old), "log", "-2", "--format=%s") == "other\none"
+    assert forkyard_json("rewind", old.id, "--return-to", "1")["commit"] == old.commit
+    assert git(yard.folder(old), "log", "-2", "--format=%s") == "two\none"

@@ -14,6 +14,7 @@ from forkyard.ledger.queries import Stored, is_within, read_events
 from forkyard.runs import events
 from forkyard.runs.events.merges import MergeLeft, MergeQueued
 from forkyard.runs.events.probes import Probed, risk_in
+from forkyard.runs.events.pull_requests import RoundBegan
 from forkyard.runs.events.rewinds import Files, RunRewound, TurnBegan
 from forkyard.runs.history.parts import Edits, Merges, Reading, Rewinds, SetUps, Updates
 from forkyard.runs.history.pull import Pull
@@ -27,6 +28,7 @@ _DROPPABLE = (
     *(events.RunFrozen, events.ChangeNoted, events.AuthorReported, events.AttemptRefused),
     *(events.CheckStarted, events.CheckFinished, Probed, events.Reviewed, events.RunCommitted),
     *(events.UserEdited, events.UserDiscarded, events.UpdateBegan, events.RunRebased, TurnBegan),
+    RoundBegan,
 )
 
 

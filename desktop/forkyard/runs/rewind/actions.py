@@ -7,11 +7,11 @@ from pathlib import Path
 from sqlalchemy import Connection, func, select
 
 from forkyard.ledger.envelope import USER
-from forkyard.ledger.queries import Spans
+from forkyard.ledger.queries import Spans, read_events
 from forkyard.ledger.schema import events
 from forkyard.ledger.store import Ledger, Transaction
 from forkyard.runs import actions, prompts, rules
-from forkyard.runs.events import RunEnded, RunQueued, RunRenamed
+from forkyard.runs.events import RunEnded, RunQueued, RunRebased, RunRenamed
 from forkyard.runs.events.rewinds import Files, RunRewound, SessionPoint
 from forkyard.runs.history import History, history_of
 from forkyard.runs.plan import RunJob, plan_of
@@ -156,6 +156,7 @@ def _message(db: Connection, run_id: str, seq: int) -> Message:
         own = next(iter(past(db, author_seat(db, run), PromptsSent)), None)
         if own and seq < min(own[1].prompts):
             raise ForkyardError("The files from before the session was adopted were not kept.")
+    _keep_others_commits(db, run.id, seq)
     return found[0]
 
 
@@ -166,7 +167,18 @@ def _version(db: Connection, run_id: str, number: int) -> list[Message]:
             f"There is no dropped version {number}: the run has {plural(len(versions), 'version')} "
             f"to return to. `forkyard rewind {run_id}` lists them."
         )
+    run = get_run(db, run_id)
+    _keep_others_commits(db, run.id, history_of(db, run.id).rewinds.all[number - 1].seq)
     return versions[number]
+
+
+def _keep_others_commits(db: Connection, run_id: str, since: int) -> None:
+    for stored in read_events(db, subjects=[run_id], kinds=[RunRebased.kind], after=since):
+        if isinstance(event := stored.decode(), RunRebased) and event.took:
+            raise ForkyardError(
+                "Since then, the run has taken in commits from its pull request's branch, "
+                "and its next push would undo them. Reply instead."
+            )
 
 
 def _next_seq(db: Connection) -> int:

@@ -39,6 +39,7 @@ class Link:
     text: str
     follow: Callable[[], object]
     picture: QImage | None = None  # Shown in place of the text.
+    in_corner: bool = False  # Beside the heading, where it takes no line of its own.
 
 
 def estimated_height(entry: Entry) -> int:
@@ -68,7 +69,12 @@ class Block:
         self.document.setTextWidth(room)
         self._panels = panels_of(self.document)
         self.links: list[tuple[QRectF, Link]] = []
-        bottom = self._place([link for link in links if link.picture is None], room)
+        below = [link for link in links if link.picture is None and not link.in_corner]
+        bottom = self._place(below, room)
+        for link in (link for link in links if link.in_corner):
+            wide = QFontMetrics(ui_font(12)).horizontalAdvance(link.text) + 2
+            corner = self.origin + QPointF(room - wide, -2)
+            self.links.append((QRectF(corner, QSizeF(wide, LINK_HEIGHT)), link))
         bottom = self._place_pictures(links, room, bottom)
         for panel in self._panels if entry.kind == "said" else ():
             if panel.is_code:

@@ -241,16 +241,18 @@ class History(QWidget):
             if entry.state == FailureKind.RATE_LIMITED:
                 links.append(Link("Switch backend…", partial(self._offer_backends, seat.id)))
         if seat and seat.run_id and seat.role == "author" and self._can_rewind:
-            run_id, seq = seat.run_id, entry.key[0]
             if entry.is_message:
-                links.append(
-                    Link("Edit…", lambda: EditMessageDialog(context, self, run_id, seq).open())
-                )
+                editing = partial(self._edit, seat.run_id, entry.key[0])
+                links.append(Link("Edit…", editing, in_corner=True))
             if entry.kind == "rewind":
-                links.append(
-                    Link("Dropped versions…", lambda: VersionsDialog(context, self, run_id).open())
-                )
+                links.append(Link("Dropped versions…", partial(self._offer_versions, seat.run_id)))
         return links
+
+    def _edit(self, run_id: str, seq: int) -> None:
+        EditMessageDialog(self._context, self, run_id, seq).open()
+
+    def _offer_versions(self, run_id: str) -> None:
+        VersionsDialog(self._context, self, run_id).open()
 
     def _fork(self, run_id: str, seq: int) -> None:
         ForkConversationDialog(self._context, self, run_id, seq).open()

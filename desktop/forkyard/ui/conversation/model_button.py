@@ -8,11 +8,11 @@ from PySide6.QtWidgets import QLineEdit, QMenu, QWidget
 from forkyard import api
 from forkyard.api.conversations import Models
 from forkyard.api.requests import Call
-from forkyard.api.values.seats import Seat, fill_percent
+from forkyard.api.values.seats import Seat
 from forkyard.system.text import first_line, printable
 from forkyard.ui.context import Context
 from forkyard.ui.conversation.handoff_menu import add_handoff_actions, emptied
-from forkyard.ui.widgets import Dialog, ElidedLabel, action, literal, menu_button, row, set_tooltip
+from forkyard.ui.widgets import Dialog, action, literal, menu_button, row, set_tooltip
 from forkyard.ui.widgets.fields import field
 
 
@@ -27,13 +27,11 @@ class ModelButton(QWidget):
         self.button = menu_button("", self._menu, flat=True)
         self.button.setAccessibleName("Agent")
         set_tooltip(self.button, "The backend, model and effort of the next turn")
-        self._fill = ElidedLabel("", "muted")
-        self.setLayout(row(self.button, self._fill, spacing=4))
+        self.button.setMinimumWidth(80)  # Or a long name would widen the pane.
+        self.setLayout(row(self.button))
 
     def show_seat(self, seat: Seat | None) -> None:
         before, self._seat = self._seat, seat
-        fill = fill_percent(seat.fill_tokens, seat.fill_window) if seat else None
-        self._fill.setText("" if fill is None else f"{fill:.0f}% full")
         if seat and before and _choice(seat) == _choice(before):
             return
         self._context.drop(self, "models")

@@ -8,13 +8,14 @@ from forkyard import api
 from forkyard.api.conversations import RunSeats
 from forkyard.api.values.events import Envelope, RunEvent
 from forkyard.api.values.runs import table
+from forkyard.api.values.seats import fill_percent
 from forkyard.diffs.files.places import Names
 from forkyard.ui.context import Context
 from forkyard.ui.conversation.chat import Chat
 from forkyard.ui.conversation.model_button import ModelButton
 from forkyard.ui.conversation.places import places_of
 from forkyard.ui.files.links import names_of
-from forkyard.ui.widgets import EmptyState, button, column, row
+from forkyard.ui.widgets import EmptyState, button, column, label, row, set_tooltip
 
 _NOTHING_YET = {
     "author": ("No conversation", "An agent’s messages and tool calls appear here as it works."),
@@ -37,8 +38,10 @@ class ConversationTab(QWidget):
         self._reviewer.setCheckable(True)
         self._agent = ModelButton(context)
         self.chat.composer.controls.insertWidget(1, self._agent)
+        self._fill = label("", "muted")
+        set_tooltip(self._fill, "How full the agent’s context is")
         self.corner = QWidget()
-        self.corner.setLayout(row(self._reviewer))
+        self.corner.setLayout(row(self._fill, self._reviewer, spacing=6))
         self.chat.history.loaded.connect(self._show_occupant)
         self._places = places_of(context)
         self._places.posted.connect(self._update)
@@ -95,6 +98,7 @@ class ConversationTab(QWidget):
         can_write = bool(run and not table.REPLY.why_not(run))
         can_write &= bool(seat and seat.role == "author")
         chat.footer.setVisible(can_write)
+        self._fill.setVisible(can_write)
         comments = self._shown.comments if self._shown else 0
         reply = api.review.send_comments if comments else api.runs.reply
         chat.write_to(self._run_id, partial(reply, run.id) if run else None)
@@ -112,3 +116,5 @@ class ConversationTab(QWidget):
     def _show_occupant(self) -> None:
         seat = self.chat.history.seat or (self._shown and self._shown.seats.get(self._role))
         self._agent.show_seat(seat or None)
+        fill = fill_percent(seat.fill_tokens, seat.fill_window) if seat else None
+        self._fill.setText("" if fill is None else f"{fill:.0f}% full")
