@@ -8,8 +8,8 @@ from PySide6.QtCore import QTimer
 
 from forkyard.cli.main import main
 from forkyard.ui.boot.shell import Shell
-from tests.support.clicks import click, find, pick, until
-from tests.support.windows import inbox, new_run, says
+from tests.support.clicks import click, click_row, find, pick, until
+from tests.support.windows import inbox, new_run, run_list, says
 
 
 def start(window):
@@ -22,7 +22,7 @@ def start(window):
 
 def merge(window):
     until(lambda: inbox(window)[:1] == ["Ready to merge: 1"])
-    click(window, "1 needs you")
+    click_row(run_list(window), 1)
     click(window, "Merge into main")
     until(lambda: inbox(window) == ["Done: 1", "Count to two: Goal · merged"])
 
