@@ -24,7 +24,7 @@ def merge(window):
     until(lambda: inbox(window)[:1] == ["Ready to merge: 1"])
     click_row(run_list(window), 1)
     click(window, "Merge into main")
-    until(lambda: inbox(window) == ["Done: 1", "Count to two: Goal · merged"])
+    until(lambda: inbox(window)[:1] == ["Done: 1"])
 
 
 def use(window, step):

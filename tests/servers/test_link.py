@@ -84,7 +84,7 @@ def test_a_request_is_cancelled_there(ledger, project, core):
     assert not sleepers(Path(fork.path))
 
 
-def test_files_and_a_port_cross_the_link_and_too_much_does_not(box, core, tmp_path):
+def test_files_and_a_port_cross_the_link_and_too_much_does_not(core, tmp_path):
     (sent := tmp_path / "it's é.bin").write_bytes(os.urandom(1_200_000))
     there = upload(core, sent, lambda _: None)
     assert (there.name, there.read_bytes()) == (sent.name, sent.read_bytes())
@@ -96,13 +96,15 @@ def test_files_and_a_port_cross_the_link_and_too_much_does_not(box, core, tmp_pa
         core.call(api.runs.get("x" * REQUEST_LIMIT))
 
     pages = partial(SimpleHTTPRequestHandler, directory=tmp_path)
-    with HTTPServer(("127.0.0.1", box.web_port), pages) as web:
+    with HTTPServer(("127.0.0.1", 0), pages) as web:
         threading.Thread(target=web.serve_forever, daemon=True).start()
-        address = core.reachable(f"http://localhost:{box.web_port}/back")
-        assert str(box.web_port) not in address  # That port is taken here.
+        address = core.reachable(f"http://localhost:{web.server_port}/back")
+        assert str(web.server_port) not in address  # That port is taken here.
         assert urllib.request.urlopen(address, timeout=60).read() == sent.read_bytes()
         web.shutdown()
-    assert core.reachable(f"http://localhost:{box.web_port}/back") == address and not core.problem
+    assert (
+        core.reachable(f"http://localhost:{web.server_port}/back") == address and not core.problem
+    )
     core.close()
     wait_for(lambda: not list(folders.data("links").iterdir()))
 

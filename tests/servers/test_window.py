@@ -1,9 +1,14 @@
 """The window on a server."""
 
+import sys
 from pathlib import Path
+from urllib.request import urlopen
 
+import pytest
+from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QMenu
 
+from forkyard.forks.records import get_fork
 from forkyard.runs.records import list_runs
 from forkyard.seats.prompts import read_prompts
 from forkyard.seats.records import seats_of_run
@@ -14,9 +19,11 @@ from forkyard.ui.diff.tab import DiffTab
 from forkyard.ui.frame.centre import Centre
 from forkyard.ui.servers import switching
 from forkyard.ui.servers.folders import FolderDialog
+from tests.forks.helpers import add_program
 from tests.support.clicks import cells, choose, click, find, press, shown, texts, type_into, until
 from tests.support.repos import git, make_repo
 from tests.support.runs import DONE, EDIT
+from tests.support.screens import enter, shows, terminal_in
 from tests.support.scripted import register, rule
 from tests.support.windows import inline, listed, new_run, says
 
@@ -76,6 +83,42 @@ def test_a_file_of_this_machine_is_attached_and_the_run_waits_for_it(yard, box, 
     until(lambda: listed(window))
     [kept] = folders.data().glob("runs/*/attachments/*/notes.txt")
     assert kept.read_text() == "From the laptop." and len(listed(window)) == 1
+
+
+@pytest.mark.slow
+def test_the_terminal_and_the_app_run_there_and_no_editor_is_offered(
+    yard, box, launch, home, monkeypatch
+):
+    monkeypatch.setattr(QDesktopServices, "openUrl", lambda url: opened.append(url) or True)
+    serve = f"exec {sys.executable} -m http.server -b 127.0.0.1 $FORKYARD_PORT"
+    yard.settings(fork={"dev": serve})
+    run, opened = yard.run(), []
+    window = launch(server="box")
+    window.resize(1440, 900)
+    click(window, "Open fork")
+    menu = shown(QMenu)
+    offered = [each.text() for each in menu.actions() if each.isVisible()]
+    assert not {"Open in editor", "Show in file manager"} & {*offered}
+    choose(menu, "Open terminal")
+    enter(view := terminal_in(window), 'echo "$(cat a.txt) on $SSH_TTY"')
+    shows(view, "changed on /dev/")
+
+    add_program(home, "x-terminal-emulator", 'cat "$2" >~/part && mv ~/part ~/opened')
+    click(window, "Open fork")
+    choose(shown(QMenu), "Open system terminal")
+    until((home / "opened").exists)
+    assert f"--on box forks shell {run.fork_id}" in (home / "opened").read_text()
+
+    click(window, "Run the app")
+    try:
+        [address] = until(lambda: opened)
+        with urlopen(f"{address.toString()}/a.txt") as answer:
+            assert answer.read() == b"changed\n"
+        with yard.ledger.read() as db:
+            assert address.port() != get_fork(db, run.fork_id).port
+    finally:
+        click(window, "Stop")
+        says(window, "Stopped")
 
 
 def test_the_switcher_has_the_servers_folders_and_the_other_machines(box, launch, monkeypatch):

@@ -78,9 +78,7 @@ class Box:
     """
 
     def __init__(self, folder, delay=0):
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.web_port = free.getsockname()[1]
-        self.sshd = Sshd(folder, opened=[self.web_port])
+        self.sshd = Sshd(folder, forwards=True)
         self.home, self.program = self.sshd.home, self.sshd.home / ".local" / "bin" / "forkyard"
         self.network = Network(self.sshd.port, delay)
         (self.home / ".gitconfig").write_text("[user]\nname = Dev\nemail = dev@example.com\n")

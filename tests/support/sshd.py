@@ -54,8 +54,8 @@ Host *
 
 
 class Sshd:
-    def __init__(self, folder, opened=()):
-        """It forwards to itself, and to the `opened` ports of loopback."""
+    def __init__(self, folder, *, forwards=False):
+        """It forwards to itself, and with `forwards` to any port of loopback."""
         self.folder, self.home = folder, folder / "home"
         self.home.mkdir(parents=True)
         (self.home / ".profile").write_text("echo Welcome; echo Mind the gap >&2\n")
@@ -68,7 +68,7 @@ class Sshd:
             public = (folder / f"{key}.pub").read_text()
             (folder / name).write_text(f"[127.0.0.1]:{self.port} {public}")
         names = {"folder": folder, "home": self.home, "port": self.port, "user": getpass.getuser()}
-        more = " ".join(f"localhost:{port} 127.0.0.1:{port}" for port in opened)
+        more = "localhost:* 127.0.0.1:*" if forwards else ""
         (folder / "sshd_config").write_text(SERVER.format(**names, opened=more))
         (folder / "ssh_config").write_text(CLIENT.format(**names))
         self._log = folder / "sshd.log"

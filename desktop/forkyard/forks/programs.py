@@ -1,6 +1,7 @@
 """Opening a fork in the user's editor or terminal."""
 
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -63,12 +64,13 @@ def open_terminal(fork: Fork, chosen: Sequence[str]) -> None:
         run_in_terminal(fork, chosen, "forks", "shell", fork.id)
 
 
-def run_in_terminal(fork: Fork, chosen: Sequence[str], *arguments: str) -> None:
+def run_in_terminal(fork: Fork | None, chosen: Sequence[str], *arguments: str) -> None:
     """Open a terminal that runs `forkyard ARGUMENTS`."""
     command = own_command(*arguments)
     if sys.platform != "win32":
         # A script, since terminals differ in how they take arguments and pass variables on.
-        script = folders.data("terminal") / f"{fork.id}-{arguments[0]}.command"
+        name = re.sub(r"[^\w.]+", "-", " ".join(arguments)).strip("-")[-200:]
+        script = folders.data("terminal") / f"{name}.command"
         variables = [f"{name}={value}" for name, value in folders.variables().items()]
         line = shlex.join(["env", *variables, *command])
         script.write_text(f"#!/bin/sh\n{line} || {{ echo Press Enter to close.; read _; }}\n")
@@ -98,11 +100,10 @@ def _running(terminal: Sequence[str], command: list[str]) -> list[str]:
     return [*terminal, "-e", *command]
 
 
-def _open(fork: Fork, setting: str, commands: Sequence[Sequence[str]]) -> None:
+def _open(fork: Fork | None, setting: str, commands: Sequence[Sequence[str]]) -> None:
     # With no tag, so that a cancel or a removal never ends the user's own program.
-    host = LocalHost(
-        source=fork.source, env={"FORKYARD_PORT": str(fork.port), **folders.variables()}
-    )
+    port = {"FORKYARD_PORT": str(fork.port)} if fork else {}
+    host = LocalHost(source=fork.source if fork else None, env=port | folders.variables())
     advice = f'Set "{setting}" under [window] in the settings.'
     found = ([program, *c[1:]] for c in commands if (program := host.which(c[0])))
     if not (argv := next(found, None)):
@@ -110,7 +111,7 @@ def _open(fork: Fork, setting: str, commands: Sequence[Sequence[str]]) -> None:
         raise ForkyardError(f"No {setting} was found (looked for {tried}). {advice}")
     process = subprocess.Popen(
         command_line(argv, host.environment) if os.name == "nt" else argv,
-        cwd=fork.path if fork.is_on_disk else folders.data(),
+        cwd=fork.path if fork and fork.is_on_disk else folders.data(),
         env=host.environment,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,

@@ -2,6 +2,7 @@
 
 import sys
 from enum import StrEnum
+from functools import partial
 from importlib.util import find_spec
 
 from forkyard import api
@@ -26,8 +27,11 @@ def open_shell(context: Context, fork: Fork) -> None:
 
 
 def open_system_terminal(context: Context, fork: Fork) -> None:
-    chosen = context.settings.window.terminal
-    context.act("Opening a terminal", api.forks.open_terminal(fork, chosen))
+    if context.server:
+        _open_on_server(context, "forks", "shell", fork.id)
+    else:
+        chosen = context.settings.window.terminal
+        context.act("Opening a terminal", api.forks.open_terminal(fork, chosen))
 
 
 def take_over(context: Context, run_id: str) -> None:
@@ -36,9 +40,17 @@ def take_over(context: Context, run_id: str) -> None:
 
     if HAS_EMULATOR:
         context.act("Taking over", api.runs.session(run_id), show)
+    elif context.server:
+        _open_on_server(context, "take-over", run_id)
     else:
         context.act("Opening a terminal", api.runs.open_session(run_id))
 
 
 def run_app(context: Context, fork_id: str) -> None:
     context.terminal_requested.emit(Kind.APP, api.terminal.of_fork(fork_id))
+
+
+def _open_on_server(context: Context, *arguments: str) -> None:
+    from forkyard.servers.terminal import open_terminal_on
+
+    context.act("Opening a terminal", partial(open_terminal_on, context.server, *arguments))

@@ -12,11 +12,13 @@ def fill_open_menu(menu: QMenu, commands: ForkCommands) -> None:
     """The ways into a fork."""
     is_active = commands.fork.status == "active"
     is_here = is_active and commands.fork.is_on_disk
-    action(menu, "Open in editor", commands.open_editor, enabled=is_here)
+    editor = action(menu, "Open in editor", commands.open_editor, enabled=is_here)
     action(menu, "Open terminal", commands.open_terminal, enabled=is_active)
     if HAS_EMULATOR:
         action(menu, "Open system terminal", commands.open_system_terminal, enabled=is_active)
-    action(menu, "Show in file manager", commands.show_folder, enabled=is_here)
+    files = action(menu, "Show in file manager", commands.show_folder, enabled=is_here)
+    for each in (editor, files):
+        each.setVisible(not commands.context.server)
     action(menu, "Copy path", commands.copy_path)
     action(menu, "Run the app", commands.run_app, enabled=is_active)
 
