@@ -1,8 +1,7 @@
 """Listing, making, measuring, removing and restoring forks."""
 
-import sys
 from collections.abc import Sequence
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +11,7 @@ from sqlalchemy import select
 from forkyard.api.requests import request
 from forkyard.forks import dev_server as serving
 from forkyard.forks import programs
-from forkyard.forks.access import current, is_in_use, refresh_status, require_active
+from forkyard.forks.access import current, refresh_status, require_active
 from forkyard.forks.create.creation import check_provider, create_fork
 from forkyard.forks.create.setup import project_of, set_up_now
 from forkyard.forks.facts import facts_of
@@ -24,7 +23,8 @@ from forkyard.forks.records import Fork, get_fork, list_forks
 from forkyard.forks.remove import cleanup
 from forkyard.forks.remove.removal import preview_removal, remove_fork
 from forkyard.forks.remove.restoring import restore_fork
-from forkyard.forks.resting import in_use, put_to_rest
+from forkyard.forks.resting import put_to_rest
+from forkyard.forks.shell import open_shell
 from forkyard.forks.summary import Summary, size_of, summarise, summary_of
 from forkyard.hosts.logged_command import log_tail
 from forkyard.ledger.store import Ledger
@@ -43,8 +43,6 @@ from forkyard.seats.tables import seats
 from forkyard.settings.schema import Settings
 from forkyard.system.errors import BadInputError, ForkyardError
 from forkyard.system.text import plural
-
-_SHELL = "cmd" if sys.platform == "win32" else 'exec "${SHELL:-sh}"'
 
 
 @dataclass(frozen=True)
@@ -301,10 +299,5 @@ def app_answers(ledger: Ledger, fork: Fork) -> bool:
 @request
 def shell(ledger: Ledger, fork: Fork, sandboxed: bool) -> int:
     """Open a shell in this terminal. Returns its exit status."""
-    fork = require_active(ledger, fork)
-    # While a run has the fork, that run keeps its machine.
-    with nullcontext(fork) if is_in_use(fork) or fork.is_on_disk else in_use(ledger, fork) as fork:
-        entered = replace(fork, is_sandboxed=fork.is_sandboxed and sandboxed)
-        referee = HostRequests(ledger, fork.project_id, f"{fork.id}-shell", None, None)
-        host = provider_named(fork.provider).host(entered, f"{fork.id}.shell").with_referee(referee)
-        return host.interact(host.shell(_SHELL), cwd=fork.path, env={}, stop=bool)
+    referee = HostRequests(ledger, fork.project_id, f"{fork.id}-shell", None, None)
+    return open_shell(ledger, fork, referee, sandboxed=sandboxed)

@@ -46,7 +46,7 @@ _REFUSALS = {
 def look_of(run: Run, facts: Facts) -> Look:
     if run.is_active and run.id in facts.blocked:
         return Look(*NEEDS_YOU, f"Needs you · {facts.blocked[run.id]}")
-    if run.is_active and run.id in facts.paused:
+    if run.is_active and run.id in facts.paused and not run.is_with_user:
         return Look("pause", "warn", f"Paused · {run.author}")
     if run.awaits_agreement:
         return Look(*NEEDS_YOU, summary(run))

@@ -1,12 +1,14 @@
 """A fork's lock. Turns, gates and removal each hold it."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from filelock import Timeout
 
 from forkyard.forks.records import Fork
-from forkyard.system import locks
+from forkyard.system import folders, locks
 from forkyard.system.errors import ForkyardError
 
 
@@ -32,3 +34,19 @@ def fork_lock(fork: Fork) -> Iterator[None]:
 
 def is_in_use(fork: Fork) -> bool:
     return locks.is_held(f"fork-{fork.id}")
+
+
+@contextmanager
+def shell_lock(fork: Fork) -> Iterator[None]:
+    """Held by each of the user's shells in a remote fork."""
+    lock = locks.named_lock(f"shell-{fork.id}.{os.getpid()}")
+    try:
+        with lock:
+            yield
+    finally:
+        Path(lock.lock_file).unlink(missing_ok=True)
+
+
+def has_shell(fork: Fork) -> bool:
+    found = folders.data("locks").glob(f"shell-{fork.id}.*.lock")
+    return any(locks.is_held(path.stem) for path in found)

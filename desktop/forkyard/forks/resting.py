@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from forkyard.forks.access import current, ensure_present, fork_lock
 from forkyard.forks.events import RestChanged
 from forkyard.forks.freeze.freeze import NestedRepositoryError, freeze
+from forkyard.forks.locking import ForkInUseError, has_shell
 from forkyard.forks.records import Fork
 from forkyard.forks.workspace import Workspace
 from forkyard.hosts.remote.shell import close_idle
@@ -17,6 +18,8 @@ def put_to_rest(ledger: Ledger, fork: Fork) -> Fork:
     workspace = Workspace(fork := current(ledger, fork))
     if not (machine := workspace.provider.own_machine(fork)):
         return fork
+    if has_shell(fork):
+        raise ForkInUseError(f'A shell is open in the fork "{fork.name}". Close it first.')
     if not fork.is_resting:
         has_stopped = machine.stopped_by()
         if has_stopped and machine.settings.storage:  # Its volume may have more than its snapshot.
@@ -32,6 +35,11 @@ def put_to_rest(ledger: Ledger, fork: Fork) -> Fork:
     return current(ledger, fork)
 
 
+def rest_unless_visited(ledger: Ledger, fork: Fork) -> Fork:
+    """The last shell that closes puts it to rest."""
+    return fork if has_shell(fork) else put_to_rest(ledger, fork)
+
+
 @contextmanager
 def in_use(ledger: Ledger, fork: Fork) -> Iterator[Fork]:
     """For work on a fork outside a run: it is locked, and awake."""
@@ -40,4 +48,4 @@ def in_use(ledger: Ledger, fork: Fork) -> Iterator[Fork]:
         try:
             yield fork if fork.is_on_disk else ensure_present(ledger, fork)
         finally:
-            put_to_rest(ledger, fork)
+            rest_unless_visited(ledger, fork)

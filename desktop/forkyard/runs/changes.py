@@ -7,6 +7,7 @@ from pathlib import Path
 
 from forkyard.forks.freeze.freeze import peek
 from forkyard.forks.git.trees import with_edit, with_files_of
+from forkyard.forks.locking import has_shell
 from forkyard.forks.records import Fork
 from forkyard.hosts.git import PLAIN_DIFF, Git, GitError
 from forkyard.ledger.store import Ledger
@@ -109,7 +110,7 @@ def unchecked_tree(ledger: Ledger, run: Run, *, is_due: bool = False) -> str | N
         fork = run_fork(db, run)
     if fork.status != "active" or (fork.is_on_disk and not Path(fork.path).is_dir()):
         return None
-    tree = peek(ledger, fork) if fork.is_on_disk else fork.frozen_tree
+    tree = peek(ledger, fork) if fork.is_on_disk or has_shell(fork) else fork.frozen_tree
     return None if tree == run.tree else tree
 
 

@@ -42,7 +42,13 @@ else:
 
     def outlast_hang_up() -> None:
         """A closed terminal then ends only the program on it, and this process can clear up."""
-        signal.signal(signal.SIGHUP, lambda *_: None)  # Children would inherit SIG_IGN.
+
+        def go_quiet(*_: object) -> None:
+            with open(os.devnull, "wb") as nothing:  # Printing would fail from now on.
+                for stream in (1, 2):
+                    os.dup2(nothing.fileno(), stream)
+
+        signal.signal(signal.SIGHUP, go_quiet)
 
     def start_on_terminal(
         command: Sequence[str], cwd: str, env: Mapping[str, str], size: tuple[int, int]

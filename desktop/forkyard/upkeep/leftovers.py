@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from forkyard.forks.access import fork_lock, is_in_use
+from forkyard.forks.locking import has_shell
 from forkyard.forks.providers.remote_check import machine_on
 from forkyard.forks.records import Fork, list_forks
 from forkyard.forks.resting import put_to_rest
@@ -52,6 +53,7 @@ def leftovers_on(ledger: Ledger, name: str, host: HostSettings) -> list[Leftover
     for each in dict.fromkeys(remnant.machine for remnant in remnants):
         fork, kinds = forks.get(each), {r.is_volume for r in remnants if r.machine == each}
         is_used = fork and (fork.id in busy or is_in_use(fork) or locks.is_alive(fork.owner))
+        is_used = is_used or (fork and has_shell(fork))
         # The volume of a fork that rests is there on purpose.
         is_storage = fork and fork.is_resting and fork.status != "removed" and kinds == {True}
         if not (each in busy or is_used or is_storage) and (

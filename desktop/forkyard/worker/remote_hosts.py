@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from forkyard.forks.access import current, fork_lock
 from forkyard.forks.providers.registry import provider_named
-from forkyard.forks.resting import put_to_rest
+from forkyard.forks.resting import rest_unless_visited
 from forkyard.hosts.on_demand.machine import HEARTBEAT, Machine, Trouble
 from forkyard.hosts.remote.host import RemoteHost
 from forkyard.runs.events import RunWarned
@@ -55,7 +55,7 @@ def release_host(context: RunContext, outcome: Outcome) -> None:
             drop_pending_machine(context.run)
         elif _machine(context):
             with fork_lock(context.fork):
-                put_to_rest(context.ledger, context.fork)
+                rest_unless_visited(context.ledger, context.fork)
     except (ForkyardError, OSError) as error:
         text = f"Its machine was left running, so that no work is lost. {explain(error)}"
         context.record(RunWarned(text=text))

@@ -4,9 +4,11 @@ import sys
 
 import pytest
 
+from forkyard.runs.changes import unchecked_tree
 from forkyard.runs.status import RunStatus
 from forkyard.ui.frame import loaders
 from forkyard.ui.terminal import opening
+from tests.hosts.remote.conftest import sshd  # noqa: F401
 from tests.runs.test_terminal import server  # noqa: F401
 from tests.support.clicks import click, find, press, settle, shown, texts, until
 from tests.support.commands import forkyard
@@ -58,6 +60,20 @@ def test_a_shell_in_the_sandbox_edits_the_fork_and_writes_to_the_author(yard, wi
     press(view, "Return")
     until(dock.isHidden)
     assert not context.errors
+
+
+@pytest.mark.slow
+def test_a_shell_on_a_host_shows_its_edits_and_lets_the_run_go_on(sshd, yard, window, context):  # noqa: F811
+    run = yard.run(provider="remote-runner")
+    opened(window, context, run)
+    view = terminal_in(window)
+    says(window, "On box")
+    enter(view, "echo 1 >mine")
+    says(window, "Not checked yet")
+    assert yard.reply(run, "Go on").status == RunStatus.APPROVED
+    enter(view, "echo 2 >mine; exit 0")
+    until(window.parts.docks.named["Terminal"].isHidden)
+    assert unchecked_tree(yard.ledger, yard.now(run))
 
 
 @pytest.mark.slow

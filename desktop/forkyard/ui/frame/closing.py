@@ -21,7 +21,7 @@ class ClosingDialog(Dialog):
             parts.append(f"The programs in {plural(busy_terminals, 'terminal')} will be ended.")
         if facts.active:
             parts.append(
-                f"Closing the window stops nothing: {plural(facts.active, 'run')} will go on. "
+                f"Closing the window stops no run: {plural(facts.active, 'run')} will go on. "
                 "Open Forkyard again to follow the work, or to answer an agent."
             )
         for activity in context.activities:
