@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import time
 from itertools import accumulate
 
 from forkyard.ledger.store import Ledger, driver_of
@@ -52,7 +53,9 @@ def main():
             os.environ["FORKYARD_HOME"] = str(scratch / str(count))
             ledgers.append(ledger := Ledger())
             fill(ledger, open_project(ledger, repo), count, words)
-            note(f"indexing {count:,} events", seconds(lambda: catch_up(ledgers[-1])), "s")
+            began = time.process_time()
+            catch_up(ledger)
+            note(f"CPU to index {count:,} events", time.process_time() - began, "s")
         for name, pattern in SEARCHES.items():
             text = pattern.format(*words[:2], start=words[0][:3])
             times = medians(
@@ -60,6 +63,6 @@ def main():
                     lambda at=at, text=text: 1000 * seconds(lambda: find(at, text, 50))
                     for at in ledgers
                 ),
-                rounds=31,
+                rounds=101,
             )
             ratio(name, *times, at_most=1.5, unit="ms", of="with a tenth")

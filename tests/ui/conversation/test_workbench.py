@@ -1,8 +1,16 @@
 """Rewinding, choosing a model, searching and saved prompts, in the window."""
 
+from functools import partial
+
 from PySide6.QtWidgets import QMenu
 
+from forkyard import api
+from forkyard.runs.run_seats import reviewer_seat
 from forkyard.runs.start.saved import Options, list_prompts
+from forkyard.seats.events import AgentSaid
+from forkyard.seats.records import LEAD, open_seat
+from forkyard.ui.conversation.lead import LeadView
+from forkyard.ui.conversation.places import open_place
 from forkyard.ui.conversation.tab import ConversationTab
 from forkyard.ui.frame.palette import Palette
 from tests.seats.bench import Bench
@@ -73,6 +81,19 @@ def test_the_palette_opens_the_place_of_a_word_in_another_run(yard, window, cont
     tab = until(lambda: window.findChild(ConversationTab))
     until(lambda: tab.chat.history.view.selected_text() == "pelican")
     sees(tab, "pelican")
+
+
+def test_a_word_of_a_reviewer_or_the_lead_opens_their_conversation(yard, window, context):
+    run = yard.start(here=True)
+    with yard.ledger.write() as tx:
+        lead = open_seat(tx, yard.project, LEAD, role="lead", backend="writer", agent="lead")
+        for seat, word in ((lead, "heron"), (reviewer_seat(tx.db, run), "stork")):
+            tx.append(AgentSaid(message="m", text=f"A {word}."), seat)
+    for word, kind in (("heron", LeadView), ("stork", ConversationTab)):
+        [hit] = context.core.call(api.search.find(word, 5)).hits
+        open_place(context, hit)
+        view = until(partial(window.findChild, kind)).chat.history.view
+        until(lambda view=view, word=word: view.isVisible() and view.selected_text() == word)
 
 
 def test_a_prompt_is_saved_with_its_options_and_keeps_what_was_typed(yard, window, context):

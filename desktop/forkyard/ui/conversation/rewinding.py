@@ -30,6 +30,8 @@ class EditMessageDialog(Dialog):
         context.query(self, "messages", api.rewinds.messages(run_id), self._show, self.show_error)
 
     def submit(self) -> None:
+        if self.composer.holds_back():
+            return
         context, run_id, seq = self._context, self._run_id, self._seq
         text, files = self.composer.text(), self.composer.attachments()
         rewinding = api.rewinds.rewind(run_id, seq, text, attachments=files)

@@ -1,5 +1,8 @@
 CREATE VIRTUAL TABLE search_texts USING fts5(text, tokenize='unicode61 remove_diacritics 2');
 
+-- A search looks into every segment of the index, so they are merged as soon as there are two.
+INSERT INTO search_texts (search_texts, rank) VALUES ('automerge', 2);
+
 CREATE VIRTUAL TABLE search_texts_terms USING fts5vocab(search_texts, instance);
 
 CREATE TABLE search_places (
