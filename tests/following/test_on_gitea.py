@@ -8,10 +8,16 @@ import pytest
 
 from forkyard.following import actions, theirs
 from forkyard.forges.adapters.gitea import Gitea
-from forkyard.forges.errors import OfflineError, RefusedError
+from forkyard.forges.errors import HeadMovedError, OfflineError, RefusedError
+from forkyard.goals.actions import create_goal, set_tasks
 from forkyard.goals.branch import follow_branches
+from forkyard.goals.events import TaskSpec
+from forkyard.goals.progress import progress_of
+from forkyard.goals.records import get_goal
 from forkyard.reports.inbox import Section, section_rows
 from forkyard.reports.run_json import run_json
+from forkyard.runs.actions import reply
+from forkyard.runs.plan import PullOptions
 from forkyard.runs.run_seats import author_seat
 from forkyard.runs.start.request import Request, checks_from
 from forkyard.seats.events import PromptQueued
@@ -19,7 +25,7 @@ from forkyard.seats.history import past
 from forkyard.system.errors import BadInputError, ForkyardError
 from forkyard.worker.process import work_on
 from tests.support.commands import wait_for
-from tests.support.repos import git
+from tests.support.repos import commit_files, git
 from tests.support.runs import DONE, EDIT
 from tests.support.scripted import MARKER, rule
 
@@ -34,8 +40,9 @@ def heard(yard, run):
 
 
 def once_allowed(merge):
-    with suppress(RefusedError):  # Gitea is still looking for conflicts.
-        return merge()
+    with suppress(RefusedError, HeadMovedError):  # Gitea has yet to catch up with a push.
+        merge()
+        return True
 
 
 def section(yard, run):
@@ -150,3 +157,61 @@ def test_a_teammates_change_runs_confined_and_only_the_user_posts(following, yar
     assert (thread.line, thread.comments[0].text) == (1, "(major) Why one?")
     with pytest.raises(ForkyardError, match="someone else's pull request"):
         actions.pull_request(yard.ledger, run.id)
+    with pytest.raises(BadInputError, match="only in a sandbox"):
+        yard.start(fork_id=run.fork_id)
+
+
+@pytest.mark.slow
+def test_a_goal_keeps_its_pull_request_and_its_fixes_when_it_gains_a_task(yard, gitea, repo):
+    yard.author(
+        rule("Say why", write("why.txt", "Because.\n"), DONE),
+        rule(r"^Add (\w+)", write("{{1}}.txt", "x\n"), DONE),
+    )
+    request = Request("Build the shop", pull_request=PullOptions(fix=True))
+    one, two = (TaskSpec(name=name, prompt=f"Add {name}") for name in ("one", "two"))
+    goal = create_goal(yard.ledger, yard.project, request, [one], agreed=True)
+
+    def progress():
+        with yard.ledger.read() as db:
+            return progress_of(db, get_goal(db, goal.id))
+
+    def pushed(name):
+        """The files of the branch, once the run that reviews the whole has pushed this one."""
+        pull = (whole := progress().whole) and yard.history(whole).pull
+        listed = pull and pull.pushed and git(repo, "ls-tree", "--name-only", pull.pushed.commit)
+        return pull and pull.opened and not pull.rounds and name in (listed or "") and listed
+
+    wait_for(lambda: pushed("one.txt"), 240)
+    gitea.review(1, lines=[("one.txt", 1, "Say why.")])
+    actions.look_now(yard.ledger, progress().whole.id)
+    wait_for(lambda: pushed("why.txt") and len(gitea.forge().threads(1)[0].comments) == 2, 240)
+    set_tasks(yard.ledger, goal.id, [two])
+    assert {"one.txt", "why.txt"} <= set(wait_for(lambda: pushed("two.txt"), 240).split())
+    assert [each.number for each in gitea.forge().open_pull_requests()] == [1]
+    wait_for(lambda: once_allowed(partial(actions.merge_now, yard.ledger, progress().whole.id)))
+    wait_for(lambda: progress().goal.state == "merged", 240)
+    assert len(gitea.forge().threads(1)[0].comments) == 2
+
+
+@pytest.mark.slow
+def test_unpushed_commits_never_go_along_and_a_merge_stops_the_author(following, yard, gitea, repo):
+    commit_files(repo, {"private.txt": "Not for the team.\n"}, "Unpushed")
+    yard.author(rule("More", write("more.txt", "x\n"), DONE), rule("", EDIT, DONE))
+    run = following.open()
+
+    def branch_has():
+        return set(git(repo, "ls-tree", "--name-only", following.pull.pushed.commit).split())
+
+    reply(yard.ledger, run.id, "More, please.")
+    following.until(lambda: "more.txt" in branch_has())
+    gitea.push(following.branch, {"theirs.txt": "kept\n"})
+    run = following.until(lambda: "theirs.txt" in branch_has())
+    head = following.pull.pushed.commit
+    assert "private.txt" not in git(repo, "log", "--name-only", head) and run.files == 3
+
+    wait_for(lambda: once_allowed(partial(gitea.forge().merge, following.number, head, "rebase")))
+    reply(yard.ledger, run.id, "More again.")
+    following.skipped += 60
+    following.follower.tick()
+    assert yard.now(run).status == "cancelled"
+    following.until(lambda: following.run.status == "merged")

@@ -66,18 +66,19 @@ def topic_views(run: Run, pull: Pull, repository: Path, tree: str | None) -> lis
         if line and topic.commit and tree and not topic.is_old_side:
             line = follow_line(Comparison(str(repository), topic.commit, tree), topic.path, line)
         shown = tuple(filter(None, map(str.strip, texts)))
-        state = _state_of(pull, topic)
+        state = _state_of(run, pull, topic)
         views.append(TopicView(topic, state, topic.id in waiting, shown, actions, line))
     return views
 
 
-def _state_of(pull: Pull, topic: Topic) -> str:
+def _state_of(run: Run, pull: Pull, topic: Topic) -> str:
     if topic.is_resolved:
         return "resolved"
-    if any(topic.id in each.began.topics for each in pull.rounds):
+    if run.is_active and any(topic.id in each.began.topics for each in pull.rounds):
         return "with the author"
     if strangers := {r.author for r in topic.remarks if not (r.is_trusted or r.id in pull.handled)}:
-        return f"{listing(sorted(strangers), 2)} has no write access"
+        names = "" if len(topic.remarks) == 1 else f": {listing(sorted(strangers), 2)}"
+        return f"no write access{names}"
     return ""
 
 

@@ -270,7 +270,11 @@ def _next(run: Run, situation: Situation) -> tuple[list[Command], list[Command]]
         case RunStatus.ESCALATED if run.awaits_review:
             return [APPROVE], [REJECT]
         case RunStatus.APPROVED | RunStatus.ACCEPTED if run.pull_state == PullState.OPEN:
-            return [SEE_PULL_REQUEST], [TAKE_OVER]
+            return (
+                ([SEE_PULL_REQUEST], [TAKE_OVER])
+                if run.pull_needs_you
+                else ([], [SEE_PULL_REQUEST])
+            )
         case RunStatus.APPROVED | RunStatus.ACCEPTED if _goes_out(run, situation):
             return [PULL_REQUEST], [ARCHIVE if run.pull_state == PullState.CLOSED else TAKE_OVER]
         case RunStatus.APPROVED | RunStatus.ACCEPTED:

@@ -8,6 +8,11 @@ _LIST_SECONDS = 25
 _FULL_LOOK_SECONDS = 240  # Each takes up to a dozen calls.
 
 
+def look_gap(active: int) -> float:
+    """Past 15 active ones, each waits longer, or they would use up GitHub's 5,000 an hour."""
+    return max(LOOK_SECONDS, 2 * active)
+
+
 def list_gap(listed: int, projects: int) -> float:
     """Seconds between two readings of a project's open pull requests."""
     return max(_LIST_SECONDS, _PAGE_SECONDS * (listed // _PAGE + 1) * projects)

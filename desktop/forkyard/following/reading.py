@@ -35,7 +35,8 @@ def read_state(
     if found.state != "open":
         return seen.model_copy(update={"jobs": before.jobs if before else ()})
     # For a moment after a push, a forge names the head before.
-    head = branch_tip(git, pull.opened.remote, pull.opened.branch)
+    is_as_before = before and before.has_branch and before.updated_at == found.updated_at
+    head = found.head if is_as_before else branch_tip(git, pull.opened.remote, pull.opened.branch)
     checks = forge.checks(found) if head == found.head else []
     details = {
         "head": head or pull.known_head or found.head,

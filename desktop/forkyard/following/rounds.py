@@ -99,6 +99,14 @@ def end_rounds(ledger: Ledger, run: Run, pull: Pull) -> None:
         for each in pull.rounds:
             commit = pull.known_head if pull.known_head != each.began.head else None
             for number, topic in enumerate(each.began.topics, 1):
+                # A review's own text often only introduces its threads, which are answered.
+                is_preface = topic in pull.topics and pull.topics[topic].kind == "review"
+                if (
+                    is_preface
+                    and len(each.began.topics) > 1
+                    and not wording.said_on(number, each.answer)
+                ):
+                    continue
                 text = wording.answer_for(number, each.answer, run.author, commit)
                 key = f"{run.name[-4:]}-{each.seq}-{number}"
                 tx.append(PostAsked(key=key, topic=topic, text=text), run.id)

@@ -154,8 +154,8 @@ def why_not_merge(run: Run, pull: Pull, now: float) -> str | None:
     """Before the forge is asked, which has rules of its own."""
     if not (pull.seen and is_pushed(run, pull)):
         return "Its head has not passed the gate."
-    if pull.seen.is_draft:
-        return "It is a draft."
+    if pull.seen.is_draft or pull.seen.head == pull.put_out:
+        return "It is a draft, or its merge was called off."
     if pull.seen.conflicts or jobs_that_are(pull, "failed"):
         return "It has a conflict or a failed job."
     is_early = not pull.seen.jobs and now - pull.head_at < FIRST_JOB_SECONDS
@@ -209,6 +209,8 @@ def _problem(pull: Pull, now: float) -> PullStands | None:
         names = listing([*dict.fromkeys(item.remark.author for item in items if item.remark)])
         detail = f"{names} left {plural(len(items), 'comment')}.{_why_left(pull, items)}"
         return _need(plural(len(items), "comment"), detail)
+    if seen.head == pull.put_out and not seen.is_queued:
+        return _need("left the merge queue", "The forge called off its merge. Its page says why.")
     if (missing := missing_jobs(pull)) and now - pull.head_at >= MISSING_JOB_SECONDS:
         names = "No job" if missing == ("*",) else f"No job named {listing(missing)}"
         why = "A filter may leave it out, or someone may have to allow it on the forge."

@@ -117,7 +117,7 @@ def draft_of(ledger: Ledger, run_id: str) -> Draft:
             listed.append(f"- {found.place} {text}")
     parts += ["\n".join(listed)] if listed else []
     if by_agent:
-        parts.append(f"_Reviewed with an agent ({by_agent.reviewer}), through Forkyard._")
+        parts.append(f"Reviewed with an agent ({by_agent.reviewer}), through Forkyard.")
     return Draft(without_mentions("\n\n".join(parts)), tuple(lines))
 
 

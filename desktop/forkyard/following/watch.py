@@ -31,6 +31,7 @@ from forkyard.system.errors import ForkyardError, explain
 log = logging.getLogger(__name__)
 
 _IS_BEHIND = re.compile(r"behind|up.to.date|out.of.date|need.rebase", re.IGNORECASE)
+_BLIP_SECONDS = 120  # Trouble that passes sooner is not worth an alert.
 _FAILED = {
     Step.OPEN: "not opened",
     Step.PUSH: "not pushed",
@@ -48,7 +49,7 @@ class Watch:
         self.reload()
         self.trouble: PullStands | None = None  # Why it cannot be read.
         self.failure: PullStands | None = None  # Why the step that is due did not work.
-        self.read_all_at = self._looked_at = self._retry_at = -math.inf
+        self.read_all_at = self._looked_at = self._retry_at = self._trouble_at = -math.inf
         self._failures, self._failed_step = 0, Step.OPEN
         self._refusal = ""  # The forge's, of a merge.
         self._known: tuple[object, ...] = self._signature()
@@ -73,13 +74,14 @@ class Watch:
     def want_all(self) -> None:
         self._is_wanted, self.read_all_at = True, -math.inf
 
-    def attend(self, now: float) -> None:
+    def attend(self, now: float, gap: float) -> None:
+        """`gap` is the time between two looks, if nothing calls for one."""
         if self._signature() != self._known:  # The user asked, or the run came to an end.
             self._retry_at, self._failures, self._looked_at = -math.inf, 0, -math.inf
             self.want_all()
         is_due = self._is_wanted or rules.is_active(self.pull, now)
         is_due = is_due or (self.failure is not None and now >= self._retry_at)
-        if is_due and now - self._looked_at >= pacing.LOOK_SECONDS:
+        if is_due and now - self._looked_at >= (pacing.LOOK_SECONDS if self._is_wanted else gap):
             self._looked_at, self._known = now, self._signature()
             try:
                 self._is_wanted = False
@@ -94,7 +96,7 @@ class Watch:
     def compare(self, listed: PullRequest | None, now: float) -> None:
         """With its entry in the list of all that are open."""
         assert self.pull.opened and self.pull.seen
-        seen, self.trouble = self.pull.seen, None
+        seen = self.pull.seen
         stamp = (seen.updated_at, seen.head) if seen.state == "open" else None
         has_changed = (listed and (listed.updated_at, listed.head)) != stamp
         if (
@@ -105,6 +107,7 @@ class Watch:
             has_changed = conflicts_of(str(self._project.path), seen.head, tip) != seen.conflicts
         if has_changed:
             self.want_all()
+        self.trouble = None
         self.settle(now)
 
     def note_trouble(self, error: Exception) -> None:
@@ -112,15 +115,20 @@ class Watch:
             raise error
         if not (isinstance(error, ForkyardError | OSError) or self.trouble):
             log.error("Following %s failed.", self.run.id, exc_info=error)
-        words, needs_you = "cannot be read", True
+        self._trouble_at = self._trouble_at if self.trouble else self._ledger.clock()
+        words, needs_you = (
+            "cannot be read",
+            self._ledger.clock() - self._trouble_at >= _BLIP_SECONDS,
+        )
         if isinstance(error, errors.OfflineError):
             words, needs_you = "offline", False
         elif isinstance(error, errors.RateLimitError):
             words, needs_you = "rate limit", False
         elif isinstance(error, errors.SignInError):
-            words = "sign in"
+            words, needs_you = "sign in", True
         detail = f"{explain(error)} Forkyard keeps trying."
-        if not (self.trouble and self.trouble.words == words):  # Its text may hold a time.
+        before = self.trouble and (self.trouble.words, self.trouble.needs_you)
+        if before != (words, needs_you):  # Its text may hold a time.
             self.trouble = PullStands(words=words, detail=detail, needs_you=needs_you)
 
     def settle(self, now: float) -> None:

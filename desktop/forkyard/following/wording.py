@@ -79,12 +79,17 @@ def subject_of(items: Sequence[Item]) -> str:
     return f"Fix the failed job {first_line(failed[0], 50)}" if len(failed) == 1 else "Fix CI"
 
 
+def said_on(number: int, said: str) -> str:
+    """The author's line on the comment with this number."""
+    own = dict(_ANSWER.findall(said)).get(str(number), "")
+    return without_mentions(first_line(own, ANSWER_LIMIT))
+
+
 def answer_for(number: int, said: str, agent: str, commit: str | None) -> str:
     """`commit` is None if the round changed nothing."""
-    own = {int(found[:6]): text for found, text in _ANSWER.findall(said)}.get(number, "")
-    text = without_mentions(first_line(own, ANSWER_LIMIT))
+    text = said_on(number, said)
     fate = f"See {commit[:12]}." if commit else "Nothing was changed."
-    return f"{text} {fate}".strip() + f"\n\n_Written by an agent ({agent}), through Forkyard._"
+    return f"{text} {fate}".strip() + f"\nWritten by an agent ({agent}), through Forkyard."
 
 
 def marked(text: str, key: str) -> str:

@@ -1,6 +1,7 @@
 """The one worker that follows a project's pull requests, for as long as it has any."""
 
 import math
+import os
 import time
 
 from sqlalchemy import select
@@ -8,6 +9,7 @@ from sqlalchemy import select
 from forkyard.following import pacing
 from forkyard.following.records import followed_runs
 from forkyard.following.watch import Watch
+from forkyard.forges.sign_in import NO_PROMPTS
 from forkyard.ledger.schema import events
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import get_project
@@ -18,6 +20,7 @@ _TIP_SECONDS = 10
 
 
 def follow(ledger: Ledger, project_id: str) -> None:
+    os.environ.update(NO_PROMPTS)  # Nobody is there to answer git.
     follower = Follower(ledger, project_id)
     while follower.tick():
         time.sleep(_TICK_SECONDS)
@@ -52,15 +55,16 @@ class Follower:
             # The next worker gets the environment of that request, which may have a new sign-in.
             if watch.pull.asked_seq != asked and (watch.trouble or watch.failure):
                 return False
-        self._attend_to_quiet(len(followed))
+        quiet = [watch for watch in self._watches.values() if watch.is_quiet(self._ledger.clock())]
+        if quiet:
+            self._attend_to_quiet(quiet, len(followed))
+        gap = pacing.look_gap(len(run_ids) - len(quiet))
         for watch in self._watches.values():
-            watch.attend(self._ledger.clock())
+            watch.attend(self._ledger.clock(), gap)
         return bool(run_ids) and project.path == self._project.path
 
-    def _attend_to_quiet(self, projects: int) -> None:
+    def _attend_to_quiet(self, quiet: list[Watch], projects: int) -> None:
         now = self._ledger.clock()
-        if not (quiet := [watch for watch in self._watches.values() if watch.is_quiet(now)]):
-            return
         if now >= self._list_at:
             homes: dict[str, list[Watch]] = {}
             for watch in quiet:

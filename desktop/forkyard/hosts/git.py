@@ -53,7 +53,11 @@ class Git:
         self.host = host or LocalHost()
 
     def attempt(
-        self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
+        self,
+        *arguments: str,
+        stdin: bytes = b"",
+        env: Mapping[str, str] | None = None,
+        timeout: float | None = None,
     ) -> Completed:
         """Run git, whatever its exit status."""
         try:
@@ -62,6 +66,7 @@ class Git:
                 cwd=self.folder,
                 env={**_ENVIRONMENT, **(env or {})},
                 stdin=stdin,
+                timeout=timeout,
             )
         except ProgramMissingError as error:
             raise BadInputError(f"{error} Install it from git-scm.com, then try again.") from None

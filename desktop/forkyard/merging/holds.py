@@ -10,6 +10,7 @@ from forkyard.hosts.kept import describe
 from forkyard.ledger.store import Ledger
 from forkyard.runs.changes import starts_from_users_files
 from forkyard.runs.history import history_of, why_it_left
+from forkyard.runs.queue.merge_entries import goes_by_pull_request
 from forkyard.runs.records import Run, get_run, run_fork, run_project
 from forkyard.runs.review.risks.notes import risks_of
 from forkyard.runs.rules import NEEDS_FROM_SANDBOX
@@ -23,6 +24,8 @@ def why_not_automatic(ledger: Ledger, run: Run) -> str | None:
     with ledger.read() as db:
         if run.pull_state or history_of(db, run.id).pull.pushed:
             return "It is out as a pull request."
+        if goes_by_pull_request(db, run):
+            return "Its project merges through pull requests."
     return why_not_unasked(ledger, run)
 
 

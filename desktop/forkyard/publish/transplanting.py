@@ -7,6 +7,7 @@ from forkyard.forks.create.scratch import Scratch
 from forkyard.forks.git.commits import apply_change, stand_in
 from forkyard.forks.providers.interface import no_progress
 from forkyard.hosts.git import Git, GitError
+from forkyard.hosts.interface import Completed
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import Project
 from forkyard.projects.settings import project_settings
@@ -96,7 +97,7 @@ def branch_tip(git: Git, remote: str, branch: str) -> str | None:
     """Fetches its commits, and moves no ref. None if the remote has no such branch."""
     ref = f"refs/heads/{branch}"
     for address in (remote, git.text("remote", "get-url", "--push", "--", remote)):
-        if not (asked := git.attempt("ls-remote", "--", address, ref)).exit_code:
+        if not (asked := _asking(git, "ls-remote", "--", address, ref, seconds=60)).exit_code:
             listed = (n.split("\t") for n in asked.stdout.decode(errors="replace").splitlines())
             tip = next((commit for commit, name in listed if name == ref), None)
             if tip and not git.commit_of(tip):
@@ -106,4 +107,13 @@ def branch_tip(git: Git, remote: str, branch: str) -> str | None:
 
 
 def fetch_objects(git: Git, remote: str, ref: str) -> None:
-    git.raw("fetch", *_ONLY_OBJECTS, "--", remote, ref)
+    if (done := _asking(git, "fetch", *_ONLY_OBJECTS, "--", remote, ref, seconds=900)).exit_code:
+        raise GitError("fetch", done)
+
+
+def _asking(git: Git, *arguments: str, seconds: float) -> Completed:
+    """A connection that went dead, as in sleep, would hold git for good."""
+    try:
+        return git.attempt(*arguments, timeout=seconds)
+    except TimeoutError as error:
+        return Completed(1, b"", str(error).encode())

@@ -34,6 +34,8 @@ def old_runs(db: Connection, project_id: str | None, before: float) -> OldRuns:
     for run in old:
         if run.goal_id in open_goals:
             kept[run] = "its goal is open"
+        elif run.is_in_review and not run.archived:
+            kept[run] = "its pull request is open"
         elif (fork := _own_fork(db, run)) and fork.status != "removed":
             kept[run] = "its fork is still there"
     going = {run.id: run for run in old if run not in kept}

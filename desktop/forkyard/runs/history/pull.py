@@ -28,6 +28,7 @@ class Pull:
     is_rebased: bool = False  # It took in commits since its last push.
     head_at: float = 0  # When the branch got its head.
     changed_at: float = 0
+    put_out: str | None = None  # The head that left the forge's merge queue unmerged.
     had_jobs: bool = False
     handled: set[str] = field(default_factory=set)  # Items that were sent on, or dismissed.
     rounds: list[Round] = field(default_factory=list)  # Those that have not ended.
@@ -41,7 +42,7 @@ class Pull:
     def take(self, event: Event | None, envelope: Envelope) -> None:
         match event:
             case pulls.PullAsked():
-                self.options, self.counts = event.options, {}
+                self.options, self.counts, self.put_out = event.options, {}, None
                 if self.seen and self.seen.state == "closed":
                     self.opened = self.seen = self.stands = None
             case pulls.PullOpened():
@@ -52,6 +53,8 @@ class Pull:
             case pulls.PullSeen():
                 if not self.seen or self.seen.head != event.head:
                     self.head_at = envelope.at
+                elif self.seen.is_queued and not event.is_queued:
+                    self.put_out = event.head
                 self.seen, self.had_jobs = event, self.had_jobs or bool(event.jobs)
             case pulls.TopicsSeen():
                 self.topics |= {topic.id: topic for topic in event.changed}

@@ -24,7 +24,7 @@ from forkyard.runs.records import Run, get_run, runs_where
 from forkyard.runs.run_seats import author_seat, open_seats
 from forkyard.runs.start.attachments import check_attachments, keep_attachments
 from forkyard.runs.start.request import REMOTE, Request, check_prompt, make_plan, notes_on
-from forkyard.runs.status import ACTIVE, ME
+from forkyard.runs.status import ACTIVE, ME, PullState
 from forkyard.runs.tables import runs
 from forkyard.seats.history import next_turn_start, recap
 from forkyard.seats.prompts import send
@@ -126,6 +126,11 @@ def record_run(
     """Without `has_task`, the author is not given the prompt."""
     plan = created.plan
     fork = _free_fork(tx.db, created.project_id, plan.fork_id) if plan.fork_id else None
+    is_theirs = fork and runs_where(
+        tx.db, runs.c.fork_id == fork.id, runs.c.pull_state == PullState.THEIRS
+    )
+    if is_theirs and plan.permissions != "sandbox":
+        raise BadInputError("That fork has someone else's code, which runs only in a sandbox.")
     remote = fork.host is not None if fork else plan.fork.provider == REMOTE
     where = {"remote": remote, "host": fork.host if fork else plan.fork.host}
     tx.append(created.model_copy(update=where), run_id, actor=USER)

@@ -128,7 +128,10 @@ class GoalHeader(QWidget):
                 return resume, {**add}, more
             case GoalStatus.APPROVED if whole := progress.whole:
                 offers = table.offers_for(whole, facts)
-                other = None if offers.primary is table.PULL_REQUEST else table.PULL_REQUEST
+                other: table.Command | None = (
+                    None if offers.primary is table.PULL_REQUEST else table.PULL_REQUEST
+                )
+                other = table.SEE_PULL_REQUEST if not offers.primary and whole.pull_state else other
                 commands = (offers.primary, other, table.WITHDRAW)
                 primary, *beside = (
                     {each.label_for(whole): partial(self._ask, each)}

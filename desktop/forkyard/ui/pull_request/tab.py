@@ -90,7 +90,9 @@ class PullRequestTab(QWidget):
 
     def _add_top(self, view: View) -> None:
         run, known = view.run, view.pull.opened or view.pull.theirs
-        title = ElidedLabel(run.pull_words or "Opening a pull request", font=ui_font(15, bold=True))
+        seen = view.pull.seen
+        words = f"#{known.number} {seen.title}" if known and seen else run.pull_words
+        title = ElidedLabel(words or "Opening a pull request", font=ui_font(15, bold=True))
         top = row(title, spacing=2)
         top.setStretch(0, 1)
         if run.pull_state and run.is_open and not view.pull.theirs:
@@ -115,6 +117,8 @@ class PullRequestTab(QWidget):
         elif pull.seen and pull.seen.state == "merged":
             by = f" by {pull.seen.merged_by}" if pull.seen.merged_by else ""
             self._body.addWidget(paragraph(f"Merged into {pull.seen.base_branch}{by}.", "muted"))
+        elif words := run.pull_words.partition(" · ")[2]:
+            self._body.addWidget(paragraph(f"{words[:1].upper()}{words[1:]}.", "muted"))
         if not (is_open and pull.options and pull.seen):
             return
         fix, merge = QCheckBox(FIX), QCheckBox(MERGE)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from forkyard.api.looks import conflict_of
 from forkyard.api.overview import Facts
 from forkyard.api.runs import Snapshot
-from forkyard.api.values.runs import ME, Reason, RunStatus, table
+from forkyard.api.values.runs import ME, PullState, Reason, RunStatus, table
 from forkyard.ui.widgets.note import Kind
 
 _ERROR = re.compile(r"error|fatal|not found|no such|denied|cannot|failed", re.IGNORECASE)
@@ -51,8 +51,10 @@ def _damage(snapshot: Snapshot) -> list[str]:
 def _state(snapshot: Snapshot, facts: Facts) -> Remark | None:
     run, left = snapshot.run, snapshot.history.merge.left
     stands = snapshot.history.pull.stands
+    # An open one's own tab comes first, and says what it needs.
+    is_stuck = run.pull_needs_you and run.pull_state != PullState.OPEN
     match run.status:
-        case RunStatus.APPROVED | RunStatus.ACCEPTED if stands and run.pull_needs_you:
+        case RunStatus.APPROVED | RunStatus.ACCEPTED if stands and is_stuck:
             return Remark("warn", stands.detail, ("Show", table.SEE_PULL_REQUEST))
         case RunStatus.QUEUED if run.id in facts.holds:
             return Remark("info", f"Not started yet: {facts.holds[run.id]}.")

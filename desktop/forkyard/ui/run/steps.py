@@ -34,6 +34,7 @@ def steps_of(snapshot: Snapshot, now: float) -> list[Step]:
     forking, authoring = (_time(snapshot, place, now) for place in (_FORK, _AUTHOR))
     attempt = f" · attempt {run.attempt}" if run.attempt > 1 else ""
     author = "with you" if run.is_with_user else f"{run.author} {authoring}".strip() + attempt
+    author = theirs.author if (theirs := snapshot.history.pull.theirs) else author
     return [
         Step("Set-up" if setting_up else "Fork", _progress(snapshot, _FORK), forking),
         Step("Plan" if run.planning else "Author", _progress(snapshot, _AUTHOR), author),
