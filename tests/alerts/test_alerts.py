@@ -15,6 +15,8 @@ from forkyard.alerts.windows import note_window
 from forkyard.api.client import Client
 from forkyard.goals.actions import create_goal, propose
 from forkyard.goals.events import StateChanged, TaskChanged, TaskSpec
+from forkyard.lead.actions import serve_lead
+from forkyard.lead.planning import planning_seat, split_into_tasks
 from forkyard.ledger.envelope import USER
 from forkyard.ledger.store import Ledger
 from forkyard.presence.asks import Answer, answer
@@ -119,6 +121,16 @@ def test_a_goal_speaks_for_its_tasks(yard, ledger, project, told):
     assert told() == [("shop: Gift cards", "Needs you · 0 of 3 merged")]
 
 
+def test_a_lead_that_proposes_nothing_is_told_of(yard, ledger, project, told):
+    yard.author(rule("", {"say": "I would rather not."}))
+    goal = split_into_tasks(ledger, project, Request("Gift cards"), agreed=True)
+    with ledger.read() as db:
+        seat = planning_seat(db, goal)
+    assert told() == []
+    serve_lead(ledger, seat)
+    assert told() == [("shop: Gift cards", "Needs you · its lead proposed no tasks")]
+
+
 def test_only_a_window_that_is_still_there_holds_one_back(ledger, project, told):
     note_window("here", end(ledger, project, "Watched"))
     note_window("killed", end(ledger, project, "Left"))
@@ -153,10 +165,11 @@ def test_a_burst_on_the_desktop_is_summed_up(ledger, alone):
     assert len(alerts) == 3 and "5 more" in alerts[2].text
 
 
-def test_with_nobody_to_tell_nothing_waits_then_or_later(ledger, project):
+def test_with_nobody_to_tell_nothing_waits_then_or_later(ledger, project, service):
+    user_file().unlink()
     end(ledger, project, "Unheard")
     assert not outbox.collect(ledger)
-    edit_file(user_file(), {("alerts",): ["json://127.0.0.1:1"]})
+    edit_file(user_file(), {("alerts",): [service.address]})
     assert not outbox.collect(ledger)
 
 
@@ -185,29 +198,31 @@ def test_plain_words_stay_as_they_are():
 @pytest.mark.parametrize(
     "text",
     [
-        f'alerts = "json://127.0.0.1/{SECRET}"',
+        'alerts = "ADDRESS"',
         f'alerts = ["{SECRET}"]',
-        f'alerts = ["json://127.0.0.1/{SECRET}\\b"]',
-        f'[backends.claude.env]\nalerts = ["json://127.0.0.1/{SECRET}"]',
-        f"alerts = [{', '.join([repr(f'json://127.0.0.1/{SECRET}')] * 21)}]",
+        'alerts = ["ADDRESS\\b"]',
+        '[backends.claude.env]\nalerts = ["ADDRESS"]',
+        f"alerts = {['ADDRESS'] * 21}",
     ],
 )
-def test_a_mistake_in_the_settings_shows_no_address(text):
-    user_file().write_text(text)
+def test_a_mistake_in_the_settings_shows_no_address(text, service):
+    user_file().write_text(text.replace("ADDRESS", service.address))
     with pytest.raises(BadInputError) as caught:
         user_settings()
     assert SECRET not in str(caught.value)
 
 
 @pytest.mark.parametrize("file_of", [repository_file, private_file])
-def test_only_the_users_own_file_holds_addresses(project, file_of):
-    edit_file(file_of(project), {("alerts",): ["json://127.0.0.1:1"]})
+def test_only_the_users_own_file_holds_addresses(project, file_of, service):
+    edit_file(file_of(project), {("alerts",): [service.address]})
     with pytest.raises(BadInputError, match="can be set only in"):
         project_settings(project)
 
 
 def test_the_test_command_names_each_address_by_its_number(service):
-    edit_file(user_file(), {("alerts",): [service.address, f"nosuch://127.0.0.1/{SECRET}"]})
+    edit_file(
+        user_file(), {("alerts",): [service.address, service.address.replace("json", "nosuch")]}
+    )
     said = forkyard("alerts", "test", status=1).stdout
     assert said.startswith("Address 1 (json): sent.\nAddress 2 (nosuch): Apprise knows no such")
     assert len(service.alerts) == 1

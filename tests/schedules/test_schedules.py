@@ -5,14 +5,17 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 import pytest
+from click.testing import CliRunner
 
 from forkyard import api
 from forkyard.alerts import outbox
 from forkyard.api.client import Client
+from forkyard.cli.schedules import commands
 from forkyard.forks.records import get_fork
 from forkyard.projects.settings import project_settings, repository_file
 from forkyard.runs.actions import archive
 from forkyard.runs.events import RunEnded
+from forkyard.runs.start.saved import Options, SavedPrompt, save_prompt
 from forkyard.schedules import actions, wording
 from forkyard.schedules.firing import run_now, work_on_schedule
 from forkyard.schedules.rules import next_time
@@ -25,6 +28,7 @@ from forkyard.system.errors import BadInputError, ForkyardError
 from forkyard.worker.dispatch import holds
 from forkyard.worker.process import work_on
 from tests.support.commands import forkyard, forkyard_json, wait_for
+from tests.support.listener import Listener
 from tests.support.presence import Clock
 from tests.support.repos import git
 from tests.support.scripted import register, rule
@@ -39,7 +43,6 @@ class Hourly:
     def __init__(self, yard, **values):
         self.yard, self.ledger = yard, yard.ledger
         self.clock = yard.ledger.clock = Clock(1_800_000_000 + 60)  # A minute past the hour.
-        yard.settings(alerts=["json://127.0.0.1:1"])
         usual = {"project": str(yard.repo), "cron": "@hourly", "prompt": "Tidy up"}
         actions.add(yard.ledger, "tidy", usual | values)
 
@@ -70,7 +73,9 @@ def alone(monkeypatch):
 
 @pytest.fixture
 def tidy(yard, alone):
-    return Hourly(yard)
+    with Listener() as service:
+        yard.settings(alerts=[service.address])
+        yield Hourly(yard)
 
 
 def times(cron, start, count):
@@ -167,6 +172,26 @@ def test_what_could_never_fire_is_refused_and_not_saved(yard, alone, values, wor
     with pytest.raises(BadInputError, match=words):
         Hourly(yard, **values)
     assert not user_settings().schedules
+
+
+def test_the_options_of_run_and_a_saved_prompt_are_written_down(yard, alone):
+    save_prompt(yard.ledger, SavedPrompt(name="tidy", text="Tidy", options=Options(attempts=5)))
+    asked = ["-C", str(yard.repo), "--cron", "@daily", "--saved", "tidy", "--check", "true"]
+    asked += ["--fork", "git-worktree", "--from", "main", "--budget", "2", "--merge", "More"]
+    done = CliRunner().invoke(commands, ["schedules", "add", "a", *asked], catch_exceptions=False)
+    assert done.output.startswith("a: At 00:00 every day (UTC). Next: ")
+    assert user_settings().schedules["a"].model_dump(exclude_defaults=True) == {
+        "project": str(yard.repo),
+        "cron": "0 0 * * *",
+        "timezone": "UTC",
+        "from": "main",
+        "prompt": "Tidy\n\nMore",
+        "attempts": 5,
+        "checks": ["true"],
+        "fork": "git-worktree",
+        "budget_usd": 2,
+        "merge": True,
+    }
 
 
 def test_a_repository_cannot_hold_one(project):

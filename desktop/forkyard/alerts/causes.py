@@ -15,6 +15,7 @@ from forkyard.goals.events import StateChanged
 from forkyard.goals.progress import goal_summary, progress_of
 from forkyard.goals.records import get_goal
 from forkyard.goals.rules import GoalStatus, Progress
+from forkyard.lead.planning import planning_seat, planning_state
 from forkyard.ledger.envelope import USER
 from forkyard.ledger.queries import Stored, read_events
 from forkyard.presence.asks import open_asks
@@ -39,10 +40,12 @@ from forkyard.schedules.events import (
 )
 from forkyard.schedules.records import is_quiet
 from forkyard.schedules.rules import MOST_FAILURES
+from forkyard.seats.events import SeatHeld
+from forkyard.seats.records import find_seat
 
 _OF_SCHEDULES = [ScheduleFired.kind, SchedulePaused.kind]
 KINDS = [shape.kind for shape in (Asked, RunEnded, RunMerged, MergeLeft, PullStands, StateChanged)]
-KINDS += [PullOpened.kind, *_OF_SCHEDULES]
+KINDS += [PullOpened.kind, SeatHeld.kind, *_OF_SCHEDULES]
 _READY = "Ready to merge"
 
 
@@ -56,6 +59,9 @@ def topic_of(db: Connection, stored: Stored) -> str | None:
             return f"ask:{_goal_of(db, run_id) or run_id or subject}"
         case StateChanged():
             return f"goal:{subject}"
+        case SeatHeld(holder=holder):  # A goal's lead may have left without proposing.
+            seat = None if holder else find_seat(db, subject)
+            return f"goal:{seat.goal_id}" if seat and seat.goal_id else None
         case PullOpened():
             return f"pull:{subject}"
         case ScheduleEvent():
@@ -147,6 +153,9 @@ def _about_goal(db: Connection, progress: Progress) -> Alert | None:
     cause = changed.envelope.seq if changed else 0
     if status == GoalStatus.PROPOSED and progress.tasks:
         state = f"Needs you · {goal_summary(progress)}"
+    elif status == GoalStatus.PROPOSED and planning_state(db, goal) in ("idle", "stalled"):
+        left = _last(db, planning_seat(db, goal), SeatHeld.kind)
+        state, cause = "Needs you · its lead proposed no tasks", left.envelope.seq if left else 0
     elif status == GoalStatus.MERGED and goal.task_plan.merge:
         state, cause = "Merged", 0
     elif (

@@ -1,7 +1,6 @@
 """The commands for runs that start by themselves."""
 
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +11,14 @@ from forkyard.api.client import Client
 from forkyard.cli.common import detach_option, json_option, print_json, say
 from forkyard.cli.outcome import DONE, wait_and_exit, wait_for_outcomes
 from forkyard.cli.projects import ready_project
-from forkyard.cli.start import run_command, text_argument
+from forkyard.cli.start import _with_saved, run_command, text_argument
 from forkyard.cli.tables import print_table
 from forkyard.system.errors import BadInputError
 
 commands = click.Group()
 
-_KEYS = {"provider": "fork", "ref": "from", "fork_id": "in_fork"}  # Where the settings' differ.
+# Where the settings have other names.
+_KEYS = {"provider": "fork", "ref": "from", "fork_id": "in_fork", "attachments": "attach"}
 _OPTIONS_OF_RUN = [
     each
     for each in run_command.params
@@ -37,27 +37,20 @@ def schedules_group() -> None:
 @click.option("--cron", metavar="EXPR", help='When, such as "0 3 * * mon-fri".')
 @click.option("--timezone", metavar="ZONE", help="Of those times; by default the system's.")
 @click.option("--label", metavar="NAME", help="Instead: for each issue that a writer labels so.")
-def add_command(
-    name: str,
-    prompt: str,
-    repo: Path | None,
-    trust: bool,
-    as_json: bool,
-    checks: Sequence[str],
-    attachments: Sequence[Path],
-    **asked: Any,
-) -> None:
+def add_command(name: str, repo: Path | None, trust: bool, as_json: bool, **asked: Any) -> None:
     """Add a schedule. It takes the options of `run`.
 
     With --label, each run gets its issue and then PROMPT, and opens a pull request with --fix.
     """
     if bool(asked["cron"]) == bool(asked["label"]):
         raise BadInputError("Give either --cron EXPR or --label NAME.")
-    project = ready_project(core := Client(), repo, trust, has_checks=bool(checks))
-    values = {"project": str(project.path), "prompt": text_argument(prompt, "prompt") or None}
-    lists = {"checks": list(checks), "attach": [str(each.absolute()) for each in attachments]}
-    options = {_KEYS.get(key, key): value for key, value in asked.items()}
-    added = core.call(api.schedules.add(name, values | options | lists))
+    asked = _with_saved(**asked)
+    asked["prompt"] = text_argument(asked["prompt"], "prompt") or None
+    asked["checks"] = list(asked["checks"])
+    asked["attachments"] = [str(each.absolute()) for each in asked["attachments"]]
+    project = ready_project(core := Client(), repo, trust, has_checks=bool(asked["checks"]))
+    values = {_KEYS.get(key, key): value for key, value in asked.items()}
+    added = core.call(api.schedules.add(name, {"project": str(project.path), **values}))
     if as_json:
         print_json(next(e for e in core.call(api.schedules.as_json()) if e["name"] == name))
     else:

@@ -26,13 +26,13 @@ from tests.support.clicks import (
     type_into,
     until,
 )
+from tests.support.listener import Listener
 from tests.support.windows import says
 
 PARTICULAR = {
     "project": ("~/shop", "~/shop"),
     "cron": ("0 3 * * *", "0 3 * * *"),
     "timezone": ("UTC", "UTC"),
-    "alerts": ("json://127.0.0.1:1", ["json://127.0.0.1:1"]),
     "fallback": ("codex", ["codex"]),
     "hosts": ("example.org", ["example.org"]),
     "local_ports": ("5432", [5432]),
@@ -93,7 +93,9 @@ def fill(dialog, shape):
     return wanted
 
 
-def test_every_setting_can_be_set_and_saving_again_changes_nothing(context):
+def test_every_setting_can_be_set_and_saving_again_changes_nothing(context, monkeypatch):
+    with Listener() as service:
+        monkeypatch.setitem(PARTICULAR, "alerts", (service.address, [service.address]))
     dialog = opened(context)
     wanted = fill(dialog, Settings)
     for key, info in Settings.model_fields.items():

@@ -1,10 +1,12 @@
 """Asks for a new schedule. The settings dialog has the rest of its options."""
 
 from PySide6.QtWidgets import QLineEdit, QWidget
+from shiboken6 import isValid
 
 from forkyard import api
-from forkyard.api.values.projects import Project
+from forkyard.api.values.projects import Project, UntrustedError
 from forkyard.ui.context import Context
+from forkyard.ui.projects.trust import TrustDialog
 from forkyard.ui.widgets import Dialog, label, row, surface
 from forkyard.ui.widgets.fields import choice, field, text_box
 
@@ -57,3 +59,10 @@ class NewScheduleDialog(Dialog):
             values |= {"cron": self._cron.text(), **self._then.currentData()}
         adding = api.schedules.add(self._name.text().strip(), values)
         self._context.act("Adding the schedule", adding, **self.working())
+
+    def show_error(self, error: Exception | str) -> None:
+        if isinstance(error, UntrustedError) and isValid(self):
+            self.submit_button.setEnabled(True)
+            TrustDialog(self, self._context, self._project, error, self.submit).open()
+        else:
+            super().show_error(error)

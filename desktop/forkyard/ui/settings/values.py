@@ -24,6 +24,7 @@ _TITLES = {
     "setup": "Set-up command",
     "setup_inputs": "Set-up inputs",
     "setup_timeout": "Set-up timeout",
+    "timezone": "Time zone",
     "ssh_options": "SSH options",
 }
 
