@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from forkyard.diffs.files.finding import Index, find_files
+from forkyard.diffs.files.finding import Index, best, find_files
 from forkyard.diffs.files.places import Names, Place
 from forkyard.diffs.files.reading import read_file
 from forkyard.diffs.files.searching import MOST_HITS, Hit, search_files
@@ -46,13 +46,13 @@ PATHS = [
     ],
 )
 def test_the_likeliest_file_comes_first(typed, first):
-    assert Index(PATHS).best(typed)[: len(first)] == first
+    assert best(Index(PATHS).ranks(typed))[: len(first)] == first
 
 
 def test_a_changed_file_wins_a_tie_and_no_text_is_a_pattern():
-    assert Index(PATHS, {"lib/b/util.py"}).best("util")[0] == "lib/b/util.py"
-    assert Index(PATHS, {"lib/b/util.py"}).best("")[0] == "lib/b/util.py"
-    assert Index(PATHS).best(".*^(") == []
+    assert best(Index(PATHS, {"lib/b/util.py"}).ranks("util"))[0] == "lib/b/util.py"
+    assert best(Index(PATHS, {"lib/b/util.py"}).ranks(""))[0] == "lib/b/util.py"
+    assert best(Index(PATHS).ranks(".*^(")) == []
 
 
 @pytest.mark.parametrize(
@@ -142,8 +142,9 @@ def test_a_tree_is_searched_and_read_and_no_link_is_followed(repo, tmp_path):
     assert len(search("hay")) == MOST_HITS + 1 and search("nowhere") == []
     with pytest.raises(GitError):
         search("hay", "0" * 40)
-    assert find_files(str(repo), base, tree, "lnk") == ["link"]
+    assert find_files(str(repo), base, tree, "lnk", []) == ["link"]
     assert read_file(str(repo), tree, "link").content == os.fsencode(tmp_path / "secret")
-    for path in ("out/secret", "../secret", str(tmp_path / "secret"), "*", ""):
-        with pytest.raises(BadInputError, match="has no file"):
+    assert [read_file(str(repo), tree, path) for path in ("out/secret", "*")] == [None, None]
+    for path in ("../secret", str(tmp_path / "secret"), ""):
+        with pytest.raises(BadInputError, match="not a path inside"):
             read_file(str(repo), tree, path)

@@ -9,19 +9,37 @@ from forkyard.api.requests import request
 from forkyard.diffs.files import finding, reading, searching
 from forkyard.diffs.following import follow_line
 from forkyard.diffs.model import Comparison
-from forkyard.forks.records import list_forks
+from forkyard.forks.ignored_files import ignored_in, read_ignored
+from forkyard.forks.records import Fork, list_forks
 from forkyard.hosts.git import Git
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import get_project
-from forkyard.runs.records import get_run
+from forkyard.runs.records import get_run, run_fork
+from forkyard.system.errors import BadInputError
 
 find = request(finding.find_files)
-read = request(reading.read_file)
+_MOST_IGNORED = 2000
 
 
 class Listing(NamedTuple):
     paths: list[str]
     folder: str  # The fork's, on its host.
+
+
+@request
+def read(ledger: Ledger, run_id: str, repo: str, tree: str, path: str) -> reading.File:
+    """From the tree, or from the fork if git ignores it."""
+    if file := reading.read_file(repo, tree, path):
+        return file
+    if (fork := _own_fork(ledger, run_id)) and (file := read_ignored(fork, path)):
+        return file
+    raise BadInputError(f"The run has no file {path}.")
+
+
+@request
+def ignored(ledger: Ledger, run_id: str) -> list[str]:
+    fork = _own_fork(ledger, run_id)
+    return sorted(ignored_in(fork), key=len)[:_MOST_IGNORED] if fork else []
 
 
 @request
@@ -50,3 +68,9 @@ def line_outside_diff(
     if path in Git(repo).changed_paths(files.old, tree or files.new):
         return None
     return follow_line(Comparison(repo, tree or files.new, files.new), path, line) or line
+
+
+def _own_fork(ledger: Ledger, run_id: str) -> Fork | None:
+    with ledger.read() as db:
+        run = get_run(db, run_id)
+        return run_fork(db, run) if run.fork_owner == run.id else None

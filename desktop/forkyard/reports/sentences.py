@@ -14,7 +14,7 @@ _LONGEST_PAYLOAD = 200_000
 _MOST_DETAILS = 3
 _NOUNS = {"seat": "conversation", "ostraka": "run"}
 _ID_FIELD = re.compile(
-    r"(.*_)?(ids?|trees?|commit|session|run|worker|process|pid|seq|key|digest|call|request"
+    r"(.*_)?(ids?|trees?|commit|session|run|project|worker|process|pid|seq|key|digest|call|request"
     r"|log|order|position|at|ns|recipe|version|holder|successor|for|before|after)"
 )
 _ID = re.compile(r"[0-9a-f]{12}|[0-9A-HJKMNP-TV-Z]{26}|[0-9a-f]{8}-[0-9a-f]{4}-")
@@ -40,7 +40,7 @@ _SENTENCES = {
     "run.check_started": "The check {name} began: {cmd}",
     "run.claimed": "A worker took up the run",
     "run.comment_added": "{who} commented on {path}: {text}",
-    "run.committed": "{who} committed the change to {branch}",
+    "run.committed": "{who} committed the change",
     "run.created": "{who} started the run",
     "run.ended": "The run ended as {status}",
     "run.forked": "The run got its fork",
@@ -67,7 +67,7 @@ _SENTENCES = {
     "seat.tool_finished": "{agent} got a tool's result",
     "seat.tool_started": "{agent} used {name}: {summary}",
     "seat.turn_ended": "{agent} ended its turn",
-    "usage.recorded": "{agent} used {total} tokens of {model}",
+    "usage.recorded": "{agent} made a request to {model}",
 }
 
 
@@ -77,7 +77,7 @@ def sentence(kind: str, payload: str, who: str, agent: str) -> str:
     with suppress(KeyError):
         return _SENTENCES[kind].format_map(words | {"who": who, "agent": agent})
     details = [
-        words[name] if isinstance(value, str | bool) else f"{_spaced(name)} {words[name]}"
+        words[name] if isinstance(value, str | bool) else f"{_label(name)} {words[name]}"
         for name, value in fields.items()
         if name in words and not _ID_FIELD.fullmatch(name) and not _is_id(value)
     ]
@@ -111,6 +111,10 @@ def _is_id(value: object) -> bool:
     """A sentence that only mentions an id is still worth reading."""
     first = value[0] if isinstance(value, list) else value
     return isinstance(first, str) and " " not in first and bool(_ID.search(first[:500]))
+
+
+def _label(name: str) -> str:
+    return "in" if name == "seconds" else _spaced(name)
 
 
 def _spaced(name: str) -> str:

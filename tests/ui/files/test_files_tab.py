@@ -105,6 +105,15 @@ def test_an_edit_keeps_all_other_bytes_and_typing_is_never_lost(opened, yard, wi
     assert view.text() == file.read_text() == "by another program\n"
 
 
+def test_a_file_that_git_ignores_is_read_only(opened, window):
+    making = {"shell": "mkdir build; echo b >build/o; echo a >x.log"}
+    opened({".gitignore": "*.log\nbuild\n"}, making)
+    for typed, path, text in (("xlg", "x.log", "a\n"), ("build/o", "build/o", "b\n")):
+        tab = go_to(window, typed, path)
+        assert tab.editor.view.text() == text and "Git ignores it" in texts(tab)
+        assert tab.editor.view.isReadOnly()
+
+
 def test_text_is_found_and_shown_after_the_fork_is_gone(opened, yard, window):
     run = opened(
         {"b/long.txt": numbered(90, at70="the Needle")}, {"write": "n", "content": "needle"}

@@ -2,8 +2,9 @@
 
 import heapq
 import re
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import chain
 
 from forkyard.diffs.characters import fold_case
 from forkyard.hosts.git import Git
@@ -17,13 +18,9 @@ class Index:
         self._paths, self._changed = paths, changed
         self._backwards = [fold_case(path)[::-1] for path in paths]
 
-    def best(self, typed: str) -> list[str]:
-        """The paths that have each typed word's letters in order, the likeliest first."""
-        words = fold_case(typed).replace("\\", "/").split()
-        ranks = self._ranks([word.removeprefix("./") for word in words])
-        return [rank[-1] for rank in heapq.nsmallest(MOST_OFFERED, ranks)]
-
-    def _ranks(self, words: list[str]) -> Iterator[_Rank]:
+    def ranks(self, typed: str) -> Iterator[_Rank]:
+        """For the paths that have each typed word's letters in order. The likeliest is least."""
+        words = [word.removeprefix("./") for word in fold_case(typed).replace("\\", "/").split()]
         # Matched from the path's end, the letters reach least far when they are in its name.
         patterns = [_in_order(word[::-1]) for word in words]
         for path, backwards in zip(self._paths, self._backwards, strict=True):
@@ -37,9 +34,20 @@ class Index:
                 yield looseness, path not in self._changed, reach, len(path), path
 
 
-def find_files(repo: str, base: str, tree: str, typed: str) -> list[str]:
-    """Of files that match equally well, those that differ from `base` come first."""
-    return _index(repo, base, tree).best(typed)
+def find_files(repo: str, base: str, tree: str, typed: str, ignored: Sequence[str]) -> list[str]:
+    """Of files that match equally well, those that differ from `base` come first.
+
+    An `ignored` folder ends with a slash. What it holds is not listed, but can be typed in full.
+    """
+    path, folders = typed.removeprefix("./"), tuple(each for each in ignored if each[-1] == "/")
+    in_full = [path] if path.startswith(folders) and path[-1] != "/" else []
+    loose = Index([each for each in ignored if each[-1] != "/"] if typed else [])
+    ranks = chain(_index(repo, base, tree).ranks(typed), loose.ranks(typed))
+    return [*in_full, *best(ranks)]
+
+
+def best(ranks: Iterable[_Rank]) -> list[str]:
+    return [rank[-1] for rank in heapq.nsmallest(MOST_OFFERED, ranks)]
 
 
 def paths_in(repo: str, tree: str) -> list[str]:

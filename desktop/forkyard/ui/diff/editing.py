@@ -91,7 +91,9 @@ class Editing(QObject):
                 self._pages.setCurrentWidget(editor)
                 editor.setFocus()
 
-        reading = read(state.change.repository.as_posix(), state.change.new, file.path)
+        reading = read(
+            state.run.id, state.change.repository.as_posix(), state.change.new, file.path
+        )
         self._context.query(self, "file", reading, show, lambda error: refuse(explain(error)))
 
     def _save(self, editor: FileEditor, content: bytes) -> None:

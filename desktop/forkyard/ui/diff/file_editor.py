@@ -17,7 +17,7 @@ from forkyard.ui.widgets import ElidedLabel, button, column, divider, row, set_t
 
 def why_not_editable(contents: Contents) -> str:
     if contents.text:
-        return contents.text.why_fixed
+        return "Git ignores it" if contents.file.is_ignored else contents.text.why_fixed
     if contents.file.version.mode in (LINK_MODE, SUBMODULE_MODE):
         return "It is no plain file"
     if contents.file.content is None:

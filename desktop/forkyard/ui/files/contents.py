@@ -29,8 +29,8 @@ class Contents(NamedTuple):
         return self.file.version.path
 
 
-def read(repo: str, tree: str, path: str) -> Call[Contents]:
-    return api.files.read(repo, tree, path).then(lambda file: _decoded(tree, file))
+def read(run_id: str, repo: str, tree: str, path: str) -> Call[Contents]:
+    return api.files.read(run_id, repo, tree, path).then(lambda file: _decoded(tree, file))
 
 
 def _decoded(tree: str, file: File) -> Contents:

@@ -39,6 +39,7 @@ _TYPING_PAUSE_MS, _IDLE_MS = 150, 120_000
 _MOVES = (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_PageUp, Qt.Key.Key_PageDown)
 _PROMPTS = "Go to a file, or to name:line", "Search the text of all files"
 _WITH_LINE = re.compile(r"(.*?)(?::(\d{0,9})(?::\d*)?)?")
+_IN_FULL = "For one in a folder that git ignores, type its whole path."
 _LEFT_OUT = "Files that git ignores are left out."
 
 
@@ -67,6 +68,7 @@ class Finder(QDialog):
         self._context, self._lane = context, Lane(context, self)
         self._run_id = self._searched = ""
         self._files: Change | None = None
+        self._ignored: list[str] | None = None
         self._picked: Hit | None = None
         self._is_fresh = self._is_waiting = self._goes_when_found = False
         self._superseded = threading.Event()
@@ -98,7 +100,7 @@ class Finder(QDialog):
 
     def begin(self, run_id: str, mode: int) -> None:
         if run_id != self._run_id:
-            self._run_id, self._files = run_id, None
+            self._run_id, self._files, self._ignored = run_id, None, None
         self._is_fresh = False
         self._idle.stop()
         self._modes.setCurrentIndex(mode)
@@ -111,7 +113,9 @@ class Finder(QDialog):
         self.field.setFocus()
         self._search()
         # The list from last time serves until the fork has been looked at again.
-        self._context.query(self, "files", api.run_diff.read(run_id, ALL), self._take, self._fail)
+        query = self._context.query
+        query(self, "files", api.run_diff.read(run_id, ALL), self._take, self._fail)
+        query(self, "ignored", api.files.ignored(run_id), self._add, lambda _: self._add([]))
 
     def hideEvent(self, event: QHideEvent) -> None:
         self._stop()
@@ -138,9 +142,18 @@ class Finder(QDialog):
         if not state.files:
             self._show([], "No files yet", "They are here once the run has its fork.")
         elif state.files != self._files:
-            self._files, goes = state.files, self._goes_when_found
-            self._search()
-            self._goes_when_found = goes
+            self._files = state.files
+            self._search_again()
+
+    def _add(self, ignored: list[str]) -> None:
+        before, self._ignored = self._ignored, ignored
+        if ignored != before and self._modes.currentIndex() == NAMES:
+            self._search_again()
+
+    def _search_again(self) -> None:
+        goes = self._goes_when_found
+        self._search()
+        self._goes_when_found = goes
 
     def _stop(self) -> None:
         self._pause.stop()
@@ -157,15 +170,17 @@ class Finder(QDialog):
         if mode == TEXT:
             self._pause.start()
             return
+        if (ignored := self._ignored) is None:
+            return
         parts = _WITH_LINE.fullmatch(typed.strip())
         name, line = (parts[1], int(parts[2] or 0)) if parts else (typed, 0)
 
         def show(paths: list[str]) -> None:
-            now = self._modes.currentIndex(), self.field.text(), self._files
-            if now == (mode, typed, files):
-                self._show([Hit(path, line, "") for path in paths], "No such file", _LEFT_OUT)
+            now = self._modes.currentIndex(), self.field.text(), self._files, self._ignored
+            if now == (mode, typed, files, ignored):
+                self._show([Hit(path, line, "") for path in paths], "No such file", _IN_FULL)
 
-        finding = api.files.find(files.repository.as_posix(), files.old, files.new, name)
+        finding = api.files.find(files.repository.as_posix(), files.old, files.new, name, ignored)
         self._lane.ask("names", finding, show, self._fail)
 
     def _search_text(self) -> None:

@@ -66,6 +66,7 @@ class Notes(QWidget):
                 card.chosen.connect(self.chosen)
                 card.show()
             width = (self.parentWidget() or self).width()
-            self._area.setFixedHeight(min(self._cards.totalHeightForWidth(width), _TALLEST))
+            height = self._cards.totalHeightForWidth(width) if here else 0
+            self._area.setFixedHeight(min(height, _TALLEST))
         self._area.setVisible(bool(here) and not self.draft)
         self.setVisible(bool(here or self.draft))

@@ -63,10 +63,10 @@ class PictureView(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.setAccessibleName("Picture")
-        self.picture = QImage()
+        self.picture = self._fitted = QImage()
 
     def show_picture(self, picture: QImage) -> None:
-        self.picture = picture
+        self.picture = self._fitted = picture
         self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -74,7 +74,11 @@ class PictureView(QWidget):
         area = QRectF(0, 0, 0, 0)
         area.setSize(self.picture.size().scaled(room, Qt.AspectRatioMode.KeepAspectRatio))
         area.moveCenter(QRectF(self.rect()).center())
+        # A painter's own scaling skips pixels, which makes a screenshot's text unreadable.
+        if self._fitted.size() != (pixels := (area.size() * self.devicePixelRatioF()).toSize()):
+            self._fitted = self.picture.scaled(
+                pixels, mode=Qt.TransformationMode.SmoothTransformation
+            )
         with QPainter(self) as painter:
-            painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
             painter.fillRect(area, colours().border)  # Black and white drawings both show on it.
-            painter.drawImage(area, self.picture)
+            painter.drawImage(area, self._fitted)

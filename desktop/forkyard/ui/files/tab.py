@@ -165,10 +165,10 @@ class FilesTab(QWidget):
             self._read(state.files)
 
     def _read(self, files: Change) -> None:
-        path = self._paths.get(self._run_id or "")
+        path = self._paths.get(run_id := self._run_id or "")
         if path and (files.new, path) != self._asked:
             self._asked = files.new, path
-            reading = read(files.repository.as_posix(), files.new, path)
+            reading = read(run_id, files.repository.as_posix(), files.new, path)
             self._context.query(self, "file", reading, self._show, self._fail)
 
     def _fail(self, error: Exception) -> None:
@@ -272,7 +272,8 @@ class FilesTab(QWidget):
                 return
             first, last, quote = self.editor.view.selected_lines()
         spot = Spot(contents.path, Side.NEW, last)
-        self._commenting.start(spot, contents.tree, quote, first if first < last else None)
+        tree = None if contents.file.is_ignored else contents.tree
+        self._commenting.start(spot, tree, quote, first if first < last else None)
 
     def _save(self, content: bytes) -> None:
         def failed(error: Exception) -> None:
@@ -323,8 +324,8 @@ def _status(contents: Contents, state: State | None) -> str:
         words.append(f"Read as {text.encoding}")
     if contents.path.lower().endswith(_MARKDOWN) and not _has_preview(contents):
         words.append("Too long for a preview")
-    if text.why_fixed:
-        words.append(f"Read-only. {text.why_fixed}")
+    if why := why_not_editable(contents):
+        words.append(f"Read-only. {why}")
     elif state and not state.can_edit:
         words.append("Read-only while the run works" if state.run.is_active else "Read-only")
     return " · ".join(words)
