@@ -86,7 +86,7 @@ def sentence(kind: str, payload: str, who: str, agent: str) -> str:
 
 def _heading(kind: str) -> str:
     """For run.check_finished, "Check finished". A name of one word gets its family's noun."""
-    family, _, name = kind.partition(".")
+    family, _, name = kind.replace(".pull_", ".pull_request_").partition(".")
     return _spaced(name if "_" in name else f"{_NOUNS.get(family, family)} {name}").capitalize()
 
 

@@ -1,5 +1,7 @@
 """Finishing a change in its diff, and the room that the diff has."""
 
+from contextlib import suppress
+
 import pytest
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
@@ -26,6 +28,11 @@ CHANGED = numbered(60, at5="five", at6="six", at40="forty")
 
 def write(name, content):
     return {"write": name, "content": content}
+
+
+def content(file):
+    with suppress(FileNotFoundError):  # Git deletes a file before it writes it.
+        return file.read_bytes()
 
 
 @pytest.fixture
@@ -117,7 +124,7 @@ def test_an_edit_keeps_the_files_line_endings_and_odd_files_go_to_the_users_edit
     screen.click(screen.row("a.txt"), x=button_x(screen, "Edit", VIEWED_WIDTH))
     QTest.keyClicks(until(lambda: find(window, "File")), "my ")
     click(window, "Save")
-    until(lambda: (yard.folder(run) / "a.txt").read_bytes() == b"my one\r\ntwo")
+    until(lambda: content(yard.folder(run) / "a.txt") == b"my one\r\ntwo")
     until(lambda: "+my one" in screen.lines() or screen.keys("End"))
     add_program(home, "code", 'echo "$2" >~/opened')
     screen.keys("End", "E")
@@ -194,7 +201,7 @@ def test_a_comment_a_discard_and_an_edit_take_ten_clicks_from_prompt_to_merge(
     do(press, window, "Ctrl+S")
     until(lambda: "+much more" in screen.lines())
     do(click, window, "Check and merge")
-    until(lambda: (yard.repo / "a.txt").read_text() == "much more\n")
+    until(lambda: content(yard.repo / "a.txt") == b"much more\n")
     assert len(steps) == 9 and not (yard.repo / "stray").exists()
 
 

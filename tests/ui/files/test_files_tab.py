@@ -10,7 +10,10 @@ from PySide6.QtGui import QImage
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
+from forkyard.diffs.files.places import Names
+from forkyard.ui.conversation.markdown import file_links, markdown_document
 from forkyard.ui.files.finder import Finder
+from forkyard.ui.files.links import link_paths
 from forkyard.ui.files.tab import FilesTab
 from forkyard.ui.gate.checks import ChecksTab
 from forkyard.ui.run.tabs import Tabs
@@ -18,7 +21,7 @@ from tests.support.clicks import cells, click, find, press, settle, shown, texts
 from tests.support.diffs import numbered
 from tests.support.repos import commit_files, write_files
 from tests.support.runs import DONE, EDIT
-from tests.support.scripted import rule
+from tests.support.scripted import MARKER, rule
 from tests.support.windows import inline, says
 
 CODE = "import os\n" + "".join(f"value_{n} = {n}\n" for n in range(2, 6001))
@@ -180,3 +183,22 @@ def test_a_path_in_a_log_opens_in_files_or_in_the_diff_if_that_has_the_file(
     until(canvas.isVisible)
     press(canvas, "Return")
     until(lambda: inline(window, Tabs).current == "diff")
+
+
+def test_a_finding_in_a_file_that_the_run_left_alone_opens_there(opened, yard, window, context):
+    answer = "{{marker}} FINDING: b.txt:2 | major | It calls this.\n{{marker}} REJECT: No"
+    yard.reviewer(rule(MARKER, {"say": answer}))
+    context.open_run(opened({"b.txt": "one\ntwo\n"}, EDIT, attempts=1).id, "review")
+    click(window, "b.txt:2")
+    says(tab := inline(window, FilesTab), "It calls this.")
+    assert tab.editor.view.line == 2
+
+
+def test_a_message_links_to_files_however_it_names_them(qapp):
+    names = Names(["Makefile", "web/[id].tsx", "src/a.py", "my notes.md", "src/b.py"], "/f")
+    said = (
+        "😀 See `Makefile`, `web/[id].tsx:3`, /f/src/a.py:7, [notes](/f/my%20notes.md#L2), "
+        "[b.py](https://example.org/b.py) and `os.path`."
+    )
+    links = file_links(link_paths(markdown_document(said), names))
+    assert links == ["Makefile", "web/[id].tsx:3", "src/a.py:7", "my notes.md:2"]

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 _LINE = r"""(?::|\#L|\(|"?,\ line\ |:\[)(?P<line>\d{1,9})(?:[:,-]L?\d+)?"""
+_PART = r"[\w./\\@+~$-]"
 _PLACE = re.compile(
-    rf"(?P<path>(?:\b[A-Za-z]:(?=[\\/]))?[\w./\\@+~$-]*[\w+])(?:{_LINE})?", re.VERBOSE
+    rf"(?<!{_PART})(?P<path>(?:[A-Za-z]:(?=[\\/]))?{_PART}*[\w+])(?:{_LINE})?", re.VERBOSE
 )
 _WHOLE = re.compile(rf"(?:file://)?(?P<path>.+?)(?:{_LINE}\)?)?", re.VERBOSE)
 _LONGEST_TEXT = 10_000

@@ -65,18 +65,18 @@ class Editor(QWidget):
         )
         self._keep_if_due()
         is_same, self._about, self.contents = about == self._about, about, contents
-        if is_same and self.view.text() == shown:
-            self._forget_draft()
-        elif is_same and self.is_modified:
-            if contents.file.content == self._written:  # The typing went on during a save.
-                self._kept.keep_text("", "file", *about, self._base)
-                self._base, self._has_draft = blob, True
-                self._keep()
-        else:
+        if not (is_same and self.is_modified):
             self._base = self._kept.text("file base", *about) or blob
-            draft = self._kept.text("file", *about, self._base)
-            self._has_draft = draft not in ("", shown)
-            self._fill(draft or shown, keep_place=is_same)
+            text = self._kept.text("file", *about, self._base) or shown
+            self._has_draft = text != shown
+            if not is_same or text != self.view.text():
+                self._fill(text, keep_place=is_same)
+        elif self.view.text() == shown:
+            self._forget_draft()
+        elif contents.file.content == self._written:  # The typing went on during a save.
+            self._kept.keep_text("", "file", *about, self._base)
+            self._base, self._has_draft = blob, True
+            self._keep()
         if not self.is_modified:
             self._base = blob
         self.changed.emit()
