@@ -249,7 +249,7 @@ def test_the_conversation_is_beside_the_diff_or_a_tab_or_a_window_of_its_own(ope
     tabs = inline(window, Tabs)
     assert find(window, "Diff").isVisible() and find(window, "Conversation")
     window.resize(1000, 700)
-    until(lambda: tabs.work.bar.count() == 5 and not tabs.talk.isVisible())
+    until(lambda: "conversation" in tabs.work.pages and not tabs.talk.isVisible())
     window.resize(1440, 900)
     for name, pane in (("conversation", tabs.talk), ("run", tabs.work)):
         use(window, f"Float or dock the {name} panel")

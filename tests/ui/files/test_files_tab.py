@@ -54,7 +54,8 @@ def go_to(window, typed, path):
 
 
 def tabs_of(window):
-    return list(inline(window, Tabs).work.pages)
+    pane = inline(window, Tabs).work
+    return [name for at, name in enumerate(pane.pages) if pane.bar.isTabVisible(at)]
 
 
 def test_a_file_that_no_run_changed_is_found_read_and_commented_on(opened, yard, window):

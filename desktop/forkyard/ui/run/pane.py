@@ -57,9 +57,9 @@ class Pane(QWidget):
                     self._stack.addWidget(page)
             self.show_page(current if current in pages else next(iter(pages), None))
 
-    def set_hidden(self, names: set[str]) -> None:
-        """These pages get no tab."""
-        self._hidden = names
+    def offer(self, page: str, is_offered: bool) -> None:
+        """Give a page its tab, or take that away."""
+        self._hidden = names = self._hidden - {page} if is_offered else self._hidden | {page}
         if self.current in names:
             self.show_page(next(iter(self.pages)))
         for at, name in enumerate(self.pages):

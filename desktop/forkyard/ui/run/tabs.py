@@ -59,7 +59,7 @@ class Tabs(QSplitter):
         self.asks.setContentsMargins(12, 8, 12, 0)
         self.talk, self.work = Pane("Conversation"), Pane("Run")
         self._saved, self._is_restored = context.saved, False
-        self._absent = {"files"}  # The pages that have no tab until they are asked for.
+        self.work.offer("files", False)  # Until a file is asked for.
         self._run_id: str | None = None
         self._wanted: str | None = None
         self._showing: dict[str, str | None] = {}
@@ -86,14 +86,13 @@ class Tabs(QSplitter):
         # A view that is not shown yet does not know how many panes it will have.
         self._run_id, self._wanted = run_id, None if self.isVisible() else tab or self._wanted
         self.asks.show_run(run_id)
-        if tab in self._absent:
-            self._absent.remove(tab)
-            self._share_out()
+        if tab == "files":
+            self.work.offer(tab, True)
         self.work.show_page(tab)
         self._sync()
 
     def offer_pull_request(self, has_one: bool) -> None:
-        self.work.set_hidden(set() if has_one else {"pull request"})
+        self.work.offer("pull request", has_one)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
@@ -106,8 +105,7 @@ class Tabs(QSplitter):
             QTimer.singleShot(0, self, self._restore_floated)
 
     def _close_files(self) -> None:
-        self._absent.add("files")
-        self._share_out()
+        self.work.offer("files", False)
         self.pages[self.work.current or "diff"].use().setFocus()
 
     def _restore_floated(self) -> None:
@@ -142,20 +140,17 @@ class Tabs(QSplitter):
 
     def _share_out(self) -> None:
         is_apart = self.width() >= ROOM_FOR_BOTH or self.talk.isWindow() or self.work.isWindow()
-        apart: dict[str, QWidget] = {"conversation": self.pages["conversation"]} if is_apart else {}
-        rest = [name for name in self.pages if name not in (*apart, *self._absent)]
-        if rest == list(self.work.pages):
+        if is_apart == bool(self.talk.pages) and self.work.pages:
             return
-        is_shared_anew = is_apart != bool(self.talk.pages) or not self.work.pages
+        apart: dict[str, QWidget] = {"conversation": self.pages["conversation"]} if is_apart else {}
         self.talk.hold(apart)
-        self.work.hold({name: self.pages[name] for name in rest})
+        self.work.hold({name: page for name, page in self.pages.items() if name not in apart})
         self.work.show_page(self._wanted)
         self.talk.setVisible(is_apart)
         is_asking = not self.asks.isHidden()
         (self.talk if is_apart else self.work).above.addWidget(self.asks)
         self.asks.setVisible(is_asking)
-        if is_shared_anew:
-            self._size_panes()
+        self._size_panes()
         self._sync()
 
     def _size_panes(self) -> None:
