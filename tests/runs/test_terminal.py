@@ -95,6 +95,19 @@ def test_a_program_that_fails_to_start_leaves_the_run_as_it_was(server, yard):
         assert yard.history(run).job is None
 
 
+@pytest.mark.slow
+def test_an_author_that_was_at_work_goes_on_after_a_failed_take_over(server, yard):
+    script = '[ -t 0 ] && exit 1; exec claude "$@"'
+    edit_file(user_file(), {("backends", "claude", "command"): ["sh", "-c", script, "claude"]})
+    run = yard.start("Wait", author="claude", permissions="auto")
+    wait_for(lambda: sleepers(yard.repo.parent))
+    terminal = Terminal([*FORKYARD, "take-over", run.id], yard.repo)
+    terminal.wait_for("before anything was said")
+    assert terminal.exit_status() == 1
+    yard.ended(run)
+    assert [step.step for step in yard.history(run).steps].count("author") == 2
+
+
 def test_other_backends_and_missing_sessions_are_named(yard):
     assert "not one of writer" in forkyard("take-over", yard.run().id, status=2).stderr
     assert "No Claude Code or Codex session" in forkyard("adopt", cwd=yard.repo, status=2).stderr

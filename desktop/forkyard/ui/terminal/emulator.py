@@ -23,7 +23,7 @@ _TAG, _STYLE, _WIDE = (
     for name in ("content_tag", "style_id", "wide")
 )
 _CONTENT_AT, _CODE_POINT = _BITS["content"]["lsb"], 2**21 - 1
-_NOT_ASCII = _TAG | _WIDE | (_CODE_POINT & ~127) << _CONTENT_AT
+_NOT_PLAIN = _TAG | _WIDE
 # cffi cannot pass a union by value. This has the layout of GhosttyTerminalScrollViewport.
 ffi.cdef("typedef struct { int tag; uint64_t row; uint64_t padding; } ScrollToRow;")
 
@@ -39,12 +39,13 @@ class Style(NamedTuple):
 
 
 class Span(NamedTuple):
-    """ASCII text of one style, or one other character."""
+    """Text of one style, with a character in each cell."""
 
     column: int
     width: int
     text: str
     style: Style
+    is_single: bool = False  # Or else one character that is wide, or has combining marks.
 
 
 class Frame(NamedTuple):
@@ -248,15 +249,15 @@ class Emulator:
                 styles[look] = self._style_at(column)
             if is_erased:
                 yield Span(column, len(cells), "", styles[look])
-            elif not key & _NOT_ASCII:
-                text = bytes([cell >> _CONTENT_AT & 127 or 32 for cell in cells]).decode()
+            elif not key & _NOT_PLAIN:
+                text = "".join([chr(cell >> _CONTENT_AT & _CODE_POINT or 32) for cell in cells])
                 yield Span(column, len(cells), text, styles[look])
             elif (wide := (key & _WIDE) >> _BITS["wide"]["lsb"]) <= lib.GHOSTTY_CELL_WIDE_WIDE:
                 for at in range(column, column + len(cells)):
                     text = (
                         self._cluster(at) if key & _TAG else chr(key >> _CONTENT_AT & _CODE_POINT)
                     )
-                    yield Span(at, 1 + wide, text, styles[look])
+                    yield Span(at, 1 + wide, text, styles[look], is_single=True)
             column += len(cells)
 
     def _style_at(self, column: int) -> Style:
@@ -317,7 +318,7 @@ class Emulator:
 
 
 def _span_key(cell: int) -> int:
-    return cell if cell & _NOT_ASCII else cell & _STYLE
+    return cell if cell & _NOT_PLAIN else cell & _STYLE
 
 
 def _new(name: str, kind: str) -> Any:

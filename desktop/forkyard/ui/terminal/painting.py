@@ -4,7 +4,7 @@ import math
 from functools import lru_cache
 
 from PySide6.QtCore import QPoint, QPointF, QRect, QSize
-from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter
+from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QRawFont
 
 from forkyard.ui.terminal.emulator import Cell, Emulator, Frame, Rgb, Span, Style
 from forkyard.ui.theme import code_font, colours, zoomed
@@ -63,7 +63,7 @@ class Grid:
                 if span.text.strip() or span.style.underline:
                     if span.style != style:
                         self._use(painter, style := span.style)
-                    self._write(painter, span.column, row, span.text)
+                    self._write_span(painter, span, row)
         if frame.cursor and composing:
             self._paint_composing(painter, frame.cursor, composing)
         elif frame.cursor:
@@ -80,8 +80,8 @@ class Grid:
         under = Span(column, 1, "", Style(frame.background))
         for span in frame.lines[row]:
             if 0 <= (at := column - span.column) < span.width:
-                is_ascii = span.text.isascii()
-                under = Span(column, 1, span.text[at : at + 1], span.style) if is_ascii else span
+                one = Span(column, 1, span.text[at : at + 1], span.style)
+                under = span if span.is_single else one
         area, colour = self.area(under.column, row, under.width), colours().accent
         match frame.cursor_shape if has_focus else "hollow":
             case "bar":
@@ -101,9 +101,25 @@ class Grid:
         painter.setFont(_font(self._font.pixelSize(), *marks))
         painter.setPen(QColor(*style.colour, 160 if style.faint else 255))
 
+    def _write_span(self, painter: QPainter, span: Span, row: int) -> None:
+        if span.is_single or span.text.isascii() or all(map(_is_in_font, set(span.text))):
+            self._write(painter, span.column, row, span.text)
+            return
+        for column, character in enumerate(span.text, span.column):
+            if character != " ":  # Another font's characters have other widths.
+                self._write(painter, column, row, character)
+
     def _write(self, painter: QPainter, column: int, row: int, text: str) -> None:
         x, y = _MARGIN.x() + column * self._width, _MARGIN.y() + row * self._height
         painter.drawText(QPointF(x, y + self._ascent), text)
+
+
+@lru_cache(maxsize=4096)
+def _is_in_font(character: str) -> bool:
+    # Qt would draw a soft hyphen or a direction mark with no width.
+    return character.isprintable() and QRawFont.fromFont(code_font()).supportsCharacter(
+        ord(character)
+    )
 
 
 @lru_cache(maxsize=64)
