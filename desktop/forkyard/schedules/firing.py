@@ -25,6 +25,7 @@ from forkyard.system.text import first_line
 log = logging.getLogger(__name__)
 
 _CLOCKS_DIFFER_SECONDS = 60  # This machine's and the forge's.
+_LABELLING_SECONDS = 2  # Giving a label is itself a change of the issue.
 _MOST_ISSUES = 200
 
 
@@ -123,6 +124,11 @@ def _start_issues(
         ):
             task, usual = issue_task(forge, issue), request_of(schedule.settings)
             request = replace(usual, prompt=task.with_words(usual.prompt), issue=task.ref)
+            # Its author may have rewritten what the writer read, so the user reads a plan first.
+            if issue.updated_at > given.at + _LABELLING_SECONDS and not forge.may_write(
+                issue.author
+            ):
+                request = replace(request, plan_first=True)
             fired = ScheduleFired(issue=issue.number, labelling=given.id)
             started.append(_start(ledger, schedule, request, fired, note))
         # A forge's times are in whole seconds, so a recent one may hide a second change.
