@@ -215,3 +215,25 @@ def test_unpushed_commits_never_go_along_and_a_merge_stops_the_author(following,
     following.follower.tick()
     assert yard.now(run).status == "cancelled"
     following.until(lambda: following.run.status == "merged")
+
+
+@pytest.mark.slow
+def test_a_branch_in_the_users_own_fork_is_followed_too(following, yard, gitea, repo):
+    owner = gitea.path.partition("/")[2]
+    gitea.server.api("POST", "orgs", {"username": owner})
+    git(
+        repo,
+        "remote",
+        "add",
+        "mine",
+        gitea.api("POST", "forks", {"organization": owner})["clone_url"],
+    )
+    git(repo, "config", "remote.pushDefault", "mine")
+    yard.author(rule("CI failed", write("fix.txt", "x\n"), DONE), rule("", EDIT, DONE))
+    following.open(fix=True, merge=True)
+    gitea.set_status(first := following.pull.known_head, "lint", "failure")
+    following.until(lambda: following.pull.known_head != first)
+    gitea.set_status(following.pull.known_head, "lint", "success")
+    run = following.until(lambda: following.run.status == "merged")
+    assert git(repo, "show", f"{run.commit}:fix.txt") == "x"
+    assert [each["name"] for each in gitea.api("GET", "branches")] == ["main"]

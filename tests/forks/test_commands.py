@@ -13,7 +13,7 @@ from tests.support.repos import commit_files, git, write_files
 @pytest.fixture
 def cli(repo, monkeypatch, capfd):
     monkeypatch.chdir(repo)
-    monkeypatch.setattr("forkyard.cli.main._log_to_file", lambda: None)
+    monkeypatch.setattr("forkyard.cli.main.log_to_file", lambda: None)
 
     def call(*arguments, status=0):
         monkeypatch.setattr("sys.argv", ["forkyard", *arguments])

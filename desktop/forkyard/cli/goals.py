@@ -302,6 +302,8 @@ def _next(progress: Progress) -> list[str]:
     match progress.status:
         case GoalStatus.PROPOSED:
             return [f"forkyard goals {'agree' if progress.tasks else 'replan'} {goal_id}"]
+        case GoalStatus.APPROVED if whole and whole.pull_state:
+            return [f"forkyard pull-requests show {whole.name}"]
         case GoalStatus.APPROVED if whole:
             merge, push = f"forkyard goals merge {goal_id}", f"forkyard pull-request {whole.name}"
             return [f"forkyard diff {whole.name}", f"{merge}, or: {push}"]

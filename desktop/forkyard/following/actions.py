@@ -47,6 +47,8 @@ def pull_request(
     with ledger.read() as db:
         run = get_run(db, run_id)
         pull = history_of(db, run.id).pull
+    if pull.opened and run.pull_state == PullState.MERGED:
+        raise ForkyardError(f"Its pull request #{pull.opened.number} is merged. Start a new run.")
     if not (pull.opened and run.pull_state == PullState.OPEN and run.is_open):
         options = _options(ledger, run, pull, draft=draft, fix=fix, merge=merge)
         asked = (branch, message, remote, ignore_edits, with_unpushed)

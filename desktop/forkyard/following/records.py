@@ -14,7 +14,7 @@ from forkyard.system.errors import ForkyardError
 _FOLLOWED = select(runs.c.project_id, runs.c.id).where(
     runs.c.pull_state.is_not(None),
     runs.c.pull_state != PullState.THEIRS,
-    runs.c.status + "" != RunStatus.MERGED,
+    (runs.c.status + "" != RunStatus.MERGED) | (runs.c.pull_state == PullState.OPEN),
     ~runs.c.archived,
 )
 

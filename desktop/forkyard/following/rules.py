@@ -189,7 +189,7 @@ def standing(run: Run, pull: Pull, now: float) -> PullStands:
     if not seen.has_branch:
         return _need("branch deleted", "Its branch was deleted. Push again to bring it back.")
     if run.status not in MERGEABLE:
-        return PullStands(words="a newer change is not pushed")
+        return PullStands(words="a newer change is not pushed" if run.is_open else "still open")
     return _problem(pull, now) or _wait(pull)
 
 

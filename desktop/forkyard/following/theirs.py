@@ -11,6 +11,7 @@ from forkyard.forges.finding import home_remote, project_forge, remote_forge
 from forkyard.forges.interface import LineComment, ReviewState
 from forkyard.forges.markup import without_mentions
 from forkyard.hosts.git import PLAIN_DIFF, Git
+from forkyard.hosts.sandbox.probe import NoSandboxError
 from forkyard.ledger.envelope import USER
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import Project
@@ -57,11 +58,9 @@ def start_review(ledger: Ledger, project: Project, number: int, request: Request
     asked = replace(request, author=ME, permissions="sandbox", ref=base, is_theirs=True)
     try:
         plan, _ = make_plan(ledger, project, asked)
-    except ForkyardError as error:
-        if "sandbox" not in str(error) or error.remedies:
-            raise
+    except NoSandboxError as error:
         why = "Someone else's code runs only in a sandbox, or in a container with --host."
-        raise BadInputError(f"{why} {str(error).partition('. ')[0].rstrip('.')}.") from None
+        raise BadInputError(f"{why} {error}") from None
     # Files such as .env are for those who could read the project's secrets anyway.
     copied = plan.fork.copied if forge.may_write(found.author) else []
     fork = plan.fork.model_copy(update={"copied": copied, "spares": 0})

@@ -43,6 +43,8 @@ _NAMESPACES = (
     "This system limits user namespaces. On Ubuntu, install apparmor-profiles, and load its "
     "profile bwrap-userns-restrict. In a container, allow user namespaces."
 )
+__all__ = ["NoSandboxError", "require_sandbox", "sandbox_problem"]
+
 _held_on: set[str] = set()  # Each PATH with which it has held, as that chooses the program.
 
 

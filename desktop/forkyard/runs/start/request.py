@@ -143,7 +143,7 @@ def make_plan(ledger: Ledger, project: Project, request: Request) -> tuple[Plan,
         pull_request=request.pull_request,
     )
     if plan.permissions == "sandbox":
-        _require_confinement(hosts, settings)
+        _require_confinement(hosts, settings, is_theirs=request.is_theirs)
     return plan, settings
 
 
@@ -201,13 +201,13 @@ def _default_on(hosts: Sequence[str], settings: Settings) -> Permissions:
     return "sandbox" if all(host_settings(name, settings).is_on_demand for name in hosts) else "ask"
 
 
-def _require_confinement(hosts: Sequence[str], settings: Settings) -> None:
+def _require_confinement(hosts: Sequence[str], settings: Settings, *, is_theirs: bool) -> None:
     if not hosts:
         require_sandbox()
     for name in (name for name in hosts if not host_settings(name, settings).is_on_demand):
+        looser = "" if is_theirs else "the permissions ask or auto for this run, or "
         raise BadInputError(
-            f"There is no sandbox on the SSH host {name}. Choose the permissions ask or auto for "
-            "this run, or a container host."
+            f"There is no sandbox on the SSH host {name}. Choose {looser}a container host."
         )
 
 
