@@ -17,6 +17,7 @@ if TYPE_CHECKING:
         events,
         evidence,
         files,
+        forges,
         forks,
         goals,
         handoffs,

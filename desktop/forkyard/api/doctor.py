@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -12,6 +13,7 @@ from forkyard.alerts.sending import name_of
 from forkyard.api.requests import Progress, request
 from forkyard.backends.registry import probe_all
 from forkyard.catalog import rebuild_tables
+from forkyard.forges.examining import examine_sites
 from forkyard.forks.git.commits import require_identity
 from forkyard.forks.records import list_forks
 from forkyard.forks.workspace import Workspace
@@ -129,6 +131,7 @@ def _database() -> Iterator[Finding]:
     yield Finding("database", "ok", f"{ledger.path}, {plural(ledger.last_seq(), 'event')}, {kept}")
     yield from _projects(ledger)
     yield from _forks(ledger)
+    yield from _forges(ledger)
     with ledger.read() as db:
         failing = [name_of(usable_settings().alerts, int(each)) for each in failing_targets(db)]
     for name in failing:
@@ -156,6 +159,14 @@ def _forks(ledger: Ledger) -> Iterator[Finding]:
         if fork.is_on_disk and os.path.isdir(fork.path) and not Workspace(fork).is_marked():
             remedy = f"To link it again, with its files: forkyard forks restore {fork.id}"
             yield Finding("fork", "warning", f"{fork.path} has lost its repository. {remedy}")
+
+
+def _forges(ledger: Ledger) -> Iterator[Finding]:
+    with ledger.read() as db:
+        known = list_projects(db)
+    with suppress(BadInputError):  # The settings are reported above.
+        for each in examine_sites(known):
+            yield Finding("forge", "ok" if each.login else "warning", each.detail)
 
 
 def _hosts(confirmed: Collection[str] | None = None) -> Iterator[Finding]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from forkyard.api.requests import request
+from forkyard.forges.finding import unknown_site
 from forkyard.forks.create.spares import want_spares
 from forkyard.forks.sandbox.setup_hosts import list_hosts, unlisted_hosts
 from forkyard.hosts.sandbox.probe import require_sandbox, sandbox_problem
@@ -44,6 +45,7 @@ class Health:
     is_gone: bool = False
     problem: str = ""
     hosts: tuple[str, ...] = ()  # That its sandboxed set-ups have used, and that are not listed.
+    unknown_site: str = ""  # Its remote's, if the user has yet to confirm that.
 
 
 class Detection(NamedTuple):
@@ -114,7 +116,10 @@ def health(ledger: Ledger, project: Project | None) -> Health:
             user_settings()
     except ForkyardError as error:
         return Health(branch, problem=str(error))
-    return Health(branch, hosts=tuple(unlisted_hosts(ledger, project) if project else ()))
+    if not project:
+        return Health()
+    hosts = tuple(unlisted_hosts(ledger, project))
+    return Health(branch, hosts=hosts, unknown_site=unknown_site(project))
 
 
 @request

@@ -31,6 +31,7 @@ from forkyard.cli.common import (
     say,
     scope_of,
 )
+from forkyard.cli.forges import issue_option, with_issue
 from forkyard.cli.outcome import merge_and_wait
 from forkyard.cli.projects import offer_sandbox, ready_project
 from forkyard.cli.start import budget_option, gate_options, pull_request_options, request_from
@@ -55,7 +56,8 @@ def goals_command() -> None:
 
 
 @goals_command.command("create")
-@click.argument("prompt", metavar="TEXT")
+@click.argument("prompt", metavar="[TEXT]", required=False)
+@issue_option
 @_tasks
 @_yes
 @click.option("--author", metavar="BACKEND", help="Who does the tasks that name no author.")
@@ -76,6 +78,7 @@ def create_command(
     request, tasks = request_from(**asked), read_tasks(file) if file else None
     core = Client()
     project = ready_project(core, repo, trust, has_checks=request.checks is not None)
+    request = with_issue(core, project, request, asked["issue"])
     if (request.permissions or core.call(api.settings.permissions(project))) == "ask":
         say("With the permissions ask, the goal will stop for each request of an agent.", err=True)
         if offer_sandbox(core, project, "--permissions sandbox"):

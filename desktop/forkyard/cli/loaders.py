@@ -9,6 +9,7 @@ NAMES = (
     *("window", "demo"),
     "doctor",
     "projects",
+    "forges",
     *("run", "race", "resume", "allow", "reply"),
     *("worker", "sandboxed-filter"),
     "serve",
@@ -43,6 +44,8 @@ def commands_beside(name: str) -> "click.Group":
             from forkyard.cli.projects import commands
         case "run" | "race" | "resume" | "allow" | "reply":
             from forkyard.cli.start import commands
+        case "forges":
+            from forkyard.cli.forges import commands
         case "serve":
             from forkyard.cli.serve import commands
         case "link":

@@ -22,6 +22,7 @@ from forkyard.api.values.runs import (
     size,
 )
 from forkyard.cli.common import detach_option, json_option, print_json, repo_option
+from forkyard.cli.forges import issue_option, with_issue
 from forkyard.cli.outcome import DONE, wait_and_exit, wait_for_outcomes, wait_in_terminal
 from forkyard.cli.projects import ready_project
 from forkyard.cli.tables import print_table
@@ -77,6 +78,7 @@ _RUN_OPTIONS = (
     click.option("--include-dirty", is_flag=True, help="Start from your uncommitted files too."),
     click.option("--plan-first", is_flag=True, help="Propose a plan; edit only once you agree."),
     attach_option,
+    issue_option,
     click.option(
         "--saved", metavar="NAME", help="A saved prompt and its options; PROMPT follows it."
     ),
@@ -129,6 +131,7 @@ def run_command(repo: Path | None, trust: bool, detach: bool, as_json: bool, **a
     request = request_from(folder=repo or Path.cwd(), **_with_saved(**asked))
     core = Client()
     project = ready_project(core, repo, trust, has_checks=request.checks is not None)
+    request = with_issue(core, project, request, asked["issue"])
     after = core.call(api.events.last_seq())
     run = core.call(api.new_run.start(project, request))
     wait_and_exit(core, run, after, detach, as_json)
@@ -151,6 +154,7 @@ def race_command(
     request = request_from(folder=repo or Path.cwd(), **_with_saved(**asked))
     core = Client()
     project = ready_project(core, repo, trust, has_checks=request.checks is not None)
+    request = with_issue(core, project, request, asked["issue"])
     after = core.call(api.events.last_seq())
     runs = core.call(api.new_run.race(project, request, authors))
     runs = runs if detach else wait_for_outcomes(core, runs, after)
@@ -239,8 +243,6 @@ def reply_command(
 def _with_saved(saved: str | None, prompt: str | None, **asked: Any) -> dict[str, Any]:
     """An option that is given wins over a saved one."""
     if saved is None:
-        if prompt is None:
-            raise click.UsageError("Missing argument 'PROMPT'.")
         return asked | {"prompt": prompt}
     found = Client().call(api.prompts.get(saved))
     kept = found.options.model_dump(exclude_defaults=True)
@@ -251,8 +253,15 @@ def _with_saved(saved: str | None, prompt: str | None, **asked: Any) -> dict[str
     return asked | {key: asked.get(key) or value for key, value in kept.items()} | {"prompt": text}
 
 
-def request_from(prompt: str, checks: Sequence[str], **asked: Any) -> Request:
-    check_prompt(prompt := text_argument(prompt, "prompt"))
+def request_from(
+    prompt: str | None, checks: Sequence[str], issue: str | None = None, **asked: Any
+) -> Request:
+    """With an `issue`, the prompt has only the user's words until `with_issue` adds the rest."""
+    if prompt is None and issue is None:
+        raise click.UsageError("Missing argument 'PROMPT'.")
+    prompt = text_argument(prompt or "", "prompt")
+    if issue is None:
+        check_prompt(prompt)
     opens, fix, draft = (asked.pop(name, False) for name in ("pull_request", "fix", "draft"))
     if opens or fix or draft:
         asked["pull_request"] = PullOptions(draft=draft, fix=fix, merge=asked.get("merge", False))

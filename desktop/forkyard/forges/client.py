@@ -37,6 +37,7 @@ MOST_ITEMS = 5000
 WRITE_GAP = {"api.github.com": 1.0}  # Seconds. GitHub asks for it.
 _LOG_SECONDS = 120
 _KEPT_ANSWERS = 1000
+_UNREADABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
 # A runner's time stamps, and GitLab's marks for the sections of a log.
 _LOG_NOISE = re.compile(
     r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z (\d\d[OE][ +])?|section_(start|end):\d+:\S+?\r", re.MULTILINE
@@ -237,7 +238,7 @@ class Client:
     def _decode(self, body: bytes, shape: type[T]) -> T:
         try:
             return msgspec.json.decode(body, type=shape)
-        except (msgspec.DecodeError, UnicodeError) as error:
+        except _UNREADABLE as error:
             raise ForgeError(
                 f"{self.site.host} did not answer as {NAMES[self.site.kind]} does: {error}. "
                 "Check its url and kind in the settings."
@@ -259,7 +260,7 @@ def _read(response: httpx2.Response) -> bytes:
 
 
 def _reason(response: httpx2.Response) -> str:
-    with suppress(msgspec.DecodeError, UnicodeError):
+    with suppress(*_UNREADABLE):
         said = msgspec.json.decode(_read(response), type=dict[str, Any])
         parts = (said.get(key) for key in ("message", "errors", "error_description", "error"))
         return (

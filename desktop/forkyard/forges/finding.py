@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from forkyard.forges.addresses import Address, address_of
-from forkyard.forges.errors import NoForgeError
+from forkyard.forges.errors import NoForgeError, UnknownHostError
 from forkyard.forges.sign_in import sign_ins
 from forkyard.forges.sites import Site, locate
 from forkyard.projects.registry import Project
 from forkyard.projects.repository import Repository
+from forkyard.system.errors import ForkyardError
 
 if TYPE_CHECKING:
     from forkyard.forges.adapters.base import Adapter
@@ -27,14 +28,26 @@ def project_forge(project: Project, branch: str | None = None) -> "Adapter":
 
 
 def remote_forge(project: Project, remote: str) -> "Adapter":
+    return forge_at(*_located(project, remote), project.path)
+
+
+def unknown_site(project: Project) -> str:
+    """The site of the project's remote if the user has yet to confirm it, and else nothing."""
+    try:
+        if remote := home_remote(Repository(project.path)):
+            _located(project, remote)
+    except ForkyardError as error:
+        return error.site if isinstance(error, UnknownHostError) else ""
+    return ""
+
+
+def _located(project: Project, remote: str) -> tuple[Site, Address, str]:
     url = Repository(project.path).remote_address(remote)
     if not (address := address_of(url)):
         raise NoForgeError(f'The remote "{remote}" is a folder, not a forge.')
     is_ssh = not url.startswith(("http://", "https://"))
     site, address = locate(address, is_ssh=is_ssh)
-    return forge_at(
-        site, address, f"{site.url}/{address.path}.git" if is_ssh else url, project.path
-    )
+    return site, address, f"{site.url}/{address.path}.git" if is_ssh else url
 
 
 def sibling_forge(forge: "Adapter", path: str) -> "Adapter":

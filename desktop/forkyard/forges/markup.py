@@ -49,8 +49,11 @@ def visible(markdown: str | None) -> str:
 
     source = (markdown or "")[:LONGEST_TEXT]
     page = _Page()
-    # The page is never closed, so that a comment or tag without an end hides the rest here too.
-    page.feed(_Writer(source).blocks(SyntaxTreeNode(_parser().parse(source))) + "\n")
+    try:
+        # The page is never closed, so a comment or tag without an end hides the rest here too.
+        page.feed(_Writer(source).blocks(SyntaxTreeNode(_parser().parse(source))) + "\n")
+    except (RecursionError, ValueError):
+        return "[This text cannot be read safely. See it on its page.]"
     cut = "\n\n[The rest is too long to send.]" if len(markdown or "") > LONGEST_TEXT else ""
     return visible_line("".join(page.shown)).strip() + cut
 
@@ -161,6 +164,11 @@ class _Page(HTMLParser):
     def handle_data(self, data: str) -> None:
         if not self._hidden_by:
             self.shown.append(data)
+
+    def parse_comment(self, i: int, report: bool = True) -> int:
+        """Python's parser also ends one at `-- >`, where a browser goes on."""
+        end = self.rawdata.find("-->", i + 4)
+        return end if end < 0 else end + 3
 
     def parse_marked_section(self, i: int, report: bool = True) -> int:
         """A browser reads `<![` as a comment. Python's parser may raise."""

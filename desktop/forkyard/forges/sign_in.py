@@ -17,6 +17,7 @@ NO_PROMPTS = {
     "GIT_ASKPASS": "",
     "GCM_INTERACTIVE": "never",
     "SSH_ASKPASS_REQUIRE": "never",
+    "SSH_ASKPASS": "false",  # For OpenSSH before 8.4.
 }
 _QUIET = {
     **dict.fromkeys(("GH_NO_UPDATE_NOTIFIER", "GH_PROMPT_DISABLED"), "1"),
@@ -66,8 +67,8 @@ def how_to_sign_in(site: Site) -> str:
     program = {"github": "gh", "gitlab": "glab"}.get(site.kind)
     usual = f"Run `{program} auth login --hostname {site.host}`" if program else ""
     return (
-        f"{usual or 'Let git keep a token for it'}, or put a token in a variable and run "
-        f"`forkyard forges add {site.url} --kind {site.kind} --token-env NAME`."
+        f"{usual or 'Let git keep a token for it'}, or name a variable that has one in the "
+        f"settings. For that: `forkyard forges add {site.url} --kind {site.kind} --token-env NAME`."
     )
 
 

@@ -65,12 +65,14 @@ def likely_kind(url: str) -> ForgeKind:
     return "gitlab" if "gitlab" in url else "gitea"
 
 
-def confirm(url: str, kind: ForgeKind, token_env: str | None = None) -> str:
+def confirm(
+    url: str, kind: ForgeKind, token_env: str | None = None, ssh_host: str | None = None
+) -> str:
     """Write a site into the user's settings. Gives its name there."""
     known, url = user_settings().forges, url.rstrip("/")
     stem = slug(url.partition("://")[2], 32, "forge")
     free = (name for n in range(1, 1000) if (name := f"{stem}-{n}" if n > 1 else stem) not in known)
     name = next((name for name, each in known.items() if each.url == url), None) or next(free)
-    values = {"url": url, "kind": kind} | ({"token_env": token_env} if token_env else {})
-    edit_file(user_file(), {("forges", name, key): value for key, value in values.items()})
+    values = {"url": url, "kind": kind, "token_env": token_env, "ssh_host": ssh_host}
+    edit_file(user_file(), {("forges", name, key): value for key, value in values.items() if value})
     return name

@@ -15,6 +15,7 @@ import psutil
 
 from forkyard.hosts.access import Agent, Referee
 from forkyard.hosts.interface import CHUNK, Completed, Process, ProgramMissingError
+from forkyard.settings.toml_text import token_variables
 from forkyard.system import processes
 from forkyard.system.environment import FOLDER_VARIABLE, FORK_VARIABLE, command_environment
 from forkyard.system.errors import ForkyardError
@@ -45,6 +46,9 @@ class LocalHost:
         """With `stands_in`, a variable that points into `source` points into `folder` instead."""
         self._tag, self._folder = tag, folder
         inherited = command_environment(source, folder if stands_in else None)
+        if source:  # It is for agents and checks. The user's own git may need a forge's token.
+            withheld = token_variables()
+            inherited = {name: v for name, v in inherited.items() if name.upper() not in withheld}
         self.environment = {**inherited, **(env or {})}
         if tag:
             self.environment |= {FORK_VARIABLE: tag, FOLDER_VARIABLE: str(folder)}

@@ -312,6 +312,9 @@ class UsageSettings(Section):
 class WindowSettings(Section):
     theme: Literal["system", "light", "dark"] = Field(default="system", description="Colours.")
     notifications: bool = Field(default=True, description="Show alerts on the desktop.")
+    fetch_minutes: int = Field(
+        default=5, ge=0, description="How often to look for the remote's new commits; 0 is never."
+    )
     editor: list[Text] = Field(default=[], description="Opens a fork; its path is added.")
     terminal: list[Text] = Field(default=[], description="Opens a terminal, started in the fork.")
 

@@ -3,6 +3,7 @@
 import re
 import tomllib
 import unicodedata
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,14 @@ QUOTE_HINT = " Put a Windows path in 'single quotes'."
 
 def user_file() -> Path:
     return folders.config() / "config.toml"
+
+
+def token_variables() -> set[str]:
+    """Each `token_env` of the user's. Read as text, so that a fault elsewhere frees no token."""
+    with suppress(BadInputError):
+        pattern = r"""^[^#\n]*\btoken_env["']?\s*=\s*["']+(\w+)"""
+        return {name.upper() for name in re.findall(pattern, read_text(user_file()), re.MULTILINE)}
+    return set()
 
 
 def read_text(path: Path) -> str:

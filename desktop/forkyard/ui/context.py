@@ -34,6 +34,7 @@ class Context(QObject):
     project_changed = Signal()
     settings_changed = Signal()
     settings_saved = Signal()  # A project's too.
+    remote_changed = Signal()  # After a fetch, a pull or a push.
     theme_changed = Signal()
     ticked = Signal()
     run_selected = Signal(str)

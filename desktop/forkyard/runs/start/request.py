@@ -8,6 +8,7 @@ from pathlib import Path
 
 from forkyard.backends.registry import backend_named, backend_names, require_model
 from forkyard.forges.references import IssueRef
+from forkyard.forges.remote import standing_of
 from forkyard.forks.create.creation import check_provider
 from forkyard.forks.git.commits import require_identity
 from forkyard.forks.git.signing import locked_signing_key
@@ -172,6 +173,9 @@ def notes_on(ledger: Ledger, project: Project, request: Request, plan: Plan) -> 
         notes.append(f"{plan.author} is both author and reviewer; it reviews in a fresh session.")
     if request.after and request.ref:
         notes.append(f"--from {request.ref} is not used: the run starts on top of the one before.")
+    is_fresh = not (request.after or request.fork_id)
+    if is_fresh and (standing := standing_of(project.git(), plan.ref)) and standing.behind:
+        notes.append(standing.words)
     if keys := untrusted_loosenings(ledger, project):
         notes.append(
             f".forkyard.toml loosens your {listing(keys)}. Your own value applies until you "

@@ -19,6 +19,7 @@ from forkyard.system.text import first_line, plural
 from forkyard.ui.background.activity import Activity, StoppedError
 from forkyard.ui.context import Context
 from forkyard.ui.conversation.completion import Completion
+from forkyard.ui.conversation.issues import IssueChips
 from forkyard.ui.conversation.pictures import picture
 from forkyard.ui.theme import icon
 from forkyard.ui.widgets import (
@@ -93,6 +94,12 @@ class Composer(QWidget):
         self._submit_when_saved = False
         self.editor = _Editor(enter_submits=chat)
         self.completion = Completion(context, self.editor)
+        self.issues = IssueChips(context, self.editor, closes=not chat)
+        self.completion.issue_chosen.connect(self.issues.add)
+        self.issues.changed.connect(self.changed)
+        self.issues.began.connect(self._begin_saving)
+        self.issues.arrived.connect(self._end_saving)
+        self.issues.failed.connect(self._fail_saving)
         self._comments = badge("")
         self.editor.setAccessibleName("Message" if chat else "Prompt")
         self.editor.submitted.connect(self._submit)
@@ -107,7 +114,7 @@ class Composer(QWidget):
             attach = button("Attach…", self._choose_files, flat=True)
             attach.setIcon(icon("paperclip"))
             set_tooltip(attach, "Attach images or files. You can also paste or drop them.")
-            self.controls = row(attach, self._chips, None)
+            self.controls = row(attach, self.issues, self._chips, None)
             self.setLayout(column(self.editor, self.controls, spacing=4))
 
     def text(self) -> str:
@@ -147,8 +154,13 @@ class Composer(QWidget):
     def stop_uploads(self) -> None:
         """For when the box turns to another message, which those files are not for."""
         self._submit_when_saved = False
+        self.issues.turn_to_another_message()
         for activity in self._uploads:
             activity.cancel()
+
+    @property
+    def is_waiting(self) -> bool:
+        return bool(self._saving)
 
     def holds_back(self) -> bool:
         """Whether a file of this message is still on its way. Then it submits once that is in."""
@@ -176,7 +188,9 @@ class Composer(QWidget):
     def _lay_out_chat(self) -> None:
         self._send = button("Send", self._submit)
         attach = icon_button("paperclip", "Attach images or files", self._choose_files)
-        self.controls = controls = row(attach, self._comments, None, self._send, spacing=6)
+        self.controls = controls = row(
+            attach, self._comments, self.issues, None, self._send, spacing=6
+        )
         self.setLayout(column(row(self._chips, None), self.editor, controls, spacing=4))
         self._comments.hide()
         self.editor.document().documentLayout().documentSizeChanged.connect(self._fit_to_text)
@@ -233,6 +247,9 @@ class Composer(QWidget):
         sending = partial(upload, self._context.core, file)
         activity = self._context.act_in_steps(f"Attaching {file.name}", sending, ended, ended)
         self._uploads.append(activity)
+
+    def _begin_saving(self) -> None:
+        self._saving += 1
 
     def _end_saving(self) -> None:
         self._saving -= 1

@@ -83,6 +83,8 @@ class Menus:
         self._add(menu, "Open Project…", window.projects.choose_folder, Key.Open)
         self._add(menu, "Connect to a Machine…", window.projects.machines.ask_for_one)
         self._add(menu, "Project Checks…", window.projects.detect_checks)
+        self._add(menu, "Pull", window.projects.remote.pull)
+        self._add(menu, "Push", window.projects.remote.push)
         self._add(menu, "Import from Ostraka…", self._import_ostraka)
         menu.addSeparator()
         self._add(menu, "Settings…", window.open_settings, "Ctrl+,").setMenuRole(

@@ -39,7 +39,8 @@ class TopBar(QToolBar):
         self._project = menu_button("", menu)
         self._project.setAccessibleName("Project")
         self._name, self._branch = ElidedLabel(), ElidedLabel("", "muted")
-        self._project.setLayout(row(self._name, self._branch, margins=(12, 0, 26, 0)))
+        self._counts = label("")
+        self._project.setLayout(row(self._name, self._branch, self._counts, margins=(12, 0, 26, 0)))
         self._new = button("New run", context.new_run, primary=True)
         self._new.setIcon(icon("plus", colours().on_primary))
         self._lead = button("Ask the lead", self.lead_requested.emit)
@@ -74,8 +75,13 @@ class TopBar(QToolBar):
         self._name.setText(project.name if project else "Open a project")
         self._branch.setText(self._projects.branch)
         self._branch.setVisible(bool(self._projects.branch))
-        set_tooltip(self._project, str(project.path) if project else "")
-        widths = [each.sizeHint().width() + 8 for each in (self._name, self._branch) if each.text()]
+        remote = self._projects.remote
+        self._counts.setText(remote.counts)
+        self._counts.setVisible(bool(remote.counts))
+        self._project.setAccessibleDescription(remote.words)
+        set_tooltip(self._project, f"{project.path}\n{remote.words}".strip() if project else "")
+        parts = (self._name, self._branch, self._counts)
+        widths = [each.sizeHint().width() + 8 for each in parts if each.text()]
         self._project.setFixedWidth(min(sum(widths) + 32, 360))
         self._new.setVisible(project is not None)
         self._lead.setVisible(project is not None)

@@ -12,6 +12,7 @@ class Draft:
     attachments: list[str] = field(default_factory=list)
     plan_first: bool = False
     agents: dict[str, Any] = field(default_factory=dict)  # These outlast the run.
+    issue: dict[str, Any] = field(default_factory=dict)
 
 
 def read_draft(saved: SavedState, project_id: str) -> Draft:

@@ -1,6 +1,7 @@
 """Asks for a task and starts it. What was typed is kept as a draft until then."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from forkyard.api.new_run import (
     Choices,
 )
 from forkyard.api.prompts import Options
+from forkyard.api.values.forges import IssueRef
 from forkyard.api.values.goals import Goal
 from forkyard.api.values.projects import Project, UntrustedError
 from forkyard.api.values.runs import Request, Run
@@ -22,6 +24,7 @@ from forkyard.system.text import listing, plural, printable
 from forkyard.ui.context import Context
 from forkyard.ui.conversation.composer import Composer
 from forkyard.ui.new_run.agents import AgentFields
+from forkyard.ui.new_run.behind import BehindNote
 from forkyard.ui.new_run.draft import Draft, keep_draft, read_draft
 from forkyard.ui.new_run.options import OptionFields
 from forkyard.ui.new_run.saved import SavedPrompts
@@ -52,6 +55,9 @@ class NewRunForm(InlineForm):
         self.composer.set_placeholder("What should the agent do?")
         self.composer.set_attachments([Path(str(each)) for each in draft.attachments])
         self.composer.set_text(draft.prompt)
+        with suppress(ValueError):
+            self.composer.issues.set_issue(IssueRef.model_validate(draft.issue))
+        self._behind = BehindNote(context, project)
         self._cannot_attach = label("", "warn", wrap=True)
         self._agents = AgentFields(draft.agents)
         self._plan_first = QCheckBox("Plan first")
@@ -104,7 +110,7 @@ class NewRunForm(InlineForm):
 
     def _split_into_tasks(self) -> None:
         context, request = self._context, self._request()
-        if not self.submit_button.isEnabled():
+        if not self.submit_button.isEnabled() or self.composer.is_waiting:
             return
         if request.attachments or request.include_dirty or request.plan_first or request.after:
             self.show_error("A goal takes no attachment, uncommitted file, plan or earlier run.")
@@ -126,6 +132,7 @@ class NewRunForm(InlineForm):
             include_dirty=self._dirty.isChecked(),
             plan_first=self._plan_first.isChecked(),
             fork_id=self._fork_id,
+            issue=self.composer.issues.closed_issue,
             **self._agents.values(),
             **self._options.values(),
         )
@@ -175,11 +182,12 @@ class NewRunForm(InlineForm):
         self.footer.insertWidget(2, self._split)
         self.body.addWidget(self.composer, 1)
         self.body.addWidget(self._cannot_attach)
+        self.body.addWidget(self._behind)
         self.body.addWidget(self._agents)
         self.body.addLayout(row(*tips, None, self._more, spacing=18))
         self.body.addWidget(self._options)
         self.footer.insertLayout(0, row(self._checks, self._add_checks, spacing=4))
-        for each in (self._cannot_attach, self._options, self._add_checks):
+        for each in (self._cannot_attach, self._behind, self._options, self._add_checks):
             each.hide()
         if self._after:
             self._toggle_options()
@@ -195,6 +203,8 @@ class NewRunForm(InlineForm):
         self.composer.submitted.connect(lambda: self.submit_button.click())
         self._agents.author_changed.connect(self._read_defaults)
         self._race.toggled.connect(self._set_racing)
+        self._options.start_changed.connect(self._follow_start)
+        self._behind.tip_chosen.connect(self._start_from)
         self._context.settings_saved.connect(self._read_settings)
 
     def _load(self) -> None:
@@ -212,6 +222,7 @@ class NewRunForm(InlineForm):
         self._prompts.setEnabled(True)
         self._agents.offer(choices)
         self._options.offer(choices, self._after)
+        self._follow_start()
         self._show_checks(choices.settings)
         self._set_racing(self._race.isChecked())
         self.submit_button.setEnabled(True)
@@ -219,6 +230,16 @@ class NewRunForm(InlineForm):
         query("ready", api.settings.readiness(choices.settings), self._agents.show_readiness)
         if not self._fork_id:
             query("dirty", api.projects.uncommitted(self._project), self._show_uncommitted)
+
+    def _follow_start(self) -> None:
+        values = self._options.values()
+        self._behind.follow(values["ref"], applies=not (self._fork_id or values.get("after")))
+
+    def _start_from(self, ref: str) -> None:
+        self._dirty.setChecked(False)  # They belong to the checkout's own commit.
+        self._options.start_from(ref)
+        if self._options.isHidden():
+            self._toggle_options()
 
     def _read_defaults(self) -> None:
         if self._choices:
@@ -282,5 +303,6 @@ class NewRunForm(InlineForm):
         self._saving.stop()
         files = list(map(str, self.composer.attachments()))
         plan_first, agents = self._plan_first.isChecked(), self._agents.values()
-        draft = Draft(self.composer.text(), files, plan_first, agents)
+        issue = self.composer.issues.closed_issue
+        draft = Draft(self.composer.text(), files, plan_first, agents, dict(issue or {}))
         keep_draft(self._saved, self._project.id, draft)

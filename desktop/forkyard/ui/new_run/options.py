@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QSpinBox, QWidget
 
 from forkyard.api.new_run import Choices
@@ -14,6 +15,8 @@ from forkyard.ui.widgets.fields import choice, field, padded, select, suggest
 
 
 class OptionFields(QWidget):
+    start_changed = Signal()
+
     def __init__(self, *, has_fork: bool) -> None:
         super().__init__()
         self._provider, self._host, self._permissions, self._after = (choice() for _ in range(4))
@@ -41,6 +44,11 @@ class OptionFields(QWidget):
         for box in (self._provider, self._after):
             box.setEnabled(not has_fork)
             box.currentIndexChanged.connect(self._follow_choice)
+        self._ref.currentTextChanged.connect(self.start_changed)
+        self._after.currentIndexChanged.connect(self.start_changed)
+
+    def start_from(self, ref: str) -> None:
+        self._ref.setCurrentText(ref)
 
     def offer(self, choices: Choices, after: str | None) -> None:
         settings = choices.settings

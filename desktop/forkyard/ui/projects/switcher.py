@@ -13,7 +13,9 @@ from forkyard.api.values.projects import Project
 from forkyard.system.text import listing
 from forkyard.ui.context import Context
 from forkyard.ui.frame.banner import Banner
+from forkyard.ui.projects.connect import ConnectDialog
 from forkyard.ui.projects.detected import DetectedDialog
+from forkyard.ui.projects.remote import Remote
 from forkyard.ui.servers.folders import choose_folder
 from forkyard.ui.servers.switching import Machines
 from forkyard.ui.widgets import action
@@ -30,6 +32,9 @@ class Projects(QObject):
         self._offered_hosts: tuple[str, ...] = ()
         self._window, self._context, self._banner = window, context, banner
         self.machines = Machines(window, context)
+        self.remote = Remote(self, context)
+        self.remote.changed.connect(self.changed)
+        self._unknown_site = ""
         context.project_changed.connect(self._switched)
         context.settings_saved.connect(self.refresh)
         context.watch(self, (ProjectEvent, SetupReached), lambda _: self.refresh())
@@ -40,6 +45,7 @@ class Projects(QObject):
         context.query(self, "known", api.projects.known(), self._show_known)
         context.query(self, "health", api.projects.health(context.project), self._show_health)
         self.machines.refresh()
+        self.remote.refresh()
         context.reload_settings(on_error=lambda _: None)  # The health names what is wrong.
 
     def choose_folder(self) -> None:
@@ -59,6 +65,10 @@ class Projects(QObject):
 
     def fill_menu(self, menu: QMenu) -> None:
         menu.clear()
+        self.remote.fill_menu(menu)
+        if site := self._unknown_site:
+            action(menu, f"Connect to {site.partition('://')[2]}…", partial(self._connect, site))
+            menu.addSeparator()
         for project in self.known:
             entry = action(menu, self.label(project), partial(self._context.set_project, project))
             entry.setCheckable(True)
@@ -72,7 +82,7 @@ class Projects(QObject):
         return f"{project.name} ({project.path.parent})" if namesakes > 1 else project.name
 
     def _switched(self) -> None:
-        self.branch, self._offered_hosts = "", ()
+        self.branch, self._offered_hosts, self._unknown_site = "", (), ""
         # These speak of the project that was left.
         self._banner.take("project")
         self._banner.take("hosts")
@@ -85,7 +95,7 @@ class Projects(QObject):
             self._context.set_project(moved)
 
     def _show_health(self, health: Health) -> None:
-        self.branch = health.branch
+        self.branch, self._unknown_site = health.branch, health.unknown_site
         self.changed.emit()
         if health.is_gone:
             self._banner.put("project", "warn", health.problem, {"Locate…": self._locate})
@@ -103,6 +113,9 @@ class Projects(QObject):
                 self._context.act, "Saving", api.projects.allow_hosts(project, list(health.hosts))
             )
             self._banner.put("hosts", "info", words, {f"Allow them for {project.name}": allow})
+
+    def _connect(self, site: str) -> None:
+        ConnectDialog(self._window, self._context, site).open()
 
     def _locate(self) -> None:
         context, project = self._context, self._context.project
