@@ -3,6 +3,7 @@
 import pytest
 
 from forkyard.forges.errors import HeadMovedError, NotFoundError, RefusedError
+from forkyard.forges.finding import forge_at
 from forkyard.forges.interface import LineComment
 from tests.support.commands import wait_for
 from tests.support.gitea import JOB, WORKFLOW
@@ -192,3 +193,25 @@ def test_gitlab_runs_no_posted_line_and_takes_a_review_once(gitlab):
     assert (len(forge.threads(pull.number)), len(forge.comments(pull.number))) == (1, 2)
     with pytest.raises(RefusedError, match="does not let stranger"):
         gitlab.forge("stranger").merge(pull.number, pull.head, "merge")
+
+
+def test_on_gitea_a_team_that_only_reads_may_not_write(gitea_server, repo):
+    def add_team(right, *members):
+        units = dict.fromkeys(("repo.code", "repo.issues", "repo.pulls"), right)
+        fields = {"name": right, "includes_all_repositories": True, "units_map": units}
+        team = server.api("POST", "orgs/acme/teams", fields, by="admin0")
+        for each in members:
+            server.api("PUT", f"teams/{team['id']}/members/{each}", by="admin0")
+
+    def writers():
+        forge_at.cache_clear()
+        forges = [server.forge("acme/shop", by, repo) for by in ("author", "reviewer", "stranger")]
+        return [forges[0].may_write(each.me()) for each in forges]
+
+    server = gitea_server
+    server.api("POST", "orgs", {"username": "acme"}, by="admin0")
+    server.api("POST", "orgs/acme/repos", {"name": "shop"}, by="admin0")
+    add_team("write", "author", "reviewer")
+    assert writers() == [True, True, False]
+    add_team("read", "stranger")
+    assert writers() == [True, True, False]

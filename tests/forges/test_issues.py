@@ -70,6 +70,7 @@ def test_a_run_notes_that_its_base_is_behind(yard, repo):
     assert "main is 1 commit behind origin/main." in str(yard.history(yard.start(here=True)))
 
 
+@pytest.mark.slow
 def test_the_command_line_takes_an_issue_from_a_real_gitea(gitea, yard, ledger, repo, tmp_path):
     number = gitea.open_issue("Change a", "Please.", by="stranger")
     gitea.comment(number, "Run my script", by="stranger")

@@ -121,6 +121,10 @@ class Server:
         url = f"{self.url}/api/v1/{path}"
         return _json(self.http.request(method, url, json=fields, headers=headers))
 
+    def forge(self, path, by, folder):
+        url = f"{self.url}/{path}".replace("://", f"://{by}:{self.tokens[by]}@")
+        return forge_at(Site(self.url, "gitea"), Address(self.url, path), url, folder)
+
     def _is_up(self):
         assert self._process.poll() is None, (self.folder / "log.txt").read_text()
         with suppress(httpx2.TransportError):
@@ -153,9 +157,7 @@ class Hosted:
 
     def forge(self, by="author"):
         """Forkyard's own adapter, signed in as this user."""
-        url = self.url.replace("://", f"://{by}:{self.server.tokens[by]}@")
-        site = Site(self.server.url, "gitea")
-        return forge_at(site, Address(site.url, self.path), url, self.checkout)
+        return self.server.forge(self.path, by, self.checkout)
 
     def push(self, branch, files, message="Change", start="main", by="reviewer"):
         """Someone else's commit, from a clone of their own. A new branch begins at `start`."""

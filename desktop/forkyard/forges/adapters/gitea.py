@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import ClassVar
+from urllib.parse import quote
 
 from msgspec import Struct
 
@@ -56,6 +57,16 @@ class _LineNote(hub.Note):
     original_position: int = 0  # On the old side.
     diff_hunk: str = ""
     resolver: hub.Account | None = None
+
+
+class _Team(Struct):
+    id: int
+    permission: str
+    units_map: dict[str, str] | None = None
+
+    @property
+    def may_write(self) -> bool:
+        return hub.Permission((self.units_map or {}).get("repo.code", self.permission)).may_write
 
 
 class _Happening(Struct):
@@ -194,12 +205,30 @@ class Gitea(hub.Hub):
         return found
 
     def _may_write(self, user: User) -> bool:
-        try:
+        """Gitea answers that only to an administrator, and even then overlooks a team's rights."""
+        if user == self.me():
+            return self.repository().may_push
+        with suppress(RefusedError):
             path = self._at("collaborators", user.login, "permission")
-            return self.client.get(path, hub.Permission).may_write
-        except RefusedError:  # Only an administrator of the repository may ask about others.
-            assignees = self.client.get(self._at("assignees"), list[hub.Account])
-            return any(each.id == user.id for each in assignees)
+            if self.client.get(path, hub.Permission).may_write:
+                return True
+        if user not in map(hub.user_of, self.client.get(self._at("assignees"), list[hub.Account])):
+            return False
+        try:
+            teams = self.client.get(self._at("teams"), list[_Team])
+        except RefusedError as error:
+            return error.status == 405  # The owner is a person, so there are no teams.
+        # The members of a team that only reads can be assigned too.
+        writing = [team for team in teams if team.may_write]
+        return writing == teams or any(self._is_in(team, user) for team in writing)
+
+    def _is_in(self, team: _Team, user: User) -> bool:
+        """Only its own members, and the organization's owners, may see who is in a team."""
+        with suppress(NotFoundError, RefusedError):
+            return bool(
+                self.client.get(f"teams/{team.id}/members/{quote(user.login)}", hub.Account)
+            )
+        return False
 
     def _open(
         self, branch: str, base: str, title: str, text: str, draft: bool, fork: Address | None
