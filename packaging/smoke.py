@@ -158,7 +158,7 @@ def lexers():
     from forkyard.system.helper import Helper
 
     passage = Passage(Version("main.rs", "100644", ""), [(1, 0, "fn main() {}")])
-    [colouring] = Helper().call(colour, "", [passage], None)
+    [colouring] = Helper().call(colour, "", [passage], 60)
     assert list(colouring.spans[0][:3]) == [0, 2, Syntax.KEYWORD]
 
 

@@ -64,7 +64,7 @@ def look_of(run: Run, facts: Facts) -> Look:
         return Look(*NEEDS_YOU, f"Not merged · {_REFUSALS.get(run.merge_refusal, 'see why')}")
     words = summary(run)
     if run.status == RunStatus.WAITING and run.resume_at:
-        words = f"Waiting until {datetime.fromtimestamp(run.resume_at):%a %H:%M}"
+        words = f"Until {datetime.fromtimestamp(run.resume_at):%a %H:%M}"
         words += f" · {run.limited_backend} is rate limited" if run.limited_backend else ""
     elif run.status == RunStatus.QUEUED and run.id in facts.queue:
         words = f"Queued · no. {facts.queue.index(run.id) + 1} · {run.author}"

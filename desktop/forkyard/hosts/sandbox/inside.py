@@ -20,6 +20,7 @@ PROXY_PORT = 47128
 INCOMING = b"INCOMING\r\n\r\n"
 LOOK_UP = b"LOOK-UP "
 _POLL_SECONDS = 0.2
+_EAGER_SECONDS = 60
 _MANY_FILES = 10240  # The most that macOS gives.
 _MOST_NAMES = 2000
 
@@ -187,13 +188,15 @@ if sys.platform == "linux":
             in_background(accept_each, listener, _go_out, *route)
         shared: set[int] = set()
         admitting = threading.Lock()
-        watched, pause = [ended], _POLL_SECONDS
+        watched, pause, started = [ended], _POLL_SECONDS, time.monotonic()
         while _has_company():
             # The command's pipes stay open until this has ended too, so it must not linger.
             if select.select(watched, [], [], pause)[0]:
                 watched, pause = [], 0.001  # A process closes its files just before it ends.
                 continue
-            pause = min(2 * pause, _POLL_SECONDS)
+            # Listing the ports is slow, and a shell may stay open all day.
+            is_old = watched and time.monotonic() - started > _EAGER_SECONDS
+            pause = min(2 * pause, 1 if is_old else _POLL_SECONDS)
             listening = _listening() - own
             if port in listening and admitting.acquire(blocking=False):
                 in_background(_admit_browsers, port, admitting)

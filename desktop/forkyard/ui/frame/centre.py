@@ -50,7 +50,9 @@ class Centre(QFrame):
             self._welcome,
         ):
             self._stack.addWidget(page)
-        self._stack.setMinimumSize(480, 200)
+        self._stack.setMinimumWidth(480)
+        for page in (self._race, self._goal, self._lead, self._home, self._welcome):
+            page.setMinimumHeight(200)  # Or one that is behind would hold the docks back.
         self._run_view.made.connect(
             lambda view: view.command_requested.connect(self.command_requested)
         )

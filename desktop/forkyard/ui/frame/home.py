@@ -9,7 +9,7 @@ from forkyard.ui.context import Context
 from forkyard.ui.new_run.form import NewRunForm
 from forkyard.ui.widgets import column, named, row, scrolling
 
-WIDEST, TALLEST = 900, 640
+WIDEST, TALLEST = 900, 560
 
 
 class Home(QWidget):

@@ -6,6 +6,8 @@ from PySide6.QtWidgets import QBoxLayout, QLayout, QStackedWidget, QTabBar, QWid
 
 from forkyard.ui.widgets import column, divider, icon_button, named, row
 
+LOWEST = 160
+
 
 class Pane(QWidget):
     changed = Signal()
@@ -33,7 +35,7 @@ class Pane(QWidget):
         box.setStretch(3, 1)
         box.setSizeConstraint(QLayout.SizeConstraint.SetNoConstraint)
         self.setLayout(box)
-        self.setMinimumSize(340, 160)
+        self.setMinimumSize(340, LOWEST)
         self.setWindowTitle(f"{name} – Forkyard")
         self.bar.currentChanged.connect(self._turn)
 
@@ -76,13 +78,16 @@ class Pane(QWidget):
         self.float_toggled.emit()
 
     def event(self, event: QEvent) -> bool:
-        if event.type() in (QEvent.Type.Resize, QEvent.Type.LayoutRequest) and self.layout():
+        if event.type() in (QEvent.Type.Resize, QEvent.Type.LayoutRequest) and (box := self.layout()):
             # In a narrow pane the page's controls go above the tabs, rather than over them.
             fits = (
                 self.bar.sizeHint().width() + self.corners.sizeHint().width() + 32 <= self.width()
             )
             ways = QBoxLayout.Direction
             self._top.setDirection(ways.LeftToRight if fits else ways.BottomToTop)
+            # A request needs more room than a page alone, and a dock below must give way.
+            needed = box.minimumSize().height() if self.above.minimumSize().height() else 0
+            self.setMinimumHeight(max(needed, LOWEST))
         if event.type() in (QEvent.Type.Resize, QEvent.Type.Move) and self.isWindow():
             self.placed.emit()
         return super().event(event)

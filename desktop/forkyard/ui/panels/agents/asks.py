@@ -130,13 +130,15 @@ class AskBox(QFrame):
             made = named(button(f"{name}  {key.upper()}", handler, primary=not number), name)
             made.installEventFilter(self)
             set_tooltip(made, ALWAYS_TIP if name == "Always" else "")
-            buttons.addWidget(made, *divmod(number, 4 if wide else 2))
+            buttons.addWidget(made, *divmod(number, 2))
             self._keys[key] = handler
         self._keys["w"] = self._deny_with_reason
         why = named(
             button("Deny, and say why  W", self._deny_with_reason, link=True), "Deny with a reason"
         )
-        return column(row(buttons, None), row(why, None), spacing=4)
+        line, place, span = (0, 2, 1) if wide else (2, 0, 2)
+        buttons.addWidget(why, line, place, 1, span, Qt.AlignmentFlag.AlignLeft)
+        return row(buttons, None)
 
     def _remember(self, decision: Decision) -> None:
         if self._ask.prefix:
