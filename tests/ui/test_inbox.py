@@ -126,9 +126,7 @@ def test_a_refused_merge_needs_the_user_and_a_rate_limit_waits(yard, window):
     yard.ledger.append(waits, limited.id)
     until(lambda: headings(window) == ["Needs you: 1", "Waiting: 1"])
     assert listed(window)[0] == "Add x: Not merged · your files are in the way"
-    assert re.fullmatch(
-        r"Add y: Until \w+ [\d:]+ · writer is rate limited", listed(window)[1]
-    )
+    assert re.fullmatch(r"Add y: Until \w+ [\d:]+ · writer is rate limited", listed(window)[1])
     says(window, "1 needs you")
     merge(yard.ledger, run.id)
     until(lambda: headings(window) == ["Waiting: 1", "Done: 1"])

@@ -78,7 +78,9 @@ class Pane(QWidget):
         self.float_toggled.emit()
 
     def event(self, event: QEvent) -> bool:
-        if event.type() in (QEvent.Type.Resize, QEvent.Type.LayoutRequest) and (box := self.layout()):
+        if event.type() in (QEvent.Type.Resize, QEvent.Type.LayoutRequest) and (
+            box := self.layout()
+        ):
             # In a narrow pane the page's controls go above the tabs, rather than over them.
             fits = (
                 self.bar.sizeHint().width() + self.corners.sizeHint().width() + 32 <= self.width()
