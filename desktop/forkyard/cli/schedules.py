@@ -11,7 +11,7 @@ from forkyard.api.client import Client
 from forkyard.cli.common import detach_option, json_option, print_json, say
 from forkyard.cli.outcome import DONE, wait_and_exit, wait_for_outcomes
 from forkyard.cli.projects import ready_project
-from forkyard.cli.start import _with_saved, run_command, text_argument
+from forkyard.cli.start import run_command, text_argument, with_saved
 from forkyard.cli.tables import print_table
 from forkyard.system.errors import BadInputError
 
@@ -44,7 +44,7 @@ def add_command(name: str, repo: Path | None, trust: bool, as_json: bool, **aske
     """
     if bool(asked["cron"]) == bool(asked["label"]):
         raise BadInputError("Give either --cron EXPR or --label NAME.")
-    asked = _with_saved(**asked)
+    asked = with_saved(**asked)
     asked["prompt"] = text_argument(asked["prompt"], "prompt") or None
     asked["checks"] = list(asked["checks"])
     asked["attachments"] = [str(each.absolute()) for each in asked["attachments"]]

@@ -128,7 +128,7 @@ def run_command(repo: Path | None, trust: bool, detach: bool, as_json: bool, **a
 
     With - as PROMPT, it is read from stdin.
     """
-    request = request_from(folder=repo or Path.cwd(), **_with_saved(**asked))
+    request = request_from(folder=repo or Path.cwd(), **with_saved(**asked))
     core = Client()
     project = ready_project(core, repo, trust, has_checks=request.checks is not None)
     request = with_issue(core, project, request, asked["issue"])
@@ -151,7 +151,7 @@ def race_command(
     **asked: Any,
 ) -> None:
     """Give one task to several backends at once, and compare what they make."""
-    request = request_from(folder=repo or Path.cwd(), **_with_saved(**asked))
+    request = request_from(folder=repo or Path.cwd(), **with_saved(**asked))
     core = Client()
     project = ready_project(core, repo, trust, has_checks=request.checks is not None)
     request = with_issue(core, project, request, asked["issue"])
@@ -240,7 +240,7 @@ def reply_command(
     wait_and_exit(core, run, after, detach, as_json)
 
 
-def _with_saved(saved: str | None, prompt: str | None, **asked: Any) -> dict[str, Any]:
+def with_saved(saved: str | None, prompt: str | None, **asked: Any) -> dict[str, Any]:
     """An option that is given wins over a saved one."""
     if saved is None:
         return asked | {"prompt": prompt}
