@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.servers import running_box
-from tests.support.windows import launch, no_strays  # noqa: F401
+from tests.support.windows import context, launch, no_strays, window  # noqa: F401
 
 
 @pytest.fixture

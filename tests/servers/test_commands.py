@@ -27,6 +27,7 @@ def test_a_command_runs_there_with_the_login_environment(yard, box, tmp_path):
     run = json.loads(forkyard("--on", "box", *asked).stdout)
     assert not (tmp_path / "laptop" / "ledger.db").exists()
     assert 'no run "x"' in forkyard("--on=box", "show", "x", status=2).stderr
+    assert "give ./shop" in forkyard("--on", "box", "shop", status=2).stderr
     os.environ["FORKYARD_HOME"] = there
     with yard.ledger.read() as db:
         assert (run["status"], prompt_of(db, run["id"])) == ("approved", AWKWARD)

@@ -13,6 +13,7 @@ from forkyard.runs.records import list_runs
 from forkyard.seats.prompts import read_prompts
 from forkyard.seats.records import seats_of_run
 from forkyard.seats.tables import PromptState
+from forkyard.servers.server import save, saved_names
 from forkyard.system import folders
 from forkyard.ui.conversation.composer import Composer
 from forkyard.ui.diff.tab import DiffTab
@@ -20,7 +21,19 @@ from forkyard.ui.frame.centre import Centre
 from forkyard.ui.servers import switching
 from forkyard.ui.servers.folders import FolderDialog
 from tests.forks.helpers import add_program
-from tests.support.clicks import cells, choose, click, find, press, shown, texts, type_into, until
+from tests.support.clicks import (
+    cells,
+    choose,
+    click,
+    closed,
+    find,
+    press,
+    settle,
+    shown,
+    texts,
+    type_into,
+    until,
+)
 from tests.support.repos import git, make_repo
 from tests.support.runs import DONE, EDIT
 from tests.support.screens import enter, shows, terminal_in
@@ -144,3 +157,17 @@ def test_the_switcher_has_the_servers_folders_and_the_other_machines(box, launch
     assert [each.text() for each in menu.actions() if each.isChecked()][-1] == "box"
     choose(menu, "This machine")
     until(lambda: started == [("window",)])
+
+
+def test_a_saved_machine_outlasts_the_settings_dialog_and_is_in_the_switcher(window):
+    for name in ("me@gpu.example.com", "box", "box"):
+        save(name)
+    window.parts.open_settings()
+    settle(window.parts.context)
+    click(dialog := shown(), "Save")
+    closed(dialog)
+    settle(window.parts.context)
+    assert saved_names() == ["me@gpu.example.com", "box"]
+    click(window, "Project")
+    entries = [each.text() for each in shown(QMenu).actions()]
+    assert entries[-4:] == ["This machine", "me@gpu.example.com", "box", "Connect to a machine…"]

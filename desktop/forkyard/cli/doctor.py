@@ -83,7 +83,10 @@ def _try(backend: str | None, as_json: bool) -> NoReturn:
 
 def _qt() -> Iterator[Finding]:
     if problem := qt_problem():
-        yield Finding("qt", "warning", problem)
+        if has_display():
+            yield Finding("qt", "warning", problem)
+        else:
+            yield Finding("qt", "skipped", f"There is no display, so no window opens. {problem}")
     else:
         yield Finding(
             "qt", "ok", "The libraries load." + ("" if has_display() else " There is no display.")

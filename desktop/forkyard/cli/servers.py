@@ -9,6 +9,7 @@ from typing import NoReturn
 import click
 
 from forkyard.cli.loaders import NAMES
+from forkyard.system.errors import BadInputError
 
 commands = click.Group()
 
@@ -32,8 +33,10 @@ def run_on(name: str, arguments: list[str]) -> NoReturn:
             _open_window(name, None)
         case ["window", folder] if not folder.startswith("-"):
             _open_window(name, folder)
-        case [folder] if folder not in NAMES and os.path.basename(folder) != folder:
+        case [folder] if os.path.basename(folder) != folder:
             _open_window(name, folder)
+        case [word] if word not in NAMES and not word.startswith("-"):
+            raise BadInputError(f'There is no command "{word}". For a folder, give ./{word}.')
     # A terminal there would mix stderr into stdout, which a pipe or a file here must not get.
     is_terminal = all(each and each.isatty() for each in (sys.stdin, sys.stdout, sys.stderr))
     argv = server.in_terminal(arguments) if is_terminal else server.command(arguments, "-T")

@@ -96,7 +96,3 @@ def saved_names() -> list[str]:
 def save(name: str) -> None:
     if name not in saved_names():
         edit_file(user_file(), {("servers", name): {}})
-
-
-def forget(name: str) -> None:
-    edit_file(user_file(), {("servers", name): None})

@@ -30,8 +30,8 @@ class TroublePage(QWidget):
         self._buttons = row(self._backups, button("Try again", self.retry_requested.emit), None)
         heading = f"Forkyard cannot open {server or 'its database'}"
         title = label(heading, font=ui_font(18, bold=True), wrap=True)
-        unharmed = "Any work there is" if server else "Your repositories and forks are"
-        safe = label(f"{unharmed} not affected.", "muted")
+        here = "Your repositories and forks are not affected."
+        safe = label("Any work there goes on." if server else here, "muted")
         card = surface(
             "card", column(title, self._message, safe, self._buttons, spacing=14, margins=24)
         )

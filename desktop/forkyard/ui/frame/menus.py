@@ -178,7 +178,7 @@ class Menus:
     def _about(self) -> None:
         text = (
             "Hand work to coding agents in forks, check it, review it and merge it.\n\n"
-            f"Its data is in {folders.data_path()}.\n\n"
+            f"Its data on this machine is in {folders.data_path()}.\n\n"
             "Built with Qt (LGPL), Lucide icons (ISC), and Inter and JetBrains Mono (OFL)."
         )
         tell(self._window.shell, f"Forkyard {__version__}", text)

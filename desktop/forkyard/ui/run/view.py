@@ -51,6 +51,7 @@ class RunView(QWidget):
             self._context.drop(self, "run")
             # Until the new run is read, the buttons are still the old one's.
             self.header.blockSignals(True)
+            self.header.setHidden(bool(self._context.core.problem))  # That could take long.
             clear(self._form)
             self._load()
             if run and run.status == RunStatus.MERGED:
@@ -108,6 +109,7 @@ class RunView(QWidget):
     def _show(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
         self.header.blockSignals(False)
+        self.header.show()
         self.tabs.offer_pull_request(bool(snapshot.run.pull_state))
         self._proposal.show_run(snapshot.run)
         self._show_header()

@@ -52,7 +52,10 @@ class NewScheduleDialog(Dialog):
         self._prompt.setPlaceholderText("Added to each issue; optional" if by_label else "")
 
     def submit(self) -> None:
-        values = {"project": str(self._project.path), "prompt": self._prompt.toPlainText() or None}
+        values = {
+            "project": self._project.path.as_posix(),
+            "prompt": self._prompt.toPlainText() or None,
+        }
         if self._kind.currentIndex():
             values["label"] = self._label.text().strip() or None
         else:

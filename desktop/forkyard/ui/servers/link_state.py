@@ -4,7 +4,7 @@ from PySide6.QtCore import QObject, Qt, Signal
 
 from forkyard.ui.context import Context
 from forkyard.ui.frame.banner import Banner
-from forkyard.ui.widgets import ElidedLabel, set_style
+from forkyard.ui.widgets import ElidedLabel, set_style, set_tooltip
 
 
 class LinkState(QObject):
@@ -25,10 +25,11 @@ class LinkState(QObject):
         name, problem = self._context.server, self._core.problem
         self._badge.setText(f"Not connected to {name}" if problem else f"On {name}")
         set_style(self._badge, tone="warn" if problem else "muted")
+        set_tooltip(self._badge, problem)  # With ssh's own words.
         if problem:
             words = (
                 f"Reconnecting to {name}. Work there goes on, and what you do here is sent once "
-                f"the link is back.\n{problem}"
+                f"the link is back.\n{problem.splitlines()[0]}"
             )
             self._banner.put("link", "warn", words, {"Try now": self._core.retry_now})
         else:
