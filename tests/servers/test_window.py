@@ -16,8 +16,10 @@ from forkyard.seats.tables import PromptState
 from forkyard.servers.server import save, saved_names
 from forkyard.system import folders
 from forkyard.ui.conversation.composer import Composer
+from forkyard.ui.conversation.history import History
 from forkyard.ui.diff.tab import DiffTab
 from forkyard.ui.frame.centre import Centre
+from forkyard.ui.panels.ledger.panel import LedgerPanel
 from forkyard.ui.servers import switching
 from forkyard.ui.servers.folders import FolderDialog
 from tests.forks.helpers import add_program
@@ -48,8 +50,9 @@ def diff_lines(window):
 
 
 def test_a_run_is_started_answered_and_merged_over_a_link_that_drops(yard, box, launch, no_strays):
+    asking = {"ask": "Which?"}
     again = {"write": "a.txt", "content": "again\n"}
-    yard.author(rule("Once more", again, DONE), rule("", {"ask": "Which?"}, EDIT, DONE))
+    yard.author(rule("Once more", again, DONE), rule("", {"say": "Looking"}, asking, EDIT, DONE))
     window = launch(yard.repo, "box")
     window.resize(1440, 900)
     says(window, "On box")
@@ -59,6 +62,7 @@ def test_a_run_is_started_answered_and_merged_over_a_link_that_drops(yard, box, 
     for dialog in window.findChildren(switching.Dialog):
         dialog.reject()
     click(new_run(window, "Change a"), "Start run")
+    until(lambda: any("Looking" in each.text for each in inline(window, History)._shown.entries))
     click(window, "Yes")
     until(lambda: "changed" in diff_lines(window) and "Approved" in listed(window)[0])
 
@@ -99,7 +103,7 @@ def test_a_file_of_this_machine_is_attached_and_the_run_waits_for_it(yard, box, 
 
 
 @pytest.mark.slow
-def test_the_terminal_and_the_app_run_there_and_no_editor_is_offered(
+def test_the_terminal_an_edit_an_export_and_the_app_work_and_no_editor_is_offered(
     yard, box, launch, home, monkeypatch
 ):
     monkeypatch.setattr(QDesktopServices, "openUrl", lambda url: opened.append(url) or True)
@@ -122,11 +126,21 @@ def test_the_terminal_and_the_app_run_there_and_no_editor_is_offered(
     until((home / "opened").exists)
     assert f"--on box forks shell {run.fork_id}" in (home / "opened").read_text()
 
+    window.findChild(DiffTab).viewer.controls.edit()
+    type_into(until(lambda: find(window, "File")), "I changed\n")
+    click(window, "Save")
+    until(lambda: "I changed" in diff_lines(window))
+
+    window.context.show_dock("Ledger")
+    inline(window, LedgerPanel)._export(str(exported := home / "ledger.jsonl"))
+    until(exported.exists)
+    assert run.id in exported.read_text()
+
     click(window, "Run the app")
     try:
         [address] = until(lambda: opened)
         with urlopen(f"{address.toString()}/a.txt") as answer:
-            assert answer.read() == b"changed\n"
+            assert answer.read() == b"I changed\n"
         with yard.ledger.read() as db:
             assert address.port() != get_fork(db, run.fork_id).port
     finally:
