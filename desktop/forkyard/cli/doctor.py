@@ -86,7 +86,7 @@ def _qt() -> Iterator[Finding]:
         if has_display():
             yield Finding("qt", "warning", problem)
         else:
-            yield Finding("qt", "skipped", f"There is no display, so no window opens. {problem}")
+            yield Finding("qt", "ok", f"Not needed, as there is no display. {problem}")
     else:
         yield Finding(
             "qt", "ok", "The libraries load." + ("" if has_display() else " There is no display.")
