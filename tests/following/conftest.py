@@ -7,7 +7,7 @@ from forkyard.following import actions, pacing
 from forkyard.following.worker import Follower
 from forkyard.system import supervision
 from forkyard.worker.process import work_on
-from tests.support.commands import wait_for
+from tests.support.gitea import wait_gently
 
 
 class Following:
@@ -47,10 +47,10 @@ class Following:
     def until(self, condition):
         def holds():
             self.tick()
-            return condition() or time.sleep(0.3)
+            return condition()
 
         try:
-            wait_for(holds, 120)
+            wait_gently(holds)
         except AssertionError as error:
             raise AssertionError(f"{self.run}\n{self.pull.stands}\n{self.pull.seen}") from error
         return self.run

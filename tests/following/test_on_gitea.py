@@ -25,6 +25,7 @@ from forkyard.seats.history import past
 from forkyard.system.errors import BadInputError, ForkyardError
 from forkyard.worker.process import work_on
 from tests.support.commands import wait_for
+from tests.support.gitea import wait_gently
 from tests.support.repos import commit_files, git
 from tests.support.runs import DONE, EDIT
 from tests.support.scripted import MARKER, rule
@@ -130,7 +131,7 @@ def test_each_bad_state_is_named_and_heals(following, yard, gitea, home):
     following.open(run)
     assert following.number != number
     merge = partial(gitea.forge("reviewer").merge, following.number, head, "squash")
-    wait_for(lambda: once_allowed(merge))
+    wait_gently(lambda: once_allowed(merge))
     following.until(lambda: following.run.status == "merged")
 
 
@@ -188,7 +189,7 @@ def test_a_goal_keeps_its_pull_request_and_its_fixes_when_it_gains_a_task(yard, 
     set_tasks(yard.ledger, goal.id, [two])
     assert {"one.txt", "why.txt"} <= set(wait_for(lambda: pushed("two.txt"), 240).split())
     assert [each.number for each in gitea.forge().open_pull_requests()] == [1]
-    wait_for(lambda: once_allowed(partial(actions.merge_now, yard.ledger, progress().whole.id)))
+    wait_gently(lambda: once_allowed(partial(actions.merge_now, yard.ledger, progress().whole.id)))
     wait_for(lambda: progress().goal.state == "merged", 240)
     assert len(gitea.forge().threads(1)[0].comments) == 2
 
@@ -209,7 +210,9 @@ def test_unpushed_commits_never_go_along_and_a_merge_stops_the_author(following,
     head = following.pull.pushed.commit
     assert "private.txt" not in git(repo, "log", "--name-only", head) and run.files == 3
 
-    wait_for(lambda: once_allowed(partial(gitea.forge().merge, following.number, head, "rebase")))
+    wait_gently(
+        lambda: once_allowed(partial(gitea.forge().merge, following.number, head, "rebase"))
+    )
     reply(yard.ledger, run.id, "More again.")
     following.skipped += 60
     following.follower.tick()

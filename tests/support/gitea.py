@@ -9,6 +9,7 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -222,3 +223,9 @@ class Hosted:
 def _json(response):
     assert response.is_success, f"{response.url}: {response.status_code} {response.text[:500]}"
     return response.json() if response.content else None
+
+
+def wait_gently(condition, seconds=240):
+    """Each reading of a pull request has Gitea check it anew, and no merge is taken meanwhile."""
+    pauses = (min(0.2 * 1.4**n, 10) for n in itertools.count())
+    return wait_for(lambda: condition() or time.sleep(next(pauses)), seconds)

@@ -2,17 +2,28 @@
 
 import pytest
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QTabBar
+from PySide6.QtWidgets import QListWidget, QTabBar
 
-from forkyard.forges.issues import named_task
+from forkyard import api
+from forkyard.api.client import Client
 from forkyard.ui.diff.tab import DiffTab
 from forkyard.ui.pull_request.dialogs import AnswerDialog, LogDialog, ReviewDialog
 from forkyard.ui.pull_request.tab import MERGE, PullRequestTab
 from forkyard.ui.run.publishing import PullRequestForm
 from tests.support import team_day
-from tests.support.clicks import click, click_tab, closed, find, shown, texts, type_into, until
+from tests.support.clicks import (
+    click,
+    click_tab,
+    closed,
+    find,
+    press,
+    shown,
+    texts,
+    type_into,
+    until,
+)
 from tests.support.scripted import MARKER, rule
-from tests.support.windows import inbox, inline, says
+from tests.support.windows import inbox, inline, new_run, says
 
 
 def stands(window, section, words):
@@ -26,9 +37,14 @@ def test_real_agents_take_an_issue_to_a_merged_pull_request(model, gitea, yard, 
     model(team_day.RULES)
     yard.settings(author="claude", reviewer="codex", permissions="sandbox")
     issue = team_day.prepare(gitea, yard.repo)
-    task = named_task(yard.project, str(issue))
-    run = yard.start(task.text, issue=task.ref, checks=["test -s greet.py"])
-    window.parts.context.open_run(run.id)
+    yard.settings(checks=[{"name": "test", "cmd": "test -s greet.py"}])
+    editor = find(starting := new_run(window, "#greet"), "Prompt")
+    rows = until(lambda: find(editor, "Completions", QListWidget))
+    until(lambda: rows.count() and rows.item(0).text() == f"#{issue} Greet people")
+    press(editor, "Return")
+    says(starting, f"Closes #{issue}")
+    click(starting, "Start run")
+    [run] = until(lambda: Client(yard.ledger).call(api.runs.search()))
     until(lambda: "main is protected" in texts(window), 240)
     click(window, "Use pull requests")
     click(window, "Open pull request…")
