@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from sqlalchemy import Connection
 
 from forkyard.evidence.wording import finding_lines, headline
+from forkyard.forges.errors import NotFoundError
 from forkyard.forges.finding import home_remote, project_forge, remote_forge
 from forkyard.forges.interface import LineComment, ReviewState
 from forkyard.forges.markup import without_mentions
@@ -47,8 +48,14 @@ def start_review(ledger: Ledger, project: Project, number: int, request: Request
     if request.permissions not in (None, "sandbox"):
         raise BadInputError("Someone else's code runs only in a sandbox or a container.")
     forge, git = project_forge(project), project.git()
-    home, found = home_remote(Repository(project.path)), forge.pull_request(number)
+    home = home_remote(Repository(project.path))
     assert home
+    try:
+        found = forge.pull_request(number)
+    except NotFoundError:
+        raise BadInputError(
+            f"{forge.address.path} has no pull request #{number} that your sign-in may see."
+        ) from None
     if found.state != "open":
         raise BadInputError(f"The pull request #{number} is {found.state}.")
     fetch_objects(git, home, found.head_ref)
