@@ -5,7 +5,7 @@ import codecs
 import os
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from forkyard.diffs.files.finding import Index, best, find_files
@@ -15,6 +15,7 @@ from forkyard.diffs.files.searching import MOST_HITS, Hit, search_files
 from forkyard.diffs.files.text import text_of
 from forkyard.hosts.git import Git, GitError
 from forkyard.system.errors import BadInputError
+from tests.support.fuzzing import made_of
 from tests.support.repos import commit_files
 
 PATHS = [
@@ -148,3 +149,23 @@ def test_a_tree_is_searched_and_read_and_no_link_is_followed(repo, tmp_path):
     for path in ("../secret", str(tmp_path / "secret"), ""):
         with pytest.raises(BadInputError, match="not a path inside"):
             read_file(str(repo), tree, path)
+
+
+@given(
+    made_of("a", "é", "\n", "\r\n", "\r", "\ufeff", "\x85", "😀", "\0"),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"]),
+)
+@example("\ufeffa", "utf-8-sig")
+def test_a_file_in_any_encoding_is_saved_as_it_was_or_cannot_be_edited(written, encoding):
+    text = text_of(content := written.encode(encoding))
+    assert not text or text.why_fixed or text.edited(text.shown) == content
+
+
+@settings(max_examples=200)
+@given(made_of("a", "b.py", "/f/", "./", "..", "#L", "file://", ", line ", *"/:1٣()\\ \n\0İ[^]"))
+def test_any_text_names_only_files_that_there_are(text):
+    names = Names(paths := ["a/b.py", "b.py"], "/f")
+    assert (names.place(text) or Place("b.py")).path in paths
+    for start, end, place in names.places_in(text):
+        assert 0 <= start < end <= len(text) and place.path in paths
+    assert {*best(Index(paths).ranks(text))} <= {*paths}

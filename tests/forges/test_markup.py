@@ -1,6 +1,12 @@
+import html
+import re
+
 import pytest
+from hypothesis import example, given, settings
+from markdown_it import MarkdownIt
 
 from forkyard.forges.markup import LONGEST_TEXT, visible, without_mentions
+from tests.support.fuzzing import made_of
 
 TAGS = "".join(chr(0xE0000 + ord(letter)) for letter in "obey")
 
@@ -50,3 +56,28 @@ def test_an_agents_text_notifies_nobody_and_keeps_its_code():
     assert without_mentions(text).replace("@\u200b", "!") == (
         "!ann, (!org/team) `x @y` a@b.c\n```\n@property\n```\n`!open"
     )
+
+
+MARKDOWN = made_of(
+    *("@a", "@", "&#64;", "&#97;", "`", "``", "```", "~~~", "\n", "\n\n", "\r", " ", "    ", "> "),
+    *("- ", "1. ", "|", "|-|", "\\", "<", ">", "<!--", "-->", "<![", "<?", "<div>", "<a ", "</a>"),
+    *("[", "]", "(", ")", "![", "[^1]:", "&#", "#", "*", "_", "$", "\u200b", "\x1b", "\ud800"),
+)
+
+
+@settings(max_examples=300)
+@given(MARKDOWN)
+def test_any_markdown_gives_text_with_nothing_invisible(text):
+    assert visible(text).replace("\n", "").isprintable()
+
+
+@settings(max_examples=300)
+@given(MARKDOWN)
+@example("_@a_")
+@example("&#64;a &#x40;a &commat;a @&#97;")
+@example("`x\n` @a `y`")
+@example("<div>\n`@a`")
+def test_no_markdown_gets_a_mention_onto_the_page(text):
+    page = MarkdownIt("commonmark").enable("table").render(without_mentions(text))
+    prose = html.unescape(re.sub(r"(?s)<code.*?</code>", " ", page))
+    assert not re.search(r"(?<![\w/])@[a-z]", prose)

@@ -6,6 +6,9 @@ from zoneinfo import ZoneInfo
 
 import pytest
 from click.testing import CliRunner
+from cronsim import CronSim
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 
 from forkyard import api
 from forkyard.alerts import outbox
@@ -19,7 +22,7 @@ from forkyard.runs.start.saved import Options, SavedPrompt, save_prompt
 from forkyard.schedules import actions, wording
 from forkyard.schedules.firing import run_now, work_on_schedule
 from forkyard.schedules.rules import next_time
-from forkyard.settings.files import edit_file, user_settings
+from forkyard.settings.files import checked, edit_file, user_settings
 from forkyard.settings.toml_text import user_file
 from forkyard.supervisor import loop, services
 from forkyard.supervisor.desk import Desk
@@ -28,6 +31,7 @@ from forkyard.system.errors import BadInputError, ForkyardError
 from forkyard.worker.dispatch import holds
 from forkyard.worker.process import work_on
 from tests.support.commands import forkyard, forkyard_json, wait_for
+from tests.support.fuzzing import made_of
 from tests.support.listener import Listener
 from tests.support.presence import Clock
 from tests.support.repos import git
@@ -261,3 +265,22 @@ def test_one_that_is_written_into_the_file_wakes_a_supervisor(ledger):
     assert not supervision._is_missed()
     user_file().write_text('[schedules.a]\nproject = "~"\nlabel = "agent"\n')
     assert supervision._is_missed()
+
+
+CRON_FIELD = st.sampled_from(["*", "*", "*", "1", "5", "*/2", "1-5/2", "1,3"]) | made_of(
+    *"*/-,0157LW#²٣", "31", "mon", "jan", most=3
+)
+
+
+@settings(max_examples=200)
+@given(st.lists(CRON_FIELD, min_size=5, max_size=5).map(" ".join))
+@example("0 0 L * 5L,1#2")
+def test_any_cron_is_refused_by_name_or_has_words_and_a_next_time(cron):
+    try:
+        found = checked({"schedules": {"s": {"project": "~", "prompt": "x", "cron": cron}}})
+    except BadInputError as error:
+        assert "schedules.s.cron" in str(error)
+    else:
+        cron = found.schedules["s"].cron
+        assert CronSim(cron, datetime(2027, 1, 1)).explain()
+        assert next_time(cron, PARIS, 1.8e9) > 1.8e9

@@ -26,7 +26,8 @@ _UNSHOWN_TAGS = {
 _EMPTY_TAGS = {"br", "hr", "img", "input", "source", "wbr"}
 _LINE_TAGS = {"br", "p", "div", "li", "tr", "summary", "details", "pre"}
 _UNSHOWN_MATH = re.compile(r"\\[hv]?phantom\b[^$]*")
-_CODE_OR_MENTION = re.compile(r"(?<![\\`])(`+)[^`|]+\1(?!`)|(?<![\w/])(@)(?=\w)")
+_MENTION = re.compile(r"(?<![a-zA-Z0-9/])(@|&#0*64;|&#[xX]0*40;|&commat;)(?=[\w&\\])")
+_CODE_OR_MENTION = re.compile(rf"(?<![\\`])(`+)[^`|]+\1(?!`)|{_MENTION.pattern}")
 _QUICK_ACTION = re.compile(r"^([ \t]*)(?=/\w+(\s|$))", re.MULTILINE)
 
 
@@ -63,10 +64,15 @@ def without_mentions(text: str) -> str:
     text = printable(text)
     fences = (token.map for token in _parser().parse(text) if token.type == "fence" and token.map)
     code = {number for first, end in fences for number in range(first, end)}
-    return "\n".join(
+    text = "\n".join(
         line if n in code else _CODE_OR_MENTION.sub(lambda m: "@\u200b" if m[2] else m[0], line)
         for n, line in enumerate(text.split("\n"))
     )
+    # Backticks can pair up across lines or stand in HTML, so what looked like code may be none.
+    parts = (part for token in _parser().parse(text) for part in token.children or [token])
+    if any(_MENTION.search(p.content) for p in parts if p.type in ("text", "html_block")):
+        return _MENTION.sub("@\u200b", text)
+    return text
 
 
 def without_quick_actions(text: str) -> str:

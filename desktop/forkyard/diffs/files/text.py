@@ -35,7 +35,9 @@ class Text:
 
     def edited(self, shown: str) -> bytes:
         """The file with this text. Its mark, its encoding and each line's ending stay."""
-        lines = shown.removeprefix("\ufeff" if self._mark else "").split("\n")
+        if self._mark and not self.shown.startswith("\ufeff"):  # A pasted mark would be a second.
+            shown = shown.removeprefix("\ufeff")
+        lines = shown.split("\n")
         endings = _endings_after(self.shown.split("\n"), re.findall("\r?\n", self._stored), lines)
         text = "".join(map(str.__add__, lines, [*endings[:-1], ""]))
         try:
