@@ -64,6 +64,8 @@ def test_a_file_that_no_run_changed_is_found_read_and_commented_on(opened, yard,
     tab = go_to(window, "setst:5000", "src/settings_store.py")
     view = tab.editor.view
     until(lambda: view.line == 5000 and view.is_whole)
+    bar = inline(window, Tabs).work.bar
+    assert bar.tabRect(0).left() == 0 and bar.width() >= bar.sizeHint().width()
     assert view.textCursor().block() in view.blocks_in_sight() and view.hasFocus()
     until(lambda: view.textCursor().block().layout().formats())
     assert not tab.editor.is_modified and not view.document().availableUndoSteps()
@@ -92,6 +94,10 @@ def test_an_edit_keeps_all_other_bytes_and_typing_is_never_lost(opened, yard, wi
     tab = go_to(window, "old", "old.txt")
     view = tab.editor.view
     until(lambda: not view.isReadOnly())
+    QTest.keyClicks(view, "x")
+    for keys in ("Backspace", "Ctrl+S"):
+        press(view, keys)
+    assert not tab.editor.is_modified and not find(tab, "Save")
     QTest.keyClicks(view, "my ")
     press(view, "Ctrl+S")
     until(lambda: not tab.editor.is_modified and find(window, "Check and merge"))

@@ -280,7 +280,9 @@ class FilesTab(QWidget):
             self._context.report(error)
             self._reload()
 
-        if self._run_id and (contents := self._contents) and content != contents.file.content:
+        if (contents := self._contents) and content == contents.file.content:
+            self.editor.drop_changes()  # What was typed was taken out again.
+        elif self._run_id and contents:
             version = contents.file.version
             writing = api.review.write_file(self._run_id, version.path, version.blob, content)
             self._context.act(f"Saving {version.path}", writing, lambda _: self._reload(), failed)

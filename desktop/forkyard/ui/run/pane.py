@@ -67,6 +67,9 @@ class Pane(QWidget):
         for at, name in enumerate(self.pages):
             if self.bar.isTabVisible(at) == (name in names):
                 self.bar.setTabVisible(at, name not in names)
+                # Qt leaves the bar as wide as it was, and would scroll the first tab out of it.
+                self.bar.resize(self.bar.sizeHint().width(), self.bar.height())
+                self.bar.updateGeometry()
 
     def show_page(self, name: str | None) -> None:
         if name and name in self.pages:
