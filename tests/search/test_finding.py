@@ -91,6 +91,7 @@ def test_the_command_finds_words_and_files_until_they_are_dropped_or_pruned(yard
         (run.id, "A pelican."),
     ]
     assert "newest 1." in forkyard("search", "pelican", "--limit", "1").stderr
+    assert "Only letters and digits" in forkyard("search", "", "=>", status=2).stderr
     catalog.rebuild_tables(ledger)
     assert found(ledger, "pelican") == [hit["text"] for hit in hits]
 

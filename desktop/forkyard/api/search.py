@@ -6,6 +6,7 @@ from forkyard.search import finding, indexing
 from forkyard.search.finding import WORDS_LIMIT as WORDS_LIMIT
 from forkyard.search.finding import Found as Found
 from forkyard.search.finding import Hit as Hit
+from forkyard.search.words import has_word as has_word
 
 find = request(finding.find)
 project = request(get_project)

@@ -8,6 +8,7 @@ from forkyard import api
 from forkyard.api.client import Client
 from forkyard.cli.common import json_option, print_json, say, slow_steps
 from forkyard.cli.tables import print_table
+from forkyard.system.errors import BadInputError
 from forkyard.system.text import iso_time
 
 commands = click.Group()
@@ -19,6 +20,8 @@ commands = click.Group()
 @json_option
 def search_command(words: Sequence[str], limit: int, as_json: bool) -> None:
     """Find all these words in conversations and in the names of changed files, newest first."""
+    if not any(map(api.search.has_word, words)):
+        raise BadInputError("Give a word to find. Only letters and digits are searched.")
     core, finding = Client(), api.search.find(" ".join(words), limit)
     while (found := core.call(finding)).unindexed:
         core.call(api.search.index(), slow_steps())

@@ -24,8 +24,13 @@ def query_for(words: str, completions: Callable[[str], list[str] | None]) -> str
 
     `completions` gives the index's words that start so, or None if there are too many.
     """
-    wanted = [word for word in dict.fromkeys(indexed(words).split()) if re.search(r"[^\W_]", word)]
+    wanted = filter(has_word, dict.fromkeys(indexed(words).split()))
     return " AND ".join(_either(word, completions) for word in wanted)
+
+
+def has_word(text: str) -> bool:
+    """Only letters and digits are indexed."""
+    return any(map(str.isalnum, text))
 
 
 def _either(word: str, completions: Callable[[str], list[str] | None]) -> str:
