@@ -218,3 +218,8 @@ def test_a_real_agent_has_its_own_session_up_to_the_message_and_the_chosen_model
     assert server.last_body["model"] == run.model
     [total] = [each for each in forkyard_json("usage") if each["key"] == backend]
     assert total["input"] == 600
+
+
+def test_the_command_tells_of_a_rewind_once(yard):
+    run = yard.run("Write one")
+    assert forkyard("rewind", run.id, "1").stderr.count("Rewound to here") == 1

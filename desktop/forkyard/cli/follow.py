@@ -10,7 +10,7 @@ import click
 
 from forkyard import api
 from forkyard.api.client import Client
-from forkyard.api.values.events import Event, Stored
+from forkyard.api.values.events import Event, Rewound, Stored
 from forkyard.api.values.runs import Reason, Run, events
 from forkyard.api.values.seats import Progress
 from forkyard.cli.asking import Asker
@@ -49,9 +49,11 @@ class _Follower:
     def __init__(self, core: Client, runs: Sequence[Run], after: int) -> None:
         self._core, self._after = core, after
         self._runs: dict[str, Run] = {}
+        self._reviewers: set[str] = set()
         for run in runs:
-            subjects = (run.id, *core.call(api.runs.seats(run)))
-            self._runs |= dict.fromkeys(subjects, run)
+            author, reviewer = core.call(api.runs.seats(run))
+            self._runs |= dict.fromkeys((run.id, author, reviewer), run)
+            self._reviewers.add(reviewer)
         self._is_several = len(runs) > 1
         self._progress: dict[str, Progress] = defaultdict(Progress)
         self._holds: dict[str, str] = {}
@@ -62,6 +64,8 @@ class _Follower:
             self._after, subject = stored.envelope.seq, stored.envelope.subject
             run = self._runs[subject]
             if subject != run.id:
+                if subject in self._reviewers and stored.envelope.kind == Rewound.kind:
+                    continue  # The author's seat has told of it.
                 for line in self._progress[subject].lines(stored):
                     self._print(run, f"  {line}")
             elif headline := _headline(self._core, stored.decode(), run):
