@@ -63,6 +63,7 @@ class Context(QObject):
         set_zoom(saved.get("zoom", 0))
         self.project: Project | None = None
         self.selected_run = ""  # For panels that are made after the selection.
+        self.is_goal_selected = False  # Then `selected_run` is the goal's id.
         self.run_selected.connect(lambda run_id: setattr(self, "selected_run", run_id))
         self.commands: list[QAction] = []
         self.activities: list[Activity] = []

@@ -4,7 +4,9 @@ import sys
 
 import pytest
 
+from forkyard.goals.actions import create_goal
 from forkyard.runs.changes import unchecked_tree
+from forkyard.runs.start.request import Request
 from forkyard.runs.status import RunStatus
 from forkyard.ui.frame import loaders
 from forkyard.ui.terminal import opening
@@ -15,6 +17,7 @@ from tests.support.commands import forkyard
 from tests.support.screens import enter, shows, terminal_in
 from tests.support.terminals import Terminal
 from tests.support.windows import listed, run_list, says
+from tests.ui.test_goals import TASKS
 
 
 def opened(window, context, run):
@@ -101,3 +104,13 @@ def test_a_session_is_adopted_and_then_taken_over(server, yard, window, context)
     click(window, "Close the tab")
     click(shown(), "Close it")
     assert yard.ended(run).status == RunStatus.APPROVED
+
+
+def test_a_selected_goal_is_not_taken_for_a_run(yard, window, context):
+    goal = create_goal(yard.ledger, yard.project, Request("Count"), TASKS)
+    context.open_goal(goal.id)
+    until(lambda: window.parts.centre.goal_id)
+    press(run_list(window), opening.TOGGLE_KEYS)
+    click(window, "Open a terminal")
+    settle(context)
+    assert (context.notices, context.errors) == (["Select a run first."], [])

@@ -127,6 +127,7 @@ class Centre(QFrame):
 
     def _show(self, run: Run, tab: str = "") -> None:
         self.run, self.goal_id = run, None
+        self._context.is_goal_selected = False
         self._context.run_selected.emit(run.id)
         if tab == "race" and run.race:
             self._stack.setCurrentWidget(self._race)
@@ -138,6 +139,7 @@ class Centre(QFrame):
     def _leave_run(self, page: Lazy[QWidget], goal_id: str | None = None) -> None:
         self._context.drop(self, "run")
         self.run, self.goal_id = None, goal_id
+        self._context.is_goal_selected = bool(goal_id)
         self._context.run_selected.emit(goal_id or "")
         if self._run_view.widget is not None:
             self._run_view.widget.show_run(None)

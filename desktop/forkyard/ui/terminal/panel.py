@@ -96,7 +96,7 @@ class TerminalPanel(QWidget):
 
     def open_new(self) -> None:
         """In the selected run's fork, or else beside the tab in front."""
-        if run_id := self._context.selected_run:
+        if (run_id := self._context.selected_run) and not self._context.is_goal_selected:
             self.open(Kind.SHELL, api.terminal.of_run(run_id))
         elif tab := self.current:
             self.open(Kind.SHELL, api.terminal.of_fork(tab.place.fork.id))
