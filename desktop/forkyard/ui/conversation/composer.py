@@ -20,7 +20,7 @@ from forkyard.ui.background.activity import Activity, StoppedError
 from forkyard.ui.context import Context
 from forkyard.ui.conversation.completion import Completion
 from forkyard.ui.conversation.issues import IssueChips
-from forkyard.ui.conversation.pictures import picture
+from forkyard.ui.conversation.pictures import attached, picture
 from forkyard.ui.theme import icon
 from forkyard.ui.widgets import (
     action,
@@ -173,7 +173,7 @@ class Composer(QWidget):
         for path in self._attachments[:CHIPS_SHOWN]:
             chip = button(f"{first_line(path.name, 24)}  ×", partial(self._detach, path))
             chip.setIcon(icon("file"))
-            small = partial(picture, self._originals.get(path, path), QSize(28, 16))
+            small = partial(self._picture, path, QSize(28, 16))
             self._context.load(chip, "picture", small, partial(_show_on, chip))
             chip.setAccessibleName(f"Remove {path.name}")
             set_tooltip(chip, f"Remove {path}")
@@ -184,6 +184,12 @@ class Composer(QWidget):
                 action(menu, f"Remove {path.name}", partial(self._detach, path))
             self._chips.addWidget(menu_button(f"{len(rest)} more", menu, flat=True))
         self.changed.emit()
+
+    def _picture(self, path: Path, size: QSize) -> QImage | None:
+        """It blocks. A draft's or an earlier message's file may be only on the server."""
+        if self._context.server and path not in self._originals:
+            return self._context.core.call(attached(path.as_posix(), size))
+        return picture(self._originals.get(path, path), size)
 
     def _lay_out_chat(self) -> None:
         self._send = button("Send", self._submit)
