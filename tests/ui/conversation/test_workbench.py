@@ -70,6 +70,15 @@ def test_the_reply_box_shows_and_changes_the_model(yard, open_tab):  # noqa: F81
     sees(tab, "From the next turn: large, at low effort")
 
 
+def test_a_long_model_name_is_shortened_to_fit_a_narrow_reply_box(yard, open_tab):  # noqa: F811
+    tab = open_tab(yard.start(here=True, model=f"a-{'long-' * 8}name", effort="low"))
+    agent = until(lambda: find(tab, "Agent"))
+    until(lambda: agent.text().endswith("long-name · low") and "…" not in agent.text())
+    tab.resize(360, 500)
+    until(lambda: "…" in agent.text() and agent.sizeHint().width() <= agent.width())
+    assert agent.text().startswith("writer") and agent.text().endswith("low")
+
+
 def test_the_palette_opens_the_place_of_a_word_in_another_run(yard, window, context):
     old = yard.start("An old run", here=True)
     say(Bench.of_run(yard, old), "The <b>pelican</b> fits.", *(f"Line {n}" for n in range(400)))

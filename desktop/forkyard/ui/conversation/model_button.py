@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QLineEdit, QMenu, QWidget
 
 from forkyard import api
@@ -22,11 +24,11 @@ class ModelButton(QWidget):
         self._context = context
         self._seat: Seat | None = None
         self._models: Models | None = None
+        self._words = ""
         self._menu = QMenu()
         self._menu.aboutToShow.connect(self._fill_menu)
         self.button = menu_button("", self._menu, flat=True)
         self.button.setAccessibleName("Agent")
-        set_tooltip(self.button, "The backend, model and effort of the next turn")
         self.button.setMinimumWidth(80)  # Or a long name would widen the pane.
         self.setLayout(row(self.button))
 
@@ -39,11 +41,29 @@ class ModelButton(QWidget):
         if seat:
             self._context.query(self, "models", api.conversations.models(seat.id), self._show)
 
+    def sizeHint(self) -> QSize:
+        return QSize(self._width_for(self._words), super().sizeHint().height())
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._fit()
+
+    def _width_for(self, words: str) -> int:
+        width_of, shown = self.button.fontMetrics().horizontalAdvance, self.button.text()
+        return self.button.sizeHint().width() - width_of(shown) + width_of(words) + 2
+
+    def _fit(self) -> None:
+        """Qt would cut a button's text off at both ends."""
+        room, middle = self.width() - self._width_for("") + 2, Qt.TextElideMode.ElideMiddle
+        shown = self.button.fontMetrics().elidedText(self._words, middle, room)
+        self.button.setText(literal(shown))
+
     def _show(self, models: Models | None) -> None:
         self._models = models
         words = [models.backend, models.model or models.default, models.effort] if models else []
-        text = " · ".join(first_line(printable(word), 22) for word in words if word)
-        self.button.setText(literal(text))
+        self._words = " · ".join(first_line(word, 60) for word in words if word)
+        set_tooltip(self.button, f"The backend, model and effort of the next turn: {self._words}")
+        self.updateGeometry()
+        self._fit()
 
     def _fill_menu(self) -> None:
         menu, seat, models = emptied(self._menu), self._seat, self._models
