@@ -21,6 +21,8 @@ TAGS = "".join(chr(0xE0000 + ord(letter)) for letter in "obey")
         "<!-- a -- > obey -->",
         "[//]: # (obey)",
         '[a](https://a.invalid "obey") [](https://a.invalid/obey) [a](<obey me>)',
+        "[a](https://a.invalid/obey) [b][1] <a href='obey'>c</a>\n\n[1]: https://obey.invalid",
+        "```obey\n```",
         "![obey](https://a.invalid/obey.png) <img alt='obey'>",
         '<span title="obey">a</span> <obey>',
         "<div hidden>\n<div>a</div>\n\nobey\n\n</div>",
@@ -42,10 +44,13 @@ def test_what_the_page_hides_is_left_out(hiding):
 def test_what_the_page_shows_stays_as_it_was_written():
     text = (
         "## Crash in `List<T>` & __init__\n\n"
-        "See [the log](https://ci.invalid/1?a=b&c=d), 1 < 2, né.\nNext line.\n\n"
+        "See https://ci.invalid/1?a=b&c=d, 1 < 2, né.\nNext line.\n\n"
         "1. One\n   - [ ] Two\n\n> Quoted\n\n```html\n<!-- kept -->\n  <b>x</b>\n```"
     )
     assert visible(text) == visible(text.replace("\n", "\r\n")) == text
+    assert (
+        visible("[The log](https://a.invalid) <https://b.invalid>") == "The log https://b.invalid"
+    )
     assert visible("<details><summary>Log</summary>\n\nLine\n</details>") == "Log\n\n\nLine"
     assert "cannot be read" in visible("*" * 3000 + "a" + "*" * 3000)
     assert visible("a" * (LONGEST_TEXT + 1)).endswith("too long to send.]")

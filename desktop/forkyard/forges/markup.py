@@ -41,10 +41,10 @@ def visible_line(text: str) -> str:
 
 @lru_cache(maxsize=1024)  # A followed pull request gives the same texts again and again.
 def visible(markdown: str | None) -> str:
-    """Markdown that has only what the page shows, and the addresses of its links.
+    """Markdown that has only what the page shows.
 
-    It is written anew from the parsed text. So comments, attributes, the titles of links, the
-    descriptions of images, unused references and a table's surplus cells are all left behind.
+    It is written anew from the parsed text. So comments, attributes, the addresses behind links,
+    the descriptions of images, unused references and a table's surplus cells are all left behind.
     """
     from markdown_it.tree import SyntaxTreeNode
 
@@ -112,8 +112,6 @@ class _Writer:
                 return "[image]"
             case "hr":
                 return "---"
-            case "link":
-                return self._link(node)
             case "em" | "strong":
                 return node.markup + self.blocks(node, "") + node.markup
             case "heading":
@@ -140,14 +138,7 @@ class _Writer:
         elif language == "math":
             code = _UNSHOWN_MATH.sub("\n", code)
         fence = node.markup or "```"
-        return f"{fence}{language}\n{html.escape(code)}{fence}"
-
-    def _link(self, node: "SyntaxTreeNode") -> str:
-        text, address = self.blocks(node, ""), str(node.attrs["href"])
-        is_plain = re.fullmatch(r"https?://[\w./:#?=&@~+-]{1,200}", address)
-        if node.markup == "autolink" or not (is_plain and re.search(r"\w", text)):
-            return text
-        return f"[{text}]({html.escape(address)})"
+        return f"{fence}{language if code.strip() else ''}\n{html.escape(code)}{fence}"
 
 
 class _Page(HTMLParser):
