@@ -3,9 +3,14 @@
 import logging
 import os
 import time
+from types import SimpleNamespace
 
+import msgspec
 import pytest
 
+from forkyard.forges.adapters.gitea import Gitea
+from forkyard.forges.adapters.hub import Verdict
+from forkyard.forges.addresses import Address
 from forkyard.forges.client import LOG_BYTES, Client
 from forkyard.forges.errors import (
     ForgeError,
@@ -168,3 +173,22 @@ def test_no_link_takes_the_token_to_another_host_and_a_log_keeps_its_end(caplog)
     assert text.endswith("early\n100%\nlast \ufffd") and len(text) < LOG_BYTES + 100
     assert [call.headers["Authorization"] for call in other.calls] == [None]
     assert "key=k" not in caplog.text
+
+
+@pytest.mark.parametrize(("later", "is_resolved"), [("author", True), ("reviewer", False)])
+def test_a_new_comment_on_a_line_that_gitea_once_resolved_is_open(later, is_resolved):
+    def account(login):
+        return {"login": login, "id": len(login)}
+
+    def get(path, shape):
+        if path == "user":
+            return msgspec.convert(account("author"), shape)
+        note = {"created_at": "2026-01-01T00:00:00Z", "html_url": "", "path": "a", "position": 1}
+        first = {"id": 1, "user": account("reviewer"), "resolver": account("reviewer")}
+        own = first if "/reviews/1/" in path else {"id": 2, "user": account(later)}
+        return msgspec.convert([note | own], shape)
+
+    reviews = [Verdict(n, "COMMENT", commit_id=f"c{n}", comments_count=1) for n in (1, 2)]
+    client = SimpleNamespace(get=get, pages=lambda *_: reviews)  # Its API cannot resolve one.
+    [thread] = Gitea(client, Address("", "a/b")).threads(1)
+    assert thread.is_resolved == is_resolved

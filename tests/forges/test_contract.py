@@ -166,6 +166,7 @@ def test_queued_is_not_merged_and_can_be_called_off(site):
     for _ in range(2):
         queued = forge.merge(pull.number, pull.head, "squash")
         assert (queued.state, queued.is_queued) == ("open", True)
+    assert type(forge)(forge.client, forge.address).pull_request(pull.number).is_queued
     site.pulls[pull.number].auto = True
     forge.cancel_auto_merge(pull.number)
     assert not forge.pull_request(pull.number).is_queued

@@ -159,7 +159,7 @@ class Gitea(hub.Hub):
                     path=path,
                     line=line or old_line or None,
                     comments=tuple(hub.comment_of(note) for note, _ in notes),
-                    is_resolved=first.resolver is not None,
+                    is_resolved=self._is_resolved(notes),
                     is_outdated=review.stale,
                     is_old_side=bool(old_line),
                     commit=review.commit_id or None,
@@ -239,6 +239,14 @@ class Gitea(hub.Hub):
     def _merge(self, number: int, head: str, method: MergeMethod) -> None:
         fields = {"Do": method, "head_commit_id": head}
         self.client.send("POST", self._at("pulls", number, "merge"), object, fields)
+
+    def _is_resolved(self, notes: list[tuple[_LineNote, hub.Verdict]]) -> bool:
+        """A later commit's comment on the same line number is not settled by an earlier one."""
+        if not (settled := {review.commit_id for note, review in notes if note.resolver}):
+            return False
+        me = self.me()
+        asking = (r for note, r in reversed(notes) if note.resolver or hub.user_of(note.user) != me)
+        return next(asking).commit_id in settled
 
     def _notes(self, number: int, review: hub.Verdict) -> list[_LineNote]:
         path = self._at("pulls", number, "reviews", review.id, "comments")

@@ -185,7 +185,8 @@ class GitHub(hub.Hub):
 
     def __init__(self, client: Client, address: Address) -> None:
         super().__init__(client, address)
-        self._enqueued: set[int] = set()  # REST does not say, and GraphQL is never free.
+        # Those known to be in no queue. REST does not say, and GraphQL is never free.
+        self._unqueued: set[int] = set()
 
     def protection(self, branch: str) -> Protection:
         found, rules = self.client.get(self._at("branches", branch), _Branch), []
@@ -221,11 +222,12 @@ class GitHub(hub.Hub):
 
     def pull_request(self, number: int) -> PullRequest:
         pull = self._raw(number)
-        if number in self._enqueued and not self._queue(pull).is_in_merge_queue:
-            self._enqueued.discard(number)
-            pull = self._raw(number)  # It may have left the queue by being merged just now.
-        found = self._pull(pull)
-        return replace(found, is_queued=True) if number in self._enqueued else found
+        if number in self._unqueued or pull.state != "open":
+            return self._pull(pull)
+        if self._queue(pull).is_in_merge_queue:
+            return replace(self._pull(pull), is_queued=True)
+        self._unqueued.add(number)
+        return self._pull(self._raw(number))  # It may have left the queue by being merged just now.
 
     def checks(self, pull: PullRequest) -> list[Check]:
         commit = self._at("commits", pull.head)
@@ -335,7 +337,7 @@ class GitHub(hub.Hub):
             return
         if not queue.is_in_merge_queue or pull.head.sha != head:
             self._graphql(_ENQUEUE, object, id=pull.node_id, head=head)
-        self._enqueued.add(number)
+        self._unqueued.discard(number)
 
     def _raw(self, number: int) -> hub.Pull:
         return self.client.get(self._at("pulls", number), hub.Pull)
