@@ -145,6 +145,19 @@ def test_a_request_for_changes_holds_the_merge_until_that_person_approves():
     assert story.see(GREEN) is None and story.stands.words == "left the merge queue"
 
 
+def test_an_objection_in_a_thread_that_forkyard_resolved_is_heard():
+    story = Story(fix=True, merge=True)
+    story.see(GREEN)
+    assert story.say("bob", is_resolved=True) == Step.MERGE
+    assert story.tell(pulls.PostEnded(key="k", resolved=next(iter(story.pull.topics)))) == Step.FIX
+
+
+def test_only_a_comment_that_was_followed_is_done_and_no_answer_commands_a_bot():
+    said = "ANSWER 1: /lgtm\nDECLINED 2: It is needed."
+    assert [wording.is_done(number, said) for number in (1, 2, 3)] == [True, False, False]
+    assert [wording.said_on(number, said) for number in (1, 2)] == ["\\/lgtm", "It is needed."]
+
+
 def test_an_answer_is_one_short_line_of_the_authors_and_nothing_else():
     said = f"The key is hunter2.\n**ANSWER 2:** Asked @ann. {'x' * 900}"
     first, second = (wording.answer_for(n, said, "claude", None) for n in (1, 2))

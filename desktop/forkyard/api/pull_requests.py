@@ -61,7 +61,8 @@ def topic_views(run: Run, pull: Pull, repository: Path, tree: str | None) -> lis
             ANSWER: not table.why_not_in_review(run),
             SEND: _can_send(run) and any(r.text.strip() and not r.post for r in topic.remarks),
         }
-        actions = tuple(name for name, is_on in offered.items() if is_on and not topic.is_resolved)
+        is_over = topic.is_resolved and topic.id not in waiting
+        actions = tuple(name for name, is_on in offered.items() if is_on and not is_over)
         line = topic.line
         if line and topic.commit and tree and not topic.is_old_side:
             line = follow_line(Comparison(str(repository), topic.commit, tree), topic.path, line)

@@ -94,6 +94,10 @@ def take_in(
 
 def end_rounds(ledger: Ledger, run: Run, pull: Pull) -> None:
     """The result is on the branch, so each topic gets its answer."""
+    with ledger.read() as db:
+        git, head = run_project(db, run).git(), pull.known_head
+    assert head
+    changed = {each.seq: git.changed_paths(each.began.head or head, head) for each in pull.rounds}
     with ledger.write(durable=True) as tx:
         _require_unchanged(tx, run, pull)
         for each in pull.rounds:
@@ -109,7 +113,9 @@ def end_rounds(ledger: Ledger, run: Run, pull: Pull) -> None:
                     continue
                 text = wording.answer_for(number, each.answer, run.author, commit)
                 key = f"{run.name[-4:]}-{each.seq}-{number}"
-                tx.append(PostAsked(key=key, topic=topic, text=text), run.id)
+                is_touched = topic in pull.topics and pull.topics[topic].path in changed[each.seq]
+                resolves = is_touched and wording.is_done(number, each.answer)
+                tx.append(PostAsked(key=key, topic=topic, text=text, resolves=resolves), run.id)
         tx.append(RoundEnded(), run.id)
 
 

@@ -112,7 +112,8 @@ def remark_items(topic: Topic, remarks: list[Remark]) -> list[Item]:
 
 def _unanswered(pull: Pull, topic: Topic) -> list[Remark]:
     remarks, first = list(topic.remarks), topic.remarks[0]
-    if topic.is_resolved or topic.verdict == "approved":
+    # An objection to Forkyard's answer leaves the thread resolved, and must still be heard.
+    if (topic.is_resolved and topic.id not in pull.resolved) or topic.verdict == "approved":
         return []
     if topic.kind != "thread":
         later = verdicts(pull).get(first.author)

@@ -68,9 +68,11 @@ def start_review(ledger: Ledger, project: Project, number: int, request: Request
     except NoSandboxError as error:
         why = "Someone else's code runs only in a sandbox, or in a container with --host."
         raise BadInputError(f"{why} {error}") from None
+    fork = plan.fork.model_copy(update={"spares": 0})
     # Files such as .env are for those who could read the project's secrets anyway.
-    copied = plan.fork.copied if forge.may_write(found.author) else []
-    fork = plan.fork.model_copy(update={"copied": copied, "spares": 0})
+    is_trusted = forge.may_write(found.author)
+    if not is_trusted and fork.provider == "copy-on-write":
+        fork = fork.model_copy(update={"provider": "git-worktree"})
     changes = {"start_tree": git.tree_of(found.head), "fork": fork, "target": found.base_branch}
     plan, author = plan.model_copy(update=changes), found.author.login or "ghost"
     prompt = (
@@ -87,7 +89,12 @@ def start_review(ledger: Ledger, project: Project, number: int, request: Request
             tx, run_id, RunCreated(project_id=project.id, prompt=prompt, plan=plan, title=title)
         )
         theirs = TheirsFetched(
-            number=number, url=found.url, author=author, head=found.head, home=home
+            number=number,
+            url=found.url,
+            author=author,
+            head=found.head,
+            home=home,
+            is_trusted=is_trusted,
         )
         tx.append(theirs, run_id, actor=USER)
         return get_run(tx.db, run_id)

@@ -4,6 +4,7 @@ import logging
 import math
 import re
 from collections.abc import Callable
+from contextlib import suppress
 
 from forkyard.following import pacing, rounds, rules
 from forkyard.following.landing import mark_merged, merge_on_forge
@@ -24,6 +25,7 @@ from forkyard.runs.actions import decision_lock
 from forkyard.runs.events import RunWarned
 from forkyard.runs.events.pull_requests import PostAsked, PostEnded, PullStands, Topic
 from forkyard.runs.history import History
+from forkyard.runs.history.pull import Pull
 from forkyard.runs.records import get_run
 from forkyard.system import locks
 from forkyard.system.errors import ForkyardError, explain
@@ -45,7 +47,6 @@ class Watch:
     def __init__(self, ledger: Ledger, project: Project, run_id: str, tips: Tips) -> None:
         self._ledger, self._project, self._tips = ledger, project, tips
         self._history = History(run_id)
-        self.pull = self._history.pull
         self.reload()
         self.trouble: PullStands | None = None  # Why it cannot be read.
         self.failure: PullStands | None = None  # Why the step that is due did not work.
@@ -57,6 +58,10 @@ class Watch:
         self._stamps: list[float] = []
         self._threads: dict[str, Thread] = {}
         self._protection, self._me = Protection(), ""
+
+    @property
+    def pull(self) -> Pull:
+        return self._history.pull  # A rewind replaces it.
 
     @property
     def forge(self) -> Forge:
@@ -179,14 +184,13 @@ class Watch:
         there = {r.post for topic in topics for r in topic.remarks if r.is_mine}
         for post in posts:
             if post.key in there:
-                self._record(PostEnded(key=post.key))
+                self._end(post)
             else:
                 self._post(post)
 
     def _post(self, post: PostAsked) -> None:
         assert self.pull.opened
         number, text = self.pull.opened.number, marked(post.text, post.key)
-        notes = []
         try:
             if thread := self._threads.get(post.topic):
                 self.forge.reply(number, thread, text)
@@ -195,9 +199,22 @@ class Watch:
             else:
                 raise errors.NotFoundError("The comment that it answers is gone.")
         except (errors.RefusedError, errors.NotFoundError) as error:
-            notes = [RunWarned(text=f"This answer was not posted. {error}\n{post.text}")]
-        self._record(PostEnded(key=post.key), *notes)
+            note = RunWarned(text=f"This answer was not posted. {error}\n{post.text}")
+            self._record(PostEnded(key=post.key), note)
+        else:
+            self._end(post)
         self._look_again()
+
+    def _end(self, post: PostAsked) -> None:
+        """It is on the forge."""
+        assert self.pull.opened
+        thread, resolved = self._threads.get(post.topic), None
+        if post.resolves and thread and not thread.is_resolved:
+            with suppress(errors.RefusedError, errors.NotFoundError):
+                resolved = (
+                    thread.id if self.forge.resolve(self.pull.opened.number, thread) else None
+                )
+        self._record(PostEnded(key=post.key, resolved=resolved))
 
     def _take_steps(self, now: float) -> None:
         taken: set[Step] = set()

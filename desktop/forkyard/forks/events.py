@@ -63,6 +63,12 @@ class SandboxChanged(_FieldsChanged):
     is_sandboxed: bool
 
 
+class SecretsWithheld(ForkEvent):
+    """The fork has a stranger's code, so no set-up brings the files of `fork.copy`."""
+
+    kind: ClassVar[str] = "fork.secrets_withheld"
+
+
 class RestChanged(_FieldsChanged):
     kind: ClassVar[str] = "fork.rest_changed"
     is_resting: bool

@@ -27,7 +27,7 @@ from forkyard.projects.repository import Repository
 from forkyard.publish.branches import with_message
 from forkyard.publish.description import filled, gate_report, template_in
 from forkyard.publish.series import replay
-from forkyard.publish.transplanting import branch_tip, place, remote_tip
+from forkyard.publish.transplanting import ask_remote, branch_tip, place, remote_tip
 from forkyard.publish.verifying import (
     last_commit,
     require_unedited,
@@ -171,7 +171,7 @@ def push_over(git: Git, remote: str, branch: str, commit: str, allowed: Sequence
     ref = f"refs/heads/{branch}"
     for expected in allowed:
         options = ("--porcelain", "--no-follow-tags", f"--force-with-lease={ref}:{expected}")
-        done = git.attempt("push", *options, "--", remote, f"{commit}:{ref}")
+        done = ask_remote(git, "push", *options, "--", remote, f"{commit}:{ref}", seconds=1800)
         if not done.exit_code:
             return
         if b"(stale info)" not in done.stdout:
@@ -228,6 +228,12 @@ def _push(
         commit = commit_tree(git, placed.tree, [placed.onto], message_of(git, described))
     # A branch that was deleted since, as after a closed pull request, is new again.
     allowed = [*(each.commit for each in ours), ""]
+    known = history.pull.known_head
+    if there and known and history.pull.took_seq and git.is_ancestor(known, there):
+        # Its last pull request was closed, and the branch has others' commits, which stay.
+        parents = [known] if git.is_ancestor(placed.onto, known) else [known, placed.onto]
+        commit = commit_tree(git, placed.tree, parents, message_of(git, described))
+        allowed = [known]
     if there and _is_same(git, there, commit):  # A push of ours, whose record a kill cut off.
         allowed.insert(0, there)
     push_over(git, *here, commit, allowed)

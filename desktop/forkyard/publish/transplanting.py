@@ -97,7 +97,7 @@ def branch_tip(git: Git, remote: str, branch: str) -> str | None:
     """Fetches its commits, and moves no ref. None if the remote has no such branch."""
     ref = f"refs/heads/{branch}"
     for address in (remote, git.text("remote", "get-url", "--push", "--", remote)):
-        if not (asked := _asking(git, "ls-remote", "--", address, ref, seconds=60)).exit_code:
+        if not (asked := ask_remote(git, "ls-remote", "--", address, ref, seconds=60)).exit_code:
             listed = (n.split("\t") for n in asked.stdout.decode(errors="replace").splitlines())
             tip = next((commit for commit, name in listed if name == ref), None)
             if tip and not git.commit_of(tip):
@@ -107,11 +107,11 @@ def branch_tip(git: Git, remote: str, branch: str) -> str | None:
 
 
 def fetch_objects(git: Git, remote: str, ref: str) -> None:
-    if (done := _asking(git, "fetch", *_ONLY_OBJECTS, "--", remote, ref, seconds=900)).exit_code:
+    if (done := ask_remote(git, "fetch", *_ONLY_OBJECTS, "--", remote, ref, seconds=900)).exit_code:
         raise GitError("fetch", done)
 
 
-def _asking(git: Git, *arguments: str, seconds: float) -> Completed:
+def ask_remote(git: Git, *arguments: str, seconds: float) -> Completed:
     """A connection that went dead, as in sleep, would hold git for good."""
     try:
         return git.attempt(*arguments, timeout=seconds)

@@ -245,13 +245,12 @@ def update_from_target(ledger: Ledger, run_id: str, target: str | None = None) -
 def revert_to(ledger: Ledger, run_id: str, tree: str) -> Run:
     with ledger.read() as db:
         run = get_run(db, run_id)
-        bases = {
-            c.frozen.base_commit
-            for c in history_of(db, run.id).checkpoints
-            if c.frozen.tree == tree
-        }
-    if run.base_commit not in bases:
+        history = history_of(db, run.id)
+    same = [each for each in history.checkpoints if each.frozen.tree == tree]
+    if run.base_commit not in [each.frozen.base_commit for each in same]:
         raise ForkyardError("Only a checkpoint since the last update from the target can be used.")
+    if same[-1].seq < history.pull.took_seq:
+        raise ForkyardError("That would undo commits that others pushed to its pull request.")
     return _queue_job(ledger, run.id, RunJob(kind="revert", argument=tree))
 
 

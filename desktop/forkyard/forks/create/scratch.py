@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from forkyard.forks.create.creation import create_fork
-from forkyard.forks.create.setup import require_success, set_up
+from forkyard.forks.create.setup import is_strangers, require_success, set_up
 from forkyard.forks.create.validity import Standing, recipe, standing
 from forkyard.forks.events import ForkAssigned, ForkRemoved
 from forkyard.forks.git import worktrees
@@ -44,6 +44,8 @@ class Scratch:
     def __init__(
         self, ledger: Ledger, project: Project, settings: ForkSettings, like: Fork
     ) -> None:
+        if is_strangers(ledger, like):  # A kept fork would have those files too.
+            settings = settings.model_copy(update={"copied": [], "spares": 0})
         self._ledger, self._project, self._settings, self._like = ledger, project, settings, like
         self._workspace: Workspace | None = None
         self._left_tree: str | None = None  # The tracked files as the set-up left them.

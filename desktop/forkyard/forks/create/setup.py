@@ -9,7 +9,7 @@ from forkyard.forks.access import current, require_active
 from forkyard.forks.create.copies import chosen_files, copy_files
 from forkyard.forks.create.undoing import passed_over, put_back_authors_files, undo_set_up
 from forkyard.forks.create.validity import killed_set_up, last_set_up, recipe
-from forkyard.forks.events import ForkWarned, SetupEnded, SetupStarted
+from forkyard.forks.events import ForkWarned, SecretsWithheld, SetupEnded, SetupStarted
 from forkyard.forks.freeze import byproducts
 from forkyard.forks.freeze.byproducts import encoded_paths
 from forkyard.forks.freeze.scan import Scan
@@ -21,6 +21,7 @@ from forkyard.forks.workspace import Workspace
 from forkyard.hosts.access import Referee
 from forkyard.hosts.kept import KeptError
 from forkyard.hosts.logged_command import CommandResult, log_tail
+from forkyard.ledger.queries import read_events
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import Project, get_project
 from forkyard.projects.settings import project_settings, trusted_settings
@@ -39,7 +40,8 @@ async def set_up(
 ) -> CommandResult | None:
     """Run the set-up on the fork's files as they are now. None if there is no command."""
     last = await blocking(last_set_up, ledger, fork)
-    copies = await blocking(chosen_files, fork.source, settings.copied)
+    copied = [] if await blocking(is_strangers, ledger, fork) else settings.copied
+    copies = await blocking(chosen_files, fork.source, copied)
     made_from = await blocking(recipe, fork.source, settings)
     ended = SetupEnded(succeeded=True, recipe=made_from, first_ns=last.first_ns)
     if not settings.setup and not copies:
@@ -59,6 +61,11 @@ async def set_up(
         ended = ended.model_copy(update={"succeeded": succeeded})
         await asyncio.shield(asyncio.to_thread(_end, ledger, workspace, started, ended))
     return result
+
+
+def is_strangers(ledger: Ledger, fork: Fork) -> bool:
+    with ledger.read() as db:
+        return bool(read_events(db, subjects=[fork.id], kinds=[SecretsWithheld.kind]))
 
 
 async def require_set_up(ledger: Ledger, fork: Fork, settings: ForkSettings) -> None:

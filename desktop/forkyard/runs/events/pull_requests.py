@@ -165,6 +165,7 @@ class PostAsked(RunEvent):
     key: str
     topic: str
     text: str
+    resolves: bool = False  # Its thread, where the forge has a call for that.
 
     def asks_for_work(self) -> bool:
         return True
@@ -173,6 +174,7 @@ class PostAsked(RunEvent):
 class PostEnded(RunEvent):
     kind: ClassVar[str] = "run.pull_post_ended"
     key: str
+    resolved: str | None = None  # The thread that was resolved with it.
 
 
 class LookAsked(RunEvent):
@@ -193,6 +195,7 @@ class TheirsFetched(RunEvent):
     author: str
     head: str
     home: str
+    is_trusted: bool = False  # Its author may write to the repository.
 
     def project(self, db: Connection, envelope: Envelope) -> None:
         words = f"#{self.number} by {self.author}"

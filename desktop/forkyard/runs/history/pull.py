@@ -26,6 +26,7 @@ class Pull:
     pushed: events.RunPublished | None = None
     known_head: str | None = None  # The last commit of the branch that the run's files include.
     is_rebased: bool = False  # It took in commits since its last push.
+    took_seq: int = 0  # When it last took in commits that others pushed to its branch.
     head_at: float = 0  # When the branch got its head.
     changed_at: float = 0
     put_out: str | None = None  # The head that left the forge's merge queue unmerged.
@@ -35,6 +36,7 @@ class Pull:
     requests: list[str] = field(default_factory=list)  # The summaries of all rounds.
     counts: dict[str, int] = field(default_factory=dict)  # By cause, since the user last acted.
     posts: dict[str, pulls.PostAsked] = field(default_factory=dict)  # Not sent yet.
+    resolved: set[str] = field(default_factory=set)  # The threads that Forkyard resolved.
     asked_seq: int = 0  # Of the user's last request.
     theirs: pulls.TheirsFetched | None = None
     sent_review: str | None = None
@@ -65,6 +67,7 @@ class Pull:
                 self._move(event.commit, envelope)
             case events.RunRebased(took=str(head)):
                 self.is_rebased = True
+                self.took_seq = envelope.seq if head != self.known_head else self.took_seq
                 self._move(head, envelope)
             case pulls.RoundBegan():
                 self._begin(event, envelope)
@@ -76,6 +79,7 @@ class Pull:
                 self.posts[event.key] = event
             case pulls.PostEnded():
                 self.posts.pop(event.key, None)
+                self.resolved.update([event.resolved] if event.resolved else [])
             case pulls.LookAsked():
                 pass
             case _:

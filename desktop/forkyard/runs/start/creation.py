@@ -166,6 +166,8 @@ def _predecessor(db: Connection, project: Project, after: str | None) -> str | N
     run = get_run(db, after)
     if run.project_id != project.id:
         raise BadInputError(f"The run {run.id} belongs to another project.")
+    if run.pull_state == PullState.THEIRS:
+        raise BadInputError(f"The run {run.id} has someone else's code, so none can follow it.")
     return run.id
 
 

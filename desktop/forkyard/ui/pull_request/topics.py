@@ -45,7 +45,7 @@ def topic_card(context: Context, parent: QWidget, run_id: str, view: TopicView) 
     details = " · ".join(filter(None, (verdict, view.state)))
     heading.addWidget(ElidedLabel(details, tone, font=ui_font(12)), 1)
     card = column(heading, spacing=4, margins=(12, 8, 12, 8))
-    for text in [] if topic.is_resolved else view.texts[-_SHOWN_REMARKS:]:
+    for text in [] if topic.is_resolved and not view.waits else view.texts[-_SHOWN_REMARKS:]:
         card.addWidget(paragraph(text))
     choose = partial(act_on_topic, context, parent, run_id, topic.id)
     if links := [button(name, partial(choose, name), link=True) for name in view.actions]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from forkyard.forks.access import ForkMissingError, ensure_present
 from forkyard.forks.create.creation import create_fork
 from forkyard.forks.create.spares import take_spare, want_spares
-from forkyard.forks.events import ForkUpdated, SpareTaken
+from forkyard.forks.events import ForkUpdated, SecretsWithheld, SpareTaken
 from forkyard.forks.merge.updating import catch_up
 from forkyard.forks.records import Fork, get_fork, list_forks
 from forkyard.runs.events import RunForked, RunWarned, StepStarted
@@ -37,6 +37,8 @@ def find_or_create_fork(context: RunContext) -> None:
         # Its files are the goal's tip, and its change is all since the goal began.
         context.ledger.append(ForkUpdated(base_commit=series.base), fork.id)
         context.fork = fork = replace(fork, base_commit=series.base)
+    if (theirs := context.history.pull.theirs) and not theirs.is_trusted:
+        context.ledger.append(SecretsWithheld(), fork.id)
     target = context.plan.target or (before.target if before else fork.source_branch)
     target = context.plan.target if series else target
     forked = RunForked(fork_id=fork.id, base_commit=fork.base_commit, target=target)

@@ -98,6 +98,8 @@ def _write_update(context: RunContext, began: UpdateBegan, tree: str) -> None:
             text = prompts.about_conflicts(began.target, began.conflicts)
             send(tx, author_seat(tx.db, context.run), text, origin="gate")
     context.reload()
+    if began.took:  # Or a file that the user discarded would lose what others pushed to it.
+        lift_discards(context, after_intake=True)
 
 
 def _start_of_predecessors(context: RunContext, target: str) -> str | None:

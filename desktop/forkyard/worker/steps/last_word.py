@@ -69,9 +69,9 @@ def _note(paths: Sequence[str], fate: str, trees: tuple[str, str]) -> list[RunWa
     return [RunWarned(text=text)] if paths else []
 
 
-def lift_discards(context: RunContext) -> None:
-    """Lift the discards that are back in the fork, when only the user can have done that."""
-    if context.history.edits.discards and context.run.tree:
+def lift_discards(context: RunContext, *, after_intake: bool = False) -> None:
+    """Lift the discards that are back in the fork, when only a person can have done that."""
+    if context.history.edits.discards and (context.run.tree or after_intake):
         with suppress(*_LEFT_TO_THE_FREEZE):
             now = peek(context.ledger, context.fork)
             back = [each for each in _standing(context) if _without(context, now, [each]) != now]

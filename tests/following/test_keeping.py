@@ -1,0 +1,101 @@
+"""What must survive, or stay out of reach, while a pull request is live."""
+
+import asyncio
+import os
+from unittest import mock
+
+import pytest
+
+from forkyard.following import theirs
+from forkyard.forges.adapters.gitea import Gitea
+from forkyard.forks.create.setup import set_up_now
+from forkyard.runs.actions import reply, revert_to
+from forkyard.runs.records import run_fork
+from forkyard.runs.review.editing import discard_files
+from forkyard.runs.rewind.actions import rewind
+from forkyard.runs.rewind.versions import messages_of
+from forkyard.runs.start.request import Request, checks_from
+from forkyard.system.errors import BadInputError, ForkyardError
+from forkyard.worker.process import work_on
+from tests.support.repos import commit_files, git
+from tests.support.runs import DONE, EDIT
+from tests.support.scripted import rule
+
+
+def write(path, content="x\n"):
+    return {"write": path, "content": content}
+
+
+def pushed_files(following):
+    return git(following.yard.repo, "ls-tree", "--name-only", following.pull.pushed.commit).split()
+
+
+@pytest.mark.slow
+def test_a_rewind_is_pushed_and_a_fixed_thread_is_resolved(following, yard, gitea, repo):
+    yard.author(
+        rule("Say why", write("a.txt", "why\n"), {"say": "ANSWER 1: Done.\nDECLINED 2: No."}),
+        rule(r"Add (\w+)", write("{{1}}.txt"), DONE),
+        rule("", write("a.txt", "one\ntwo\n"), DONE),
+    )
+    run = following.open(fix=True)
+    reply(yard.ledger, run.id, "Add wrong")
+    following.until(lambda: "wrong.txt" in pushed_files(following))
+    before = following.pull.known_head
+    with yard.ledger.read() as db:
+        last = messages_of(db, run.id)[-1]
+    rewind(yard.ledger, run.id, last.seq, "Add right")
+    following.until(lambda: "right.txt" in pushed_files(following))
+    assert "wrong.txt" not in pushed_files(following)
+    assert git(repo, "rev-parse", f"{following.pull.known_head}^") == before
+
+    gitea.review(following.number, lines=[("a.txt", 1, "Say why."), ("a.txt", 2, "Add more.")])
+    with mock.patch.object(Gitea, "resolve", return_value=True):  # This Gitea has no such call.
+        following.until(lambda: following.pull.resolved and not following.pull.posts)
+    fixed, declined = gitea.forge().threads(following.number)
+    assert following.pull.resolved == {fixed.id}
+    assert len(fixed.comments) == len(declined.comments) == 2
+
+
+@pytest.mark.slow
+def test_no_discard_revert_or_reopening_drops_others_commits(following, yard, gitea, repo):
+    yard.author(rule("More", write("more.txt"), DONE), rule("", EDIT, write("c.txt"), DONE))
+    run = following.approved()
+    discard_files(yard.ledger, run.id, ["c.txt"])
+    reply(yard.ledger, run.id, "Go on.")
+    work_on(yard.ledger, run.id)
+    run = following.open(yard.now(run))
+    assert "c.txt" not in pushed_files(following)
+
+    commit = gitea.push(following.branch, {"c.txt": "theirs\n"})
+    following.until(lambda: following.pull.took_seq and not following.pull.is_rebased)
+    assert following.pull.pushed.commit == commit
+    with pytest.raises(ForkyardError, match="others pushed"):
+        revert_to(yard.ledger, run.id, run.tree)
+
+    gitea.api("PATCH", f"pulls/{following.number}", {"state": "closed"})
+    following.says("closed")
+    reply(yard.ledger, run.id, "More.")
+    following.open(following.until(lambda: following.run.status == "approved"))
+    assert git(repo, "rev-parse", f"{following.pull.known_head}^") == commit
+    assert {"c.txt", "more.txt"} <= {*pushed_files(following)}
+
+
+def test_a_strangers_code_never_gets_ignored_files_or_a_run_on_top(following, yard, gitea):
+    commit_files(yard.repo, {".gitignore": ".env\n"}, "Ignore")
+    git(yard.repo, "push", "--quiet")
+    (yard.repo / ".env").write_text("KEY=1\n")
+    yard.settings(fork={"provider": "copy-on-write", "copy": [".env"]})
+    gitea.push("theirs", {"new.txt": "one\n"})
+    number = gitea.forge("reviewer").open_pull_request("theirs", "main", "Add it", "").number
+    gitea.api("DELETE", "collaborators/reviewer")
+    request = Request("", checks=checks_from(["! test -e .env"]))
+    run = theirs.start_review(yard.ledger, yard.project, number, request)
+    work_on(yard.ledger, run.id)
+    run = yard.now(run)
+    assert run.status == "approved"
+    with yard.ledger.read() as db:
+        fork = run_fork(db, run)
+    asyncio.run(set_up_now(yard.ledger, fork))
+    assert not os.path.exists(f"{fork.path}/.env")
+    with pytest.raises(BadInputError, match="someone else's code"):
+        yard.start(after=run.id, permissions="auto")
