@@ -9,6 +9,7 @@ import pytest
 from forkyard.following import theirs
 from forkyard.forges.adapters.gitea import Gitea
 from forkyard.forks.create.setup import set_up_now
+from forkyard.publish.pull_request import push_over
 from forkyard.runs.actions import reply, revert_to
 from forkyard.runs.records import run_fork
 from forkyard.runs.review.editing import discard_files
@@ -99,3 +100,11 @@ def test_a_strangers_code_never_gets_ignored_files_or_a_run_on_top(following, ya
     assert not os.path.exists(f"{fork.path}/.env")
     with pytest.raises(BadInputError, match="someone else's code"):
         yard.start(after=run.id, permissions="auto")
+
+
+def test_a_push_that_gets_no_answer_ends():
+    def attempt(*_, timeout):
+        raise TimeoutError(f"git did not finish in {timeout} seconds.")
+
+    with pytest.raises(ForkyardError, match="in 1800 seconds"):
+        push_over(mock.Mock(attempt=attempt), "origin", "b", "c", [""])
