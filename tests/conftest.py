@@ -114,6 +114,11 @@ def _processes_started_in(folder, since):
 def no_logged_errors(caplog):
     """A skipped projection is only logged. A test that expects one calls caplog.clear()."""
     yield
+    # A command that ran in this process left its log file in a folder that is about to go.
+    for handler in logging.root.handlers[:]:
+        if type(handler) is logging.FileHandler:
+            logging.root.removeHandler(handler)
+            handler.close()
     errors = [r for r in caplog.get_records("call") if r.levelno >= logging.ERROR]
     assert not [r for r in errors if r.name.startswith("forkyard")], caplog.text
 

@@ -11,7 +11,7 @@ from forkyard.projects.settings import private_file
 from forkyard.system.errors import ForkyardError
 from forkyard.system.supervision import dismiss
 from tests.benchmarks.diff import every_line_changed
-from tests.benchmarks.figures import limit, note, private_home, ratio
+from tests.benchmarks.figures import limit, note, private_home
 from tests.benchmarks.probing import screen
 from tests.support.repos import commit_files, git, make_repo, write_files
 from tests.support.runs import DONE, Yard
@@ -51,7 +51,7 @@ def _measure(window, network, big, small):
     stall, busy, blank = window.scroll()
     limit("100,000 lines, frames that lack a row while scrolling", blank, at_most=0)
     name = "100,000 lines, longest stall while scrolling"
-    ratio(name, stall, 2 * DELAY, at_most=1, of="a round trip")
+    limit(name, 1000 * stall, at_most=50, unit="ms")
     note("100,000 lines, most CPU time of the UI thread in one stall", busy, "s")
     note("100,000 lines, rows after a jump to the end", window.jump(), "s")
 

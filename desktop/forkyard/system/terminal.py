@@ -50,6 +50,12 @@ else:
 
         signal.signal(signal.SIGHUP, go_quiet)
 
+    def _take_terminal() -> None:
+        fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+        # A window started with `&` or nohup ignores these, and its shells would inherit that.
+        for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+            signal.signal(number, signal.SIG_DFL)
+
     def start_on_terminal(
         command: Sequence[str], cwd: str, env: Mapping[str, str], size: tuple[int, int]
     ) -> tuple[subprocess.Popen[bytes], int]:
@@ -66,7 +72,7 @@ else:
                 cwd=cwd,
                 env=env,
                 start_new_session=True,
-                preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+                preexec_fn=_take_terminal,
             ), own
         except BaseException:
             os.close(own)

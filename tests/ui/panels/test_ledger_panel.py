@@ -106,8 +106,8 @@ def test_events_are_sentences_with_a_title_that_opens_their_run(context, show, y
 
 def test_a_kind_with_no_sentence_of_its_own_gets_one_without_its_ids():
     fields = {"run_id": "x-1", "head": "ab" * 20, "title": "Fix\nit", "number": 1200, "draft": True}
-    said = sentence("run.pull_opened", json.dumps(fields | {"plan": {"a": 1}}), "You", "You")
-    assert said == "Pull request opened: Fix, number 1200, draft"
+    said = sentence("run.poll_opened", json.dumps(fields | {"plan": {"a": 1}}), "You", "You")
+    assert said == "Poll opened: Fix, number 1200, draft"
     assert sentence("prompt.saved", "{}", "You", "You") == "Prompt saved"
 
 

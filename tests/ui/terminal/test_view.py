@@ -1,5 +1,7 @@
 """The terminal itself, with real programs on a real pseudo-terminal."""
 
+import signal
+
 import pytest
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QGuiApplication, QInputMethodEvent
@@ -70,8 +72,12 @@ def test_a_question_to_the_terminal_is_answered(running):
     shows(running(r"stty raw -echo; printf 'ab\033[6n'; exec cat -v"), "ab^[[1;3R")
 
 
-def test_ctrl_c_ends_a_flood(running):
-    view = running("exec yes flood")
+def test_ctrl_c_ends_a_flood_also_if_the_window_ignores_it(running):
+    before = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        view = running("exec yes flood")
+    finally:
+        signal.signal(signal.SIGINT, before)
     shows(view, "flood")
     press(view, "Ctrl+C")
     until(lambda: view.has_ended)
