@@ -17,11 +17,13 @@ from forkyard.goals.actions import create_goal
 from forkyard.goals.events import TaskSpec
 from forkyard.goals.records import Goal
 from forkyard.ledger.store import Ledger
-from forkyard.merging.requests import merge
+from forkyard.merging.driver import drive_queue
+from forkyard.merging.requests import enqueue
 from forkyard.projects.opening import open_project
 from forkyard.projects.registry import Project
 from forkyard.projects.settings import private_file
 from forkyard.runs import actions
+from forkyard.runs.queue.merge_entries import MergeOptions
 from forkyard.runs.records import Run
 from forkyard.runs.start.request import Request
 from forkyard.samples import demo
@@ -36,6 +38,7 @@ from tests.support.scripted import MARKER, rule
 
 AGENTS = Path(__file__).parent.parent / ".cache" / "agents" / "node_modules" / ".bin"
 HOUR = 3600
+CLAUDE_MODEL = "claude-opus-5-6"  # The default of the pinned program.
 REVIEWERS = {"claude": "codex", "codex": "claude"}
 # Hours ago, author, task, the module that it writes, and its size in lines and in tokens.
 MERGED = (
@@ -91,7 +94,7 @@ class Scene:
         return actions.start_race(self.ledger, self.project, request, list(REVIEWERS))
 
 
-def stage(root: Path, stack: ExitStack) -> Scene:
+def open_shop(root: Path, stack: ExitStack) -> tuple[Ledger, Project]:
     """Replaces this process's environment, so that nothing of the user's is read."""
     claude, codex = (stack.enter_context(ModelServer(_script(name))) for name in REVIEWERS)
     environment = agent_environment(root / "home", codex.url, AGENTS)
@@ -103,32 +106,49 @@ def stage(root: Path, stack: ExitStack) -> Scene:
     checks = {"test": "python3 -B -m unittest", "syntax": "python3 -m tabnanny shop"}
     listed = [{"name": name, "cmd": cmd} for name, cmd in checks.items()]
     edit_file(private_file(project), {("checks",): listed})
+    return ledger, project
+
+
+def stage(root: Path, stack: ExitStack) -> Scene:
+    ledger, project = open_shop(root, stack)
 
     def request(prompt: str, author: str, attempts: int = 2) -> Request:
         return Request(prompt, author, REVIEWERS[author], attempts=attempts)
 
     def finish(hours_ago: float, asked: Request, *, merged: bool = False) -> Run:
         earlier = Ledger(lambda: time.time() - hours_ago * HOUR)
-        with mock.patch.object(supervision, "lend_environment"):
+        # This process is the worker, as it has the earlier clock. So no supervisor may start.
+        with mock.patch.multiple(supervision, lend_environment=mock.Mock(), environments_of=_own):
             run = actions.start_run(earlier, project, asked)
-        # This process is the worker, as it has the earlier clock.
-        with locks.named_lock(supervision.worker_lock("run", run.id)):
-            work_on(earlier, run.id)
-        if merged:
-            merge(earlier, run.id)
+            with locks.named_lock(supervision.worker_lock("run", run.id)):
+                work_on(earlier, run.id)
+            if merged:
+                enqueue(earlier, run.id, MergeOptions())
+                drive_queue(earlier, project.id)
         earlier.close()
         return run
 
+    edit_file(user_file(), {("evidence", "seconds"): 0})  # No picture shows these runs' probes.
     for hours_ago, author, prompt, _, _ in MERGED:
         finish(hours_ago, request(prompt, author), merged=True)
     finish(3, request(REJECTED, "codex", attempts=1))
+    edit_file(user_file(), {("evidence", "seconds"): None})
     approved = finish(0.25, request(demo.PROMPT, "claude"))
     working = actions.start_run(ledger, project, request(WORKING, "codex"))
-    blocked = actions.start_run(ledger, project, request(BLOCKED, "claude"))
+    asking = replace(request(BLOCKED, "claude"), permissions="ask")
+    blocked = actions.start_run(ledger, project, asking)
     tasks = [TaskSpec(name=name, prompt=name, after=after) for name, _, after in TASKS]
+    # The goal's budget needs a price, and the list may not have Claude's newest model yet.
+    edit_file(
+        user_file(), {("prices", CLAUDE_MODEL): {"input": 5.0, "output": 25.0, "cache_read": 0.5}}
+    )
     asked = replace(request(GOAL, "claude"), permissions="sandbox", budget_usd=20)
     goal = create_goal(ledger, project, asked, tasks, agreed=True)
     return Scene(ledger, project, approved, blocked, working, goal)
+
+
+def _own(run_ids: list[str]) -> dict[str, dict[str, str]]:
+    return {run_id: dict(os.environ) for run_id in run_ids}
 
 
 def _shop(folder: Path) -> Path:

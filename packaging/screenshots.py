@@ -17,11 +17,14 @@ from pathlib import Path
 CHECKOUT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(CHECKOUT))  # The scene uses the tests' model server.
 
+from PySide6.QtCore import QSize  # noqa: E402
 from PySide6.QtWidgets import QApplication, QTabBar, QWidget  # noqa: E402
 
 import screenshot_scene  # noqa: E402
-from forkyard.commands import actions  # noqa: E402
 from forkyard.goals.actions import cancel as cancel_goal  # noqa: E402
+from forkyard.ledger.store import Ledger  # noqa: E402
+from forkyard.projects.registry import Project  # noqa: E402
+from forkyard.runs import actions  # noqa: E402
 from forkyard.runs.records import get_run, runs_with_status  # noqa: E402
 from forkyard.runs.status import ACTIVE  # noqa: E402
 from forkyard.settings.files import edit_file  # noqa: E402
@@ -40,12 +43,12 @@ STILL_SECONDS = 1.5
 
 
 class Studio:
-    def __init__(self, scene: screenshot_scene.Scene, root: Path) -> None:
-        self.scene, self._root = scene, root
+    def __init__(self, ledger: Ledger, project: Project, root: Path, size: QSize) -> None:
+        self.ledger, self._root = ledger, root
         self.shell = Shell()
-        self.context = make_context(scene.ledger, self.shell.saved)
-        self.context.set_project(scene.project)
-        self.shell.resize(FIRST_SIZE)
+        self.context = make_context(ledger, self.shell.saved)
+        self.context.set_project(project)
+        self.shell.resize(size)
         self.shell.show()
         self.shell.activateWindow()
         self.window = Window(self.shell, self.context)
@@ -60,19 +63,22 @@ class Studio:
         settle(self.context)
         until(ready)
 
+    def require_presentable(self, widget: QWidget) -> None:
+        if self.context.errors or self._root.name in texts(widget):
+            sys.exit(f"The window shows an error or a path: {self.context.errors or texts(widget)}")
+
     def shoot(self, name: str, widget: QWidget, height: int | None = None) -> None:
         since = time.monotonic()
         until(lambda: time.monotonic() > since + STILL_SECONDS and self.context.is_idle())
-        if self.context.errors or self._root.name in texts(widget):
-            sys.exit(f"{name} shows an error or a path: {self.context.errors or texts(widget)}")
+        self.require_presentable(widget)
         area = widget.rect()
         area.setHeight(height or area.height())
         widget.grab(area).save(str(IMAGES / f"{name}.png"), quality=0)
         print(f"docs/images/{name}.png")
 
 
-def take_all(studio: Studio) -> None:
-    scene, shell, window = studio.scene, studio.shell, studio.window
+def take_all(studio: Studio, scene: screenshot_scene.Scene) -> None:
+    shell, window = studio.shell, studio.window
     until(lambda: window.overview.facts.needs and scene.working.id in window.overview.facts.fills)
     until(lambda: window.overview.facts.running == 4 and "Redeem at checkout" in titles(shell), 200)
     studio.open(scene.approved.id, "diff", lambda: shell.findChild(DiffTab))
@@ -110,18 +116,17 @@ def main() -> None:
         root = Path(stack.enter_context(tempfile.TemporaryDirectory())).resolve()
         scene = screenshot_scene.stage(root, stack)
         stack.callback(_cancel_runs, scene)
-        app = QApplication(["forkyard", "-platform", _screen(root)])
-        Collector(app)
-        studio = Studio(scene, root)
+        start_app(root, FIRST_SIZE, SCALE)
+        studio = Studio(scene.ledger, scene.project, root, FIRST_SIZE)
         stack.callback(studio.context.close)
-        take_all(studio)
+        take_all(studio, scene)
 
 
-def _screen(root: Path) -> str:
-    os.environ["QT_SCALE_FACTOR"] = str(SCALE)
-    size = {"width": FIRST_SIZE.width() * SCALE, "height": FIRST_SIZE.height() * SCALE}
-    (root / "screen.json").write_text(json.dumps({"screens": [size]}))
-    return f"offscreen:configfile={root / 'screen.json'}"
+def start_app(root: Path, size: QSize, scale: int) -> None:
+    os.environ["QT_SCALE_FACTOR"] = str(scale)
+    screen = {"width": size.width() * scale, "height": size.height() * scale}
+    (config := root / "screen.json").write_text(json.dumps({"screens": [screen]}))
+    Collector(QApplication(["forkyard", "-platform", f"offscreen:configfile={config}"]))
 
 
 def _is_active(scene: screenshot_scene.Scene, run_id: str) -> bool:
