@@ -1,66 +1,61 @@
 """The manual keeps up with the product."""
 
+import importlib
 import re
-import typing
+import subprocess
+import sys
 from pathlib import Path
 
-import click
+import pytest
 
 from forkyard.cli.main import forkyard
-from forkyard.settings.schema import Section, Settings
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
+@pytest.fixture
+def references(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "packaging")
+    return importlib.import_module("references")
+
+
 def text(page):
-    return (ROOT / page).read_text(encoding="utf-8")
+    return page.read_text(encoding="utf-8")
 
 
-def commands(group, prefix=""):
-    context = click.Context(group)
-    for name in group.list_commands(context):
-        if not (command := group.get_command(context, name)).hidden:
-            yield prefix + name, command
-            if isinstance(command, click.Group):
-                yield from commands(command, f"{prefix}{name} ")
+def links():
+    for page in PAGES:
+        for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text(page)):
+            yield (page.parent / target).resolve() if target else page, anchor
 
 
-def keys(section, prefix=""):
-    for name, field in section.model_fields.items():
-        key = prefix + (field.alias or name)
-        inner = (typing.get_args(field.annotation) or [field.annotation])[-1]
-        if isinstance(inner, type) and issubclass(inner, Section):
-            is_named = typing.get_origin(field.annotation) is dict
-            yield from keys(inner, f"{key}.NAME." if is_named else f"{key}.")
-        else:
-            yield key
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", text(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
 
 
-def test_every_command_is_listed():
-    listed = text("docs/cli.md")
-    assert [name for name, _ in commands(forkyard) if f"`{name}" not in listed] == []
+def test_the_references_are_current(references):
+    for page, wanted in references.pages().items():
+        assert text(page) == wanted, "Run packaging/references.py"
 
 
-def test_every_option_that_the_command_line_page_names_exists():
-    known = {name for _, found in commands(forkyard) for p in found.params for name in p.opts}
-    assert set(re.findall(r"(?<![\w-])--\w[\w-]*", text("docs/cli.md"))) <= known | {
-        "--help",
-        "--on",
-    }
+def test_every_option_in_an_example_exists(references):
+    commands = [forkyard, *dict(references.commands(forkyard)).values()]
+    known = {name for each in commands for p in each.params for name in p.opts + p.secondary_opts}
+    examples = [line for page in PAGES for line in re.findall(r"\bforkyard [^`\n]*", text(page))]
+    assert set(re.findall(r"(?<![\w-])--\w[\w-]*", " ".join(examples))) <= known | {"--help"}
 
 
-def test_the_settings_page_has_every_key_and_no_other():
-    table = text("docs/settings.md").partition("## Keys")[2]
-    cells = re.findall(r"^\| (`.*?) \|", table, re.MULTILINE)
-    assert set(re.findall(r"`(.*?)`", " ".join(cells))) == set(keys(Settings))
+def test_every_link_leads_somewhere():
+    assert [path for path, _ in links() if not path.exists()] == []
+    assert [(path, name) for path, name in links() if name and name not in anchors(path)] == []
 
 
-def test_every_link_leads_somewhere_and_every_page_is_linked():
-    links = {
-        (page.parent / target).resolve()
-        for page in PAGES
-        for target in re.findall(r"\]\((?!https?:)([^)#]+)", text(page))
-    }
-    assert [link for link in links if not link.exists()] == []
-    assert {page.resolve() for page in [*PAGES[1:], *ROOT.glob("docs/images/*")]} <= links
+def test_every_page_and_picture_is_linked():
+    files = {each.resolve() for each in [*PAGES[1:], *ROOT.glob("docs/images/*")]}
+    assert files <= {path for path, _ in links()}
+
+
+def test_the_scripts_that_make_the_pictures_load():
+    subprocess.run([sys.executable, "-c", "import animation"], cwd=ROOT / "packaging", check=True)

@@ -29,7 +29,12 @@ _MARKS = {
 @click.option("--rebuild", is_flag=True, help="Rebuild the tables from the ledger's events.")
 @click.option("--restore", is_flag=True, help="Set the database aside; use the latest backup.")
 @click.option("--clean", is_flag=True, help="Remove the containers, Pods and volumes left over.")
-@click.option("--confirm", multiple=True, metavar="PATH", help="Of a leftover with unsaved work.")
+@click.option(
+    "--confirm",
+    multiple=True,
+    metavar="PATH",
+    help="With --clean: remove this leftover, though its work cannot be saved.",
+)
 @click.option(
     "--try",
     "tried",

@@ -156,7 +156,9 @@ def setup_command(fork_id: str, trust: bool) -> None:
 
 @forks_command.command("merge")
 @_fork_argument
-@click.option("--into", "target", metavar="BRANCH", help="By default, the branch it started from.")
+@click.option(
+    "--into", "target", metavar="BRANCH", help="The target; by default the branch it started from."
+)
 @click.option("--reviewer", metavar="BACKEND", help='For your own work; "me" leaves it to you.')
 @click.option("-m", "--message", help="The commit's message; by default the fork's name.")
 @_trust

@@ -202,7 +202,9 @@ def retry_command(goal_id: str, task: str, author: str | None, as_json: bool) ->
 
 @goals_command.command("merge")
 @_goal
-@click.option("--into", "target", metavar="BRANCH", help="By default, the branch it started from.")
+@click.option(
+    "--into", "target", metavar="BRANCH", help="The target; by default the branch it started from."
+)
 @click.option("--fix", is_flag=True, help="Give a conflict or a failed check to an author.")
 @click.option("--ignore-edits", is_flag=True, help="Leave out later edits in the whole's fork.")
 @json_option

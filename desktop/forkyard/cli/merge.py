@@ -37,7 +37,9 @@ ignore_edits_option = click.option(
 @click.argument("run_ids", metavar="ID...", nargs=-1)
 @click.option("--all", "everything", is_flag=True, help="The project's approved and accepted runs.")
 @repo_option
-@click.option("--into", "target", metavar="BRANCH", help="By default, the branch it started from.")
+@click.option(
+    "--into", "target", metavar="BRANCH", help="The target; by default the branch it started from."
+)
 @click.option("--fix", is_flag=True, help="Give a conflict or a failed check to the author.")
 @click.option("--withdraw", is_flag=True, help="Take the runs out of the merge queue instead.")
 @message_option
@@ -129,7 +131,9 @@ def promote_command(run_id: str, as_json: bool) -> None:
 
 @commands.command("update")
 @run_argument
-@click.option("--from", "target", metavar="BRANCH", help="By default, the branch it started from.")
+@click.option(
+    "--from", "target", metavar="BRANCH", help="The target; by default the branch it started from."
+)
 @detach_option
 @json_option
 def update_command(run_id: str, target: str | None, detach: bool, as_json: bool) -> None:

@@ -145,7 +145,13 @@ def merge_command(run_id: str) -> None:
 @repo_option
 @click.option("--reviewer", metavar="BACKEND", help='Who reviews; "me" leaves it to you.')
 @click.option("--reviewer-model", help="The reviewer's model.")
-@click.option("--check", "checks", multiple=True, metavar="CMD", help="Replaces the settings'.")
+@click.option(
+    "--check",
+    "checks",
+    multiple=True,
+    metavar="CMD",
+    help="A check to run instead of those in the settings. Repeat for more.",
+)
 @click.option("--host", help="Work on this container host from the settings.")
 @click.option("--trust", is_flag=True, help="Trust the commands in .forkyard.toml.")
 @click.option(

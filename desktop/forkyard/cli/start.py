@@ -58,7 +58,13 @@ _GATE_OPTIONS = (
     repo_option,
     click.option("--reviewer", metavar="BACKEND", help='Who reviews; "me" leaves it to you.'),
     click.option("--reviewer-model", help="The reviewer's model."),
-    click.option("--check", "checks", multiple=True, metavar="CMD", help="Replaces the settings'."),
+    click.option(
+        "--check",
+        "checks",
+        multiple=True,
+        metavar="CMD",
+        help="A check to run instead of those in the settings. Repeat for more.",
+    ),
     click.option("--attempts", type=click.IntRange(1, 100), help="Tries before it is rejected."),
     click.option("--fork", "provider", metavar="PROVIDER", help="How the fork is made."),
     click.option("--host", help="Work on this host from the settings."),
@@ -96,7 +102,7 @@ def gate_options(command: Callable[..., None]) -> Callable[..., None]:
 def pull_request_options(command: Callable[..., None]) -> Callable[..., None]:
     for name, words in (
         ("--draft", "Open a pull request, as a draft."),
-        ("--fix", "Open one, and give its failed jobs, conflicts and comments to the author."),
+        ("--fix", "Open a pull request; the author gets failed jobs, conflicts and comments."),
         ("--pull-request", "Open a pull request once it is approved with no risk note."),
     ):
         command = click.option(name, is_flag=True, help=words)(command)

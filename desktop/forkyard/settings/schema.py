@@ -126,10 +126,10 @@ class Section(BaseModel):
 
 
 class Check(Section):
-    name: Text
-    cmd: Text
+    name: Text = Field(description="Shown with its result.")
+    cmd: Text = Field(description="A shell command.")
     required: bool = Field(default=True, description="Only a required check refuses an attempt.")
-    timeout: Positive = Field(default=1800, description="Seconds.")
+    timeout: Positive = Field(default=1800, description="Seconds that it may take.")
     report: ProjectFile | None = Field(default=None, description="The JUnit XML that it writes.")
     coverage: ProjectFile | None = Field(
         default=None, description="The LCOV or Cobertura file that it writes."
@@ -137,8 +137,13 @@ class Check(Section):
 
 
 class EvidenceSettings(Section):
-    seconds: Rate = Field(default=120, description="For probing what the checks notice; 0 is off.")
-    required: bool = Field(default=False, description="Unnoticed lines go back to the author.")
+    seconds: Rate = Field(
+        default=120, description="Time to look for lines that the checks miss; 0 is off."
+    )
+    required: bool = Field(
+        default=False,
+        description="Unnoticed lines go back to the author, and then count as a risk.",
+    )
 
 
 class ForkSettings(Section):
@@ -146,15 +151,21 @@ class ForkSettings(Section):
 
     provider: Text = Field(default="git-worktree", description="How forks are made.")
     # BaseModel has a method named copy.
-    copied: list[Text] = Field(default=[], alias="copy", description="Ignored files to bring.")
-    setup: Text | None = Field(default=None, description="Gets a fork ready for the checks.")
+    copied: list[Text] = Field(
+        default=[], alias="copy", description="Ignored files to copy into each fork."
+    )
+    setup: Text | None = Field(
+        default=None, description="A command that gets a fork ready for the checks."
+    )
     setup_inputs: list[Text] | None = Field(
-        default=None, description="The files that the set-up reads. Unset: all of them."
+        default=None, description="Files, folders or globs that the set-up reads. Unset: all."
     )
     setup_timeout: Positive = Field(default=1800, description="Seconds that set-up may take.")
     dev: Text | None = Field(default=None, description="Starts the project, on FORKYARD_PORT.")
     spares: int = Field(default=0, ge=0, le=16, description="Forks to keep set up and ready.")
-    host: Name | None = Field(default=None, description="For remote-runner; else the least loaded.")
+    host: Name | None = Field(
+        default=None, description="The host for remote-runner. Unset: the least loaded."
+    )
 
 
 class MergeSettings(Section):
@@ -162,29 +173,36 @@ class MergeSettings(Section):
         default="one-commit", description="How a run's change joins its target."
     )
     via: Literal["local", "pull-request"] = Field(
-        default="local", description="Merge on this machine, or open a pull request."
+        default="local",
+        description="Whether the blue button and --merge merge here, or open a pull request.",
     )
-    batch: int = Field(default=50, ge=1, le=1000, description="Runs that are checked together.")
+    batch: int = Field(
+        default=50, ge=1, le=1000, description="Runs that the merge queue checks together."
+    )
 
 
 class HandoffSettings(Section):
     at_percent: Percent = Field(default=85, description="Context fill that starts a handoff.")
-    backends: dict[Name, Percent] = Field(default={}, description="at_percent for one backend.")
+    backends: dict[Name, Percent] = Field(
+        default={}, description="at_percent by backend, such as codex = 70."
+    )
 
     def threshold(self, backend: str) -> int:
         return self.backends.get(backend, self.at_percent)
 
 
 class LeadSettings(Section):
-    backend: Name | None = Field(default=None, description="The lead's backend; else the author.")
+    backend: Name | None = Field(
+        default=None, description="The lead's backend. Unset: the author's."
+    )
     may_start_runs: bool = Field(default=False, description="Start runs without asking you.")
 
 
 class SandboxSettings(Section):
-    read: list[Folder] = Field(default=[], description="More files and folders to read.")
-    write: list[Folder] = Field(default=[], description="More files and folders to write.")
+    read: list[Folder] = Field(default=[], description="More paths to read, absolute or under ~.")
+    write: list[Folder] = Field(default=[], description="More paths to write, absolute or under ~.")
     env: list[Text] = Field(
-        default=[], description="Variables to pass on, though they look secret."
+        default=[], description="Variables to pass on, though they look secret; * matches anything."
     )
     hosts: list[HostName] = Field(default=[], description="Hosts to reach without asking.")
     local_ports: list[Annotated[int, Field(ge=0, le=65535)]] = Field(
@@ -206,21 +224,35 @@ class HostSettings(Section):
         default="ssh", description="An SSH host, or a container or a Pod for each fork."
     )
     address: Text | None = Field(default=None, description="For ssh: an alias, or user@host.")
-    image: Text | None = Field(default=None, description="Has sh, git and the agents.")
+    image: Text | None = Field(
+        default=None, description="For a container or Pod. It needs sh, git and the agents."
+    )
     slots: int = Field(default=2, ge=1, description="Runs at once on this host.")
     workspace: Text = Field(default="forkyard", description="For ssh: the folder that holds forks.")
     ssh_options: list[Text] = Field(default=[], description="More arguments for ssh.")
     copy_files: bool = Field(default=False, description="Send fork.copy files, such as .env.")
     context: Text | None = Field(
-        default=None, description="Of kubectl or docker; else the current."
+        default=None, description="The context of kubectl, docker or podman. Unset: the current."
     )
-    namespace: Text | None = Field(default=None, description="Else the context's.")
-    cpu: Text | Positive | None = Field(default=None, description="Cores, such as 2 or 500m.")
-    memory: Text | None = Field(default=None, description="Its limit, such as 4Gi.")
+    namespace: Text | None = Field(
+        default=None, description="The Kubernetes namespace. Unset: the context's."
+    )
+    cpu: Text | Positive | None = Field(
+        default=None, description="Cores to request and limit it to, such as 2 or 500m."
+    )
+    memory: Text | None = Field(
+        default=None, description="Memory to request and limit it to, such as 4Gi."
+    )
     storage: Text | None = Field(default=None, description="A volume for each fork, such as 10Gi.")
-    storage_class: Text | None = Field(default=None, description="Of that volume.")
-    secrets: list[Text] = Field(default=[], description="Variables to pass on, or Secrets' names.")
-    idle_hours: Positive = Field(default=12, description="Without Forkyard, it ends after this.")
+    storage_class: Text | None = Field(
+        default=None, description="The storage class of that volume."
+    )
+    secrets: list[Text] = Field(
+        default=[], description="Names of variables to pass on, or of Kubernetes Secrets."
+    )
+    idle_hours: Positive = Field(
+        default=12, description="A container or Pod ends after this long without Forkyard."
+    )
     pod_template: dict[str, Any] = Field(default={}, description="Merged into each Pod.")
 
     @model_validator(mode="after")
@@ -236,12 +268,16 @@ class HostSettings(Section):
 
 
 class ForgeSettings(Section):
-    url: Annotated[str, AfterValidator(_site)] = Field(description="As in the browser.")
-    kind: ForgeKind = Field(description="Forgejo is gitea.")
+    url: Annotated[str, AfterValidator(_site)] = Field(
+        description="The site's address, as in the browser."
+    )
+    kind: ForgeKind = Field(description="For Forgejo, choose gitea.")
     token_env: Annotated[str, AfterValidator(_variable)] | None = Field(
         default=None, description="The variable that has a token. Unset: ask gh, glab or git."
     )
-    ssh_host: Text | None = Field(default=None, description="If SSH has a host name of its own.")
+    ssh_host: Text | None = Field(
+        default=None, description="The host in its SSH addresses. Unset: that of url."
+    )
 
 
 class ServerSettings(Section):
@@ -257,20 +293,26 @@ class ScheduleSettings(Section):
 
     project: FullPath = Field(description="The repository's folder.")
     cron: Cron | None = Field(default=None, description="When it fires, such as 0 3 * * *.")
-    timezone: Zone | None = Field(default=None, description="Of those times; else the system's.")
-    label: Text | None = Field(default=None, description="Instead: for issues with this label.")
-    prompt: Text | None = Field(default=None, description="The task. It follows an issue's text.")
-    author: Name | None = None
-    reviewer: Name | None = None
-    model: Text | None = None
-    effort: Text | None = None
-    reviewer_model: Text | None = None
+    timezone: Zone | None = Field(
+        default=None, description="The time zone of cron. Unset: the system's."
+    )
+    label: Text | None = Field(
+        default=None, description="Instead of cron: fire for issues with this label."
+    )
+    prompt: Text | None = Field(
+        default=None, description="The task. With a label, it follows the issue's text."
+    )
+    author: Name | None = Field(default=None, description="Who does the work.")
+    reviewer: Name | None = Field(default=None, description='A backend, or "me".')
+    model: Text | None = Field(default=None, description="The author's model.")
+    effort: Text | None = Field(default=None, description="The author's reasoning effort.")
+    reviewer_model: Text | None = Field(default=None, description="The reviewer's model.")
     checks: list[Text] = Field(default=[], description="Commands that replace the project's.")
-    attempts: int | None = Field(default=None, ge=1, le=100)
-    permissions: Permissions | None = None
-    budget_usd: Positive | None = None
+    attempts: int | None = Field(default=None, ge=1, le=100, description="Tries for each run.")
+    permissions: Permissions | None = Field(default=None, description="Unset: the project's.")
+    budget_usd: Positive | None = Field(default=None, description="The most that a run may cost.")
     fork: Text | None = Field(default=None, description="How its forks are made.")
-    host: Name | None = None
+    host: Name | None = Field(default=None, description="The host for its forks.")
     ref: Text | None = Field(default=None, alias="from", description="The branch to start from.")
     after: Text | None = Field(default=None, description="A run to start on top of.")
     in_fork: Text | None = Field(default=None, description="A fork to work in.")
@@ -278,7 +320,9 @@ class ScheduleSettings(Section):
     include_dirty: bool = Field(default=False, description="Start from uncommitted files too.")
     plan_first: bool = Field(default=False, description="Edit only once you agree to a plan.")
     merge: bool = Field(default=False, description="Merge a run that is approved with no risk.")
-    pull_request: bool = Field(default=False, description="Open one for it. A label always does.")
+    pull_request: bool = Field(
+        default=False, description="Open a pull request. With a label, that is always done."
+    )
     draft: bool = Field(default=False, description="Open it as a draft.")
     fix: bool = Field(default=False, description="Its failed jobs and comments go to the author.")
 
@@ -292,12 +336,10 @@ class ScheduleSettings(Section):
 
 
 class Price(Section):
-    """US dollars per million tokens."""
-
-    input: Rate
-    output: Rate
-    cache_read: Rate | None = None
-    cache_write: Rate | None = None
+    input: Rate = Field(description="US dollars per million tokens.")
+    output: Rate = Field(description="US dollars per million tokens.")
+    cache_read: Rate | None = Field(default=None, description="Unset: the price of input.")
+    cache_write: Rate | None = Field(default=None, description="Unset: the price of input.")
 
 
 class UsageSettings(Section):
@@ -305,46 +347,69 @@ class UsageSettings(Section):
         default=None, description="Let the window read the agents' transcripts. Unset: ask once."
     )
     timezone: Text | None = Field(
-        default=None, description="For days in charts; else the system's."
+        default=None, description="Where days begin, such as Europe/Paris. Unset: the system's."
     )
 
 
 class WindowSettings(Section):
-    theme: Literal["system", "light", "dark"] = Field(default="system", description="Colours.")
+    theme: Literal["system", "light", "dark"] = Field(
+        default="system", description="The window's colours."
+    )
     notifications: bool = Field(default=True, description="Show alerts on the desktop.")
     fetch_minutes: int = Field(
         default=5, ge=0, description="How often to look for the remote's new commits; 0 is never."
     )
-    editor: list[Text] = Field(default=[], description="Opens a fork; its path is added.")
-    terminal: list[Text] = Field(default=[], description="Opens a terminal, started in the fork.")
+    editor: list[Text] = Field(
+        default=[],
+        description="A program and its arguments; the fork's path is added. Unset: detected.",
+    )
+    terminal: list[Text] = Field(
+        default=[],
+        description="A terminal and its arguments, started in the fork. Unset: detected.",
+    )
 
 
 class Settings(Section):
-    author: Name | None = Field(default=None, description="Empty: the first one that is ready.")
-    reviewer: Name | None = Field(default=None, description='A backend or "me". Empty: any other.')
-    model: Text | None = Field(default=None, description="The author's model.")
-    effort: Text | None = Field(default=None, description="The author's reasoning effort.")
+    author: Name | None = Field(
+        default=None, description="Who does the work. Unset: the first backend that is ready."
+    )
+    reviewer: Name | None = Field(
+        default=None, description='A backend, or "me". Unset: another that is ready.'
+    )
+    model: Text | None = Field(
+        default=None, description="For the author in the settings. Unset: its own model."
+    )
+    effort: Text | None = Field(default=None, description="That author's reasoning effort.")
     attempts: int = Field(default=2, ge=1, le=100, description="Tries before a run is rejected.")
     permissions: Permissions | None = Field(
-        default=None, description="Unset: the sandbox where it works, and else ask."
+        default=None,
+        description="ask asks before commands, auto never asks, and sandbox confines them instead. "
+        "Unset: sandbox where it works, else ask.",
     )
-    allowed_paths: list[Text] = Field(default=[], description="A change elsewhere is refused.")
+    allowed_paths: list[Text] = Field(
+        default=[], description="Files, folders or globs. A change elsewhere is refused."
+    )
     author_timeout: Positive = Field(default=7200, description="Seconds for an author's turn.")
     review_timeout: Positive = Field(default=1800, description="Seconds for a review.")
     budget_usd: Positive | None = Field(default=None, description="The most that a run may cost.")
     daily_budget_usd: Positive | None = Field(
-        default=None, description="Past it, runs stay queued."
+        default=None, description="Once a day has cost this much, runs stay queued."
     )
-    fallback: list[Name] = Field(default=[], description="Who goes on when a backend is limited.")
+    fallback: list[Name] = Field(default=[], description="Backends that take over at a rate limit.")
     fallback_at_percent: Percent = Field(
         default=95, description="Share of a limit at which the fallback takes over."
     )
     max_parallel: int = Field(default=4, ge=1, le=256, description="Runs at once.")
-    max_parallel_checks: int = Field(default=2, ge=1, le=256, description="Checks at once.")
+    max_parallel_checks: int = Field(
+        default=2, ge=1, le=256, description="Checks at once, over all runs."
+    )
     checks: list[Check] = Field(default=[], description="Commands that a change must pass.")
     hooks: bool = Field(default=True, description="Obey the pre-commit and commit-msg hooks.")
     alerts: list[Address] = Field(
-        default=[], max_length=MOST_ADDRESSES, repr=False, description="Keep these secret."
+        default=[],
+        max_length=MOST_ADDRESSES,
+        repr=False,
+        description="Addresses of services that get alerts. Keep them secret.",
     )
     evidence: EvidenceSettings = Field(default_factory=EvidenceSettings)
     fork: ForkSettings = Field(default_factory=ForkSettings)
@@ -368,4 +433,6 @@ class Settings(Section):
     schedules: dict[Name, ScheduleSettings] = Field(
         default={}, max_length=MOST_SCHEDULES, description="Runs that start by themselves."
     )
-    prices: dict[str, Price] = Field(default={}, description="Prices by model, over the list's.")
+    prices: dict[str, Price] = Field(
+        default={}, description="Prices by model. They replace the list prices."
+    )
