@@ -36,7 +36,7 @@ def main(arguments: list[str]) -> int:
             rest = [
                 *checks.IN_PARALLEL,
                 "-m",
-                "not (agents or sshd or forge or packaging)",
+                "not (slow or agents or sshd or forge or packaging)",
                 *rest[1:],
             ]
         if rest:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import sys
 from contextlib import ExitStack, nullcontext, suppress
 from pathlib import Path
@@ -52,6 +53,9 @@ def pytest_collection_modifyitems(items):
     for item in items:
         for fixture in MARK_OF_FIXTURE.keys() & item.fixturenames:
             item.add_marker(MARK_OF_FIXTURE[fixture])
+        # These two programs take many seconds to start.
+        if "model" in item.fixturenames and re.search(r"\[.*(gemini|opencode)", item.name):
+            item.add_marker("slow")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -87,6 +87,7 @@ def test_codex_with_no_sandbox_reviews_only_in_a_container(model, home, yard, mo
     assert yard.resume(run).status == "approved"
 
 
+@pytest.mark.slow
 def test_codex_takes_a_key_from_the_environment_only_if_it_has_no_other_sign_in(model, home, fork):
     server = model()
     config = f'openai_base_url = "{server.url}/v1"\n[features]\nplugins = false\n'
@@ -212,6 +213,7 @@ def test_billing_fails_and_an_overloaded_server_is_waited_for(name, failure, kin
     assert talk(name, fork, "work").failure.kind == FailureKind(kind)
 
 
+@pytest.mark.slow
 def test_geminis_requests_are_priced_one_by_one_under_their_real_model(model, home, repo):
     steps = [{"write": f"{n}.txt", "content": "1\n"} for n in range(5)]
     model([verdict(), rule("", *steps, usage={"input": 50_000, "output": 1000})])

@@ -33,6 +33,7 @@ def linked_copy(source, target, patched):
             (target / each.name).symlink_to(each)
 
 
+@pytest.mark.slow
 def test_the_demo_runs_in_the_window_with_data_of_its_own(monkeypatch, tmp_path):
     monkeypatch.setenv("DISPLAY", "offscreen")
     yard = Path(os.environ["FORKYARD_HOME"])

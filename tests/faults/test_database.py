@@ -61,6 +61,7 @@ def database(repo):
     return ledger.path
 
 
+@pytest.mark.slow
 def test_a_cancel_ends_the_agent_while_the_database_is_locked_and_is_saved_afterwards(yard):
     yard.author(rule("", EDIT, {"shell": "touch started; sleep 600"}))
     run = yard.until(yard.start(), lambda run: run.fork_id)

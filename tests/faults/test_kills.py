@@ -32,6 +32,7 @@ def test_every_invariant_holds_after_each_kind_of_kill(ledger, tmp_path):
     }
 
 
+@pytest.mark.slow
 def test_a_sandboxed_goal_loses_doubles_and_reorders_no_task_when_its_workers_die(ledger, tmp_path):
     storm = GoalStorm(ledger, tmp_path, seed=0)
     storm.live_one_goal(most_kills=6)
@@ -53,6 +54,7 @@ def test_a_fork_that_a_killed_worker_left_half_made_is_deleted(yard):
     assert len(git(yard.repo, "branch", "--list", "fork/*").splitlines()) == 1
 
 
+@pytest.mark.slow
 def test_a_disk_that_fills_up_is_named_and_the_work_goes_on_once_there_is_room(tmp_path):
     if subprocess.run(["unshare", "-Urm", "true"], capture_output=True).returncode:
         pytest.skip("This system does not let a user mount a disk of their own.")

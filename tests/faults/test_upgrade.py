@@ -66,6 +66,7 @@ class Release:
                     process.kill()
 
 
+@pytest.mark.slow
 def test_queued_approved_stacked_and_removed_runs_go_on(repo, tmp_path):
     released = Release("e1e4a1e", tmp_path, repo)
     assert "0.1.0" in released("--version")

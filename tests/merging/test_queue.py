@@ -3,6 +3,8 @@
 import signal
 import subprocess
 
+import pytest
+
 from forkyard.commands import table
 from forkyard.merging.landing import merge_lock
 from forkyard.merging.requests import enqueue
@@ -35,6 +37,7 @@ def test_many_runs_merge_in_a_line_after_one_set_up_and_one_check(yard, repo, do
     assert len(list(folders.data("forks").glob("scratch*"))) == 0
 
 
+@pytest.mark.slow
 def test_one_bad_run_among_twelve_is_found_and_the_rest_merge(yard, repo, do, counted):
     yard.settings(fork={"setup": counted("setup"), "setup_inputs": ["deps.lock"]})
     check = f"{counted('check')}; test ! -e litter && touch litter; ! ls 7.txt mine"
@@ -48,6 +51,7 @@ def test_one_bad_run_among_twelve_is_found_and_the_rest_merge(yard, repo, do, co
     assert "--fix" in forkyard("show", runs[7].id).stdout
 
 
+@pytest.mark.slow
 def test_four_runs_on_one_changelog_merge_with_three_more_turns(yard, repo, do):
     commit_files(repo, {"CHANGELOG": "Changes\n"})
     runs = [do(f"echo entry {n} >>CHANGELOG", checks=["true"]) for n in range(4)]
@@ -123,6 +127,7 @@ def test_a_check_that_fails_by_chance_is_named_and_blames_no_run(yard, ledger, r
     assert "is flaky" in yard.history(run).warnings[-1]
 
 
+@pytest.mark.slow
 def test_what_a_check_rewrites_goes_through_the_gate_before_it_lands(yard, repo, do):
     commit_files(repo, {"count": "0\n"})
     runs = [do(f"touch {n}.new", checks=["ls *.new | wc -l >count"]) for n in range(2)]
@@ -148,6 +153,7 @@ def test_merge_all_names_what_it_skips(yard, ledger, repo, do):
     assert log.split() == [dirty.id, "more", "b.txt"]
 
 
+@pytest.mark.slow
 def test_a_detached_merge_goes_on_and_run_merge_queues_itself(yard, repo, do):
     first = do("touch 1")
     assert forkyard_json("merge", first.id, "--detach")["status"] in ("approved", "merged")

@@ -112,6 +112,7 @@ def test_the_same_tree_again_gets_no_credit_from_the_dropped_one(yard):
     assert yard.do(return_to, first.id, 1).title == "Write one"
 
 
+@pytest.mark.slow
 def test_an_update_and_the_agents_own_commits_go_back_too(yard):
     run = yard.run("Write one", permissions="sandbox")
     yard.author(rule("^Commit", {"shell": "git add -A && git commit -qm Dropped"}), WRITES)
@@ -196,6 +197,7 @@ def test_the_command_stops_a_working_author_and_outlives_a_killed_worker(yard):
 
 
 @pytest.mark.parametrize("backend", ["claude", "codex"])
+@pytest.mark.slow
 def test_a_real_agent_has_its_own_session_up_to_the_message_and_the_chosen_model(
     yard, model, backend
 ):

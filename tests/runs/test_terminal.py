@@ -49,6 +49,7 @@ def counted_once(server, name):
 
 
 @pytest.mark.parametrize(("name", "permissions"), [("claude", "auto"), ("codex", "sandbox")])
+@pytest.mark.slow
 def test_taking_over_stops_the_author_and_joins_what_was_said(name, permissions, server, yard):
     run = yard.start("Wait", author=name, permissions=permissions)
     wait_for(lambda: sleepers(yard.repo.parent))
@@ -68,6 +69,7 @@ def test_taking_over_stops_the_author_and_joins_what_was_said(name, permissions,
 
 
 @pytest.mark.parametrize(("name", "permissions"), [("claude", "sandbox"), ("codex", "auto")])
+@pytest.mark.slow
 def test_an_adopted_session_goes_on_with_the_uncommitted_files(name, permissions, server, yard):
     terminal = Terminal([name, "Remember kiwi"], yard.repo)
     terminal.wait_for("Noted the fruit.")

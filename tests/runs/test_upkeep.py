@@ -21,6 +21,7 @@ def git_calls(tmp_path, action):
     return trace.read_text().count("built-in: git"), result
 
 
+@pytest.mark.slow
 def test_lists_ask_git_little(yard, ledger, do, tmp_path):  # noqa: F811
     found = [do(f"echo {n} >a.txt") for n in range(4)] + [do(f"touch {n}") for n in range(4)]
     for run in found[3:]:

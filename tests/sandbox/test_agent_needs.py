@@ -51,6 +51,7 @@ def test_gemini_gets_only_its_own_lines_of_the_shared_env_file(home):
     assert files[".env"] == b"export GOOGLE_CLOUD_PROJECT=shop"
 
 
+@pytest.mark.slow
 def test_codex_has_its_named_files_and_the_path_and_asks_about_no_host(model, yard, home):
     server = model([verdict(), rule("", {"shell": "greet >said"})])
     vendors = Vendors(server, home.parent)

@@ -15,6 +15,7 @@ from tests.support.listener import Listener
 from tests.support.presence import Clock
 
 
+@pytest.mark.slow
 def test_only_a_writers_label_starts_a_run_and_only_once(yard, gitea, monkeypatch):
     monkeypatch.setattr(supervision, "lend_environment", lambda _: None)
     ledger = yard.ledger

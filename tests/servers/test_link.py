@@ -47,6 +47,7 @@ def forks(ledger):
         return list_forks(db)
 
 
+@pytest.mark.slow
 def test_a_request_whose_answer_was_lost_is_carried_out_once(
     ledger, project, box, core, pool, monkeypatch
 ):

@@ -1,3 +1,5 @@
+import pytest
+
 from forkyard.forks.create.spares import waiting_forks, want_spares
 from tests.merging.conftest import counted, do  # noqa: F401
 from tests.support.commands import forkyard_json, wait_for
@@ -9,6 +11,7 @@ def spares(yard):
     return [f for f in waiting_forks(yard.ledger, yard.project.id) if not f.is_kept]
 
 
+@pytest.mark.slow
 def test_a_run_takes_a_spare_with_fresh_copies_and_never_a_stale_one(yard):
     (yard.repo / ".env").write_text("old")
     yard.settings(fork={"spares": 1, "setup": "echo >>made", "copy": [".env"]})

@@ -62,6 +62,7 @@ def test_real_agents_take_a_prompt_to_a_merge_whatever_the_names(sshd, tmp_path)
     git(repo, "fsck", "--strict")
 
 
+@pytest.mark.slow
 def test_a_connection_cut_mid_turn_is_resumed_with_one_agent(sshd, yard):
     first = [
         {"write": "kept.txt", "content": "kept\n"},
@@ -93,6 +94,7 @@ def test_a_connection_cut_mid_turn_is_resumed_with_one_agent(sshd, yard):
     assert git(yard.repo, "show", f"{run.commit}:kept.txt") == "kept"
 
 
+@pytest.mark.slow
 def test_a_deleted_workspace_is_rebuilt_from_the_last_turn_and_set_up_again(sshd, yard):
     commit_files(yard.repo, {".gitignore": "deps\n.env\n"})
     write_files(yard.repo, {".env": "KEY=1\n"})

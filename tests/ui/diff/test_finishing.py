@@ -163,6 +163,7 @@ def test_the_old_diff_never_returns_while_edits_go_to_their_checks(yard, monkeyp
     assert len(seen) > 3 and set(seen) == {checked.tree} != {run.tree}
 
 
+@pytest.mark.slow
 def test_a_comment_a_discard_and_an_edit_take_ten_clicks_from_prompt_to_merge(
     yard, window, context
 ):

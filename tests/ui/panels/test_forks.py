@@ -264,6 +264,7 @@ def test_clean_up_and_deleting_snapshots_list_what_goes(dock, context, ledger, p
     assert not git(repo, "for-each-ref", "refs/forkyard/snapshots")
 
 
+@pytest.mark.slow
 def test_merge_back_a_run_here_and_their_conflict(yard, ledger, project, repo, request):
     other, own = (create_fork(ledger, project, name) for name in ("Other", "Own"))
     write_files(Path(own.path), {"a.txt": "by hand\n"})

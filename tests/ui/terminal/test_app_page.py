@@ -18,6 +18,7 @@ SERVE = "echo ready; echo Error: no cache; exec python3 -m http.server -b 127.0.
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="It needs Linux's namespaces.")
+@pytest.mark.slow
 def test_a_proposed_command_is_edited_and_serves_from_the_sandbox(
     yard, window, context, opened_urls
 ):
