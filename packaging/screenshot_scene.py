@@ -38,7 +38,6 @@ from tests.support.scripted import MARKER, rule
 
 AGENTS = Path(__file__).parent.parent / ".cache" / "agents" / "node_modules" / ".bin"
 HOUR = 3600
-CLAUDE_MODEL = "claude-opus-5-6"  # The default of the pinned program.
 REVIEWERS = {"claude": "codex", "codex": "claude"}
 # Hours ago, author, task, the module that it writes, and its size in lines and in tokens.
 MERGED = (
@@ -138,10 +137,6 @@ def stage(root: Path, stack: ExitStack) -> Scene:
     asking = replace(request(BLOCKED, "claude"), permissions="ask")
     blocked = actions.start_run(ledger, project, asking)
     tasks = [TaskSpec(name=name, prompt=name, after=after) for name, _, after in TASKS]
-    # The goal's budget needs a price, and the list may not have Claude's newest model yet.
-    edit_file(
-        user_file(), {("prices", CLAUDE_MODEL): {"input": 5.0, "output": 25.0, "cache_read": 0.5}}
-    )
     asked = replace(request(GOAL, "claude"), permissions="sandbox", budget_usd=20)
     goal = create_goal(ledger, project, asked, tasks, agreed=True)
     return Scene(ledger, project, approved, blocked, working, goal)
