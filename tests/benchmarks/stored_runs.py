@@ -20,7 +20,9 @@ from forkyard.ledger import versions
 from forkyard.ledger.backups import back_up_if_due
 from forkyard.ledger.store import Ledger
 from forkyard.projects.opening import open_project
+from forkyard.system import supervision
 from tests.benchmarks.figures import CACHE, cached
+from tests.support.commands import wait_for
 from tests.support.merging import merge
 from tests.support.repos import git, make_repo
 from tests.support.runs import DONE, EDIT, Yard
@@ -65,6 +67,7 @@ def _make(folder, count):
         with ledger.read() as db:
             fork = get_fork(db, run.fork_id)
         remove_fork(ledger, fork, fork.path)
+        wait_for(supervision.rest_file().exists, 120)  # It has the database open until then.
     changes = _commit_changes(repo, run.base_commit, count // 100)
     with closing(sqlite3.connect(ledger.path)) as db:
         db.executescript("PRAGMA journal_mode=OFF; PRAGMA cache_size=-900000")
@@ -74,6 +77,7 @@ def _make(folder, count):
             if table not in ("projects", "alembic_version"):
                 _copy_rows(db, table, run, count - len(changes))
         # Or a worker would index the copies while they are measured.
+        db.execute("DELETE FROM search_progress")
         db.execute("INSERT INTO search_progress SELECT max(seq) FROM events")
         db.commit()
         db.execute("PRAGMA journal_mode=WAL")
