@@ -152,14 +152,12 @@ def usage():
 
 def lexers():
     """The helper process colours code."""
-    from forkyard.diffs.colour.lexer_calls import colour
-    from forkyard.diffs.colour.syntax import Passage, Syntax
-    from forkyard.diffs.model import Version
+    from forkyard.diffs.colour.lexer_calls import colour_snippets
+    from forkyard.diffs.colour.syntax import Syntax
     from forkyard.system.helper import Helper
 
-    passage = Passage(Version("main.rs", "100644", ""), [(1, 0, "fn main() {}")])
-    [colouring] = Helper().call(colour, "", [passage], 60)
-    assert list(colouring.spans[0][:3]) == [0, 2, Syntax.KEYWORD]
+    [[spans]] = Helper().call(colour_snippets, [("main.rs", "fn main() {}")])
+    assert list(spans[:3]) == [0, 2, Syntax.KEYWORD]
 
 
 def terminal():
