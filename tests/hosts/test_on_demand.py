@@ -1,6 +1,7 @@
 """Containers and Pods, against stand-ins that answer as Docker and kubectl do."""
 
 import json
+import sys
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -13,6 +14,8 @@ from forkyard.hosts.on_demand.pod import Pod
 from forkyard.settings.schema import HostSettings
 from forkyard.system.errors import BadInputError, ForkyardError
 from tests.forks.helpers import add_program
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="The stand-ins are shell scripts.")
 
 BOX = Container("box", "id", HostSettings(kind="container", image="app"))
 POD = Pod("box", "id", HostSettings(kind="kubernetes", image="app"))

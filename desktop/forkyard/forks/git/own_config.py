@@ -10,8 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from forkyard.forks.git.checkout import Checkout
-from forkyard.hosts.git import GitError
-from forkyard.system.environment import FORKS_GLOBAL_CONFIG
+from forkyard.hosts.git import Git, GitError
+from forkyard.system.environment import FORKS_GLOBAL_CONFIG, caller_environment
 
 _OWN = "forkyard-common"
 # Writes the file $1, which stands for the global config. Git expands ~ each time that it reads
@@ -65,7 +65,6 @@ esac
 echo {_OWN} >"$entry/commondir.new"
 mv "$entry/commondir.new" "$entry/commondir"
 """
-_GLOBAL_ONLY = f"!set -e; {WRITE_GLOBAL} write_global"
 
 
 def separate(checkout: Checkout) -> None:
@@ -75,8 +74,7 @@ def separate(checkout: Checkout) -> None:
     if files.exists(done):
         return
     if is_here and not _can_link(entry):
-        # An alias is run by git's own sh, which Windows has too.
-        git.raw("-c", f"alias.own={_GLOBAL_ONLY}", "own", f"{entry}/{FORKS_GLOBAL_CONFIG}")
+        _write_global(git, Path(entry, FORKS_GLOBAL_CONFIG))
     else:
         files.write(f"{entry}/commondir", b"../..\n")  # As git made it, if a kill came between.
         argv = ["sh", "-c", _SEPARATE, "sh", entry, FORKS_GLOBAL_CONFIG if is_here else ""]
@@ -92,6 +90,23 @@ def global_config_variable(folder: Path) -> dict[str, str]:
         if (file := folder / entry / FORKS_GLOBAL_CONFIG).is_file():
             return {"GIT_CONFIG_GLOBAL": str(file)}
     return {}
+
+
+def _write_global(git: Git, file: Path) -> None:
+    """WRITE_GLOBAL without a shell, which git on Windows may lack."""
+    file.unlink(missing_ok=True)
+    values = [(key, git.maybe("config", "--global", key)) for key in ("user.name", "user.email")]
+    environment = caller_environment()
+    if "GIT_CONFIG_GLOBAL" in environment:
+        included = [environment["GIT_CONFIG_GLOBAL"] or os.devnull]
+    else:
+        included = [
+            f"{environment.get('XDG_CONFIG_HOME') or '~/.config'}/git/config",
+            "~/.gitconfig",
+        ]
+    for key, value in (*values, *(("include.path", each) for each in included)):
+        if value and value != str(file):
+            git.raw("config", "--file", str(file), "--add", key, value)
 
 
 def _can_link(folder: str) -> bool:
