@@ -105,7 +105,7 @@ def _write_global(git: Git, file: Path) -> None:
             "~/.gitconfig",
         ]
     for key, value in (*values, *(("include.path", each) for each in included)):
-        if value and value != str(file):
+        if value:
             git.raw("config", "--file", str(file), "--add", key, value)
 
 
