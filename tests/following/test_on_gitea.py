@@ -14,7 +14,7 @@ from forkyard.goals.branch import follow_branches
 from forkyard.goals.events import TaskSpec
 from forkyard.goals.progress import progress_of
 from forkyard.goals.records import get_goal
-from forkyard.reports.inbox import Section, section_rows
+from forkyard.reports.inbox import Section, section_rows, unfinished_goals
 from forkyard.reports.run_json import run_json
 from forkyard.runs.actions import reply
 from forkyard.runs.plan import PullOptions
@@ -48,7 +48,9 @@ def once_allowed(merge):
 
 def section(yard, run):
     with yard.ledger.read() as db:
-        [found] = [s for s in Section if run in section_rows(db, None, s, 10)[2]]
+        [found] = [
+            s for s in Section if run in section_rows(db, unfinished_goals(db), None, s, 10)[2]
+        ]
         return found
 
 

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, func, select
 from forkyard.api.requests import request
 from forkyard.following.records import by_pull_request
 from forkyard.forks.tables import forks
+from forkyard.goals.rules import Progress
 from forkyard.ledger.store import Ledger
 from forkyard.merging.holds import unmergeable
 from forkyard.presence.queries import Agent, present_agents
@@ -15,11 +16,7 @@ from forkyard.presence.state import State
 from forkyard.presence.tick import tick
 from forkyard.projects.registry import Project
 from forkyard.publish.conflicts import conflicts_by_title, find_conflicts
-from forkyard.reports.inbox import (
-    Section,
-    mergeable_runs,
-    section_rows,
-)
+from forkyard.reports.inbox import Section, mergeable_runs, section_rows, unfinished_goals
 from forkyard.runs.records import runs_with_status
 from forkyard.runs.rules import Situation
 from forkyard.runs.status import ACTIVE, RunStatus
@@ -68,9 +65,10 @@ class Facts(Situation):
 def read_facts(ledger: Ledger, project_id: str | None) -> Facts:
     with ledger.read() as db:
         active, agents = runs_with_status(db, ACTIVE), present_agents(db)
-        count_here, here = _in_section(db, project_id, Section.NEEDS_YOU)
-        count, everywhere = _in_section(db, None, Section.NEEDS_YOU)
-        ready = _in_section(db, project_id, Section.READY)[1]
+        goals = unfinished_goals(db)
+        count_here, here = _in_section(db, goals, project_id, Section.NEEDS_YOU)
+        count, everywhere = _in_section(db, goals, None, Section.NEEDS_YOU)
+        ready = _in_section(db, goals, project_id, Section.READY)[1]
         conflicts = conflicts_by_title(db)
         going_out = by_pull_request(db, project_id)
         own = select(func.count()).where(forks.c.status == "active", ~forks.c.is_scratch)
@@ -109,8 +107,10 @@ def read_facts(ledger: Ledger, project_id: str | None) -> Facts:
     )
 
 
-def _in_section(db: Connection, project_id: str | None, section: Section) -> tuple[int, list[Need]]:
-    count, goals, runs = section_rows(db, project_id, section, MOST_NEEDS)
+def _in_section(
+    db: Connection, unfinished: list[Progress], project_id: str | None, section: Section
+) -> tuple[int, list[Need]]:
+    count, goals, runs = section_rows(db, unfinished, project_id, section, MOST_NEEDS)
     needs = [Need(None, goal_id=each.goal.id) for each in goals]
     return count, [*needs, *(Need(run.id) for run in runs)]
 

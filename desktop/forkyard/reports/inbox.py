@@ -124,14 +124,21 @@ def section_of(progress: Progress, asking: Collection[str]) -> Section:
     return Section.NEEDS_YOU if is_held else Section.WORKING
 
 
+def unfinished_goals(db: Connection) -> list[Progress]:
+    return [progress_of(db, goal) for goal in list_goals(db, None, _GOING)]
+
+
 def section_rows(
-    db: Connection, project_id: str | None, section: Section, limit: int
+    db: Connection,
+    unfinished: Sequence[Progress],
+    project_id: str | None,
+    section: Section,
+    limit: int,
 ) -> tuple[int, list[Progress], list[Run]]:
     """The number in a section's heading, its goals, and its newest runs."""
     asking = {ask.run_id for ask in open_asks(db) if ask.run_id}
-    going = list_goals(db, project_id, _GOING)
-    goals = [progress_of(db, goal) for goal in going]
-    goals = [goal for goal in goals if section_of(goal, asking) == section]
+    listed = (each for each in unfinished if project_id in (None, each.goal.project_id))
+    goals = [goal for goal in listed if section_of(goal, asking) == section]
     parts = [_listed(project_id) & each for each in _conditions(section, asking)]
     return len(goals) + sum(_count(db, each) for each in parts), goals, _newest(db, parts, limit)
 
