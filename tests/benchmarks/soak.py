@@ -1,9 +1,10 @@
 """Schedules, runs and alerts on a fast clock, while the supervisor must stay the same size.
 
-SOAK_SECONDS is its length.
+It takes two hours, or SOAK_SECONDS.
 """
 
 import os
+import sys
 import time
 from collections import Counter
 from contextlib import closing
@@ -25,7 +26,7 @@ from tests.support.repos import make_repo
 from tests.support.runs import DONE, Yard
 from tests.support.scripted import register, rule
 
-SECONDS = float(os.environ.get("SOAK_SECONDS", 300))
+SECONDS = float(os.environ.get("SOAK_SECONDS", 7200))
 SPEED = 600
 # Every Python process that is started imports this.
 FAST_CLOCK = """
@@ -44,7 +45,7 @@ def add_schedules(yard):
         "merges": ("--author", adds, "--merge", "--check", "true"),
         "fails": ("--author", adds, "--attempts", "1", "--check", "false"),
     }.items():
-        forkyard("schedules", "add", name, "--cron", "*/5 * * * *", *options, name, cwd=yard.repo)
+        forkyard("schedules", "add", name, "--cron", "0 */6 * * *", *options, name, cwd=yard.repo)
 
 
 def sample(process):
@@ -65,8 +66,10 @@ def main():
                     add_schedules(yard)
                     samples, end = [], time.monotonic() + SECONDS
                     while time.monotonic() < end:
-                        time.sleep(0.5)
+                        time.sleep(2)
                         samples.append(sample(supervisor))
+                        if len(samples) % 60 == 0:
+                            print("MB, descriptors, threads:", samples[-1], file=sys.stderr)
                         if actions.get(ledger, "fails").is_paused:
                             actions.resume(ledger, "fails")
                     report(ledger, service, samples)
@@ -91,5 +94,6 @@ def report(ledger, service, samples):
     for (name, most, unit), before, after in zip(bounds, early, late, strict=True):
         growth = median(after) - median(before)
         limit(f"growth of its {name}, from {median(before):.0f}", growth, at_most=most, unit=unit)
-    logged = sum(log.stat().st_size for log in folders.data("logs").glob("*.log*"))
-    limit("the shared logs", logged / 1e6, at_most=4 * SIZE_LIMIT / 1e6, unit="MB")
+    logs = [log for log in folders.data("logs").rglob("*") if log.is_file()]
+    logged = sum(log.stat().st_size for log in logs)
+    limit(f"all {len(logs)} logs", logged / 1e6, at_most=4 * SIZE_LIMIT / 1e6, unit="MB")
