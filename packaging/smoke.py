@@ -36,6 +36,13 @@ import os, sys
 with open(sys.stdin.buffer.read().split()[0], "w") as file:
     file.write("there" if os.path.exists({str(PROJECT / "click.py")!a}) else "hidden")
 """
+WAITING = """
+import os, time
+with open("turns", "a") as file:
+    file.write(os.environ["ASKED_BY"] + "\\n")
+while not os.path.exists("go"):
+    time.sleep(0.1)
+"""
 
 
 def call(*argv, stdin="", **options):
@@ -59,6 +66,13 @@ def await_approval(look):
     return run
 
 
+def stop(home):
+    """The demos have data folders of their own, whose supervisors an installer does not know."""
+    deadline, environment = time.monotonic() + 300, {**os.environ, "FORKYARD_HOME": str(home)}
+    while subprocess.call([COMMAND, "serve", "--stop"], env=environment):
+        assert time.monotonic() < deadline, f"The supervisor of {home} stays."
+
+
 def doctor():
     """The launcher starts, a new database is migrated, and git and Qt are found."""
     assert forkyard.__version__ in call(COMMAND, "--version")
@@ -71,6 +85,7 @@ def demo():
     run = ask("demo")
     assert (run["status"], run["attempt"]) == ("approved", 2), run
     assert run["checks"] == [{"name": "test", "exit_code": 0}], run
+    stop(folders.data_path() / "demo")
 
 
 def run():
@@ -80,10 +95,7 @@ def run():
     identity = [("config", "user.name", "Dev"), ("config", "user.email", "dev@example.com")]
     for arguments in (("init",), *identity, ("add", "."), ("commit", "--message=First")):
         call("git", *arguments, cwd=PROJECT)
-    (FOLDER / "agent.py").write_text(AGENT)
-    agent = json.dumps([sys.executable, "-I", "-B", str(FOLDER / "agent.py")])
-    settings = f'[backends.own]\nkind = "command"\ncommand = {agent}\n'
-    user_file().write_text(settings)
+    add_backend("own", AGENT)
     check = "git hash-object environment.json"
     options = ("--author=own", "--reviewer=own", f"--check={check}", "--detach")
     queued = ask("run", *options, "Note the environment", cwd=PROJECT)
@@ -94,13 +106,57 @@ def run():
     assert not {name: value for name, value in given.items() if sys.prefix in value}
 
 
-def goal():
-    """A goal's two tasks pass the merge queue, on Linux in the sandbox, and the goal is merged."""
-    script = FOLDER / "task.py"
-    script.write_text(TASK)
+def supervisor():
+    """A killed supervisor is replaced by the next command, and `serve --stop` ends that one."""
+    import psutil
+
+    from forkyard.system import locks, supervision
+
+    stop(folders.data_path())
+    with subprocess.Popen([COMMAND, "serve"], stderr=subprocess.PIPE) as serving:
+        assert b"Supervising" in serving.stderr.readline()
+        psutil.Process(first := supervision.read_card()["pid"]).kill()
+    ask("runs")
+    deadline = time.monotonic() + 300
+    while supervision.read_card().get("pid", first) == first:
+        assert time.monotonic() < deadline, "No supervisor came."
+        time.sleep(0.2)
+    stop(folders.data_path())
+    assert not locks.is_held(supervision.LOCK)
+
+
+def add_backend(name, source):
+    (script := FOLDER / f"{name}.py").write_text(source)
     agent = json.dumps([sys.executable, "-I", "-B", str(script)])
     with user_file().open("a") as settings:
-        settings.write(f'[backends.tasks]\nkind = "command"\ncommand = {agent}\n')
+        settings.write(f'[backends.{name}]\nkind = "command"\ncommand = {agent}\n')
+
+
+def upgrade():
+    """A turn outlasts an upgrade, and the new supervisor has its run finished."""
+    add_backend("waits", WAITING)
+    options = ("--author=waits", "--reviewer=own", "--check=git hash-object go", "--detach")
+    asker = {**os.environ, "ASKED_BY": "smoke"}
+    run_id = ask("run", *options, "Wait", cwd=PROJECT, env=asker)["id"]
+    deadline = time.monotonic() + 300
+    while not (turns := next(folders.data_path().glob("forks/**/turns"), None)):
+        assert time.monotonic() < deadline, ask("show", run_id)
+        time.sleep(0.2)
+    card = folders.data_path() / "sockets" / "supervisor.json"
+    before = json.loads(card.read_text())
+    print("upgrade now", flush=True)
+    sys.stdin.readline()
+    turns.with_name("go").touch()
+    while json.loads(card.read_text())["release"] <= before["release"]:  # With no command given.
+        assert time.monotonic() < deadline + 600, "The old supervisor stays."
+        time.sleep(0.2)
+    done = await_approval(lambda: ask("show", run_id))
+    assert (done["attempt"], turns.read_text()) == (1, "smoke\n"), done
+
+
+def goal():
+    """A goal's two tasks pass the merge queue, on Linux in the sandbox, and the goal is merged."""
+    add_backend("tasks", TASK)
     tasks = FOLDER / "tasks.toml"
     tasks.write_text("".join(f'[[tasks]]\nname = "{n}"\nprompt = "{n}"\n' for n in ("one", "two")))
     permissions = "sandbox" if sys.platform == "linux" else "auto"
@@ -218,6 +274,7 @@ def window():
         process.kill()
         logs = "".join(log.read_text("utf-8", "replace") for log in home.glob("**/logs/*.log"))
         assert "Traceback" not in logs, logs
+    stop(home / "demo")
 
 
 if __name__ == "__main__":
@@ -225,9 +282,3 @@ if __name__ == "__main__":
         step = globals()[name]
         step()
         print(f"ok: {step.__doc__}", flush=True)
-    # The demos have data folders of their own, whose supervisors an installer does not know.
-    deadline = time.monotonic() + 300
-    for home in (folders.data_path() / "demo", FOLDER / "window" / "demo"):
-        environment = {**os.environ, "FORKYARD_HOME": str(home)}
-        while subprocess.call([COMMAND, "serve", "--stop"], env=environment):
-            assert time.monotonic() < deadline, f"The supervisor of {home} stays."

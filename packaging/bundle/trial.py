@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +15,10 @@ from bootstrap.commands import PACKAGING, SetupError, run, say
 from bundle.outputs import BUILD, digest
 
 SMOKE = PACKAGING / "smoke.py"
-WHOLE_JOB = ("doctor", "demo", "run", "goal", "mcp", "usage", "lexers", "terminal", "modules")
+WHOLE_JOB = (
+    *("doctor", "demo", "run", "supervisor", "goal"),
+    *("mcp", "usage", "lexers", "terminal", "modules"),
+)
 
 
 def expect(holds: object, claim: str) -> None:
@@ -71,8 +74,10 @@ class Installed:
     environment: Mapping[str, str]
     script: str | Path = SMOKE
 
-    def smoke(self, *steps: str, screenshot: str = "") -> None:
-        """Run these steps of smoke.py. The step `window` needs a name for its screenshot."""
+    def smoke(
+        self, *steps: str, screenshot: str = "", upgrade: Callable[[], None] = lambda: None
+    ) -> None:
+        """Run these steps of smoke.py. `window` needs `screenshot`, and `upgrade` its namesake."""
         BUILD.mkdir(exist_ok=True)
         argv = [*self.python, "-I", "-B", self.script, self.command, self.scratch, *steps]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
@@ -80,6 +85,9 @@ class Installed:
             for line in process.stdout:
                 if line.strip() == b"showing":
                     self._photograph(BUILD / f"{screenshot}.png")
+                    process.stdin.close()
+                elif line.strip() == b"upgrade now":
+                    upgrade()
                     process.stdin.close()
                 else:
                     say(line.decode(errors="replace").rstrip())

@@ -57,9 +57,7 @@ def verify() -> None:
         as_user = [*enter, "setpriv", "--reuid=1000", "--regid=1000", "--clear-groups", python]
         environment = bare_environment("/home/dev") | display
         copy = Installed(as_user, "forkyard", "/home/dev", environment, "/smoke.py")
-        copy.smoke("run")
-
-        install("/new.deb")
+        copy.smoke("run", "upgrade", upgrade=lambda: install("/new.deb"))
         expect(not (root / _OLD_FILE).exists(), "The upgrade leaves no file of the old version.")
         copy.smoke("kept", *(step for step in WHOLE_JOB if step != "run"))
         copy.smoke("window", screenshot="deb")
@@ -87,6 +85,8 @@ def _write_older_version(folder: Path, package: Path) -> None:
     control = folder / "DEBIAN" / "control"
     control.write_text(control.read_text().replace(f"Version: {VERSION}", f"Version: {VERSION}~0"))
     (folder / _OLD_FILE).touch()
+    [package_file] = folder.rglob("site-packages/forkyard/__init__.py")
+    os.utime(package_file, (0, package_file.stat().st_mtime - 3600))  # It dates a release.
     run("dpkg-deb", "--root-owner-group", "-Znone", "--build", folder, package)
 
 

@@ -32,18 +32,20 @@ VIAddVersionKey LegalCopyright ""
 !insertmacro MUI_LANGUAGE English
 
 ; Every Forkyard process has this DLL loaded, which makes it unwritable. None is ended for
-; the user, as it may be a worker in the middle of a run. An idle supervisor is asked to exit.
+; the user, as it may be a worker in the middle of a run. An idle supervisor is asked to exit,
+; and its processes get a moment to end.
 !macro RequireNotRunning
   ${DoWhile} ${FileExists} "$INSTDIR\python\python312.dll"
     nsExec::Exec '"$INSTDIR\python\python.exe" -I -B -m forkyard serve --stop'
     Pop $0
-    Sleep 500
-    ClearErrors
-    FileOpen $0 "$INSTDIR\python\python312.dll" a
-    ${IfNot} ${Errors}
-      FileClose $0
-      ${Break}
-    ${EndIf}
+    ${For} $1 1 10
+      Sleep 500
+      FileOpen $0 "$INSTDIR\python\python312.dll" a
+      ${If} $0 != ""
+        FileClose $0
+        ${ExitDo}
+      ${EndIf}
+    ${Next}
     ${IfNot} ${Cmd} `MessageBox MB_RETRYCANCEL|MB_ICONEXCLAMATION "Forkyard is running. Close its window and any agent that uses it, and let its runs finish or cancel them." /SD IDCANCEL IDRETRY`
       SetErrorLevel 3
       Quit
@@ -82,6 +84,10 @@ Section
   WriteRegDWORD HKCU "${ENTRY}" EstimatedSize ${KIBIBYTES}
   WriteRegDWORD HKCU "${ENTRY}" NoModify 1
   WriteRegDWORD HKCU "${ENTRY}" NoRepair 1
+
+  ; Any command starts the supervisor again, if schedules or pull requests wait for it.
+  nsExec::Exec '"$INSTDIR\python\python.exe" -I -B -m forkyard runs --help'
+  Pop $0
 SectionEnd
 
 Section Uninstall

@@ -2,22 +2,35 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import psutil
 import pytest
 
+from forkyard.hosts.sandbox import inside
+from forkyard.ledger import versions
+from forkyard.ledger.store import Ledger
+from forkyard.runs.records import runs_with_status
+from forkyard.runs.status import ACTIVE
+from forkyard.settings.files import edit_file
+from forkyard.settings.toml_text import user_file
+from forkyard.supervisor.loop import LOST
+from forkyard.system import folders, locks, sockets, supervision
+from forkyard.system.errors import ForkyardError
 from forkyard.ui.frame.dock import Dock
+from forkyard.worker import pipeline
 from tests.support.commands import forkyard, forkyard_json, wait_for
 from tests.support.repos import commit_files, git
-from tests.support.scripted import python_backend, scripted_backend, verdict
+from tests.support.scripted import python_backend, register, scripted_backend, verdict
 from tests.support.windows import launch  # noqa: F401 (a fixture)
 
 ROOT = Path(__file__).parents[2]
 AUTHOR = "import re, sys; open(re.findall(r'Add (\\w+)', sys.stdin.read())[-1], 'w').write('1')"
+WAITS = ["sh", "-c", 'echo "$ASKER" >>"$ASKER.turns"; until [ -e go ]; do sleep .1; done; rm go']
 ARRANGES_THE_WINDOW = """
 import os
 from PySide6.QtWidgets import QApplication
@@ -58,6 +71,10 @@ class Release:
         done = subprocess.run(command, cwd=self._repo, env=env, capture_output=True, text=True)
         assert not done.returncode, done.stderr
         return done.stdout
+
+    def replace_files(self):
+        shutil.rmtree(self._source / "desktop")
+        shutil.copytree(ROOT / "desktop", self._source / "desktop")
 
     def kill_workers(self):
         for process in psutil.process_iter():
@@ -134,3 +151,100 @@ def test_a_goal_a_queued_merge_a_sandboxed_fork_and_a_layout_go_on(repo, tmp_pat
     assert git(repo, "rev-list", "--count", "main") == "6"
     dock = launch().findChild(Dock, "Forks")
     assert dock.isFloating() and dock.isVisible()
+
+
+def runs_in(ledger, *statuses):
+    with ledger.read() as db:
+        return runs_with_status(db, statuses)
+
+
+def turn_of(asker):
+    """The file that `WAITS` writes, once its turn has begun."""
+    return wait_for(lambda: next(folders.data("forks").glob(f"**/{asker}.turns"), None))
+
+
+@pytest.mark.slow
+@pytest.mark.cold
+def test_a_turn_of_the_last_release_ends_before_the_database_is_migrated(
+    repo, tmp_path, monkeypatch
+):
+    released = Release("b6f1881", tmp_path, repo)
+    scripted_backend("judge", [verdict()])
+    edit_file(user_file(), {("max_parallel",): 1, ("sandbox", "local_ports"): [8123]})
+    roles = ["--author", register("waits", kind="command", command=WAITS), "--reviewer", "judge"]
+    roles += ["--permissions", "sandbox", "--check", "true", "--detach", "--json"]
+    os.environ["ASKER"] = "old"
+    running = released("run", *roles, "Wait")
+    turns = turn_of("old")
+    queued = released("run", *roles, "--author", python_backend("adds", AUTHOR), "Add queued")
+
+    released.replace_files()
+    monkeypatch.setattr(versions, "WAIT_FOR_OTHERS_SECONDS", 0)
+    with pytest.raises(ForkyardError, match="an older Forkyard is still working"):
+        Ledger()
+    turns.with_name("go").touch()
+    wait_for(lambda: not forkyard("runs", status=None).returncode, 240)
+    with closing(Ledger()) as ledger:
+        wait_for(lambda: not runs_in(ledger, *ACTIVE))
+        done = {run.id: run.attempt for run in runs_in(ledger, "approved")}
+    assert done == {running["id"]: 1, queued["id"]: 1}
+    assert turns.read_text() == "old\n"
+
+
+@pytest.mark.slow
+@pytest.mark.cold
+def test_turns_that_end_while_the_program_is_missing_go_on_in_the_next(yard, tmp_path):
+    site, aside = tmp_path / "site", tmp_path / "aside"
+    shutil.copytree(ROOT / "desktop", site)
+    os.environ["PYTHONPATH"] = str(site)
+    yard.settings(author=register("waits", kind="command", command=WAITS), permissions="sandbox")
+    (tasks := tmp_path / "tasks.toml").write_text('[[tasks]]\nname = "One"\nprompt = "Wait"\n')
+    starts = {"run": ["run"], "goal": ["goals", "create", "--tasks", tasks, "--yes"]}
+    for asker, start in starts.items():
+        check = ("--check", f'test "$ASKER" = {asker}')
+        forkyard(*start, *check, "--detach", "Wait", cwd=yard.repo, under=["env", f"ASKER={asker}"])
+    turns = list(map(turn_of, starts))
+    runs = runs_in(yard.ledger, "running")
+
+    (site / "forkyard").rename(aside)
+    (site / "forkyard.py").write_text("raise ImportError")  # Or the checkout would be found.
+    for each in turns:
+        each.with_name("go").touch()
+    for run in runs:
+        yard.until(run, lambda found: found.status == "queued")
+    (aside / "__init__.py").write_text('__version__ = "99.0.0"')
+    aside.rename(site / "forkyard")
+
+    for run in runs:
+        done, asker = yard.ended(run), "goal" if run.goal_id else "run"
+        assert done.status in ("approved", "merged") and done.attempt == 1
+        assert git(yard.repo, "show", f"{done.tree}:{asker}.turns") == asker
+        assert LOST not in yard.history(run).warnings
+    wait_for(lambda: supervision.read_card()["release"][0] == 99)
+
+
+def test_a_step_that_misses_a_replaced_file_is_taken_again(yard, monkeypatch):
+    def import_late(*_):
+        monkeypatch.undo()
+        monkeypatch.setattr(sockets, "is_replaced", lambda: bool(answers and answers.pop()))
+        raise ModuleNotFoundError("junitparser")
+
+    answers = [True]
+    monkeypatch.setattr(pipeline, "require_allowed", import_late)
+    run = yard.run()
+    assert (run.status, run.attempt, answers) == ("approved", 1, [])
+
+
+def test_the_sandbox_needs_no_file_of_the_program(yard, monkeypatch):
+    monkeypatch.setattr(inside, "__file__", "/gone/inside.py")
+    yard.settings(permissions="sandbox")
+    assert yard.run(checks=["true"]).status == "approved"
+
+
+def test_the_keeper_of_spares_makes_way_for_an_installer(yard):
+    yard.settings(fork={"spares": 1})
+    supervision.start_worker("spares", yard.project.id)
+    keeper = supervision.worker_lock("spares", yard.project.id)
+    wait_for(lambda: locks.is_held(keeper))
+    wait_for(lambda: not forkyard("serve", "--stop", status=None).returncode)
+    assert not locks.is_held(keeper)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from forkyard.system import locks, supervision
 from tests.support.commands import forkyard, forkyard_json
 from tests.support.gitea import JOB, WORKFLOW, wait_gently
 from tests.support.repos import git
@@ -24,6 +25,11 @@ def test_the_user_steers_each_step_and_reviews_a_teammates(yard, gitea, repo):
 
     def shown():
         return forkyard_json("pull-requests", "show", run)
+
+    follower = supervision.worker_lock("follow", yard.project.id)
+    wait_gently(lambda: locks.is_held(follower))
+    wait_gently(lambda: not forkyard("serve", "--stop", status=None).returncode)
+    assert not locks.is_held(follower)  # The next command starts both again.
 
     gitea.play_job("It broke.", passes=False)
     gitea.comment(1, "Why?")

@@ -14,6 +14,7 @@ from forkyard.ledger.schema import events
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import get_project
 from forkyard.publish.transplanting import branch_tip
+from forkyard.system.supervision import should_leave
 
 _TICK_SECONDS = 1.0
 _TIP_SECONDS = 10
@@ -22,7 +23,7 @@ _TIP_SECONDS = 10
 def follow(ledger: Ledger, project_id: str) -> None:
     os.environ.update(NO_PROMPTS)  # Nobody is there to answer git.
     follower = Follower(ledger, project_id)
-    while follower.tick():
+    while not should_leave() and follower.tick():
         time.sleep(_TICK_SECONDS)
 
 

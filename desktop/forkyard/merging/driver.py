@@ -21,7 +21,7 @@ from forkyard.runs.events.merges import MergeLeft, MergeProgressed
 from forkyard.runs.queue.merge_entries import QueueEntry, queue_entries
 from forkyard.runs.records import runs_with_status
 from forkyard.runs.status import MergeState, RunStatus
-from forkyard.system import launcher, locks, supervision
+from forkyard.system import launcher, locks, sockets, supervision
 from forkyard.system.environment import are_alike
 from forkyard.system.errors import BadInputError, ForkyardError
 from forkyard.system.threads import blocking
@@ -98,6 +98,8 @@ class _Driver:
                     await self._check_and_land(stack)
                 return bool(stack) or not self._entries()
             except Exception as error:
+                if sockets.is_replaced():  # The new program's worker tries again.
+                    raise
                 await blocking(self._give_up, error)
                 return False
 

@@ -21,7 +21,8 @@ from forkyard.system import folders, loaded_parent, locks, sockets, supervision
 from forkyard.system.errors import ForkyardError
 from forkyard.system.files import write_atomically
 
-_STOP_SECONDS = 3
+_STOP_SECONDS = 5
+_WAITING_KINDS = ("follow", "spares")
 Accept = Callable[[], "connection.Connection[Any, Any]"]
 
 
@@ -53,11 +54,19 @@ def supervise(
 
 def stop_if_idle() -> None:
     deadline = time.monotonic() + _STOP_SECONDS
-    while locks.is_held(supervision.LOCK):
-        if time.monotonic() > deadline:
-            raise ForkyardError("The supervisor has work. Let that end, or cancel it, first.")
-        supervision.send({"hurry": True}, supervision.read_card())
-        time.sleep(0.2)
+    with locks.named_lock(supervision.STOPPING):
+        while (has_workers := _has_waiting_workers()) or locks.is_held(supervision.LOCK):
+            if time.monotonic() > deadline:
+                raise ForkyardError("The supervisor has work. Let that end, or cancel it, first.")
+            if not has_workers:  # They leave first, or they would start another supervisor.
+                supervision.send({"hurry": True}, supervision.read_card())
+            time.sleep(0.2)
+
+
+def _has_waiting_workers() -> bool:
+    patterns = (f"{supervision.worker_lock(kind, '')}*.lock" for kind in _WAITING_KINDS)
+    folder = folders.data("locks")
+    return any(locks.is_held(file.stem) for pattern in patterns for file in folder.glob(pattern))
 
 
 def _serve(desk: Desk, announce: Callable[[], None], stays: bool) -> bool:

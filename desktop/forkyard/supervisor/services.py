@@ -23,7 +23,7 @@ from forkyard.schedules.tables import schedules as schedule_table
 from forkyard.search import indexing
 from forkyard.system import locks
 from forkyard.system.errors import BadInputError
-from forkyard.system.supervision import worker_lock
+from forkyard.system.supervision import STOPPING, worker_lock
 from forkyard.worker.dispatch import current_schedule
 
 
@@ -70,8 +70,9 @@ def merge_queues(ledger: Ledger, db: Connection) -> Iterator[Job]:
 def pull_requests(ledger: Ledger, db: Connection) -> Iterator[Job]:
     """One worker follows all of a project's."""
     for project_id, run_ids in followed_runs(db).items():
-        is_due = not locks.is_held(worker_lock("follow", project_id))
-        yield Job("follow", project_id, tuple(run_ids), is_due, is_quiet=True)
+        is_due = not (locks.is_held(worker_lock("follow", project_id)) or locks.is_held(STOPPING))
+        due_at = None if is_due else math.inf
+        yield Job("follow", project_id, tuple(run_ids), is_due, due_at, is_quiet=True)
 
 
 def leads(ledger: Ledger, db: Connection) -> Iterator[Job]:

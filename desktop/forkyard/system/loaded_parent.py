@@ -63,6 +63,8 @@ if sys.platform == "linux":
         attached: bool = False,
     ) -> Child | None:
         """None if no loaded parent takes it. An `attached` child dies with this process."""
+        if sockets.is_replaced():
+            return None
         request = {
             "program": _program(),
             "arguments": arguments,

@@ -12,6 +12,7 @@ from forkyard.system import folders
 from forkyard.system.errors import ForkyardError
 
 _LONGEST_PATH = 100  # Bytes. macOS takes 104, and Linux 108.
+_INSTALLED_AT = os.stat(forkyard.__file__).st_mtime_ns
 
 
 def path(name: str) -> str:
@@ -47,4 +48,12 @@ def short(socket_path: str) -> Iterator[str]:
 def release() -> list[int]:
     """Orders programs by age: the version, then the time of installing."""
     numbers = re.findall(r"\d+", forkyard.__version__)[:3]
-    return [*map(int, numbers), os.stat(forkyard.__file__).st_mtime_ns]
+    return [*map(int, numbers), _INSTALLED_AT]
+
+
+def is_replaced() -> bool:
+    """Whether an installer has replaced or removed the files that this process was loaded from."""
+    try:
+        return os.stat(forkyard.__file__).st_mtime_ns != _INSTALLED_AT
+    except OSError:
+        return True

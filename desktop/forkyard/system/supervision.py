@@ -23,6 +23,7 @@ from forkyard.system.files import decode_text
 
 Message = dict[str, Any]
 LOCK = "supervisor"
+STOPPING = "stopping"  # The lock of `forkyard serve --stop`.
 START_SECONDS = 45.0
 ANSWER_SECONDS = 15.0
 WATCH_SECONDS = 1.0
@@ -132,6 +133,13 @@ def kept_away() -> Iterator[None]:
     with named_lock(LOCK).acquire(timeout=START_SECONDS):
         rest_file().unlink(missing_ok=True)
         yield
+
+
+def should_leave() -> bool:
+    """For a worker that mostly waits. It makes way for an upgrade, and for `serve --stop`."""
+    from forkyard.system.locks import is_held
+
+    return sockets.is_replaced() or is_held(STOPPING)
 
 
 def note_rest() -> None:

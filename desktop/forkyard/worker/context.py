@@ -14,7 +14,7 @@ from forkyard.hosts.interface import Host
 from forkyard.ledger.events import Event
 from forkyard.ledger.store import Ledger
 from forkyard.projects.settings import project_settings
-from forkyard.runs.events import RunWarned
+from forkyard.runs.events import RunWarned, StepStarted
 from forkyard.runs.history import History
 from forkyard.runs.plan import plan_of
 from forkyard.runs.records import Run, get_run, prompt_of, run_fork, run_project
@@ -23,6 +23,7 @@ from forkyard.runs.status import EndedError, Outcome, Reason, RunStatus, failed
 from forkyard.seats.records import seats_of_run
 from forkyard.seats.turns.turn import TurnResult
 from forkyard.settings.schema import Settings
+from forkyard.system import sockets
 from forkyard.usage.budgets import BudgetStop, budget_stop, is_free
 from forkyard.usage.quota import Quota, refusal, without_room
 from forkyard.usage.tables import reported_usage
@@ -30,6 +31,7 @@ from forkyard.usage.totals import costs_by
 
 _FIRST_WAIT_SECONDS = 60
 _LONGEST_WAIT_SECONDS = 1800
+REPLACED = Outcome(RunStatus.UNFINISHED, Reason.WORKER_DIED, "Forkyard was upgraded meanwhile.")
 
 
 class RunContext:
@@ -86,6 +88,12 @@ class RunContext:
             for event in events:
                 tx.append(event, self.id)
         self.reload()
+
+    def start_step(self, started: StepStarted) -> None:
+        """After an upgrade, the next step is for a worker of the new program."""
+        if sockets.is_replaced():
+            raise EndedError(REPLACED)
+        self.record(started)
 
     def budget_stop(self, next_model: str | None = None) -> BudgetStop | None:
         own = self.history.budget_usd or self.plan.budget_usd

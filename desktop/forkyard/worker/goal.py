@@ -12,7 +12,7 @@ from forkyard.runs.queue.recovery import recover
 from forkyard.runs.records import get_run, runs_where
 from forkyard.runs.status import Reason, RunStatus
 from forkyard.runs.tables import runs
-from forkyard.system import locks
+from forkyard.system import locks, sockets
 from forkyard.system.awake import Wakefulness
 from forkyard.system.errors import ForkyardError, explain
 from forkyard.system.threads import blocking
@@ -52,6 +52,9 @@ class _GoalWorker:
             await asyncio.gather(*self._driving)
 
     def _take_work(self) -> list[str]:
+        if sockets.is_replaced():  # The new program's worker goes on, once these runs are left.
+            self._is_running = False
+            return []
         ledger, own = self._ledger, runs.c.goal_id == self._goal_id
         try:
             with ledger.read() as db:

@@ -22,10 +22,10 @@ from forkyard.runs.records import get_run
 from forkyard.runs.run_seats import author_seat
 from forkyard.runs.status import ME, RESUMABLE, EndedError, Outcome, Reason, RunStatus
 from forkyard.seats.prompts import has_pending
-from forkyard.system import locks
+from forkyard.system import locks, sockets
 from forkyard.system.errors import ForkyardError, explain
 from forkyard.system.threads import blocking
-from forkyard.worker.context import RunContext
+from forkyard.worker.context import REPLACED, RunContext
 from forkyard.worker.dispatch import claim
 from forkyard.worker.pipeline import drive
 from forkyard.worker.remote_hosts import in_light_of_host, keep_host, release_host
@@ -133,6 +133,8 @@ def _outcome_of(context: RunContext, driving: asyncio.Task[Outcome]) -> Outcome:
         return Outcome(RunStatus.WAITING, Reason.HOST_BUSY, str(error))
     if isinstance(error, HostLostError):
         return Outcome(RunStatus.UNFINISHED, Reason.CONNECTION_LOST, str(error))
+    if sockets.is_replaced():  # A file of the old program may have been missed.
+        return REPLACED
     try:
         context.project.git()
     except ForkyardError as gone:  # The cause of whatever git said.

@@ -67,6 +67,8 @@ def keep_spares(ledger: Ledger, project_id: str) -> None:
     began, failed = ledger.clock(), None
     while ledger.clock() - max(began, _last_used(ledger, project_id)) < IN_USE_SECONDS:
         time.sleep(_LOOK_SECONDS)  # First, so that the run which called has its start.
+        if supervision.should_leave():
+            return
         with ledger.read() as db:
             project = get_project(db, project_id)
         settings = setup_settings(ledger, project)

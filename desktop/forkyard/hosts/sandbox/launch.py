@@ -51,6 +51,7 @@ class Launch:
 
 Wrapped = tuple[list[str], dict[str, str]]  # The command, and its whole environment.
 PYTHON = Path(os.path.realpath(sys.executable))
+_INSIDE = Path(inside.__file__).read_bytes()  # Now, as an upgrade replaces the file.
 
 
 @contextmanager
@@ -81,7 +82,9 @@ if sys.platform == "linux":
         listener = socket.create_server(f"/proc/self/fd/{folder}/{name}", family=socket.AF_UNIX)
         stack.callback((launch.private / name).unlink, missing_ok=True)
         _serve(launch, listener, launch.port, stack)
-        script = "/run/forkyard/inside.py"
+        script, copy = "/run/forkyard/inside.py", launch.private / f"{name}.py"
+        copy.write_bytes(_INSIDE)
+        stack.callback(copy.unlink, missing_ok=True)
         system = bubblewrap.system_files(launch.network, launch.environment.get("HOME"))
         for path, text in system.items():
             launch.view.covers[Path(path)] = shown = launch.private / f"{name}.{Path(path).name}"
@@ -89,7 +92,7 @@ if sys.platform == "linux":
             stack.callback(shown.unlink, missing_ok=True)
         places = " ".join(f"{host}:{port}" for host, port in launch.network.local_places)
         command = [
-            *(*bubblewrap.start(program, launch.environment), "--ro-bind", inside.__file__, script),
+            *(*bubblewrap.start(program, launch.environment), "--ro-bind", str(copy), script),
             *("--bind", str(launch.private / name), inside.GATEWAY),
             *("--bind" if launch.shares_servers else "--ro-bind", str(servers), inside.SERVERS),
             *bubblewrap.arguments(launch.view, cwd),

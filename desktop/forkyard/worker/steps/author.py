@@ -66,7 +66,7 @@ class Author:
         if context.run.attempt or context.plan.fork_id or context.plan.adoption:
             await blocking(note_turn, context)  # Else the files are those that it was forked with.
         started = StepStarted(step="author", attempt=attempt, backend=seat.backend)
-        await blocking(context.record, started)
+        await blocking(context.start_step, started)
         shared = await blocking(shared_state, context.fork)
         await blocking(note_before_turn, context.fork)
         driver = self._driver = self._driver or await self._sit(seat)

@@ -55,7 +55,7 @@ async def run_checks(context: RunContext, checks: Sequence[Check]) -> list[str]:
         raise failed(Reason.CHECKS_DENIED, str(denied)) from None
     set_up_for = await set_up_for_checks(context)
     started = StepStarted(step="checks", attempt=attempt, rerun=is_rerun, set_up_for=set_up_for)
-    await blocking(context.record, started)
+    await blocking(context.start_step, started)
     if not checks:
         return []
     slots = context.settings.max_parallel_checks

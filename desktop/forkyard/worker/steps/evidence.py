@@ -14,7 +14,7 @@ async def gather_evidence(context: RunContext, *, may_send_back: bool) -> None:
     if not (plan.evidence.seconds and history.probe_checks(context.run.tree)):
         return
     if not ((found := history.evidence_on(context.run)) and found.is_over):
-        await blocking(context.record, StepStarted(step="probes", attempt=context.run.attempt))
+        await blocking(context.start_step, StepStarted(step="probes", attempt=context.run.attempt))
         await probe_in_gate(context.ledger, context.id)
         await blocking(context.reload)
     found = history.evidence_on(context.run)

@@ -45,7 +45,7 @@ async def win_approval(context: RunContext) -> None:
 
 async def _ask_for_approval(context: RunContext, reviewer: str) -> None:
     started = StepStarted(step="review", attempt=context.run.attempt, backend=reviewer)
-    await blocking(context.record, started)
+    await blocking(context.start_step, started)
     if reviewer == ME:
         raise EndedError(Outcome(RunStatus.ESCALATED, detail="It waits for your review."))
     review = await _review(context, reviewer)

@@ -101,7 +101,7 @@ def _standing(context: RunContext, tree: str | None = None) -> Standing:
 async def _set_up(context: RunContext) -> SetUp:
     settings, log = context.plan.fork, context.history.setup_log
     if settings.setup:
-        await blocking(context.record, StepStarted(step="setup", attempt=context.run.attempt))
+        await blocking(context.start_step, StepStarted(step="setup", attempt=context.run.attempt))
     if not (result := await set_up(context.ledger, context.fork, settings, log, context.referee)):
         return SetUp(ok=True)
     code = result.exit_code
