@@ -6,34 +6,18 @@ That folder lies in the worktree's entry, so it moves with the project and goes 
 """
 
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from forkyard.forks.git.checkout import Checkout
+from forkyard.hosts.files import Files
 from forkyard.hosts.git import Git, GitError
 from forkyard.system.environment import FORKS_GLOBAL_CONFIG, caller_environment
 
 _OWN = "forkyard-common"
-# Writes the file $1, which stands for the global config. Git expands ~ each time that it reads
-# the file, so a test suite that sets a HOME of its own still gets that one's config.
-WRITE_GLOBAL = r"""
-write_global() {
-    rm -f "$1"
-    [ "$GIT_CONFIG_GLOBAL" != "$1" ] || unset GIT_CONFIG_GLOBAL
-    for key in user.name user.email; do  # `git config --global KEY` follows no include.
-        if value=$(git config --global "$key"); then git config --file "$1" "$key" "$value"; fi
-    done
-    if [ -n "${GIT_CONFIG_GLOBAL+set}" ]; then
-        git config --file "$1" include.path "${GIT_CONFIG_GLOBAL:-/dev/null}"
-    else
-        git config --file "$1" include.path "${XDG_CONFIG_HOME:-~/.config}/git/config"
-        git config --file "$1" --add include.path "~/.gitconfig"
-    fi
-}
-"""
 _SEPARATE = rf"""
 set -e
-{WRITE_GLOBAL}
 entry=$1 own=$1/{_OWN} up=../../..
 rm -rf "$own"
 mkdir "$own"
@@ -61,7 +45,6 @@ case ${{hooks#/dev/null}} in
 /*) copy "$hooks" hooks; set_own core.hooksPath "$own/hooks" ;;
 *) copy "$own/$up/hooks" hooks ;;
 esac
-[ -z "$2" ] || write_global "$entry/$2"
 echo {_OWN} >"$entry/commondir.new"
 mv "$entry/commondir.new" "$entry/commondir"
 """
@@ -73,13 +56,13 @@ def separate(checkout: Checkout) -> None:
     is_here, done = git.host.shares_files, f"{entry}/forkyard-separate"
     if files.exists(done):
         return
-    if is_here and not _can_link(entry):
-        _write_global(git, Path(entry, FORKS_GLOBAL_CONFIG))
-    else:
+    if not is_here or _can_link(entry):
         files.write(f"{entry}/commondir", b"../..\n")  # As git made it, if a kill came between.
-        argv = ["sh", "-c", _SEPARATE, "sh", entry, FORKS_GLOBAL_CONFIG if is_here else ""]
+        argv = ["sh", "-c", _SEPARATE, "sh", entry]
         if (ended := git.host.run(argv, cwd=git.folder)).exit_code:
             raise GitError("worktree", ended)
+    if is_here:  # Not with the fork's git, whose global config may be this file already.
+        write_global(Git(git.folder), files, f"{entry}/{FORKS_GLOBAL_CONFIG}", caller_environment())
     files.write(done, b"")
 
 
@@ -92,21 +75,22 @@ def global_config_variable(folder: Path) -> dict[str, str]:
     return {}
 
 
-def _write_global(git: Git, file: Path) -> None:
-    """WRITE_GLOBAL without a shell, which git on Windows may lack."""
-    file.unlink(missing_ok=True)
-    values = [(key, git.maybe("config", "--global", key)) for key in ("user.name", "user.email")]
-    environment = caller_environment()
+def write_global(git: Git, files: Files, path: str, environment: Mapping[str, str]) -> None:
+    """Write a file that stands for the global config of `git`, which runs with `environment`."""
+    # Git expands ~ each time that it reads the file, so a test suite that sets a HOME of its own
+    # still gets that one's config.
     if "GIT_CONFIG_GLOBAL" in environment:
-        included = [environment["GIT_CONFIG_GLOBAL"] or os.devnull]
+        included = [environment["GIT_CONFIG_GLOBAL"] or "/dev/null"]
     else:
-        included = [
-            f"{environment.get('XDG_CONFIG_HOME') or '~/.config'}/git/config",
-            "~/.gitconfig",
-        ]
+        folder = environment.get("XDG_CONFIG_HOME") or "~/.config"
+        included = [f"{folder}/git/config", "~/.gitconfig"]
+    # `git config --global KEY` follows no include.
+    values = [(key, git.maybe("config", "--global", key)) for key in ("user.name", "user.email")]
+    files.delete(draft := f"{path}.new")
     for key, value in (*values, *(("include.path", each) for each in included)):
         if value:
-            git.raw("config", "--file", str(file), "--add", key, value)
+            git.raw("config", "--file", draft, "--add", key, value)
+    files.rename(draft, path)
 
 
 def _can_link(folder: str) -> bool:

@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from filelock import BaseFileLock
 from ulid import ULID
 
-from forkyard.forks.git.own_config import WRITE_GLOBAL
+from forkyard.forks.git.own_config import write_global
 from forkyard.forks.providers.interface import BASIC_CAPABILITIES, Place, Progress, Provider
 from forkyard.forks.providers.remote_check import (
     host_named,
@@ -102,7 +102,7 @@ class RemoteProvider(Provider):
                 if not files.exists(ready):
                     host.script('umask 077; mkdir -p "$1"', _workspace(fork) or "/")
                     _initialise(git, Git(fork.source))
-                    host.script(f'{WRITE_GLOBAL} write_global "$1.new" && mv "$1.new" "$1"', ready)
+                    write_global(git, files, ready, _config_variables(host))
         return git
 
     def send(self, fork: Fork, object_id: str) -> None:
@@ -205,6 +205,12 @@ def _inbox(fork: Fork) -> str:
 
 def _refs(git: Git, *prefixes: str) -> list[str]:
     return git.text("for-each-ref", "--format=%(objectname)", *prefixes).split()
+
+
+def _config_variables(host: RemoteHost) -> dict[str, str]:
+    """Those that tell the host's git where its global config is."""
+    printed = os.fsdecode(host.script("env | grep -E '^(GIT_CONFIG_GLOBAL|XDG_CONFIG_HOME)=' || :"))
+    return dict(line.split("=", 1) for line in printed.splitlines())
 
 
 def _initialise(there: Git, source: Git) -> None:
