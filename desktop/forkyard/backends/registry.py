@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 
 from forkyard.backends import sandboxing, terminal
 from forkyard.backends.acp.backend import AcpBackend, GeminiBackend, OpencodeBackend
@@ -13,7 +14,7 @@ from forkyard.backends.command import CommandBackend
 from forkyard.backends.interface import Backend, Readiness
 from forkyard.backends.program import Program
 from forkyard.backends.scripted.backend import ScriptedBackend
-from forkyard.hosts.access import AgentNeeds
+from forkyard.hosts.access import Agent, AgentNeeds
 from forkyard.hosts.interface import Host
 from forkyard.settings.schema import BackendSettings, Settings
 from forkyard.system.errors import BadInputError, ForkyardError
@@ -62,6 +63,15 @@ def needs_of(name: str, settings: Settings, model: str | None = None) -> AgentNe
     factory, program = _definition(name, settings)
     program = replace(program, model=model or program.model)
     return _NEEDS.get(factory, sandboxing.of_any_program)(program)
+
+
+def agent_of(
+    name: str, role: str, settings: Settings, model: str | None = None, *, may_write: bool = True
+) -> Agent:
+    """Each role has a home of its own, so that an author can leave its reviewer no instructions."""
+    needs = partial(needs_of, name, settings, model)
+    is_opencode = _definition(name, settings)[0] is OpencodeBackend
+    return Agent(f"{role}-{name}", may_write, needs, may_need_token=is_opencode)
 
 
 def require_installed(name: str, settings: Settings, host: Host, where: str) -> None:

@@ -104,6 +104,7 @@ def _open(fork: Fork | None, setting: str, commands: Sequence[Sequence[str]]) ->
     # With no tag, so that a cancel or a removal never ends the user's own program.
     port = {"FORKYARD_PORT": str(fork.port)} if fork else {}
     host = LocalHost(source=fork.source if fork else None, env=port | folders.variables())
+    host = host.with_tokens()
     advice = f'Set "{setting}" under [window] in the settings.'
     found = ([program, *c[1:]] for c in commands if (program := host.which(c[0])))
     if not (argv := next(found, None)):

@@ -31,6 +31,7 @@ class Agent:
     name: str  # Each name has a home of its own.
     may_write: bool
     needs: Callable[[], AgentNeeds]
+    may_need_token: bool = False  # A forge's. Outside a sandbox, `needs` is asked only for that.
 
 
 class Referee(Protocol):

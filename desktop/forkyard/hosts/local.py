@@ -8,6 +8,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Self
 
@@ -46,9 +47,9 @@ class LocalHost:
         """With `stands_in`, a variable that points into `source` points into `folder` instead."""
         self._tag, self._folder = tag, folder
         inherited = command_environment(source, folder if stands_in else None)
-        if source:  # It is for agents and checks. The user's own git may need a forge's token.
-            withheld = token_variables()
-            inherited = {name: v for name, v in inherited.items() if name.upper() not in withheld}
+        # With a `source`, it is for agents and checks. A token would let them push and merge.
+        tokens = token_variables() if source else ()
+        self.held_tokens = {n: inherited.pop(n) for n in list(inherited) if n.upper() in tokens}
         self.environment = {**inherited, **(env or {})}
         if tag:
             self.environment |= {FORK_VARIABLE: tag, FOLDER_VARIABLE: str(folder)}
@@ -58,8 +59,16 @@ class LocalHost:
         other.environment = environment
         return other
 
+    def with_tokens(self, patterns: Sequence[str] = ("*",)) -> Self:
+        """Pass on the forge tokens whose names match."""
+        held = self.held_tokens
+        passed = {n: held[n] for n in held if any(fnmatchcase(n, each) for each in patterns)}
+        return self.with_environment(passed | self.environment)
+
     def for_agent(self, agent: Agent) -> Self:
-        return self
+        """An agent may sign in to its model with a forge's token, as with Copilot."""
+        is_asked = self.held_tokens and agent.may_need_token
+        return self.with_tokens(agent.needs().secrets) if is_asked else self
 
     def with_referee(self, referee: Referee) -> Self:
         return self

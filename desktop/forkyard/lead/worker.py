@@ -135,7 +135,7 @@ class LeadWorker:
 def _host(project: Project, agent: str, settings: Settings, *, sandboxed: bool) -> Host:
     local = LocalHost(agent, project.path)
     if not sandboxed:
-        return local
+        return local.with_tokens(settings.sandbox.env)
     # The git folder of a linked worktree is elsewhere.
     common = project.git().text("rev-parse", "--path-format=absolute", "--git-common-dir")
     git = GitAccess(readable=[Path(common)], config=b"[safe]\ndirectory = *\n")

@@ -202,7 +202,9 @@ class SandboxSettings(Section):
     read: list[Folder] = Field(default=[], description="More paths to read, absolute or under ~.")
     write: list[Folder] = Field(default=[], description="More paths to write, absolute or under ~.")
     env: list[Text] = Field(
-        default=[], description="Variables to pass on, though they look secret; * matches anything."
+        default=[],
+        description="Secret variables to pass on; * matches anything. "
+        "A forge's token needs this outside the sandbox too.",
     )
     hosts: list[HostName] = Field(default=[], description="Hosts to reach without asking.")
     local_ports: list[Annotated[int, Field(ge=0, le=65535)]] = Field(

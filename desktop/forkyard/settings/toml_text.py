@@ -15,17 +15,25 @@ SIZE_LIMIT = 1024 * 1024
 Values = dict[str, Any]
 QUOTE_HINT = " Put a Windows path in 'single quotes'."
 
+# What gh, glab, tea and release tools read.
+_USUAL_TOKENS = {
+    *("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"),
+    *("GITHUB_PERSONAL_ACCESS_TOKEN", "GITHUB_PAT", "GL_TOKEN", "GITLAB_TOKEN"),
+    *("GITLAB_ACCESS_TOKEN", "GITEA_TOKEN", "GITEA_SERVER_TOKEN", "FORGEJO_TOKEN"),
+}
+
 
 def user_file() -> Path:
     return folders.config() / "config.toml"
 
 
 def token_variables() -> set[str]:
-    """Each `token_env` of the user's. Read as text, so that a fault elsewhere frees no token."""
-    with suppress(BadInputError):
+    """The variables that hold a forge's token: the usual ones, and each `token_env`."""
+    own = []
+    with suppress(BadInputError):  # Read as text, so that a fault elsewhere frees no token.
         pattern = r"""^[^#\n]*\btoken_env["']?\s*=\s*["']+(\w+)"""
-        return {name.upper() for name in re.findall(pattern, read_text(user_file()), re.MULTILINE)}
-    return set()
+        own = re.findall(pattern, read_text(user_file()), re.MULTILINE)
+    return {*_USUAL_TOKENS, *map(str.upper, own)}
 
 
 def read_text(path: Path) -> str:

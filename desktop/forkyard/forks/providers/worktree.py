@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from forkyard.forks.git.own_config import global_config_variable
@@ -20,6 +21,7 @@ from forkyard.hosts.interface import Host
 from forkyard.hosts.local import LocalHost
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import Project
+from forkyard.projects.settings import sandbox_settings
 from forkyard.system import folders
 from forkyard.system.environment import command_environment
 from forkyard.system.errors import BadInputError, ForkyardError
@@ -51,13 +53,17 @@ class WorktreeProvider(Provider):
         local = LocalHost(tag, Path(fork.path), fork.source, env, stands_in=True)
         local.environment |= own_build_folders(Path(fork.path), local.environment)
         if not fork.is_sandboxed:
+            with suppress(BadInputError):  # A broken settings file must not block a cancel.
+                if local.held_tokens:
+                    return local.with_tokens(sandbox_settings(fork.project_id).env)
             return local
         # What the set-up and the dev command start is for the agents and checks too.
         return sandbox_for(fork, local, shares_servers=tag != fork.id)
 
     def git_host(self, fork: Fork, tag: str) -> Host:
         env = {"FORKYARD_PORT": str(fork.port), **global_config_variable(Path(fork.path))}
-        local = LocalHost(tag, Path(fork.path), fork.source, env)
+        # Git's credential helper may need a token, for submodules and LFS.
+        local = LocalHost(tag, Path(fork.path), fork.source, env).with_tokens()
         return guarded(fork, local) if fork.is_sandboxed else local
 
     def furnish(self, fork: Fork, progress: Progress) -> list[str]:

@@ -13,16 +13,19 @@ import psutil
 from forkyard.hosts.access import Referee
 from forkyard.hosts.interface import Host
 from forkyard.hosts.kept import ALL_PORTS, Kept
+from forkyard.hosts.local import LocalHost
 from forkyard.hosts.logged_command import CommandResult, log_tail, run_logged
 from forkyard.hosts.sandbox.evidence import Output, Withheld, without_port
 from forkyard.hosts.sandbox.host import SandboxHost
 from forkyard.hosts.sandbox.network import LOOPBACK
 from forkyard.system.errors import ForkyardError
+from forkyard.system.text import listing
 from forkyard.system.threads import blocking
 
 _READ_BYTES = 200_000
 _MOST_SUSPECTS = 8
 _NOT_RUN = (":!*.md", ":!*.rst", ":!*lock*", ":!.github", ":!.gitlab-ci.yml", ":!.circleci")
+_LACKS_SIGN_IN = re.compile(r"(?i)_TOKEN\b|\bE?40[13]\b|authenticat|unauthori|auth login")
 _LOCAL_PORT = re.compile(r"(?:localhost|127\.0\.0\.1|::1)\W{1,6}(?:port\W{1,2})?(\d{2,5})\b")
 
 
@@ -48,6 +51,14 @@ class _Witness:
             self.referee.refused(host, why)
 
 
+def _name_held_tokens(host: LocalHost, log: Path) -> None:
+    held = sorted(host.held_tokens.keys() - host.environment.keys())
+    if held and _LACKS_SIGN_IN.search(log_tail(log)):
+        note = f"Forkyard withheld {listing(held)}. To pass a token on, add it to sandbox.env."
+        with log.open("a", encoding="utf-8") as file:
+            file.write(f"\n[{note}]\n")
+
+
 async def run_diagnosed(
     host: Host,
     command: str,
@@ -60,7 +71,10 @@ async def run_diagnosed(
     """Like `run_logged`. The result of a failure in the sandbox says what was kept from it."""
     run = partial(run_logged, command=command, cwd=cwd, timeout=timeout)
     if not isinstance(host, SandboxHost):
-        return await run(host, log=log, env=env)
+        result = await run(host, log=log, env=env)
+        if result.exit_code and isinstance(host, LocalHost):
+            await blocking(_name_held_tokens, host, log)
+        return result
     witness = _Witness(host.referee)
     result = await run(host.with_referee(witness), log=log, env=env)
     if result.exit_code == 0:

@@ -157,11 +157,11 @@ class SandboxHost:
 
     def withheld(self) -> Withheld:
         """What a set-up or a check does not get."""
-        settings, environment = self.scope.settings(), self.local.environment
+        settings, environment = self.scope.settings(), self.local.with_tokens().environment
         packages = self._registries(settings)
         readable = self._readable(AgentNeeds(), settings, packages)
         view = self._view(self.scope.git(), readable, _paths(settings.write))
-        passed = variables.passed_on(environment, settings.env)
+        passed = self._passed_on(settings.env)
         sign_ins = {Kept("read", str(path)): hosts for path, hosts in packages.sign_ins.items()}
         cut = (name for name in passed if passed[name] != environment[name])
         sign_ins |= {Kept("env", name): hosts_in(passed[name]) for name in cut}
@@ -231,10 +231,13 @@ class SandboxHost:
             view.covers[scope.folder / ".git"] = git.link
         return view
 
+    def _passed_on(self, wanted: Sequence[str]) -> dict[str, str]:
+        return variables.passed_on(self.local.with_tokens(wanted).environment, wanted)
+
     def _environment(
         self, needs: AgentNeeds, settings: SandboxSettings, given: Mapping[str, str]
     ) -> dict[str, str]:
-        kept = variables.passed_on(self.local.environment, [*needs.secrets, *settings.env])
+        kept = self._passed_on([*needs.secrets, *settings.env])
         chosen = {**kept, **given, **needs.variables, "HOME": str(self.private_home)}
         if not self._may_write:
             # The author could have named a program in the git config that it wrote.

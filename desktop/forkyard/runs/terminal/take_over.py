@@ -1,14 +1,12 @@
 """Lends a run's author session to the user, in the agent's own terminal program."""
 
-from functools import partial
 from pathlib import Path
 
 from forkyard.backends.events import Used
 from forkyard.backends.program import Program
-from forkyard.backends.registry import needs_of, terminal_program
+from forkyard.backends.registry import agent_of, terminal_program
 from forkyard.backends.terminal import Spoken, read_transcript, resuming
 from forkyard.forks.access import ensure_present, fork_lock, host_for
-from forkyard.hosts.access import Agent
 from forkyard.hosts.interface import Host
 from forkyard.ledger.envelope import USER
 from forkyard.ledger.store import Ledger
@@ -95,7 +93,7 @@ def _lend(ledger: Ledger, run: Run, seat: Seat, settings: Settings) -> list[Spok
         fork = run_fork(db, run)
     with fork_lock(fork):
         fork = ensure_present(ledger, fork)
-        agent = Agent(f"author-{seat.backend}", True, partial(needs_of, seat.backend, settings))
+        agent = agent_of(seat.backend, "author", settings)
         host = host_for(fork).for_agent(agent).with_referee(referee_for(ledger, run))
         known = len(_read(host, seat.transcript_path))
         command = resuming(kind, program, seat.occupant, confined=fork.is_sandboxed)

@@ -2,14 +2,12 @@
 
 import asyncio
 from dataclasses import replace
-from functools import partial
 
 from ulid import ULID
 
 from forkyard.backends.events import Failure, FailureKind
 from forkyard.backends.interface import SessionSpec
-from forkyard.backends.registry import backend_named, needs_of
-from forkyard.hosts.access import Agent
+from forkyard.backends.registry import agent_of, backend_named
 from forkyard.hosts.interface import HostLostError
 from forkyard.presence.mcp_command import server_for
 from forkyard.seats.events import BackendChanged
@@ -154,10 +152,8 @@ class Sessions:
         _, model, effort = (
             (name, seat.model, seat.effort) if name == seat.backend else seat.next_turn
         )
-        # A home for each role, so that an author can leave no instructions for its reviewer.
-        needs = partial(needs_of, name, self._settings, model)
-        host = host.for_agent(Agent(f"{seat.role}-{name}", not self._spec.read_only, needs))
-        host = host.with_referee(self._context.host_requests)
+        agent = agent_of(name, seat.role, self._settings, model, may_write=not self._spec.read_only)
+        host = host.for_agent(agent).with_referee(self._context.host_requests)
         resume = occupant if backend.capabilities.resume else None
         spec = replace(self._spec, host=host, resume=resume, model=model, effort=effort)
         if backend.capabilities.mcp and seat.role != "reviewer":
