@@ -5,6 +5,8 @@ import pytest
 
 from forkyard.following import actions, pacing
 from forkyard.following.worker import Follower
+from forkyard.presence import rules
+from forkyard.runs.checks.consent import OTHERS_COMMITS
 from forkyard.system import supervision
 from forkyard.worker.process import work_on
 from tests.support.gitea import wait_gently
@@ -17,6 +19,10 @@ class Following:
         self.yard, self.ledger, self.skipped = yard, yard.ledger, 0
         yard.ledger.clock = lambda: time.time() + self.skipped
         self.restart()
+
+    def allow_others_commits(self):
+        with self.ledger.write() as tx:
+            rules.save_rule(tx, self.yard.project.id, OTHERS_COMMITS.tool, OTHERS_COMMITS.detail)
 
     def restart(self):
         self.follower = Follower(self.ledger, self.yard.project.id)

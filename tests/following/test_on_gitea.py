@@ -63,8 +63,10 @@ def test_what_others_do_goes_through_the_gate_and_is_answered_once(following, ya
     run = following.open(fix=True, draft=True)
     number, first = following.number, following.pull.known_head
     assert (run.pull_words, section(yard, run)) == (f"#{number} · draft", Section.IN_REVIEW)
-    actions.pull_request(yard.ledger, run.id, draft=False)
+    ready = actions.pull_request(yard.ledger, run.id, draft=False)
+    assert ready.push_text == f"Nothing new was pushed to {following.branch}."
 
+    following.allow_others_commits()
     theirs = gitea.push(following.branch, {"theirs.txt": "kept\n"})
     run = following.until(lambda: following.pull.pushed.commit == theirs)
     assert [review.tree for review in yard.history(run).reviews][1:] == [run.tree]
@@ -207,6 +209,7 @@ def test_unpushed_commits_never_go_along_and_a_merge_stops_the_author(following,
 
     reply(yard.ledger, run.id, "More, please.")
     following.until(lambda: "more.txt" in branch_has())
+    following.allow_others_commits()
     gitea.push(following.branch, {"theirs.txt": "kept\n"})
     run = following.until(lambda: "theirs.txt" in branch_has())
     head = following.pull.pushed.commit

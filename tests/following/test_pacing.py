@@ -7,7 +7,7 @@ import pytest
 
 from forkyard.following import rules
 from forkyard.following.worker import Follower
-from forkyard.forges.errors import OfflineError
+from forkyard.forges.errors import OfflineError, ServerFaultError
 from forkyard.runs.events import RunEnded, RunPublished
 from forkyard.runs.events import pull_requests as pulls
 from forkyard.runs.plan import PullOptions
@@ -45,9 +45,12 @@ class Fleet:
             assert self.follower.tick()
         return len(self.server.calls) - before
 
-    def words(self, at):
+    def run(self, at):
         with self.ledger.read() as db:
-            return get_run(db, self.runs[at]).pull_words.partition(" · ")[2]
+            return get_run(db, self.runs[at])
+
+    def words(self, at):
+        return self.run(at).pull_words.partition(" · ")[2]
 
 
 @pytest.fixture
@@ -81,3 +84,30 @@ def test_news_of_an_active_one_is_known_in_30_seconds_also_after_an_outage(fleet
     fleet.server.set_status(fleet.server.pushed, "lint", "failure")
     fleet.wait(30)
     assert fleet.words(0) == "“lint” failed"
+
+
+def test_a_job_that_is_rerun_shows_in_minutes_however_many_are_quiet(fleet):
+    fleet.open(8)
+    fleet.server.set_status(fleet.server.pushed, "lint", "failure")
+    fleet.wait(30)
+    assert fleet.words(7) == "“lint” failed"
+    fleet.now += rules.ACTIVE_SECONDS
+    fleet.wait(60)
+    fleet.server.set_status(fleet.server.pushed, "lint", "success")
+    fleet.wait(250)
+    assert fleet.words(7) == "waits for review"
+
+
+@pytest.mark.parametrize(
+    ("error", "words", "needs_you"),
+    [(ServerFaultError, "the forge fails", True), (OfflineError, "offline", False)],
+)
+def test_a_call_that_the_forge_always_fails_needs_the_user(fleet, error, words, needs_you):
+    fleet.open(1)
+    fleet.ledger.append(pulls.PullAsked(options=PullOptions(merge=True)), fleet.runs[0])
+    with mock.patch("forkyard.following.watch.merge_on_forge", side_effect=error("No.")):
+        fleet.wait(30)
+        assert (fleet.words(0), fleet.run(0).pull_needs_you) == (words, False)
+        fleet.now += 1800
+        fleet.wait(30)
+        assert (fleet.words(0), fleet.run(0).pull_needs_you) == (words, needs_you)

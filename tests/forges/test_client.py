@@ -4,7 +4,9 @@ import logging
 import os
 import time
 from types import SimpleNamespace
+from unittest import mock
 
+import httpx2
 import msgspec
 import pytest
 
@@ -18,6 +20,7 @@ from forkyard.forges.errors import (
     OfflineError,
     RateLimitError,
     RefusedError,
+    ServerFaultError,
     SignInError,
     UnknownHostError,
 )
@@ -134,7 +137,7 @@ def test_at_a_rate_limit_nothing_is_sent_until_its_time(github, status, headers,
 @pytest.mark.parametrize(
     ("answer", "kind", "words"),
     [
-        (Answer(502, b"<html>"), OfflineError, r"fault of its own \(502\)"),
+        (Answer(502, b"<html>"), ServerFaultError, r"fault of its own \(502\)"),
         (Answer(200, b"<html>Sign in"), ForgeError, "did not answer as GitHub does"),
         (Answer(200, b"[" * 100_000), ForgeError, "did not answer as GitHub does"),
         (Answer(403, {"message": "s3cret lacks a scope"}), RefusedError, "refused: … lacks a"),
@@ -148,10 +151,15 @@ def test_a_bad_answer_names_its_cause_and_a_post_is_sent_once(answer, kind, word
     assert len(server.calls) == 1
 
 
-def test_a_server_that_hangs_up_is_offline():
+def test_a_server_that_hangs_up_has_a_fault_and_one_that_is_gone_is_offline():
     with Loopback(None) as server:
         server.finish_request = lambda *_: None
-        with pytest.raises(OfflineError, match=r"Cannot reach 127\.0\.0\.1"):
+        with pytest.raises(ServerFaultError, match="gave no answer"):
+            client_of(server).get("user", object)
+        with (
+            mock.patch.object(httpx2.Client, "send", side_effect=httpx2.ConnectError("No route.")),
+            pytest.raises(OfflineError, match=r"Cannot reach 127\.0\.0\.1"),
+        ):
             client_of(server).get("user", object)
 
 

@@ -1,13 +1,15 @@
 """A schedule for labelled issues, on a real Gitea."""
 
 import time
+from unittest import mock
 
 import pytest
 
+from forkyard.forges.errors import OfflineError, ServerFaultError
 from forkyard.runs.events import RunEnded
 from forkyard.runs.plan import plan_of
 from forkyard.runs.records import prompt_of
-from forkyard.schedules import actions
+from forkyard.schedules import actions, firing
 from forkyard.schedules.firing import run_now, work_on_schedule
 from forkyard.system import supervision
 from tests.support.commands import forkyard, wait_for
@@ -33,12 +35,12 @@ def test_only_a_writers_label_starts_a_run_and_only_once(yard, gitea, monkeypatc
     gitea.api("PUT", "collaborators/stranger", {"permission": "write"})
     gitea.label(former, "agent", by="stranger")
     gitea.api("DELETE", "collaborators/stranger")
-    [firing] = look().firings
+    [fired] = look().firings
     with ledger.read() as db:
-        plan, prompt = plan_of(db, firing.run.id), prompt_of(db, firing.run.id)
+        plan, prompt = plan_of(db, fired.run.id), prompt_of(db, fired.run.id)
     assert plan.pull_request.fix and plan.issue.number == wanted
     assert prompt.startswith("Round up") and prompt.endswith("Add a test.")
-    ledger.append(RunEnded(status="failed"), firing.run.id)
+    ledger.append(RunEnded(status="failed"), fired.run.id)
     assert len(look().firings) == 1
     gitea.api("DELETE", f"issues/{wanted}/labels", by="reviewer")
     look()
@@ -53,6 +55,22 @@ def test_only_a_writers_label_starts_a_run_and_only_once(yard, gitea, monkeypatc
 
     gitea.api("DELETE", "")
     assert [look().is_paused for _ in range(3)] == [False, False, True]
+
+
+def test_a_forge_that_keeps_failing_pauses_it_and_being_offline_does_not(yard, gitea, monkeypatch):
+    monkeypatch.setattr(supervision, "lend_environment", lambda _: None)
+    monkeypatch.setattr(firing, "MOST_FAULTS", 4)
+    yard.ledger.clock = clock = Clock(time.time())
+    actions.add(yard.ledger, "issues", {"project": str(yard.repo), "label": "agent"})
+
+    def pauses(error):
+        clock.now += 61
+        with mock.patch.object(firing, "project_forge", side_effect=error("No.")):
+            work_on_schedule(yard.ledger, "issues")
+        return actions.get(yard.ledger, "issues").is_paused
+
+    assert not any(pauses(OfflineError) for _ in range(5))
+    assert [pauses(ServerFaultError) for _ in range(4)] == [False, False, False, True]
 
 
 def test_a_strangers_edit_after_the_label_waits_for_the_user(yard, gitea, monkeypatch):

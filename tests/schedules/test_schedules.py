@@ -127,7 +127,7 @@ def test_three_failures_in_a_row_pause_it_with_an_alert(tidy):
     git(tidy.yard.repo, "branch", "-m", "other")
     assert not tidy.after(1) and tidy.now().is_paused
     assert '"main" is not a branch' in tidy.now().problem
-    assert ("shop: The schedule tidy", "Paused · it failed 3 times in a row") in tidy.alerts()
+    assert ("shop: The schedule tidy", "Paused · it keeps failing") in tidy.alerts()
     git(tidy.yard.repo, "branch", "-m", "main")
     actions.resume(tidy.ledger, "tidy")
     for _ in range(3):

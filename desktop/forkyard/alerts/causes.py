@@ -39,7 +39,6 @@ from forkyard.schedules.events import (
     subject_of,
 )
 from forkyard.schedules.records import is_quiet
-from forkyard.schedules.rules import MOST_FAILURES
 from forkyard.seats.events import SeatHeld
 from forkyard.seats.records import find_seat
 
@@ -98,7 +97,7 @@ def _about_schedule(db: Connection, name: str) -> Alert | None:
     last = _last(db, subject_of(name), *kinds)
     match last and last.decode():
         case SchedulePaused(problem=str()):
-            state = f"Paused · it failed {MOST_FAILURES} times in a row"
+            state = "Paused · it keeps failing"
         case ScheduleFired(problem=str()):
             state = "Failed · its run could not start"
         case _:

@@ -62,7 +62,7 @@ def pull_request_command(run_id: str, as_json: bool, **asked: Any) -> None:
     if as_json:
         print_json(vars(pushed))
         return
-    say(f"Pushed {pushed.branch} to {pushed.remote}.")
+    say(pushed.push_text)
     if pushed.also_pushed:
         say(f"These unpushed commits went along: {listing(pushed.also_pushed)}.", err=True)
     if pushed.gh_problem:

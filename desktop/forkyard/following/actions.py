@@ -60,10 +60,12 @@ def pull_request(
             "Close that one first."
         )
     set_options(ledger, run.id, draft=draft, fix=fix, merge=merge)
+    pushed = False
     if run.status in MERGEABLE or (draft, fix, merge) == (None, None, None):
-        push_update(ledger, run.id, message, ignore_edits, with_unpushed)
+        pushed = push_update(ledger, run.id, message, ignore_edits, with_unpushed)
         look_now(ledger, run.id)
-    return PullRequest(opened.branch, opened.remote, opened.url, True, number=opened.number)
+    where = (opened.branch, opened.remote, opened.url)
+    return PullRequest(*where, created=True, number=opened.number, pushed=pushed)
 
 
 def set_options(

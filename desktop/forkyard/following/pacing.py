@@ -6,6 +6,7 @@ _PAGE = 50
 _PAGE_SECONDS = 15  # At most 240 calls an hour for all lists together.
 _LIST_SECONDS = 25
 _FULL_LOOK_SECONDS = 240  # Each takes up to a dozen calls.
+_HELD_LOOK_SECONDS = 20
 
 
 def look_gap(active: int) -> float:
@@ -18,9 +19,12 @@ def list_gap(listed: int, projects: int) -> float:
     return max(_LIST_SECONDS, _PAGE_SECONDS * (listed // _PAGE + 1) * projects)
 
 
-def full_look_gap(projects: int) -> float:
-    """The list misses a job that ran again, so a project's quiet ones take turns at a look."""
-    return _FULL_LOOK_SECONDS * projects
+def full_look_gap(projects: int, held: int) -> float:
+    """The list misses a job that ran again, so a project's quiet ones take turns at a look.
+
+    Those that wait for such news have turns of their own. `held` counts them, or is 0 for the rest.
+    """
+    return max(_HELD_LOOK_SECONDS, _FULL_LOOK_SECONDS / max(held, 1)) * projects
 
 
 def retry_gap(failures: int) -> float:

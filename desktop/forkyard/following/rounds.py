@@ -16,7 +16,13 @@ from forkyard.projects.settings import project_settings
 from forkyard.publish.transplanting import branch_tip
 from forkyard.runs import rules
 from forkyard.runs.events import RunQueued
-from forkyard.runs.events.pull_requests import CiJob, PostAsked, RoundBegan, RoundEnded
+from forkyard.runs.events.pull_requests import (
+    CiJob,
+    PostAsked,
+    RemarksDismissed,
+    RoundBegan,
+    RoundEnded,
+)
 from forkyard.runs.history import History, history_of
 from forkyard.runs.history.pull import Pull
 from forkyard.runs.plan import Incoming, RunJob, plan_of
@@ -116,6 +122,8 @@ def end_rounds(ledger: Ledger, run: Run, pull: Pull) -> None:
                 is_touched = topic in pull.topics and pull.topics[topic].path in changed[each.seq]
                 resolves = is_touched and wording.is_done(number, each.answer)
                 tx.append(PostAsked(key=key, topic=topic, text=text, resolves=resolves), run.id)
+            if each.began.topics:  # A rewind drops the round, but cannot take its answers back.
+                tx.append(RemarksDismissed(items=each.began.items), run.id)
         tx.append(RoundEnded(), run.id)
 
 

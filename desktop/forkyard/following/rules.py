@@ -178,6 +178,15 @@ def is_active(pull: Pull, now: float) -> bool:
     return pull.seen.state == "open" and now - pull.changed_at < seconds
 
 
+def is_held(pull: Pull) -> bool:
+    """Whether it waits for news that the list does not show: of a job, a thread or a merge rule."""
+    if not (pull.seen and pull.seen.state == "open"):
+        return False
+    wants_merge = pull.options and pull.options.merge
+    has_threads = any(item.topic and item.topic.kind == "thread" for item in waiting(pull))
+    return bool(wants_merge or has_threads or checks_word(pull) in ("failed", "pending"))
+
+
 def standing(run: Run, pull: Pull, now: float) -> PullStands:
     """For when no step is due."""
     seen = pull.seen

@@ -34,6 +34,7 @@ log = logging.getLogger(__name__)
 
 _IS_BEHIND = re.compile(r"behind|up.to.date|out.of.date|need.rebase", re.IGNORECASE)
 _BLIP_SECONDS = 120  # Trouble that passes sooner is not worth an alert.
+_FAULT_SECONDS = 1800  # A forge's outage often takes longer.
 _FAILED = {
     Step.OPEN: "not opened",
     Step.PUSH: "not pushed",
@@ -91,8 +92,8 @@ class Watch:
             try:
                 self._is_wanted = False
                 self._look(now)
-                self.trouble = None
                 self._take_steps(now)
+                self.trouble = None
             except Exception as error:
                 self._is_wanted = True
                 self.note_trouble(error)
@@ -120,17 +121,10 @@ class Watch:
             raise error
         if not (isinstance(error, ForkyardError | OSError) or self.trouble):
             log.error("Following %s failed.", self.run.id, exc_info=error)
-        self._trouble_at = self._trouble_at if self.trouble else self._ledger.clock()
-        words, needs_you = (
-            "cannot be read",
-            self._ledger.clock() - self._trouble_at >= _BLIP_SECONDS,
-        )
-        if isinstance(error, errors.OfflineError):
-            words, needs_you = "offline", False
-        elif isinstance(error, errors.RateLimitError):
-            words, needs_you = "rate limit", False
-        elif isinstance(error, errors.SignInError):
-            words, needs_you = "sign in", True
+        words, patience = _trouble_of(error)
+        if not (self.trouble and self.trouble.words == words):
+            self._trouble_at = self._ledger.clock()
+        needs_you = self._ledger.clock() - self._trouble_at >= patience
         detail = f"{explain(error)} Forkyard keeps trying."
         before = self.trouble and (self.trouble.words, self.trouble.needs_you)
         if before != (words, needs_you):  # Its text may hold a time.
@@ -289,6 +283,20 @@ class Watch:
             for event in events:
                 tx.append(event, self.run.id)
         self.reload()
+
+
+def _trouble_of(error: Exception) -> tuple[str, float]:
+    """Its words, and the seconds until it needs the user."""
+    match error:
+        case errors.ServerFaultError():
+            return "the forge fails", _FAULT_SECONDS
+        case errors.OfflineError():
+            return "offline", math.inf
+        case errors.RateLimitError():
+            return "rate limit", math.inf
+        case errors.SignInError():
+            return "sign in", 0
+    return "cannot be read", _BLIP_SECONDS
 
 
 def _hold(why: str | None) -> None:

@@ -6,7 +6,7 @@ import time
 
 from sqlalchemy import select
 
-from forkyard.following import pacing
+from forkyard.following import pacing, rules
 from forkyard.following.records import followed_runs
 from forkyard.following.watch import Watch
 from forkyard.forges.sign_in import NO_PROMPTS
@@ -35,7 +35,7 @@ class Follower:
         self._watches: dict[str, Watch] = {}
         self._tips: dict[tuple[str, str], tuple[float, str | None]] = {}
         self._list_at = -math.inf
-        self._full_look_at = ledger.clock()
+        self._full_look_at = dict.fromkeys((True, False), ledger.clock())  # By `is_held`.
 
     def tick(self) -> bool:
         """Do what is due. False once this process should end."""
@@ -73,9 +73,14 @@ class Follower:
                     homes.setdefault(watch.pull.opened.home, []).append(watch)
             listed = sum(self._compare(watches, now) for watches in homes.values())
             self._list_at = now + pacing.list_gap(listed, projects) * len(homes)
-        if now - self._full_look_at >= pacing.full_look_gap(projects):
-            self._full_look_at = now
-            min(quiet, key=lambda watch: watch.read_all_at).want_all()
+        groups: dict[bool, list[Watch]] = {}
+        for watch in quiet:
+            groups.setdefault(rules.is_held(watch.pull), []).append(watch)
+        for is_held, group in groups.items():
+            gap = pacing.full_look_gap(projects, len(group) if is_held else 0)
+            if now - self._full_look_at[is_held] >= gap:
+                self._full_look_at[is_held] = now
+                min(group, key=lambda watch: watch.read_all_at).want_all()
 
     def _compare(self, watches: list[Watch], now: float) -> int:
         """Returns how many pull requests their repository has open."""

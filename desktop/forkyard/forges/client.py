@@ -21,6 +21,7 @@ from forkyard.forges.errors import (
     OfflineError,
     RateLimitError,
     RefusedError,
+    ServerFaultError,
     SignInError,
 )
 from forkyard.forges.markup import visible_line
@@ -38,6 +39,7 @@ WRITE_GAP = {"api.github.com": 1.0}  # Seconds. GitHub asks for it.
 _LOG_SECONDS = 120
 _KEPT_ANSWERS = 1000
 _UNREADABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
+_UNREACHED = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
 # A runner's time stamps, and GitLab's marks for the sections of a log.
 _LOG_NOISE = re.compile(
     r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z (\d\d[OE][ +])?|section_(start|end):\d+:\S+?\r", re.MULTILINE
@@ -140,7 +142,7 @@ class Client:
         try:
             return httpx2.Client(headers=headers, timeout=httpx2.Timeout(60, connect=10))
         except (ImportError, OSError, ValueError, httpx2.InvalidURL) as error:
-            raise OfflineError(
+            raise ForgeError(
                 f"The proxy or certificate variables cannot be used: {type(error).__name__}."
             ) from None
 
@@ -184,7 +186,9 @@ class Client:
                     yield response
             except httpx2.HTTPError as error:
                 reason = first_line(str(error), 200) or type(error).__name__
-                raise OfflineError(f"Cannot reach {self.site.host}: {reason}") from None
+                if isinstance(error, _UNREACHED):
+                    raise OfflineError(f"Cannot reach {self.site.host}: {reason}") from None
+                raise ServerFaultError(f"{self.site.host} gave no answer: {reason}") from None
 
     def _signed_in(self, request: httpx2.Request) -> httpx2.Response:
         refused: list[SignIn] = []
@@ -221,7 +225,7 @@ class Client:
         if status == 429 or (status == 403 and is_limit):
             return self.limited()
         if status >= 500:
-            return OfflineError(f"{host} has a fault of its own ({status}): {reason}")
+            return ServerFaultError(f"{host} has a fault of its own ({status}): {reason}")
         if status in (404, 410):
             path = response.request.url.path
             return NotFoundError(f"{host} has no {path}, or your sign-in may not see it.")

@@ -24,7 +24,11 @@ class SignInError(ForgeError):
 
 
 class OfflineError(ForgeError):
-    """No answer, or the server's own fault. A write may have happened: look before resending."""
+    """No usable answer. A write may have happened: look before resending."""
+
+
+class ServerFaultError(OfflineError):
+    """The forge was reached, and failed or gave no answer. Waiting may never fix that."""
 
 
 class RateLimitError(ForgeError):

@@ -58,6 +58,13 @@ class PullRequest:
     also_pushed: tuple[str, ...] = ()  # The subjects of unpushed commits below the run's.
     number: int | None = None  # If it is followed.
     note: str | None = None  # Why it is not, or not yet.
+    pushed: bool = True  # False if the branch was left as it was.
+
+    @property
+    def push_text(self) -> str:
+        if self.pushed:
+            return f"Pushed {self.branch} to {self.remote}."
+        return f"Nothing new was pushed to {self.branch}."
 
 
 @dataclass(frozen=True)
@@ -96,8 +103,7 @@ def open_pull_request(
         verified_commit(ledger, git, run)
         route = _route(project, run, branch, remote)
         require_unedited(ledger, git, run, ignore=ignore_edits)
-        commit, also_pushed = _push(ledger, project, run, route, message, with_unpushed)
-        pushed = PullRequest(route.branch, route.remote, route.page, False, None, also_pushed)
+        commit, pushed = _push(ledger, project, run, route, message, with_unpushed)
         record = partial(record_push, ledger, git, run, commit, route.remote, route.branch)
         asked = PullAsked(options=options)
         try:
@@ -204,19 +210,19 @@ def _push(
     route: _Route,
     message: str | None,
     with_unpushed: bool,
-) -> tuple[str, tuple[str, ...]]:
-    """Returns the branch's commit, and the subjects of the unpushed ones that went along."""
+) -> tuple[str, PullRequest]:
+    """Returns the branch's commit, and what was pushed."""
     git = project.git()
     require_whole_branch(ledger, git, run)
     with ledger.read() as db:
         history, series = history_of(db, run.id), plan_of(db, run.id).series
     here = (route.remote, route.branch)
     ours = [each for each in history.merge.published if (each.remote, each.branch) == here][-1:]
-    there = None
+    there, result = None, PullRequest(route.branch, route.remote, route.page, created=False)
     with suppress(GitError):  # The push says what is wrong.
         there = branch_tip(git, *here)
     if message is None and [(each.commit, each.tree) for each in ours] == [(there, run.tree)]:
-        return ours[0].commit, ()
+        return ours[0].commit, replace(result, pushed=False)
     tip = remote_tip(git, route.home, route.target)
     placed = place(ledger, project, run, tip, route.home, with_unpushed=with_unpushed)
     commit = described = with_message(ledger, git, run, message)
@@ -237,7 +243,7 @@ def _push(
     if there and _is_same(git, there, commit):  # A push of ours, whose record a kill cut off.
         allowed.insert(0, there)
     push_over(git, *here, commit, allowed)
-    return commit, placed.also_pushed
+    return commit, replace(result, also_pushed=placed.also_pushed)
 
 
 def _is_same(git: Git, one: str, other: str) -> bool:

@@ -26,8 +26,8 @@ def push_update(
     with_unpushed: bool = False,
     *,
     is_unasked: bool = False,
-) -> None:
-    """If the branch has the reviewed files already, its head is only recorded."""
+) -> bool:
+    """False if the branch has the reviewed files already. Its head is then only recorded."""
     with deciding(ledger, run_id) as (run, project):
         git = project.git()
         with ledger.read() as db:
@@ -69,6 +69,7 @@ def push_update(
             push_over(git, opened.remote, opened.branch, new, [there or ""])
         actor = FORKYARD if is_unasked else USER
         record_push(ledger, git, run, new, opened.remote, opened.branch, opened.url, actor)
+        return new != there
 
 
 def _require_newer(git: Git, run: Run, placed: Placement, head: str, tip: str | None) -> None:

@@ -3,7 +3,7 @@
 import logging
 from dataclasses import replace
 
-from forkyard.forges.errors import OfflineError, RateLimitError
+from forkyard.forges.errors import OfflineError, RateLimitError, ServerFaultError
 from forkyard.forges.finding import project_forge
 from forkyard.forges.issues import issue_task
 from forkyard.forks.remove.removal import preview_removal, remove_fork
@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 
 _CLOCKS_DIFFER_SECONDS = 60  # This machine's and the forge's.
 _LABELLING_SECONDS = 2  # Giving a label is itself a change of the issue.
+MOST_FAULTS = 120  # Two hours of looks, as a pause would outlast the forge's outage.
 _MOST_ISSUES = 200
 
 
@@ -93,10 +94,12 @@ def _poll(ledger: Ledger, schedule: Schedule, note: str) -> None:
     except Exception as error:
         passes = isinstance(error, OfflineError | RateLimitError)
         failures = last.failures if passes else last.failures + 1
-        poll = replace(poll, problem=_words_for(error), failures=failures)
+        faults = last.faults + isinstance(error, ServerFaultError)
+        poll = replace(poll, problem=_words_for(error), failures=failures, faults=faults)
     poll.write(schedule.name)
-    if poll.failures >= MOST_FAILURES:
-        paused = SchedulePaused(problem=f"It failed {MOST_FAILURES} times in a row. {poll.problem}")
+    if poll.failures >= MOST_FAILURES or poll.faults >= MOST_FAULTS:
+        times = max(poll.failures, poll.faults)
+        paused = SchedulePaused(problem=f"It failed {times} times in a row. {poll.problem}")
         ledger.append(paused, subject_of(schedule.name), durable=True)
 
 

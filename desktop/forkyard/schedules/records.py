@@ -44,6 +44,7 @@ class Poll:
     at: float = 0
     problem: str | None = None
     failures: int = 0  # In a row.
+    faults: int = 0  # The forge's own, since the last look that worked.
     settled: dict[str, float] = field(default_factory=dict)  # Issues, as of their last change.
 
     @staticmethod

@@ -27,7 +27,12 @@ from forkyard.worker.steps.checks import pass_checks, settle_checks
 from forkyard.worker.steps.evidence import gather_evidence
 from forkyard.worker.steps.fork import find_or_create_fork, reattach
 from forkyard.worker.steps.freeze import freeze_change, note_users_edits, require_allowed
-from forkyard.worker.steps.jobs import change_files, finish_update, rerun_check
+from forkyard.worker.steps.jobs import (
+    admit_others_commits,
+    change_files,
+    finish_update,
+    rerun_check,
+)
 from forkyard.worker.steps.last_word import discard_again, put_edits_back, set_edits_aside
 from forkyard.worker.steps.review import win_approval
 from forkyard.worker.steps.rewind import finish_rewind, outcome_of_return
@@ -70,6 +75,7 @@ async def _work(context: RunContext, author: Author) -> Outcome:
         await rerun_check(context, job.argument)
         await gather_evidence(context, may_send_back=False)
         return await _review_and_commit(context)
+    await admit_others_commits(context)
     await blocking(change_files, context)
     if context.history.set_up.is_before_update:
         await set_up_after_update(context)

@@ -151,7 +151,7 @@ class PullRequestForm(_CommitForm):
         def done(pushed: PullRequest) -> None:
             if pushed.number:
                 context.open_run(run_id, "pull request")
-                context.notify(f"Pushed {pushed.branch} to #{pushed.number}.")
+                context.notify(pushed.push_text)
                 return
             url = QUrl(pushed.url or "")
             opened = url.scheme() in ("http", "https") and QDesktopServices.openUrl(url)
@@ -160,7 +160,7 @@ class PullRequestForm(_CommitForm):
             rest += f" {pushed.note}" if pushed.note else ""
             if pushed.also_pushed:
                 rest += f" These unpushed commits went along: {listing(pushed.also_pushed, 3)}."
-            context.notify(f"Pushed {pushed.branch} to {pushed.remote}.{rest}")
+            context.notify(pushed.push_text + rest)
 
         pushing = api.merges.pull_request(
             self._run.id,

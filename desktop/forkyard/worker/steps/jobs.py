@@ -4,11 +4,12 @@ from forkyard.forks.freeze.freeze import reset_files
 from forkyard.forks.merge.updating import plan_intake, plan_update, tree_to_finish, write_update
 from forkyard.runs import prompts
 from forkyard.runs.changes import starts_from_users_files
+from forkyard.runs.checks.consent import ChecksDeniedError, require_consent_to_commits
 from forkyard.runs.events import JobDone, RunRebased, UpdateBegan
 from forkyard.runs.plan import Incoming
 from forkyard.runs.records import get_run
 from forkyard.runs.run_seats import author_seat
-from forkyard.runs.status import ME, EndedError, Outcome, Reason, RunStatus, rejected
+from forkyard.runs.status import ME, EndedError, Outcome, Reason, RunStatus, failed, rejected
 from forkyard.seats.prompts import send
 from forkyard.system.text import listing
 from forkyard.system.threads import blocking
@@ -26,6 +27,18 @@ def finish_update(context: RunContext) -> None:
         return
     if tree := tree_to_finish(context.ledger, context.fork, began.before, began.after):
         _write_update(context, began, tree)
+
+
+async def admit_others_commits(context: RunContext) -> None:
+    """Ask before they reach a fork that has no sandbox, since any later step may run them."""
+    job, opened = context.history.job, context.history.pull.opened
+    if not (job and job.incoming and opened) or context.host.is_contained:
+        return
+    if (head := job.incoming.head) != job.incoming.known:
+        try:
+            await require_consent_to_commits(context.ledger, context.run, head, opened.url)
+        except ChecksDeniedError as denied:
+            raise failed(Reason.CHECKS_DENIED, str(denied)) from None
 
 
 def change_files(context: RunContext) -> None:
