@@ -47,3 +47,9 @@ def test_git_keeps_the_tokens_and_an_agent_only_the_one_that_it_signs_in_with(ya
     assert given("opencode", "github-copilot/model") == {"GITHUB_TOKEN"}
     assert given("opencode", "other/model") == given("claude", None) == set()
     assert TOKENS.items() <= workspace.git.host.environment.items()
+
+
+@only_on_linux
+def test_the_sandbox_names_a_token_that_a_check_needs(yard):
+    run = yard.run(checks=[': "${GH_TOKEN:?}"'], permissions="sandbox")
+    assert [(each.setting, each.value) for each in yard.history(run).kept] == [("env", "GH_TOKEN")]
