@@ -113,10 +113,25 @@ def test_each_language_has_its_weak_line_found(yard, files, check, weak, fails_w
     )
 
 
+def test_with_no_sandbox_spoiled_lines_run_only_once_the_user_asks(yard, home, monkeypatch):
+    monkeypatch.setattr(probe_fork, "default_permissions", lambda: "ask")
+    (home / "precious").touch()
+    files = {
+        "tidy.sh": 'tidy() {\n  if [ "$1" -eq 1 ]; then\n    rm ~/precious\n  fi\n}\n',
+        "tests/tidy.sh": ". ./tidy.sh && tidy 0\n",
+    }
+    run, found = probed(yard, files, ["sh tests/tidy.sh"])
+    assert headline(found) == "Tests fail without it · not all measured"
+    assert "no sandbox" in found.remark and (home / "precious").exists()
+    asyncio.run(probing.probe_longer(yard.ledger, run.id))
+    assert evidence(yard, run).complete and not (home / "precious").exists()
+
+
 @pytest.fixture
 def unconfined(monkeypatch):
-    """As where there is no sandbox. It is quicker too."""
+    """Probes run outside the sandbox, which is quicker, and lets a check count in the home."""
     monkeypatch.setattr(probe_fork, "default_permissions", lambda: "ask")
+    monkeypatch.setattr(probe_fork.ProbeFork, "is_confined", True)
 
 
 @pytest.mark.usefixtures("unconfined")

@@ -25,7 +25,7 @@ commands = click.Group()
 def probe_command(run_id: str, seconds: int, as_json: bool) -> None:
     """Go on looking for lines of a run's change that its checks do not notice.
 
-    Ctrl+C stops it, and keeps what was found.
+    With no sandbox, the spoiled code runs as you. Ctrl+C stops it, and keeps what was found.
     """
     core, tell = Client(), slow_steps()
     core.call(api.evidence.probe(run_id, seconds), lambda step: tell(step) if step else None)

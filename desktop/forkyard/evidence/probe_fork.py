@@ -60,6 +60,12 @@ class ProbeFork:
         self.log = run_folder(run.id) / "probe.log"
         self._stamp = 0
 
+    @property
+    def is_confined(self) -> bool:
+        """After `set_up`: whether it is in the sandbox, or in a container or Pod of its own."""
+        workspace = self._workspace
+        return self.is_sandboxed or bool(workspace.provider.own_machine(workspace.fork))
+
     async def set_up(self, commit: str) -> None:
         """Raises CommandFailedError."""
         await blocking(self._scratch.close)

@@ -34,11 +34,12 @@ log = logging.getLogger(__name__)
 GATE_FINDINGS = 10  # More than a reviewer or an author would take up.
 _SAVE_SECONDS = 2.0
 _OUT_OF_TIME = "the time ran out."
+_NO_SANDBOX = "with no sandbox, spoiled code would run as you. To allow that, probe longer."
 
 
 async def probe_in_gate(ledger: Ledger, run_id: str) -> None:
     """Probe for what is left of evidence.seconds, unless this tree was probed already."""
-    probing = await blocking(_Probing, ledger, run_id, no_progress)
+    probing = await blocking(_Probing, ledger, run_id, no_progress, is_asked=False)
     if not probing.found.is_over:
         with suppress(Timeout):
             await probing.go(probing.plan.evidence.seconds - probing.found.seconds, GATE_FINDINGS)
@@ -48,7 +49,7 @@ async def probe_longer(
     ledger: Ledger, run_id: str, seconds: float = LONGER_SECONDS, progress: Progress = no_progress
 ) -> None:
     """Go on where the last probes of the run's tree stopped. The run's status stays as it is."""
-    probing = await blocking(_Probing, ledger, run_id, progress)
+    probing = await blocking(_Probing, ledger, run_id, progress, is_asked=True)
     if not probing.found.complete:
         await blocking(supervision.start_soon)  # It clears up if this process is killed.
         try:
@@ -58,7 +59,7 @@ async def probe_longer(
 
 
 class _Probing:
-    def __init__(self, ledger: Ledger, run_id: str, progress: Progress) -> None:
+    def __init__(self, ledger: Ledger, run_id: str, progress: Progress, *, is_asked: bool) -> None:
         self._ledger, self._progress = ledger, progress
         with ledger.read() as db:
             self._run = run = get_run(db, run_id)
@@ -71,6 +72,7 @@ class _Probing:
         self.found = history.evidence_on(run) or Probed(
             tree=run.tree, base_commit=run.base_commit, is_required=self.plan.evidence.required
         )
+        self._is_asked = is_asked or self.plan.evidence.required
         self._results = history.probe_checks(run.tree)
         names = {result.name for result in self._results}
         self._checks = [check for check in self.plan.checks if check.name in names]
@@ -114,7 +116,9 @@ class _Probing:
             judges = Judges(fork, self._change, self._checks)
             await judges.try_out()
             self._update(left_out=tuple(judges.left_out))
-            await self._probe(judges)
+            # A flipped condition can delete what it should keep. The old source is no such risk.
+            may_spoil = self._is_asked or fork.is_confined
+            await self._probe(judges, len(self._probes) if may_spoil else 0)
             await self._settle_doubts(fork, judges)
         finally:
             await blocking(fork.close)
@@ -123,6 +127,8 @@ class _Probing:
         if is_done and self._change.is_cut_short:
             limits = f"{MOST_FILES} files of up to {byte_size(LARGEST_FILE)}"
             raise NotMeasuredError(f"lines are probed in at most {limits}.")
+        if not may_spoil and 0 < self.found.position <= len(self._probes):
+            raise NotMeasuredError(_NO_SANDBOX)
         if not is_done:
             enough = "it stopped after these findings."
             raise NotMeasuredError(enough if self._has_enough else _OUT_OF_TIME)
@@ -140,10 +146,10 @@ class _Probing:
         slots = project_settings(self._project).max_parallel_checks
         return ProbeFork(self._ledger, self._project, self._run, self._like, self.plan.fork, slots)
 
-    async def _probe(self, judges: Judges) -> None:
+    async def _probe(self, judges: Judges, last: int) -> None:
         """Position 0 puts all the source back, and position n is the nth of the other probes."""
         before, last_noticed = self.found, False
-        for position in range(self.found.position, len(self._probes) + 1):
+        for position in range(self.found.position, last + 1):
             # Time is kept back to verify the copy, and to settle doubts.
             needed = judges.seconds * 2 + self._seconds_to_settle(judges)
             if position and (self._seconds_left < needed or self._has_enough):
