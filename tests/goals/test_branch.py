@@ -1,5 +1,7 @@
 """A goal follows its branch, and keeps to the user's word."""
 
+import re
+
 import pytest
 
 from forkyard.goals import actions
@@ -9,6 +11,7 @@ from forkyard.runs.actions import include_edits
 from forkyard.runs.review.editing import discard_files
 from forkyard.system.errors import ForkyardError
 from tests.goals.conftest import task
+from tests.support.commands import forkyard, forkyard_json
 from tests.support.merging import merge
 from tests.support.repos import commit_files, git
 
@@ -47,12 +50,36 @@ def test_a_task_that_the_branch_has_lost_is_not_called_merged(goals, ledger, rep
 
 
 def test_a_skipped_task_stays_out_after_a_reply(goals, yard, ledger, repo):
-    goal = goals.start(task("one"), task("silent", "true"))
+    goal = goals.start(task("one"), task("silent", "echo 'Which one?'"))
     run = goals.settled(goal).tasks[1].run
     actions.skip(ledger, goal.id, "silent")
     run = yard.reply(run, "do: touch late")
     assert (run.status, run.merge_state) == ("approved", None)
     assert "late" not in git(repo, "ls-tree", goals.settled(goal).whole.tree)
+
+
+def test_a_task_that_changes_nothing_holds_nothing_up(goals, ledger):
+    goal = goals.start(task("look", "echo It is there already."), task("one", after="look"))
+    assert goals.statuses(goal) == ("approved", {"look": "skipped", "one": "merged"})
+    progress = goals.now(goal)
+    told = forkyard_json("show", progress.tasks[1].run.id)["prompt"]
+    assert "It changed nothing, and said: It is there already." in told
+    told = forkyard_json("show", progress.whole.id)["prompt"]
+    assert "met without them: look." in told and "user chose" not in told
+
+
+def test_a_commit_after_the_merge_is_pointed_out_until_the_target_has_it(goals, ledger, repo):
+    goal = goals.start(task("one"))
+    merge(ledger, goals.settled(goal).whole.id)
+    git(repo, "switch", "-q", goal.branch)
+    commit_files(repo, {"late": ""}, "Late")
+    git(repo, "switch", "-q", "main")
+    commit_files(repo, {"other": ""})
+    shown = forkyard("goals", "show", goal.id).stdout
+    assert "got 1 commit after the merge, which main lacks" in shown
+    git(repo, *re.search("git (cherry-pick .*)", shown)[1].split())
+    assert (repo / "late").exists()
+    assert "after the merge" not in forkyard("goals", "show", goal.id).stdout
 
 
 def test_a_branch_that_moves_during_the_merges_checks_is_noticed(goals, ledger, repo, tmp_path):

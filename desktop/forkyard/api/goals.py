@@ -8,11 +8,11 @@ from sqlalchemy import Connection
 
 from forkyard.api.requests import request
 from forkyard.goals import actions
-from forkyard.goals.branch import follow_branch
+from forkyard.goals.branch import follow_branch, left_behind
 from forkyard.goals.events import TaskSpec
 from forkyard.goals.progress import goal_json, progress_of
 from forkyard.goals.records import get_goal, goal_cost, list_goals
-from forkyard.goals.rules import Progress
+from forkyard.goals.rules import Progress, is_merged
 from forkyard.goals.updates import Update, updates_since
 from forkyard.lead.planning import ask_for_tasks, planning_seat, planning_state
 from forkyard.lead.seat import LeadState
@@ -38,7 +38,7 @@ class GoalSnapshot:
     asks: list[OpenAsk]
     repository: Path
     tip: str | None
-    not_merged: str  # Why the whole left the merge queue.
+    not_merged: str  # Why the whole left the merge queue, or what its branch got after the merge.
 
 
 agree = request(actions.agree)
@@ -66,7 +66,8 @@ def snapshot(ledger: Ledger, goal_id: str, seen: int | None) -> GoalSnapshot:
         progress, git = progress_of(db, goal), get_project(db, goal.project_id).git()
         seat = find_seat(db, seat_id := planning_seat(db, goal))
         runs = {run.id for run in progress.runs}
-        left = why_it_left(db, progress.whole.id) if progress.whole else None
+        whole = progress.whole
+        left = why_it_left(db, whole.id) if whole and not is_merged(whole) else None
         return GoalSnapshot(
             progress,
             goal_cost(db, goal, usable_settings()),
@@ -80,7 +81,7 @@ def snapshot(ledger: Ledger, goal_id: str, seen: int | None) -> GoalSnapshot:
             ],
             Path(git.folder),
             git.commit_of(f"refs/heads/{goal.branch}"),
-            left.detail if left and left.why != "withdrawn" else "",
+            left.detail if left and left.why != "withdrawn" else left_behind(db, progress),
         )
 
 
@@ -131,6 +132,11 @@ def get(db: Connection, goal_id: str) -> Progress:
 def as_json(db: Connection, goal_id: str) -> dict[str, object]:
     """The goal, in the form that docs/cli.md describes."""
     return goal_json(db, get_goal(db, goal_id))
+
+
+@request
+def late_commits(db: Connection, goal_id: str) -> str:
+    return left_behind(db, progress_of(db, get_goal(db, goal_id)))
 
 
 @request

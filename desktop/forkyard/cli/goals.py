@@ -288,7 +288,8 @@ def _print(core: Client, goal_id: str, as_json: bool) -> GoalStatus:
         print_json(core.call(api.goals.as_json(goal.id)))
         return progress.status
     rows = [("Goal", goal.id), ("Text", goal.title), ("Status", progress.status.capitalize())]
-    rows += [("", why_blocked(progress)), ("Branch", goal.branch)]
+    detail = why_blocked(progress) or core.call(api.goals.late_commits(goal.id))
+    rows += [("", detail), ("Branch", goal.branch)]
     rows += [("Cost", cost.label() if cost.usd is not None else "")]
     rows += [("Lead", "" if progress.tasks else said), ("Next", "\n".join(_next(progress)))]
     for name, text in (row for row in rows if row[1]):

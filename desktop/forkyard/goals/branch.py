@@ -1,9 +1,11 @@
 """Brings a goal in line with its branch, which the user may have moved in any direction."""
 
+from sqlalchemy import Connection
+
 from forkyard.goals.events import StateChanged, WholeOutdated
 from forkyard.goals.progress import progress_of
 from forkyard.goals.records import Goal, get_goal
-from forkyard.goals.rules import is_merged
+from forkyard.goals.rules import Progress, is_merged
 from forkyard.hosts.git import Git
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import get_project
@@ -11,6 +13,7 @@ from forkyard.runs.events import RunArchived
 from forkyard.runs.plan import plan_of
 from forkyard.runs.records import get_run, run_project
 from forkyard.runs.unmerging import unmerge_if_lost
+from forkyard.system.text import plural
 
 
 def follow_branches(ledger: Ledger, run_id: str) -> None:
@@ -54,6 +57,23 @@ def follow_branch(ledger: Ledger, goal_id: str) -> None:
                 tx.append(RunArchived(archived=True), whole.id)
                 tx.append(WholeOutdated(), goal.id)
                 tx.asked.add(goal.id)
+
+
+def left_behind(db: Connection, progress: Progress) -> str:
+    """Words for the commits that the user made on a goal's branch after the goal was merged."""
+    goal, whole = progress.goal, progress.whole
+    folder = get_project(db, goal.project_id).path
+    series = plan_of(db, whole.id).series if whole else None
+    if not (whole and is_merged(whole) and series and (folder / ".git").exists()):
+        return ""
+    target, branch = f"refs/heads/{whole.target}", f"refs/heads/{goal.branch}"
+    late = Git(folder).maybe("cherry", target, branch, series.tip) or ""
+    if not (count := late.count("+")):
+        return ""
+    return (
+        f"{goal.branch} got {plural(count, 'commit')} after the merge, which {whole.target} "
+        f"lacks. To take that too: git cherry-pick {series.tip[:12]}..{goal.branch}"
+    )
 
 
 def start_of(git: Git, goal: Goal, tip: str) -> str:

@@ -56,6 +56,8 @@ def _words(event: Event | None, run: Run, *, is_whole: bool) -> tuple[Tone, str]
             return "attention", f"{name} was not merged: {first_line(event.detail, 160)}"
         case events.RunEnded() if event.status in MERGEABLE:
             return ("good", f"{name} was {event.status}") if is_whole else None
+        case events.RunEnded(status=RunStatus.ANSWERED) if not run.files:
+            return "attention", f"{name} changed nothing"
         case events.RunEnded() if event.status != RunStatus.CANCELLED:
             why = f": {first_line(event.detail, 160)}" if event.detail else ""
             return "attention", f"{name} is {event.status}{why}"

@@ -146,7 +146,9 @@ class GoalHeader(QWidget):
 
     def _need(self, snapshot: GoalSnapshot) -> tuple[str, Choices]:
         progress, context = snapshot.progress, self._context
-        if progress.status in (GoalStatus.MERGED, GoalStatus.CANCELLED):
+        if progress.status == GoalStatus.MERGED:
+            return snapshot.not_merged, {}
+        if progress.status == GoalStatus.CANCELLED:
             return "", {}
         if task := next(iter(progress.stuck), None):
             assert task.run
