@@ -74,11 +74,12 @@ def test_a_failed_command_gives_its_words_and_a_cancelled_one_leaves_nothing(for
     assert not list(working_in(fork))
 
 
-def test_a_flood_from_a_command_is_whole_on_disk_and_not_in_memory(fork):
+def test_a_flood_from_a_command_fills_neither_memory_nor_the_disk(fork):
     python_backend("bot", "for _ in range(200): print('x' * 999_999)\nprint('The end.', end='')")
     grown, answer, transcript, _ = measured_turn(fork, "go")
     assert grown < 100 and answer.endswith("The end.")
-    assert Path(transcript).stat().st_size == 200_000_008
+    assert Path(transcript).read_bytes()[64_000_000:].startswith(b"\n[The rest is left out")
+    assert Path(transcript).stat().st_size < 64_000_100
     Path(transcript).unlink()
 
 

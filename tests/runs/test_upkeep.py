@@ -4,13 +4,17 @@ import pytest
 
 from forkyard.forks.remove.cleanup import find_candidates
 from forkyard.hosts import logged_command
+from forkyard.runs.events import RunArchived
 from forkyard.runs.records import run_folder
+from forkyard.system import folders
 from forkyard.system.errors import BadInputError
+from forkyard.upkeep import logs
+from forkyard.upkeep.logs import trim_logs
 from tests.merging.conftest import do  # noqa: F401
 from tests.support.commands import forkyard, forkyard_json
 from tests.support.merging import merge
 from tests.support.repos import git
-from tests.support.scripted import rule
+from tests.support.scripted import register, rule
 
 
 def git_calls(tmp_path, action):
@@ -48,6 +52,29 @@ def test_pruning_frees_a_runs_objects_and_keeps_its_usage(yard):
     forkyard("doctor", "--rebuild")
     assert [run["id"] for run in forkyard_json("runs")] == [kept.id]
     assert forkyard_json("usage") == usage and not list(run_folder(gone.id).iterdir())
+
+
+def test_the_oldest_logs_of_finished_runs_go_and_pruning_takes_the_rest(yard, monkeypatch):
+    def logs_of(run):
+        talk = folders.data("logs", "seats").glob(f"{run.name}-*/*")
+        return [*run_folder(run.id).glob("*.log"), *talk]
+
+    author = register("talks", kind="command", command=["sh", "-c", "touch new; seq 20000"])
+    unfinished, old, new = (yard.run(author=author, checks=["true"]) for _ in range(3))
+    transcripts, before = folders.data("logs", "agents"), logs_of(unfinished)
+    for run in (old, new):
+        yard.ledger.append(RunArchived(archived=True), run.id)
+    trim_logs(yard.ledger)
+    assert len(logs_of(old)) == len(before) > 1 and len(os.listdir(transcripts)) == 3
+
+    monkeypatch.setattr(logs, "FINISHED_LIMIT", 250_000)  # It says 109 KB, and that is in two logs.
+    trim_logs(yard.ledger)
+    assert logs_of(unfinished) == before and len(logs_of(new)) == len(before)
+    assert len(logs_of(old)) < len(before) and len(os.listdir(transcripts)) == 2
+
+    forkyard("forks", "remove", new.fork_id, "--confirm", yard.folder(new))
+    forkyard("prune", "--older-than", 0, "--yes", cwd=yard.repo)
+    assert not logs_of(new) and len(os.listdir(transcripts)) == 1
 
 
 def test_cancel_takes_several_runs_or_all(yard):

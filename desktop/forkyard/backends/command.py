@@ -6,7 +6,6 @@ import uuid
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO
 
 from forkyard.backends.attachments import attach
 from forkyard.backends.common.clipping import Clip
@@ -17,6 +16,7 @@ from forkyard.backends.interface import Capabilities, Readiness, Session, Sessio
 from forkyard.backends.program import Program
 from forkyard.hosts.interface import CHUNK, Host, Process
 from forkyard.system import folders
+from forkyard.system.logs import append_to_log
 
 # A child left in the background holds the pipes open, so their end may never come.
 _DRAIN_SECONDS = 1.0
@@ -50,20 +50,20 @@ class CommandSession(BaseSession):
         self.emit(SessionStarted(self.session_id, self.model, str(transcript)))
         self.emit(Used(turn_id, self.model))
         errors = Clip(3000)
-        with transcript.open("ab", buffering=0) as log:
-            copies = [
-                asyncio.create_task(self._copy(process.stdout, log, turn_id)),
-                asyncio.create_task(self._copy(process.stderr, log, errors)),
-            ]
-            try:
-                process.stdin.write(message.text.encode())
-                process.stdin.close()
-                exit_code = await process.wait()
-                with self.hurrying():
-                    await asyncio.wait(copies, timeout=_DRAIN_SECONDS)
-            finally:
-                for copy in copies:
-                    copy.cancel()
+        transcript.touch()
+        copies = [
+            asyncio.create_task(self._copy(process.stdout, transcript, turn_id)),
+            asyncio.create_task(self._copy(process.stderr, transcript, errors)),
+        ]
+        try:
+            process.stdin.write(message.text.encode())
+            process.stdin.close()
+            exit_code = await process.wait()
+            with self.hurrying():
+                await asyncio.wait(copies, timeout=_DRAIN_SECONDS)
+        finally:
+            for copy in copies:
+                copy.cancel()
         await self.end_program()
         if exit_code != 0:
             words = f"{self.program.id} exited with status {exit_code}.\n{errors}"
@@ -83,11 +83,11 @@ class CommandSession(BaseSession):
         }
         return {**self.program.env, **{name: value for name, value in told.items() if value}}
 
-    async def _copy(self, stream: asyncio.StreamReader, log: BinaryIO, to: str | Clip) -> None:
+    async def _copy(self, stream: asyncio.StreamReader, log: Path, to: str | Clip) -> None:
         decoder = codecs.getincrementaldecoder("utf-8-sig")("replace")  # PowerShell writes a BOM.
         while chunk := await stream.read(CHUNK):
             with suppress(OSError):  # A full disk must not leave the program blocked on its pipe.
-                log.write(chunk)
+                append_to_log(log, chunk)
             if isinstance(to, Clip):
                 to.add(decoder.decode(chunk))
             else:

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from forkyard.hosts.interface import CHUNK, Host
 from forkyard.hosts.kept import Kept
+from forkyard.system.logs import LOG_LIMIT
 from forkyard.system.text import byte_size, printable
 
 # A child left in the background holds the pipe open, so its end may never come.
 _DRAIN_SECONDS = 0.5
-LOG_LIMIT = 64_000_000
 _TAIL = 1_000_000
 
 

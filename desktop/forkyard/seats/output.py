@@ -1,4 +1,4 @@
-"""Keeps an agent's long output whole in log files, with only its head in the ledger."""
+"""Keeps an agent's long output in log files, with only its head in the ledger."""
 
 import secrets
 from dataclasses import dataclass, field
@@ -7,6 +7,7 @@ from pathlib import Path
 from forkyard.backends.events import Said, ToolFinished
 from forkyard.seats.events import AgentSaid, CallFinished
 from forkyard.system import folders
+from forkyard.system.logs import append_to_log
 from forkyard.system.text import slug
 
 OUTPUT_HEAD = 2_000
@@ -83,6 +84,5 @@ def shortened(text: str, limit: int) -> str:
 
 
 def _append(log: Path, text: str) -> None:
-    with log.open("ab") as file:
-        for start in range(0, len(text), _SLICE):
-            file.write(text[start : start + _SLICE].encode(errors="replace"))
+    for start in range(0, len(text), _SLICE):
+        append_to_log(log, text[start : start + _SLICE].encode(errors="replace"))

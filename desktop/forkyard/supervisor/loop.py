@@ -25,6 +25,7 @@ from forkyard.system import launcher, locks
 from forkyard.system.errors import ForkyardError, explain
 from forkyard.system.logs import rotate_logs
 from forkyard.system.supervision import worker_lock
+from forkyard.upkeep.logs import trim_logs
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +37,7 @@ LOST = (
 )
 _FREE_STARTS = 3  # A worker that ends with its job still due is started this often without delay.
 _ASKED_SECONDS = 10.0
+_TRIM_SECONDS = 3600
 # An agent's stream makes nothing due.
 _NEWS = """
     SELECT max(seq), max(kind NOT LIKE 'seat.%' AND kind NOT LIKE 'usage.%')
@@ -60,6 +62,7 @@ class Supervisor:
         self._ledger, self._desk, self._stays = ledger, desk, stays
         self._attempts: dict[tuple[str, str], Attempt] = {}
         self._began = self._needed_at = self._next_look = time.monotonic()
+        self._next_trim = self._began + 15  # After the work that it was started for has begun.
         self._seq, self._settings_at = ledger.last_seq(), 0
         self._has_jobs = self._has_work = False  # A job that only waits for a time is no work.
         # Seconds between looks. The ledger is asked for news ten times as often.
@@ -113,6 +116,10 @@ class Supervisor:
                 self._attend(key, needed[key])
             self._start_asked()
         rotate_logs()
+        if began >= self._next_trim:
+            self._next_trim = began + _TRIM_SECONDS
+            with self._isolated("Logs"):
+                trim_logs(self._ledger)
         with self._isolated("Presence"):
             tick(self._ledger)
         self._desk.forget_all_but(set[str]().union(*needed.values()))

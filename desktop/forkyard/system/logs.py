@@ -1,12 +1,22 @@
-"""Keeps the logs that all processes share from growing for ever."""
+"""Keeps each log from growing for ever."""
 
 import os
 import shutil
 from contextlib import suppress
+from pathlib import Path
 
 from forkyard.system import folders
+from forkyard.system.text import byte_size
 
-SIZE_LIMIT = 5 * 1024 * 1024
+SIZE_LIMIT = 5 * 1024 * 1024  # Of those that all processes share.
+LOG_LIMIT = 64_000_000  # Of a command's or an agent's.
+
+
+def append_to_log(log: Path, content: bytes) -> None:
+    with log.open("ab") as file:
+        if (room := LOG_LIMIT - file.tell()) >= 0:
+            note = f"\n[The rest is left out: a log is at most {byte_size(LOG_LIMIT)}.]\n"
+            file.write(content if len(content) <= room else content[:room] + note.encode())
 
 
 def rotate_logs() -> None:

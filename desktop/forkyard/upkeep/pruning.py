@@ -17,7 +17,9 @@ from forkyard.ledger.envelope import USER
 from forkyard.ledger.store import Ledger
 from forkyard.runs.records import Run, run_folder, run_project, runs_where
 from forkyard.runs.tables import runs
+from forkyard.system import folders
 from forkyard.upkeep.events import RunDeleted
+from forkyard.upkeep.logs import agents_logs, delete_log
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,7 @@ def delete_runs(ledger: Ledger, confirmed: list[Run], progress: Progress = no_pr
         progress(f"Deleting run {number:,} of {len(going):,}")
         with ledger.read() as db:
             fork = _own_fork(db, run)
+            logs = agents_logs(db, runs.c.id == run.id)
             folder = run_project(db, run).path if run.project_id else None
         if folder and (folder / ".git").exists() and not run.is_imported:
             _delete_refs(Git(folder), run, fork)
@@ -62,6 +65,8 @@ def delete_runs(ledger: Ledger, confirmed: list[Run], progress: Progress = no_pr
                 tx.append(ForkDeleted(), fork.id, actor=USER)
         for path in (run_folder(run.id), *([private_folder(fork.id)] if fork else [])):
             LocalFiles().delete(str(path))
+        for log in (*logs, *(folders.data("logs", "forks").glob(f"{fork.id}-*") if fork else ())):
+            delete_log(log)
     return len(going)
 
 

@@ -103,6 +103,8 @@ class LogView(QWidget):
             self._fetch()
         if self._is_live:
             self._empty.set_text("No output yet", "It appears here as it is printed.")
+        elif extent.identity == (0, 0):
+            self._empty.set_text("No log", "Old logs of finished work are deleted, to save space.")
         else:
             self._empty.set_text("No output", "The command printed nothing.")
         self._pages.setCurrentWidget(self.canvas if extent.rows else self._empty)
