@@ -1,9 +1,12 @@
-"""Each limit refuses an input that is larger than all the memory that the process may have."""
+"""Each limit holds against an input that is larger than all the memory of the process."""
 
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
+
+import pytest
 
 from forkyard.presence.mcp_command import server_for
 from forkyard.presence.pausing import pause
@@ -12,6 +15,7 @@ from forkyard.runs.plan import Plan
 from forkyard.runs.queue.places import QUEUE_LIMIT
 from forkyard.runs.records import count_by_status
 from forkyard.settings.toml_text import user_file
+from tests.faults import floods
 from tests.support.commands import FORKYARD, forkyard, forkyard_json
 from tests.support.mcp_client import Client
 from tests.support.presence import recorded
@@ -19,7 +23,7 @@ from tests.support.scripted import python_backend
 
 MB = 2**20
 CAP = 400 * MB  # Of the data segment, in which each thread's stack counts as 8 MB.
-CAPPED = ["prlimit", f"--data={CAP}"]
+CAPPED = ["prlimit", f"--data={CAP}", "--cpu=60"]
 FLOODING_AGENT = f"""
 import json, os, sys
 for line in sys.stdin:
@@ -32,6 +36,20 @@ for line in sys.stdin:
     result = dict(protocolVersion=1, sessionId="one", stopReason="end_turn")
     print(json.dumps(dict(jsonrpc="2.0", id=request["id"], result=result)), flush=True)
 """
+
+
+@pytest.mark.parametrize(
+    "flood",
+    [
+        *("forge_answers", "job_logs", "reports", "requests", "worktreeinclude"),
+        *(pytest.param(name, marks=pytest.mark.slow) for name in ("issue_texts", "scrollback")),
+    ],
+)
+def test_a_flood_of(flood, tmp_path):
+    os.environ["MALLOC_ARENA_MAX"] = "1"  # Or else each thread reserves 64 MB of addresses.
+    command = ["prlimit", f"--as={500 * MB}", "--cpu=30", sys.executable, "-P", floods.__file__]
+    done = subprocess.run([*command, flood], cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
 
 
 def test_a_prompt_that_never_ends(ledger, repo):

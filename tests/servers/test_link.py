@@ -16,7 +16,7 @@ from forkyard import api
 from forkyard.api.encoding import loads
 from forkyard.forks.records import list_forks
 from forkyard.servers import client
-from forkyard.servers.channel import REQUEST_LIMIT, Channel
+from forkyard.servers.channel import Channel
 from forkyard.servers.client import ServerClient
 from forkyard.servers.receipts import UNKNOWN_FATE, Receipts
 from forkyard.servers.server import LinkError, server_named
@@ -25,6 +25,7 @@ from forkyard.settings.files import edit_file
 from forkyard.settings.toml_text import user_file
 from forkyard.system import folders
 from forkyard.system.errors import BadInputError
+from forkyard.system.supervision import REQUEST_LIMIT
 from tests.support.commands import sleepers, wait_for
 
 

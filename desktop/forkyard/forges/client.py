@@ -34,7 +34,7 @@ Query = Mapping[str, str | int]
 
 LOG_BYTES = 256_000
 LARGEST_ANSWER = 32_000_000
-MOST_ITEMS = 5000
+MOST_ITEMS, LARGEST_LIST = 5000, 64_000_000
 WRITE_GAP = {"api.github.com": 1.0}  # Seconds. GitHub asks for it.
 _LOG_SECONDS = 120
 _KEPT_ANSWERS = 1000
@@ -42,7 +42,8 @@ _UNREADABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
 _UNREACHED = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
 # A runner's time stamps, and GitLab's marks for the sections of a log.
 _LOG_NOISE = re.compile(
-    r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z (\d\d[OE][ +])?|section_(start|end):\d+:\S+?\r", re.MULTILINE
+    r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z (\d\d[OE][ +])?|section_(start|end):\d+:\S{1,200}?\r",
+    re.MULTILINE,
 )
 
 # It logs each address, and a link to a job's log has a key in it.
@@ -78,8 +79,13 @@ class Client:
         size = {"limit": 50} if self.site.kind == "gitea" else {"per_page": 100}
         url = self._url(path, {**(query or {}), **size})
         items: list[T] = []
+        room = LARGEST_LIST
         while len(items) < MOST_ITEMS:
             response, body = self._get(url)
+            if (room := room - len(body)) < 0:
+                raise ForgeError(
+                    f"{self.site.host} lists over {LARGEST_LIST // 10**6} MB for {path}."
+                )
             if key:
                 body = bytes(self._decode(body, dict[str, msgspec.Raw]).get(key, b"null"))
             page = self._decode(body, _list_of(shape)) or []
@@ -140,7 +146,11 @@ class Client:
     def _http(self) -> httpx2.Client:
         headers = {"User-Agent": f"Forkyard/{__version__}", "Accept": "application/json"}
         try:
-            return httpx2.Client(headers=headers, timeout=httpx2.Timeout(60, connect=10))
+            return httpx2.Client(
+                headers=headers,
+                timeout=httpx2.Timeout(60, connect=10),
+                event_hooks={"response": [_drop_body_of_redirect]},
+            )
         except (ImportError, OSError, ValueError, httpx2.InvalidURL) as error:
             raise ForgeError(
                 f"The proxy or certificate variables cannot be used: {type(error).__name__}."
@@ -252,6 +262,13 @@ class Client:
 def _list_of(shape: type[T]) -> type[list[T]]:
     """Gitea may write an empty list as null."""
     return cast(type[list[T]], GenericAlias(list, shape) | None)
+
+
+def _drop_body_of_redirect(response: httpx2.Response) -> None:
+    """The library would read all of it, with no limit."""
+    if response.has_redirect_location and isinstance(response.stream, httpx2.SyncByteStream):
+        response.stream.close()
+        response.stream = httpx2.ByteStream(b"")
 
 
 def _read(response: httpx2.Response) -> bytes:

@@ -39,24 +39,27 @@ def visible_line(text: str) -> str:
     return "".join(c for c in _BLANK.sub("", text) if unicodedata.category(c) != "Cf")
 
 
-@lru_cache(maxsize=1024)  # A followed pull request gives the same texts again and again.
 def visible(markdown: str | None) -> str:
     """Markdown that has only what the page shows.
 
     It is written anew from the parsed text. So comments, attributes, the addresses behind links,
     the descriptions of images, unused references and a table's surplus cells are all left behind.
     """
+    cut = "\n\n[The rest is too long to send.]" if len(markdown or "") > LONGEST_TEXT else ""
+    return _rewritten((markdown or "")[:LONGEST_TEXT]) + cut
+
+
+@lru_cache(maxsize=1024)  # A followed pull request gives the same texts again and again.
+def _rewritten(source: str) -> str:
     from markdown_it.tree import SyntaxTreeNode
 
-    source = (markdown or "")[:LONGEST_TEXT]
     page = _Page()
     try:
         # The page is never closed, so a comment or tag without an end hides the rest here too.
         page.feed(_Writer(source).blocks(SyntaxTreeNode(_parser().parse(source))) + "\n")
     except (RecursionError, ValueError):
         return "[This text cannot be read safely. See it on its page.]"
-    cut = "\n\n[The rest is too long to send.]" if len(markdown or "") > LONGEST_TEXT else ""
-    return visible_line("".join(page.shown)).strip() + cut
+    return visible_line("".join(page.shown)).strip()
 
 
 def without_mentions(text: str) -> str:
@@ -126,7 +129,7 @@ class _Writer:
             case "bullet_list" | "ordered_list" | "table" | "thead" | "tbody":
                 return self.blocks(node, "\n")
             case "inline":
-                notes = re.findall(r"^(\[\^[^\]]+\]):", node.content, re.MULTILINE)
+                notes = re.findall(r"^(\[\^[^\]]{1,999}\]):", node.content, re.MULTILINE)
                 if any(self._source.count(note) == 1 for note in notes):
                     return ""  # A footnote that nothing refers to.
         return self.blocks(node, "")

@@ -16,11 +16,12 @@ from typing import NoReturn
 from forkyard.api import wire
 from forkyard.api.client import Client
 from forkyard.api.encoding import dumps
-from forkyard.servers.channel import REQUEST_LIMIT, Channel, Header, check_size
+from forkyard.servers.channel import Channel, Header
 from forkyard.servers.receipts import Receipts
 from forkyard.system import environment, launcher
 from forkyard.system.errors import ForkyardError, explain
 from forkyard.system.helper import Helper
+from forkyard.system.supervision import REQUEST_LIMIT, check_size
 
 # sshd may never learn that a laptop was closed.
 PATIENCE_SECONDS = 120

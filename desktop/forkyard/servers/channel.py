@@ -11,21 +11,10 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import IO, Any
 
-from forkyard.system.errors import BadInputError
-from forkyard.system.text import byte_size
-
 Header = dict[str, Any]
 BEAT_SECONDS = 2.0
-REQUEST_LIMIT = 16_000_000
 _MARK = b"forkyard-link\t"  # A login's start-up files may print first.
 _PIECE = 65_536
-
-
-def check_size(request: bytes) -> None:
-    if len(request) > REQUEST_LIMIT:
-        raise BadInputError(
-            f"That is too much to send to another machine: the limit is {byte_size(REQUEST_LIMIT)}."
-        )
 
 
 class Channel:
@@ -72,7 +61,7 @@ class Channel:
                 if piece.endswith(b"\n"):
                     header, _, body = bytes(line).partition(_MARK)[2].partition(b"\t")
                     line.clear()
-                    with suppress(ValueError, TypeError):
+                    with suppress(ValueError, TypeError, RecursionError):
                         self._received.put((dict(json.loads(header)), body.rstrip()))
         self._received.put(None)
 

@@ -17,12 +17,13 @@ from forkyard.api.client import Client
 from forkyard.api.encoding import loads
 from forkyard.api.requests import Progress, Request
 from forkyard.ledger.envelope import Envelope
-from forkyard.servers.channel import Header, check_size
+from forkyard.servers.channel import Header
 from forkyard.servers.link import Link, free_port
 from forkyard.servers.receipts import UNKNOWN_FATE
 from forkyard.servers.server import LinkError, Server
 from forkyard.system.errors import ForkyardError, explain
 from forkyard.system.helper import Helper, HelperStoppedError
+from forkyard.system.supervision import check_size
 
 PATIENCE_SECONDS = 10.0
 LONGEST_PAUSE_SECONDS = 10.0

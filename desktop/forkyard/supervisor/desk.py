@@ -10,11 +10,12 @@ from multiprocessing import AuthenticationError, connection
 from typing import Any, NamedTuple
 
 from forkyard.system.notifications import BUS_VARIABLE
-from forkyard.system.supervision import ANSWER_SECONDS, Message
+from forkyard.system.supervision import ANSWER_SECONDS, REQUEST_LIMIT, Message
 
 log = logging.getLogger(__name__)
 
 KEEP_SECONDS = 60.0  # A loan outlasts its job, as the next step may follow at once.
+_NO_REQUEST = (ValueError, TypeError, RecursionError)
 
 
 class Loan(NamedTuple):
@@ -66,12 +67,12 @@ class Desk:
             self._loans = {subject: self._loans[subject] for subject in self._needed_at}
 
     def _talk(self, link: "connection.Connection[Any, Any]") -> None:
-        with link, suppress(OSError, EOFError, ValueError, AuthenticationError):
+        with link, suppress(OSError, EOFError, AuthenticationError, *_NO_REQUEST):
             connection.deliver_challenge(link, self.key.encode())
             connection.answer_challenge(link, self.key.encode())
             if not link.poll(ANSWER_SECONDS):
                 return
-            request = json.loads(link.recv_bytes())
+            request = dict(json.loads(link.recv_bytes(REQUEST_LIMIT)))
             if "api" in request and self.answer_api:
                 answer = self.answer_api(request["api"].encode()).decode()
                 link.send_bytes(json.dumps({"answer": answer}).encode())

@@ -18,7 +18,7 @@ from typing import Any
 
 from forkyard.system import folders, launcher, sockets
 from forkyard.system.environment import DETACHED_VARIABLE
-from forkyard.system.errors import ForkyardError
+from forkyard.system.errors import BadInputError, ForkyardError
 from forkyard.system.files import decode_text
 
 Message = dict[str, Any]
@@ -27,9 +27,15 @@ STOPPING = "stopping"  # The lock of `forkyard serve --stop`.
 START_SECONDS = 45.0
 ANSWER_SECONDS = 15.0
 WATCH_SECONDS = 1.0
+REQUEST_LIMIT = 16_000_000  # Also of one to another machine.
 _GONE = (OSError, EOFError, ValueError, AuthenticationError)
 
 _started: dict[Path, launcher.Started] = {}
+
+
+def check_size(request: bytes) -> None:
+    if len(request) > REQUEST_LIMIT:
+        raise BadInputError(f"That is too much to send: the limit is {REQUEST_LIMIT // 10**6} MB.")
 
 
 def card_file() -> Path:
@@ -159,6 +165,7 @@ def send(
 ) -> Message | None:
     """None if no supervisor is up, or only one of an older release."""
     card, patience = card or _current_card(), patience or ANSWER_SECONDS
+    check_size(message := json.dumps(request).encode())
     if not (link := _connect(card)):
         return None
 
@@ -173,7 +180,7 @@ def send(
         wait()
         connection.answer_challenge(link, key := card["key"].encode())
         connection.deliver_challenge(link, key)
-        link.send_bytes(json.dumps(request).encode())
+        link.send_bytes(message)
         wait()
         return dict(json.loads(link.recv_bytes()))
     return None

@@ -5,21 +5,16 @@ from pathlib import Path
 
 from forkyard.hosts.files import walk
 from forkyard.hosts.git import Git, nul_joined
-from forkyard.system.errors import BadInputError
-from forkyard.system.files import decode_text
+from forkyard.settings.toml_text import read_text
 
 
 def included_files(source: Path) -> list[Path]:
     """The file has the syntax of .gitignore, so git does the matching."""
     if not (listing := source / ".worktreeinclude").is_file():
         return []
-    try:
-        patterns = decode_text(listing.read_bytes())
-    except UnicodeDecodeError:
-        raise BadInputError(f"{listing} is not UTF-8 text. Save it as UTF-8.") from None
     git = Git(source)
     with tempfile.TemporaryDirectory() as folder:
-        (plain := Path(folder, "patterns")).write_bytes("\n".join(patterns.splitlines()).encode())
+        (plain := Path(folder, "patterns")).write_bytes(read_text(listing).encode())
         matched = git.fields("ls-files", "-z", "--others", "--ignored", f"--exclude-from={plain}")
     # "./" keeps git from reading a name that starts with a colon as a pathspec's magic.
     asked = nul_joined(f"./{path}" for path in matched)

@@ -5,7 +5,7 @@ import stat
 from contextlib import suppress
 from json import detect_encoding
 from pathlib import Path
-from xml.etree.ElementTree import ParseError
+from xml.parsers import expat
 
 from forkyard.forks.workspace import Workspace
 from forkyard.hosts.files import is_behind_link, mode_of
@@ -15,6 +15,8 @@ from forkyard.system.text import byte_size, first_line, storable
 
 REPORT_LIMIT = 20_000_000
 MOST_NAMED = 100
+_MOST_ELEMENTS, _DEEPEST = 1_000_000, 100
+_NOT_XML = (expat.ExpatError, SyntaxError, ValueError, LookupError)
 
 
 class ReportError(ForkyardError):
@@ -58,8 +60,9 @@ def failed_tests(content: bytes) -> list[str]:
     from junitparser import JUnitXml, JUnitXmlError
 
     try:
+        _check_xml(content)
         cases = [case for suite in JUnitXml.fromstring(content) for case in suite]
-    except (ParseError, JUnitXmlError, ValueError, LookupError, RecursionError) as error:
+    except (*_NOT_XML, JUnitXmlError) as error:
         raise ReportError(f"it is not JUnit XML: {error}") from None
     names = [
         storable(first_line(".".join(filter(None, (case.classname, case.name))), 200) or "unnamed")
@@ -75,7 +78,7 @@ def lines_in(content: bytes) -> list[tuple[list[str], dict[int, bool]]]:
     text = content.decode(detect_encoding(content), errors="replace")
     try:
         return _lcov(text) if "end_of_record" in text and text.lstrip()[0] != "<" else _xml(content)
-    except (ParseError, ValueError, LookupError) as error:
+    except _NOT_XML as error:
         raise ReportError(f"it is neither LCOV nor Cobertura XML: {error}") from None
 
 
@@ -97,6 +100,7 @@ def _lcov(text: str) -> list[tuple[list[str], dict[int, bool]]]:
 def _xml(content: bytes) -> list[tuple[list[str], dict[int, bool]]]:
     from xml.etree.ElementTree import fromstring
 
+    _check_xml(content)
     root = fromstring(content)
     if root.tag != "coverage" or root.find("packages") is None:
         raise ValueError("it has no <coverage> with <packages>")
@@ -109,6 +113,31 @@ def _xml(content: bytes) -> list[tuple[list[str], dict[int, bool]]]:
         for each in root.iter("class")
         for name in [each.attrib["filename"]]
     ]
+
+
+def _check_xml(content: bytes) -> None:
+    """Refuses XML whose tree would take many times the memory of its file."""
+    count = depth = 0
+
+    def start(*_: object) -> None:
+        nonlocal count, depth
+        count, depth = count + 1, depth + 1
+        if count > _MOST_ELEMENTS:
+            raise ReportError(f"it is over the limit of {_MOST_ELEMENTS:,} elements.")
+        if depth > _DEEPEST:
+            raise ReportError(f"it is nested over {_DEEPEST} deep.")
+
+    def end(_: str) -> None:
+        nonlocal depth
+        depth -= 1
+
+    def refuse(*_: object) -> None:
+        raise ReportError("it declares entities or attributes of its own.")
+
+    parser = expat.ParserCreate()
+    parser.StartElementHandler, parser.EndElementHandler = start, end
+    parser.EntityDeclHandler = parser.AttlistDeclHandler = refuse
+    parser.Parse(content, True)
 
 
 def _whole(workspace: Workspace, path: str) -> bytes:
