@@ -20,7 +20,7 @@ from forkyard.ledger.store import Ledger
 from forkyard.merging.holds import why_not_unasked
 from forkyard.projects.registry import Project
 from forkyard.publish.pull_request import open_unasked
-from forkyard.publish.updating import push_update
+from forkyard.publish.updating import push_update, unrecorded_push
 from forkyard.runs.actions import decision_lock
 from forkyard.runs.events import RunWarned
 from forkyard.runs.events.pull_requests import PostAsked, PostEnded, PullStands, Topic
@@ -248,7 +248,11 @@ class Watch:
             case Step.MARK_MERGED:
                 mark_merged(ledger, self._project.git(), run, pull)
             case Step.TAKE_IN:
-                rounds.take_in(ledger, run, pull)
+                assert pull.seen
+                if pull.seen.head == unrecorded_push(self._project.git(), run, pull):
+                    push_update(ledger, run.id, is_unasked=True)  # It only records it.
+                else:
+                    rounds.take_in(ledger, run, pull)
             case Step.PUSH:
                 had = pull.pushed.risks if pull.pushed else ()
                 new = [n.text for n in self._history.risks(run.tree) if n.text not in had]

@@ -181,6 +181,9 @@ def push_over(git: Git, remote: str, branch: str, commit: str, allowed: Sequence
         if not done.exit_code:
             return
         if b"(stale info)" not in done.stdout:
+            # The push of a killed worker goes on, and may have just beaten this one.
+            if b"[remote rejected]" in done.stdout and branch_tip(git, remote, branch) == commit:
+                return
             raise GitError("push", done)
     raise ForkyardError(
         f'{remote} has a branch "{branch}" with other commits. Nothing was pushed. '

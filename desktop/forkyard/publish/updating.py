@@ -1,5 +1,7 @@
 """Adds a run's latest change to its open pull request, as one more commit: nothing is lost."""
 
+import hashlib
+
 from forkyard.forges.finding import remote_forge
 from forkyard.forks.git.commits import commit_tree
 from forkyard.hosts.git import Git
@@ -12,6 +14,7 @@ from forkyard.publish.verifying import require_unedited, require_whole_branch, v
 from forkyard.runs.checks.hooks import MessageJudge
 from forkyard.runs.commit import message_of
 from forkyard.runs.history import history_of
+from forkyard.runs.history.pull import Pull
 from forkyard.runs.plan import plan_of
 from forkyard.runs.records import Run
 from forkyard.runs.review.decisions import deciding
@@ -38,7 +41,8 @@ def push_update(
         if not is_unasked:
             require_unedited(ledger, git, run, ignore=ignore_edits)
         there = branch_tip(git, opened.remote, opened.branch)
-        if there not in (None, pull.known_head):
+        unrecorded = unrecorded_push(git, run, pull)
+        if there not in (None, pull.known_head, unrecorded):
             raise ForkyardError(
                 f"Nothing was pushed: {opened.branch} has new commits, which go through the gate "
                 "first. Forkyard is about to take them in."
@@ -54,13 +58,16 @@ def push_update(
         _require_newer(git, run, placed, head, tip)
         parents = [head] if git.is_ancestor(placed.onto, head) else [head, placed.onto]
         forge, new = remote_forge(project, opened.home), head
-        if parents != [head] or git.tree_of(placed.tree) != git.tree_of(head):
+        if unrecorded and (there == unrecorded or message is None):
+            new = unrecorded
+        elif parents != [head] or git.tree_of(placed.tree) != git.tree_of(head):
             subject = next((r.began.subject for r in pull.rounds[::-1] if r.began.subject), None)
             # A commit-msg hook has accepted the run's own message, and may refuse a shorter one.
             texts = (message_of(git, commit, message or subject), message_of(git, commit, message))
             new = commit_tree(
                 git, placed.tree, parents, MessageJudge(git, run, plan).accepted(*texts)
             )
+            git.raw("update-ref", _pushing_ref(run, pull), new)
         elif message is not None:
             text = message_of(git, with_message(ledger, git, run, message))
             forge.update_pull_request(opened.number, title=text.partition("\n")[0])
@@ -70,6 +77,16 @@ def push_update(
         actor = FORKYARD if is_unasked else USER
         record_push(ledger, git, run, new, opened.remote, opened.branch, opened.url, actor)
         return new != there
+
+
+def unrecorded_push(git: Git, run: Run, pull: Pull) -> str | None:
+    """The commit of a push that a kill or a lost connection cut off. It may have arrived."""
+    return git.commit_of(_pushing_ref(run, pull))
+
+
+def _pushing_ref(run: Run, pull: Pull) -> str:
+    key = hashlib.sha256(f"{pull.known_head} {run.base_commit} {run.tree}".encode()).hexdigest()
+    return f"refs/forkyard/commits/{run.id}/pushing-{key[:16]}"
 
 
 def _require_newer(git: Git, run: Run, placed: Placement, head: str, tip: str | None) -> None:
