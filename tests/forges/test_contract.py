@@ -196,6 +196,21 @@ def test_gitlab_runs_no_posted_line_and_takes_a_review_once(gitlab):
         gitlab.forge("stranger").merge(pull.number, pull.head, "merge")
 
 
+def test_on_gitea_a_reply_that_was_cut_off_is_sent_once_and_a_users_draft_never(gitea):
+    def leave_unsent(text):
+        gitea.review(pull.number, "PENDING", text, [("c.txt", 1, text)], by="author")
+
+    forge, pull = opened(gitea)
+    gitea.review(pull.number, lines=[("c.txt", 1, "Why?")])
+    [thread] = forge.threads(pull.number)
+    leave_unsent("Because.")
+    forge.reply(pull.number, thread, "Because.")
+    leave_unsent("My own draft")
+    with pytest.raises(RefusedError, match="unsent review"):
+        forge.reply(pull.number, thread, "Because.")
+    assert [each.text for each in forge.threads(pull.number)[0].comments] == ["Why?", "Because."]
+
+
 def test_on_gitea_a_team_that_only_reads_may_not_write(gitea_server, repo):
     def add_team(right, *members):
         units = dict.fromkeys(("repo.code", "repo.issues", "repo.pulls"), right)

@@ -1,7 +1,7 @@
 """Gitea and Forgejo."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import ClassVar
@@ -171,7 +171,7 @@ class Gitea(hub.Hub):
     def reply(self, number: int, thread: Thread, text: str) -> Comment:
         side = "old_position" if thread.is_old_side else "new_position"
         comments = [{"path": thread.path, "body": text, side: thread.line}]
-        review = self._review(number, given(event="COMMENT", comments=comments))
+        review = self._review(number, comments, event="COMMENT")
         return hub.comment_of(self._notes(number, review)[-1])
 
     def resolve(self, number: int, thread: Thread) -> bool:
@@ -189,8 +189,7 @@ class Gitea(hub.Hub):
         self, pull: PullRequest, state: ReviewState, text: str, lines: Sequence[LineComment] = ()
     ) -> None:
         comments = [{"path": c.path, "body": c.text, "new_position": c.line} for c in lines]
-        fields = given(event=_EVENTS[state], body=text, commit_id=pull.head, comments=comments)
-        self._review(pull.number, fields)
+        self._review(pull.number, comments, event=_EVENTS[state], body=text, commit_id=pull.head)
 
     def cancel_auto_merge(self, number: int) -> None:
         with suppress(NotFoundError):
@@ -252,15 +251,22 @@ class Gitea(hub.Hub):
         path = self._at("pulls", number, "reviews", review.id, "comments")
         return self.client.get(path, list[_LineNote])
 
-    def _review(self, number: int, fields: dict[str, object]) -> hub.Verdict:
-        pending = [each.user for each in self._verdicts(number) if each.state == "PENDING"]
-        if pending and self.me() in map(hub.user_of, pending):
-            raise RefusedError(
-                f"You have an unsent review of #{number}, which Gitea would send along. "
-                "Send or discard it there first.",
-                409,
-            )
-        return self.client.send("POST", self._at("pulls", number, "reviews"), hub.Verdict, fields)
+    def _review(
+        self, number: int, comments: Sequence[Mapping[str, object]], **fields: str
+    ) -> hub.Verdict:
+        """If this call is cut off, Gitea keeps the comments so far as an unsent review."""
+        path, texts = self._at("pulls", number, "reviews"), [each["body"] for each in comments]
+        for review in self._verdicts(number):
+            if review.state == "PENDING" and hub.user_of(review.user) == self.me():
+                unsent = {review.body, *(note.body for note in self._notes(number, review))}
+                if not unsent <= {*texts, fields.get("body"), "", None}:
+                    raise RefusedError(
+                        f"You have an unsent review of #{number}, which Gitea would send along. "
+                        "Send or discard it there first.",
+                        409,
+                    )
+                self.client.send("DELETE", f"{path}/{review.id}", object)
+        return self.client.send("POST", path, hub.Verdict, {**fields, "comments": comments})
 
 
 def _in_actions(url: str) -> str:
