@@ -2,6 +2,7 @@
 
 import os
 from datetime import datetime
+from unittest import mock
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -14,7 +15,9 @@ from forkyard import api
 from forkyard.alerts import outbox
 from forkyard.api.client import Client
 from forkyard.cli.schedules import commands
+from forkyard.forks.git import worktrees
 from forkyard.forks.records import get_fork
+from forkyard.forks.remove import removal
 from forkyard.projects.settings import project_settings, repository_file
 from forkyard.runs.actions import archive
 from forkyard.runs.events import RunEnded
@@ -139,7 +142,11 @@ def test_a_run_that_changes_nothing_goes_quietly_with_its_fork(tidy, yard):
     yard.author(rule("", {"say": "All is tidy."}))
     work_on(yard.ledger, (run := tidy.after(1)).id)
     assert tidy.alerts() == []
+    for step in ((removal, "save_snapshot"), (worktrees, "forget")):  # Its worker dies there.
+        with mock.patch.object(*step, side_effect=SystemExit), pytest.raises(SystemExit):
+            tidy.after(0)
     tidy.after(0)
+    assert not list(folders.data("forks").rglob("a.txt"))
     with yard.ledger.read() as db:
         assert get_fork(db, yard.now(run).fork_id).status == "removed"
     assert yard.now(run).archived

@@ -6,7 +6,9 @@ from dataclasses import replace
 from forkyard.forges.errors import OfflineError, RateLimitError, ServerFaultError
 from forkyard.forges.finding import project_forge
 from forkyard.forges.issues import issue_task
-from forkyard.forks.remove.removal import preview_removal, remove_fork
+from forkyard.forks.locking import fork_lock
+from forkyard.forks.remove.removal import delete_remains, preview_removal, remove_fork
+from forkyard.forks.workspace import Workspace
 from forkyard.ledger.store import Ledger, Transaction
 from forkyard.runs.events import RunArchived, RunWarned
 from forkyard.runs.records import Run, get_run, run_fork
@@ -141,20 +143,28 @@ def _start_issues(
 
 
 def _archive(ledger: Ledger, schedule: Schedule, run: Run) -> None:
-    """Its fork goes too, or each firing would leave a copy of the project."""
-    with ledger.write() as tx:
-        if not is_quiet(tx.db, get_run(tx.db, run.id)):
-            return
-        tx.append(RunArchived(archived=True), run.id)
-        fork = run_fork(tx.db, run)
-    if schedule.settings.in_fork:
-        return
+    """Its fork goes first, so that a kill leaves both due."""
     try:
+        if not schedule.settings.in_fork:
+            _remove_fork_of(ledger, schedule, run)
+    except Exception as error:
+        log.warning("The fork of %s stays: %s", run.id, _words_for(error))
+    with ledger.write() as tx:
+        if is_quiet(tx.db, get_run(tx.db, run.id)):
+            tx.append(RunArchived(archived=True), run.id)
+
+
+def _remove_fork_of(ledger: Ledger, schedule: Schedule, run: Run) -> None:
+    """Or each firing would leave a copy of the project."""
+    with ledger.read() as db:
+        fork = run_fork(db, run)
+    if fork.status != "removed":
         found = preview_removal(ledger, fork)
         if not (found.strangers or (found.uncommitted and not schedule.settings.include_dirty)):
             remove_fork(ledger, fork, fork.path)
-    except (ForkyardError, OSError) as error:
-        log.warning("The fork of %s stays: %s", run.id, error)
+    elif fork.is_on_disk:
+        with fork_lock(fork):
+            delete_remains(Workspace(fork))
 
 
 def _words_for(error: Exception) -> str:
