@@ -1,11 +1,14 @@
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
 from forkyard.forks.access import ForkMissingError, ensure_present, host_for, refresh_status
 from forkyard.forks.create.creation import create_fork
+from forkyard.forks.create.drafts import discard_dead_drafts
 from forkyard.forks.freeze.freeze import freeze
 from forkyard.forks.records import get_fork, list_forks
 from forkyard.system import folders
@@ -124,3 +127,23 @@ def test_a_fork_is_found_by_a_unique_prefix(ledger, project, fork):
         for prefix, message in (("re", "several"), ("%", "no fork"), ("", "no fork")):
             with pytest.raises(BadInputError, match=message):
                 get_fork(db, prefix)
+
+
+@pytest.mark.parametrize("is_recorded", [False, True])
+def test_a_fork_whose_maker_died_is_kept_only_if_it_was_recorded(ledger, project, is_recorded):
+    drafts, write, left = folders.data("drafts"), ledger.write, {}
+
+    @contextmanager
+    def noting_drafts():
+        left.update({f"dead{note.suffix}": note.read_bytes() for note in drafts.iterdir()})
+        with write() as tx:
+            yield tx
+            if not is_recorded:
+                tx.db.exec_driver_sql("DELETE FROM forks")
+
+    with mock.patch.object(ledger, "write", noting_drafts):
+        fork = create_fork(ledger, project, "Retry")
+    [(name, content)] = left.items()
+    (drafts / name).write_bytes(content)
+    discard_dead_drafts(ledger)
+    assert Path(fork.path).exists() == is_recorded and not list(drafts.iterdir())

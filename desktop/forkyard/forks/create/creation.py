@@ -66,7 +66,7 @@ def create_fork(
     """A `scratch` fork is Forkyard's own: it is in no list, and is deleted with no snapshot."""
     name = checked_name(name)
     check_provider(provider, include_dirty=include_dirty)
-    discard_dead_drafts()
+    discard_dead_drafts(ledger)
     start = starting_point(project.git(), ref, include_dirty)
     draft = _draft(ledger, project, name, provider, host, start, key or run_id)
     draft = replace(draft, owner=owner, run_id=run_id, is_scratch=scratch)
@@ -78,11 +78,11 @@ def create_fork(
         with drafting(workspace.fork):
             warnings = _fill(workspace, progress or no_progress)
             ran_hook = _run_checkout_hook(Workspace(workspace.fork), warnings)
-        with ledger.write() as tx:
-            left_out = [] if scratch else start.warnings
-            values = asdict(workspace.fork) | {"warnings": [*left_out, *warnings]}
-            tx.append(ForkCreated(**values), draft.id, actor=FORKYARD if run_id else USER)
-            fork = get_fork(tx.db, draft.id)
+            with ledger.write() as tx:
+                left_out = [] if scratch else start.warnings
+                values = asdict(workspace.fork) | {"warnings": [*left_out, *warnings]}
+                tx.append(ForkCreated(**values), draft.id, actor=FORKYARD if run_id else USER)
+                fork = get_fork(tx.db, draft.id)
     except BaseException:
         with suppress(ForkyardError, OSError):
             if machine := workspace.provider.own_machine(draft):

@@ -44,7 +44,7 @@ def resume_if_cut_off(tx: Transaction, run_id: str) -> None:
 
 def _clear_up(ledger: Ledger, run: Run) -> RunEnded:
     reason, detail = Reason.WORKER_DIED, "Its worker stopped."
-    discard_dead_drafts()
+    discard_dead_drafts(ledger)
     if run.fork_id:
         try:
             with ledger.read() as db:
