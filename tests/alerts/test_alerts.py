@@ -3,6 +3,7 @@ import os
 import re
 import sys
 from contextlib import closing
+from unittest.mock import Mock
 
 import psutil
 import pytest
@@ -163,6 +164,18 @@ def test_a_burst_on_the_desktop_is_summed_up(ledger, alone):
         ask_to_run(ledger, f"agent-{number}", "make")
     alerts = Client(ledger).call(api.alerts.attend("window", "")).alerts
     assert len(alerts) == 3 and "5 more" in alerts[2].text
+
+
+def test_a_desktop_alert_outlives_a_sender_that_dies(ledger, project, alone, monkeypatch):
+    monkeypatch.setattr(outbox, "has_desktop", lambda _: True)
+    monkeypatch.setattr(notifications, "show", show := Mock(side_effect=[SystemExit, None]))
+    end(ledger, project, "Fix it")
+    outbox.collect(ledger)
+    with pytest.raises(SystemExit):
+        send_waiting(ledger, outbox.DESKTOP)
+    for _ in range(2):
+        send_waiting(ledger, outbox.DESKTOP)
+    assert [call.args[0] for call in show.call_args_list] == ["shop: Fix it"] * 2
 
 
 def test_with_nobody_to_tell_nothing_waits_then_or_later(ledger, project, service):

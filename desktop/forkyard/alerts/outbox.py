@@ -1,4 +1,4 @@
-"""Turns new events into alerts that wait for each target, so that a kill loses and doubles none."""
+"""Turns new events into alerts that wait for each target, so that a kill loses none."""
 
 import os
 from contextlib import suppress
@@ -99,7 +99,7 @@ def waiting_for(db: Connection, target: str, now: float) -> list[Waiting]:
 
 
 def take_desktop_alerts(ledger: Ledger) -> list[Alert]:
-    """They are shown once or never: a desktop that is not there will not want them later."""
+    """For a window, which shows them itself."""
     with ledger.read() as db:
         if DESKTOP not in due_times(db):
             return []
@@ -109,9 +109,10 @@ def take_desktop_alerts(ledger: Ledger) -> list[Alert]:
     return [each.alert for each in waiting if each.alert]
 
 
-def remove(ledger: Ledger, target: str, sent: Waiting) -> None:
+def remove(ledger: Ledger, target: str, *sent: Waiting) -> None:
     with ledger.write(durable=True) as tx:
-        tx.db.execute(delete(outbox).where(_is(target, sent)))
+        for each in sent:
+            tx.db.execute(delete(outbox).where(_is(target, each)))
 
 
 def put_off(ledger: Ledger, target: str, unsent: list[Waiting]) -> None:

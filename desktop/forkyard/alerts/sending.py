@@ -20,12 +20,13 @@ _TALKATIVE = ("apprise", "urllib3", "requests_oauthlib", "oauthlib")
 
 
 def send_waiting(ledger: Ledger, target: str) -> None:
-    if target == outbox.DESKTOP:
-        for alert in summed_up(outbox.take_desktop_alerts(ledger)):
-            notifications.show(alert.heading, alert.text, os.environ)
-        return
     with ledger.read() as db:
         waiting = outbox.waiting_for(db, target, ledger.clock())
+    if target == outbox.DESKTOP:  # One try: a desktop that is not there will not want them later.
+        for alert in summed_up([each.alert for each in waiting if each.alert]):
+            notifications.show(alert.heading, alert.text, os.environ)
+        outbox.remove(ledger, target, *waiting)
+        return
     unsent: list[outbox.Waiting] = []
     for each in waiting:
         # A second failure says that the service is down, and not that it dislikes one alert.
