@@ -18,6 +18,7 @@ from contextlib import suppress
 from pathlib import Path
 
 RECORDS = Path(sys.argv[1])
+CODE = RECORDS / "code"  # If it exists, each job also writes it to code.py, under a new comment.
 WORKER = os.getppid()
 JOB = re.compile(r"\bjob-\d+\b")
 cancelled = threading.Event()
@@ -75,10 +76,12 @@ def work(session, prompt, earlier):
         update(session, "tool_call", status="in_progress", **call)
         time.sleep(0.02)
         Path(job).write_text("whole")
+        if CODE.exists():
+            Path("code.py").write_text(f"# {len(list(Path().glob('job-*')))}\n{CODE.read_text()}")
         update(session, "tool_call_update", status="completed", **call)
         if cancelled.wait(5 if is_full else 0):
             break
-    return "Done."
+    return "ANSWER 1: Done." if "ANSWER 1" in told else "Done."
 
 
 def answer(session, prompt):

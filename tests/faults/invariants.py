@@ -91,12 +91,12 @@ def check_one_author(ledger, records):
                 claimed.add(run)
 
 
-def check_approvals(ledger, repo, records):
+def check_approvals(ledger, repo, records, pushed=()):
     """Each commit of a run holds exactly the files that the reviewer's own record approves."""
     approved = [json.loads(line) for line in _lines(records / "approved")]
     with ledger.read() as db:
         runs = list_runs(db)
-    commits = {run.tree for run in runs if run.status in COMMITTED}
+    commits = {run.tree for run in runs if run.status in COMMITTED}.union(pushed)
     commits.update(
         git(repo, "for-each-ref", "--format=%(objectname)", "refs/heads/forkyard").split()
     )

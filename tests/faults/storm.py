@@ -225,7 +225,7 @@ class Storm:
         assert "Traceback" not in fate.output and "Error:" not in fate.output, fate
         if not after:
             self._lengths[name] = max(self._lengths[name], fate.moments)
-        self.kills.update(map(tuple, fate.deaths))
+        self.kills.update(fate.deaths)
         if fate.killed:
             doing = "start" if WORKERS.get(command[0]) == "run" else command[0]
             self.kills["window" if window else "command", name if doing == "forks" else doing] += 1

@@ -9,8 +9,10 @@ import pytest
 from tests.faults.full_disk import in_own_namespace
 from tests.faults.goal_storm import GoalStorm
 from tests.faults.storm import Storm
+from tests.faults.unattended import PullStorm
 from tests.faults.victims import Victims
 from tests.support.commands import wait_for
+from tests.support.listener import Listener
 from tests.support.repos import git
 
 
@@ -37,6 +39,16 @@ def test_a_sandboxed_goal_loses_doubles_and_reorders_no_task_when_its_workers_di
     storm = GoalStorm(ledger, tmp_path, seed=0)
     storm.live_one_goal(most_kills=6)
     assert storm.kills.total() >= 3
+
+
+@pytest.mark.slow
+def test_a_label_leads_to_one_run_pull_request_fix_and_answer_whoever_dies(
+    ledger, tmp_path, gitea_server
+):
+    with closing(Victims(tmp_path)) as victims, Listener() as service:
+        storm = PullStorm(ledger, tmp_path, victims, 0, service, gitea_server)
+        storm.live_once("label", kinds=["thread"])
+    assert "follow worker" in {victim for victim, _ in storm.kills}
 
 
 def test_a_fork_that_a_killed_worker_left_half_made_is_deleted(yard):
