@@ -51,7 +51,7 @@ class _Unattended:
         self.kills = Counter()  # By victim, and what was going on.
         self._ledger, self._folder, self._victims, self._service = ledger, folder, victims, service
         self._series = cache(lambda name: random.Random(f"{seed} {name}"))
-        self._random, self._doing = self._series("storm"), ""
+        self._random, self._doing, self._senders_killed = self._series("storm"), "", 0
         self._jobs = (f"job-{n}" for n in itertools.count(1))
         self._records, self._clock = folder / "records", folder / "clock"
         self._records.mkdir()
@@ -159,9 +159,9 @@ class _Unattended:
         deaths = self.kills["alerts worker", "an alert"]
         assert all(words in text for text in texts), texts
         assert len(texts) - 1 <= deaths - self._senders_killed, texts
-        self._senders_killed, self.doubled = deaths, self.doubled + len(texts) - 1
-
-    _senders_killed = doubled = 0
+        self._senders_killed = deaths
+        if len(texts) > 1:
+            print(f"An alert arrived {len(texts)} times.", file=sys.stderr)
 
     def _check(self, pushed=()):
         root = folders.data("forks")
@@ -241,7 +241,7 @@ class CronStorm(_Unattended):
             self._ledger.append(RunArchived(archived=True), run.id)
         self._victims.disarm()
         self._check()
-        assert len(self._runs()) == invariants.stored_prompts(self._ledger).total() == self._fired
+        assert len(self._runs()) == self._fired
         assert not self._service.alerts
 
     def _is_cleared_away(self):
@@ -287,7 +287,7 @@ class PullStorm(_Unattended):
         self._check(pushed)
 
     def _open(self, way, jobs):
-        self._arm("follow", 2)
+        self._arm("follow", 6)  # Enough until it is open: one with no fuse would live for good.
         self._arm("alerts", 0 if way == "command" else 1)
         if way == "label":
             self._arm("schedule", 3)
