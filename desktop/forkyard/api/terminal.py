@@ -43,8 +43,7 @@ def of_fork(db: Connection, fork_id: str) -> Place:
 
 
 def _place(db: Connection, fork: Fork) -> Place:
-    if fork.status != "active":
-        raise ForkyardError(f'The fork "{fork.name}" is {fork.status}. Restore it first.')
+    fork.require_active()
     run = get_run(db, fork.run_id) if fork.run_id else None
     takes_replies = run and not table.REPLY.why_not(run)
     return Place(fork, run.title if run else fork.name, fork.run_id if takes_replies else None)

@@ -75,8 +75,7 @@ def refresh_status(ledger: Ledger, fork: Fork) -> Fork:
 
 def require_active(ledger: Ledger, fork: Fork) -> Fork:
     fork = refresh_status(ledger, current(ledger, fork))
-    if fork.status != "active":
-        raise ForkyardError(f'The fork "{fork.name}" is {fork.status}. Restore it first.')
+    fork.require_active()
     return fork
 
 

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Row, select
 
 from forkyard.forks.tables import forks
 from forkyard.projects.tables import projects
-from forkyard.system.errors import BadInputError
+from forkyard.system.errors import BadInputError, ForkyardError
 from forkyard.system.text import iso_time, listing, storable
 
 ForkStatus = Literal["active", "missing", "removed"]
@@ -72,6 +72,10 @@ class Fork:
     def is_on_disk(self) -> bool:
         """Whether this machine can open its path with no connection."""
         return self.host is None
+
+    def require_active(self) -> None:
+        if self.status != "active":
+            raise ForkyardError(f'The fork "{self.name}" is {self.status}. Restore it first.')
 
     def as_json(self) -> dict[str, object]:
         plain = ("id", "name", "provider", "path", "status", "host", "owner", "port", "merged_into")

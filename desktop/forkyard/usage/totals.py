@@ -47,10 +47,10 @@ def run_usage(db: Connection, run_id: str) -> list[RunUsage]:
     return sorted(usage, key=lambda row: ROLES.index(row.role) if row.role in ROLES else len(ROLES))
 
 
-def models_of(db: Connection, run_id: str, *, reviewing: bool = False) -> list[str]:
-    """The models that really answered a run's author or reviewer, the most used first."""
+def models_of(db: Connection, run_id: str) -> list[str]:
+    """The models that really answered a run's author, the most used first."""
     c = reported_usage.c
-    own = c.run == run_id, c.model.is_not(None), (c.role == "review") == reviewing
+    own = c.run == run_id, c.model.is_not(None), c.role != "review"
     query = select(c.model).where(*own).group_by(c.model).order_by(func.count().desc())
     return list(db.scalars(query))
 

@@ -13,7 +13,6 @@ from forkyard.runs.queue.merge_entries import MergeOptions, QueueEntry
 from forkyard.runs.records import Run
 from forkyard.runs.review.comments import as_comments
 from forkyard.runs.review.editing import Edit
-from forkyard.runs.rules import Situation
 from forkyard.runs.start.attachments import IMAGE_SUFFIXES
 from forkyard.runs.start.request import PROMPT_LIMIT, REMOTE, Request, check_prompt, checks_from
 from forkyard.runs.status import COMMITTED, ME, MERGEABLE, RESUMABLE, PullState, Reason, RunStatus

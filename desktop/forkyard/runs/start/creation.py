@@ -153,8 +153,7 @@ def _free_fork(db: Connection, project_id: str, fork_id: str) -> Fork:
     fork = get_fork(db, fork_id)
     if fork.project_id != project_id:
         raise BadInputError(f'The fork "{fork.name}" belongs to another project.')
-    if fork.status != "active":
-        raise ForkyardError(f'The fork "{fork.name}" is {fork.status}. Restore it first.')
+    fork.require_active()
     if busy := runs_where(db, runs.c.id == fork.run_id, runs.c.status.in_(ACTIVE)):
         raise ForkyardError(f'The fork "{fork.name}" is in use by the run {busy[0].id}.')
     return fork

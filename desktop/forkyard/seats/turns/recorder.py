@@ -51,10 +51,10 @@ class Recorder:
         if len(self._batch) >= BACKLOG_LIMIT:
             await self.flush()
 
-    async def flush(self, *, durable: bool = False) -> None:
+    async def flush(self) -> None:
         """Return once all that was added is stored. After a failure it is kept for the next try."""
         if self._hand_over():
-            await asyncio.wrap_future(self._thread.submit(self._write, durable))
+            await asyncio.wrap_future(self._thread.submit(self._write))
 
     async def close(self) -> None:
         self._is_closed = True
@@ -92,17 +92,17 @@ class Recorder:
 
     def _write_or_retry(self) -> None:
         try:
-            self._write(durable=False)
+            self._write()
         except StorageError as error:
             log.warning("The events of %s are not stored yet: %s", self._seat, error)
             self._loop.call_soon_threadsafe(self._retry_later)
 
-    def _write(self, durable: bool) -> None:
+    def _write(self) -> None:
         with self._guard:
             batch = list(self._unwritten)
         if not batch:
             return
-        with self._ledger.write(durable=durable) as tx:
+        with self._ledger.write() as tx:
             for queued in batch:
                 tx.append(queued.event, self._seat, actor=self._actor, session=queued.session)
         with self._guard:
