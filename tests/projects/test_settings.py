@@ -9,6 +9,7 @@ from forkyard.projects.settings import (
     trusted_settings,
 )
 from forkyard.settings.files import edit_file, usable_settings, user_settings
+from forkyard.settings.schema import ScheduleSettings
 from forkyard.settings.toml_text import user_file
 from forkyard.system.errors import BadInputError
 
@@ -125,3 +126,8 @@ def test_trust_holds_until_the_commands_change(ledger, project, changed):
     repository_file(project).write_text(changed)
     with pytest.raises(UntrustedError, match="other"):
         trusted_settings(ledger, project)
+
+
+def test_a_pasted_label_has_plain_spaces():
+    schedule = ScheduleSettings(project="/shop", label="for\xa0agents ")
+    assert schedule.label == "for agents"

@@ -14,7 +14,7 @@ from forkyard.system.files import decode_text
 from forkyard.system.text import first_line
 
 PROBE_SECONDS = 30
-_VERSION = re.compile(r"\d+(?:\.\d+)+")
+_VERSION = re.compile(r"(?<!\d)\d+(?:\.\d+)+")
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from typing import Any
 import tomlkit
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
+from tomlkit.exceptions import TOMLKitError
 
 from forkyard.settings.schema import Section, Settings
 from forkyard.settings.toml_text import QUOTE_HINT, SIZE_LIMIT, Values, parsed, read_text, user_file
@@ -67,6 +68,18 @@ def edit_file(path: Path, changes: Mapping[tuple[str, ...], object]) -> None:
     """
     text = read_text(path)
     parsed(path, text)
+    try:
+        text = _edited(text, changes)
+    except (TOMLKitError, AttributeError, TypeError, ValueError) as error:
+        _checked(path, text)  # Usually, a value stands where a table belongs.
+        raise BadInputError(f"Cannot change {path}: {error}. Edit it yourself.") from None
+    if len(text.encode(errors="replace")) > SIZE_LIMIT:
+        raise BadInputError(f"That would take {path} over the limit of 1 MB for a settings file.")
+    _checked(path, text)
+    write_atomically(path, text.encode())
+
+
+def _edited(text: str, changes: Mapping[tuple[str, ...], object]) -> str:
     document = tomlkit.parse(text)
     for (*tables, key), value in changes.items():
         table: Any = document
@@ -76,11 +89,7 @@ def edit_file(path: Path, changes: Mapping[tuple[str, ...], object]) -> None:
             table.pop(key, None)
         else:
             table[key] = value
-    text = tomlkit.dumps(document)
-    if len(text.encode(errors="replace")) > SIZE_LIMIT:
-        raise BadInputError(f"That would take {path} over the limit of 1 MB for a settings file.")
-    _checked(path, text)
-    write_atomically(path, text.encode())
+    return tomlkit.dumps(document)
 
 
 def _checked(path: Path, text: str) -> Values:

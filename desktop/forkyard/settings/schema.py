@@ -86,6 +86,11 @@ def _zone(name: str) -> str:
         raise ValueError("It should be a time zone, such as Europe/Paris") from None
 
 
+def _label(name: str) -> str:
+    """Pasting brings spaces that cannot be seen, and then no issue would ever match."""
+    return name.replace("\xa0", " ").strip()
+
+
 def _address(address: str) -> str:
     if not re.fullmatch(r"[\w+-]+://[^\r\n]+", address := address.strip()):
         raise ValueError("It should be one address, such as ntfy://TOPIC")
@@ -298,7 +303,7 @@ class ScheduleSettings(Section):
     timezone: Zone | None = Field(
         default=None, description="The time zone of cron. Unset: the system's."
     )
-    label: Text | None = Field(
+    label: Annotated[Text, AfterValidator(_label)] | None = Field(
         default=None, description="Instead of cron: fire for issues with this label."
     )
     prompt: Text | None = Field(

@@ -30,7 +30,9 @@ _PROJECT_CONFIG = (".opencode", "opencode.json", "opencode.jsonc")
 _GO_ON = "The user denied that. Go on without it."
 # Its log is the only place where it tells of a request that it will try again.
 _LOGGING = {"OPENCODE_PRINT_LOGS": "1", "OPENCODE_LOG_LEVEL": "ERROR"}
-_FAILED_REQUEST = re.compile(r'message="stream error".* small=false .*error="(?:AI_\w+: )?(.*)"')
+_FAILED_REQUEST = re.compile(
+    r'message="stream error"(?>.*? small=false ).*error="(?:AI_\w+: )?(.*)"'
+)
 _ISOLATED = {"OPENCODE_DISABLE_PROJECT_CONFIG": "1", "OPENCODE_PURE": "1"}
 # Asking takes seconds, and each attempt and handoff in a fork is another session.
 _known_windows: dict[tuple[str, str, str], int | None] = {}

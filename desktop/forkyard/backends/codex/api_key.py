@@ -10,7 +10,7 @@ from forkyard.system.environment import command_environment
 EPHEMERAL = ("-c", "cli_auth_credentials_store=ephemeral")
 _VARIABLES = ("CODEX_API_KEY", "OPENAI_API_KEY")
 _OTHER_SIGN_IN = re.compile(
-    rb"""(?m)^\s*(cli_auth_credentials_store\s*=\s*["'](keyring|auto)"""
+    rb"""(?m)^[ \t]*(cli_auth_credentials_store\s*=\s*["'](keyring|auto)"""
     rb"""|forced_login_method\s*=\s*["']chatgpt)"""
 )
 

@@ -21,7 +21,7 @@ from forkyard.hosts.access import AgentNeeds
 _SETTINGS = ("settings.json", ".env", "commands", "extensions", "skills", "policies")
 _SIGN_IN = ("oauth_creds.json", "google_accounts.json", "gemini-credentials.json")
 _HOSTS = ("generativelanguage.googleapis.com", "cloudcode-pa.googleapis.com")
-_OWN_VARIABLE = re.compile(r"(?m)^\s*(?:export\s+)?(?:GEMINI|GOOGLE)_\w+\s*=.*$")
+_OWN_VARIABLE = re.compile(r"(?m)^[ \t]*(?:export\s+)?(?:GEMINI|GOOGLE)_\w+\s*=.*$")
 
 
 def of_gemini(program: Program) -> AgentNeeds:

@@ -16,7 +16,7 @@ from forkyard.hosts.sandbox.variables import without_sign_in
 Keys = re.Pattern[str]
 Filter = Callable[[str, Keys], str]
 
-_COMMENT = re.compile(r"(^|\s+)[#;].*")
+_COMMENT = re.compile(r"(^|\s)[#;].*")
 _FLAT_KEY = re.compile(r"""\s*["']?([^\s="']+?)["']?(?:\s*=|:?\s|:$)""")
 _YAML_KEY = re.compile(r"""(\s*(?:- +)?)["']?(:?[^\s"'{\[]+?)["']?:(?:\s+(.*))?""")
 _NO_VALUE = re.compile(r"(?m)^.*(\$\{|\{\s*\S+\s*:).*\n?")  # From a variable, or a nested table.

@@ -54,7 +54,7 @@ def _has_low_ports(program: str) -> bool:
 def system_files(network: Network, home: str | None) -> dict[str, str]:
     """What the sandbox has in place of the system's files, by their path."""
     own = socket.gethostname()
-    local = re.findall(r"(?m)^\s*127\.0\.[01]\.1\s([^#\n]*)", _text("/etc/hosts"))
+    local = re.findall(r"(?m)^[ \t]*127\.0\.[01]\.1\s([^#\n]*)", _text("/etc/hosts"))
     # A listed name must reach the name server, which leads it out through the gateway.
     names = [name for line in local for name in line.split() if not network.ports_of(name)]
     files = {

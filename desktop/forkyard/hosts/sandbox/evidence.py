@@ -19,7 +19,9 @@ _NO_NETWORK = re.compile(
 )
 _REFUSED = re.compile(r"(?i)refused|(can.?t|cannot|could ?n.?t|unable to|failed to) connect")
 # How Seatbelt's refusal reads. Python puts the call on a line above the error.
-_NOT_PERMITTED = re.compile(r"(?i)(connect|dial)(.*\n){0,2}.*(EPERM|operation not permitted)")
+_NOT_PERMITTED = re.compile(
+    r"(?i)(connect|dial)(.{0,500}\n){0,2}.{0,500}(EPERM|operation not permitted)"
+)
 _STATUS_401 = re.compile(
     r"(?i)401\W+unauthori[sz]ed|\b(status|error|code|HTTP)\W+E?401\b|User for "
 )
@@ -31,7 +33,7 @@ _NO_FILE = re.compile(
 _READ_ONLY = re.compile(r"(?i)read-only file system|EROFS")
 _PATH = re.compile(r"""(?<=['"`‘“])~?/[^'"`’”\n]+|(?<![\w.~/-])~?/[^\s'"`’”:;,()<>|&]+""")
 _FAILURE = re.compile(r"(?i)error|fail|exception|panic|fatal")
-_CHANCE = re.compile(r"/tmp/\S+|\w*\d[\w.]*")
+_CHANCE = re.compile(r"/tmp/\S+|\b\w*\d[\w.]*")
 
 
 @dataclass(frozen=True)

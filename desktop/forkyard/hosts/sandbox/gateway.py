@@ -64,7 +64,7 @@ class Gateway:
                 self._let_browser_in(client)
                 return
             if head.startswith(LOOK_UP):
-                name = canonical(head.removeprefix(LOOK_UP).strip().decode("ascii"))
+                name = canonical(head.removeprefix(LOOK_UP).strip().decode("ascii", "replace"))
                 ports = self._network.direct_ports(name) if _NAME.fullmatch(name) else []
                 client.sendall(b"%s\r\n\r\n" % " ".join(map(str, ports)).encode())
                 return

@@ -130,7 +130,7 @@ def _is_secret(path: Path) -> bool:
 def _script(program: Path) -> str:
     with suppress(OSError), program.open("rb") as file:
         if file.read(2) == b"#!":
-            return re.sub(r"(?m)^\s*#.*", "", os.fsdecode(file.read(_LARGEST_WRAPPER)))
+            return re.sub(r"(?m)^[ \t]*#.*", "", os.fsdecode(file.read(_LARGEST_WRAPPER)))
     return ""
 
 

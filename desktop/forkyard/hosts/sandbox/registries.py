@@ -89,7 +89,7 @@ _SYSTEM = {
     "/etc/maven/settings.xml": _MAVEN_SETTINGS,
 }
 _OF_A_MANAGER = re.compile(r"(?i)(npm|pnpm|yarn|bun|corepack|pip|uv|poetry|conda|cargo)_|GOPROXY")
-_LOCAL_PATH = re.compile(r"""(?m)(?:file://|[=:\s]\s*["']?(?!//))(/[^\s"'<,|]+)""")
+_LOCAL_PATH = re.compile(r"""(?m)(?:file://|[=:\s]["']?(?!//))(/[^\s"'<,|]+)""")
 _SIGN_IN = re.compile(r"(?i)token|password|_auth|authident|://[^/\s@]+@|/t/")
 
 
@@ -154,7 +154,7 @@ def _allowed(name: str, text: str) -> str:
     keep, keys = _FILES[name]
     try:
         return keep(text, re.compile(keys))
-    except (ValueError, ElementTree.ParseError) as error:
+    except (ValueError, ElementTree.ParseError, RecursionError) as error:
         log.warning("Your %s is left out of the sandbox, as it is not valid: %s", name, error)
         return ""
 

@@ -49,7 +49,7 @@ def _wrapper(folder: Folder, name: str) -> str | None:
 
 
 def cmake(folder: Folder, top: Folder) -> Toolchain | None:
-    is_project = re.search(r"^\s*project\s*\(", folder.text("CMakeLists.txt"), re.I | re.M)
+    is_project = re.search(r"^[ \t]*project\s*\(", folder.text("CMakeLists.txt"), re.I | re.M)
     # An extension's build needs what its package's installer passes to it.
     installers = folder.text("pyproject.toml", "setup.py", "package.json")
     if not is_project or re.search(r"scikit.build|skbuild|cmake", installers, re.I):

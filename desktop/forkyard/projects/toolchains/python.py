@@ -36,7 +36,7 @@ _INPUTS = ("**/pyproject.toml", "**/setup.*", "*requirements*", ".python-version
 _PLAIN_BACKENDS = re.compile(r"setuptools|hatchling|flit_core|poetry|pdm|uv_build")
 _BUILDS = re.compile(
     r"ext[-_]modules|cmdclass|setuptools[-_]rust|\.hooks\b|tool\.poetry\.build|force-include"
-    r"|^\s*(build|dynamic)\s*=|\bpath\s*=|\bfile:|editable\s*=\s*false",
+    r"|^[ \t]*(build|dynamic)\s*=|\bpath\s*=|\bfile:|editable\s*=\s*false",
     re.M,
 )
 
@@ -174,7 +174,7 @@ def _inputs(folder: Folder, requirements: list[str]) -> list[str] | None:
         if not _PLAIN_BACKENDS.match(str(backend)) or _BUILDS.search(folder.text(name)):
             return None
         # An install fails if a file that the manifest names is gone.
-        named = re.findall(r"(?im)^\s*(?:readme|license)[\w-]*\s*=(.*)", folder.text(name))
+        named = re.findall(r"(?im)^[ \t]*(?:readme|license)[\w-]*\s*=(.*)", folder.text(name))
         for path in re.findall(r"""["']([^"']+)["']""", " ".join(named)):
             path = posixpath.join(posixpath.dirname(name), path)
             inputs += [path] if folder.has(path) else []
@@ -183,9 +183,9 @@ def _inputs(folder: Folder, requirements: list[str]) -> list[str] | None:
     pending = list(requirements)
     for name in pending:
         text = folder.text(name)
-        if re.search(r"(?m)^\s*(\.|-e\s*\.[./]*\w|-f|--find-links|[\w-]+/)|file:", text):
+        if re.search(r"(?m)^[ \t]*(\.|-e\s*\.[./]*\w|-f|--find-links|[\w-]+/)|file:", text):
             return None  # It installs from files of the project.
-        for other in re.findall(r"(?m)^\s*(?:-[rc]|--requirement|--constraint)[ =]*(\S+)", text):
+        for other in re.findall(r"(?m)^[ \t]*(?:-[rc]|--requirement|--constraint)[ =]*(\S+)", text):
             other = posixpath.normpath(posixpath.join(posixpath.dirname(name), other))
             pending += [] if other in pending else [other]
     return inputs + pending[len(requirements) :]

@@ -10,7 +10,7 @@ _TEST_NAMES = ("test_*.rb", "*_test.rb")
 
 def detect(folder: Folder) -> Toolchain | None:
     manifests = folder.text("Gemfile", *folder.here("*.gemspec"))
-    declared = re.sub(r"(?m)^\s*#.*", "", manifests) + folder.text("Gemfile.lock")
+    declared = re.sub(r"(?m)^[ \t]*#.*", "", manifests) + folder.text("Gemfile.lock")
     run = "bundle exec " if folder.has("Gemfile") else ""
     checks = {}
     if folder.has(".rubocop.yml") and "rubocop" in declared:

@@ -13,7 +13,7 @@ _TAKES_OPTION = re.compile(
     r"(vite|astro dev|ng serve|webpack serve|webpack-dev-server|wrangler dev|docusaurus start"
     r"|vitepress dev|gatsby develop)\b[^;&|]*"
 )
-_MAKES_FLASK_APP = re.compile(r"(?m)^\s*\w+\s*=\s*(flask\.)?Flask\(|^app\s*=\s*create_app\(")
+_MAKES_FLASK_APP = re.compile(r"(?m)^[ \t]*\w+\s*=\s*(flask\.)?Flask\(|^app\s*=\s*create_app\(")
 _MOST_MODULES = 200
 
 

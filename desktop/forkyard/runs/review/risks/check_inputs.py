@@ -7,6 +7,7 @@ import json
 import posixpath
 import re
 import shlex
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
@@ -115,7 +116,7 @@ class _Inputs:
         # What stands for the script's own folder cannot be known here, so try the usual ones.
         beside = {posixpath.dirname(path) for path in self.scripts}
         homes = {folder, *beside} if "$" in word else {folder}
-        for path in {_join(home, re.sub(r".*\$[^/]*/", "", word)) for home in homes}:
+        for path in {_join(home, re.sub(r"^.*\$[^/$]*/", "", word)) for home in homes}:
             if word and not is_test_file(path) and path not in self.scripts:
                 self.scripts.add(path)
                 text = self.read(path)
@@ -140,12 +141,15 @@ class _Inputs:
         rules = [rule for rule in _RULE.findall(text) if not rule[0].startswith(".")]
         wanted = [name for name in targets if "=" not in name and not name.isdigit()]
         wanted = wanted or [name for rule in rules[:1] for name in rule[0].split()]
+        waiting = defaultdict(list)
+        for names, *rule in rules:
+            for name in set(names.split()):
+                waiting[name].append(rule)
         for target in wanted:  # The list grows by what each target needs.
-            for names, needs, recipe in rules:
-                if target in names.split():
-                    wanted += [need for need in needs.split() if need not in wanted]
-                    for line in recipe.splitlines():
-                        self.follow(line.strip().lstrip("@-+"), folder)
+            for needs, recipe in waiting.pop(target, ()):
+                wanted += [need for need in needs.split() if need in waiting]
+                for line in recipe.splitlines():
+                    self.follow(line.strip().lstrip("@-+"), folder)
 
 
 def _commands(script: str) -> Iterator[list[str]]:

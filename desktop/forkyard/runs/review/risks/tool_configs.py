@@ -50,7 +50,7 @@ def _pytest_hooks(text: str) -> object:
     """Fixtures and helpers are part of the tests. Hooks decide what runs, and what passes."""
     try:
         statements = [ast.unparse(node) for node in ast.parse(text).body]
-    except (SyntaxError, ValueError, RecursionError):
+    except (SyntaxError, ValueError, RecursionError, MemoryError):  # The last: nested too deep.
         return text
     decides = r"def pytest_|\bcollect_ignore|^pytest_plugins|\b(?:sys\.|os\._|pytest\.)exit\("
     return [statement for statement in statements if re.search(decides, statement)]
