@@ -1,5 +1,6 @@
 """Every test gets a temporary HOME and an environment built from nothing."""
 
+import gc
 import logging
 import os
 import re
@@ -28,6 +29,7 @@ AGENTS = CACHE / "agents" / "node_modules" / ".bin"
 WINDOWS_NEEDS = ("PATH", "PATHEXT", "SYSTEMROOT", "COMSPEC", "TEMP", "TMP")
 
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
+gc.set_threshold(50_000)  # With the default, collecting takes a sixth of this process's time.
 settings.register_profile(
     "seeded",
     derandomize=True,
