@@ -11,7 +11,7 @@ from forkyard.runs.actions import include_edits
 from forkyard.runs.review.editing import discard_files
 from forkyard.system.errors import ForkyardError
 from tests.goals.conftest import task
-from tests.support.commands import forkyard, forkyard_json
+from tests.support.commands import forkyard
 from tests.support.merging import merge
 from tests.support.repos import commit_files, git
 
@@ -50,22 +50,12 @@ def test_a_task_that_the_branch_has_lost_is_not_called_merged(goals, ledger, rep
 
 
 def test_a_skipped_task_stays_out_after_a_reply(goals, yard, ledger, repo):
-    goal = goals.start(task("one"), task("silent", "echo 'Which one?'"))
+    goal = goals.start(task("one"), task("silent", "true"))
     run = goals.settled(goal).tasks[1].run
     actions.skip(ledger, goal.id, "silent")
     run = yard.reply(run, "do: touch late")
     assert (run.status, run.merge_state) == ("approved", None)
     assert "late" not in git(repo, "ls-tree", goals.settled(goal).whole.tree)
-
-
-def test_a_task_that_changes_nothing_holds_nothing_up(goals, ledger):
-    goal = goals.start(task("look", "echo It is there already."), task("one", after="look"))
-    assert goals.statuses(goal) == ("approved", {"look": "skipped", "one": "merged"})
-    progress = goals.now(goal)
-    told = forkyard_json("show", progress.tasks[1].run.id)["prompt"]
-    assert "It changed nothing, and said: It is there already." in told
-    told = forkyard_json("show", progress.whole.id)["prompt"]
-    assert "met without them: look." in told and "user chose" not in told
 
 
 def test_a_commit_after_the_merge_is_pointed_out_until_the_target_has_it(goals, ledger, repo):

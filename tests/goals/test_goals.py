@@ -75,7 +75,7 @@ def test_a_stuck_task_holds_only_those_after_it(goals, yard, ledger):
     goal = goals.start(
         task("fails", author="broken"),
         task("risky", "head -c 6000000 /dev/zero >big"),
-        task("silent", "echo 'Which one?'"),
+        task("silent", "true"),
         task("free"),
         task("last", after="fails risky silent"),
     )

@@ -25,15 +25,11 @@ from forkyard.runs.events import RunArchived, RunCreated, RunQueued, RunWarned
 from forkyard.runs.events import pull_requests as pulls
 from forkyard.runs.history import history_of
 from forkyard.runs.plan import Plan, Series, plan_of
-from forkyard.runs.queue.merge_entries import withdraw_in
 from forkyard.runs.queue.places import room_in_queue
-from forkyard.runs.records import Run, get_run, runs_where
-from forkyard.runs.run_seats import author_seat
+from forkyard.runs.records import Run, runs_where
 from forkyard.runs.start.creation import new_run_id, record_run
-from forkyard.runs.status import Reason, RunStatus
+from forkyard.runs.status import Reason
 from forkyard.runs.tables import runs
-from forkyard.seats.events import PromptQueued
-from forkyard.seats.history import past
 
 _REPORTS_LIMIT = 100_000
 _LEFT_FOR_RUNS = 100  # Places in the queue that goals leave free. Further tasks wait outside it.
@@ -49,25 +45,6 @@ def advance(ledger: Ledger, goal_id: str) -> bool:
         with ledger.write(durable=True) as tx:
             _take_steps(tx, progress_of(tx.db, get_goal(tx.db, goal_id)))
     return progress.status == GoalStatus.RUNNING
-
-
-def skip_if_unchanged(tx: Transaction, run_id: str) -> None:
-    """Go on without a task whose author found nothing to change. The final review judges that.
-
-    It still waits if its author asks something, the user has written to it, or it was to fix what
-    the final review found.
-    """
-    run = get_run(tx.db, run_id)
-    if not run.goal_id or run.status != RunStatus.ANSWERED or run.planning:
-        return
-    progress = progress_of(tx.db, get_goal(tx.db, run.goal_id))
-    asks = "?" in history_of(tx.db, run.id).report.strip().rpartition("\n\n")[2]
-    sent = past(tx.db, author_seat(tx.db, run), PromptQueued)
-    if asks or progress.goal.reviews or any(prompt.origin == "user" for _, prompt in sent):
-        return
-    for task in (task for task in progress.tasks if task.run and task.run.id == run.id):
-        withdraw_in(tx, run.id, "It changed nothing, so the goal went on without it.", final=True)
-        tx.append(TaskChanged(name=task.name, run_id=run.id, is_skipped=True), run.goal_id)
 
 
 def _room(db: Connection) -> int:
@@ -124,17 +101,13 @@ def _plan(goal: Goal, task: Task) -> Plan:
 def _prompt(db: Connection, progress: Progress, task: Task) -> str:
     before = [each for each in progress.tasks if each.name in task.after]
     room = _REPORTS_LIMIT // max(len(before), 1)
-    reports = {each.name: _report(db, each)[:room] for each in before}
+    reports = {
+        each.name: history_of(db, each.run.id).report[:room] or "It is merged."
+        if each.run and is_merged(each.run)
+        else "It was skipped, so its work is not there."
+        for each in before
+    }
     return prompts.about_task(task.prompt, progress.goal.text, reports)
-
-
-def _report(db: Connection, task: Task) -> str:
-    said = history_of(db, task.run.id).report if task.run else ""
-    if task.changed_nothing:
-        return f"It changed nothing, and said: {said}"
-    if is_merged(task.run):
-        return said or "It is merged."
-    return "It was skipped, so its work is not there."
 
 
 def _submit_whole(tx: Transaction, progress: Progress) -> None:
@@ -148,10 +121,8 @@ def _submit_whole(tx: Transaction, progress: Progress) -> None:
     start_tree, note = _earlier_edits(tx.db, git, goal, tip) if tip else (None, None)
     changes = {"ref": series.tip, "series": series, "target": goal.target, "attempts": 1}
     changes["start_tree"] = start_tree
-    left_out = [task for task in progress.tasks if progress.status_of(task) == "skipped"]
-    skipped = [task.name for task in left_out if not task.changed_nothing]
-    unchanged = [task.name for task in left_out if task.changed_nothing]
-    prompt = prompts.about_whole_goal(goal.text, skipped, unchanged)
+    skipped = [task.name for task in progress.tasks if progress.status_of(task) == "skipped"]
+    prompt = prompts.about_whole_goal(goal.text, skipped)
     earlier = _earlier(tx.db, goal, goal.title)
     run = _record(tx, goal, goal.title, prompt, goal.task_plan.model_copy(update=changes))
     if earlier and earlier.is_in_review:

@@ -53,7 +53,7 @@ def why_blocked(progress: Progress) -> str:
 
 def task_summary(progress: Progress, task: Task) -> str:
     if progress.status_of(task) == "skipped":
-        return "Skipped · changed nothing" if task.changed_nothing else "Skipped"
+        return "Skipped"
     if task.run and task.run.status in MERGEABLE and not task.run.merge_state:
         return "Needs you · not merged"
     if task.run:

@@ -56,11 +56,6 @@ class Task:
     is_skipped: bool = False
 
     @property
-    def changed_nothing(self) -> bool:
-        """A task that the user skips loses its run. One that Forkyard skips keeps it."""
-        return self.is_skipped and self.run is not None and not self.run.files
-
-    @property
     def spec(self) -> TaskSpec:
         return TaskSpec(name=self.name, prompt=self.prompt, after=self.after, author=self.author)
 

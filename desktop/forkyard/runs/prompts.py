@@ -94,9 +94,6 @@ def about_task(task: str, goal: str, reports: Mapping[str, str]) -> str:
     return "\n\n".join(parts)
 
 
-def about_whole_goal(goal: str, skipped: Sequence[str], unchanged: Sequence[str]) -> str:
-    notes = (
-        ("The user chose to skip these parts", skipped),
-        ("These parts changed nothing, so make sure that the goal is met without them", unchanged),
-    )
-    return "\n\n".join([goal, *(f"{text}: {', '.join(names)}." for text, names in notes if names)])
+def about_whole_goal(goal: str, skipped: Sequence[str]) -> str:
+    note = f"\n\nThe user chose to skip these parts: {', '.join(skipped)}."
+    return goal + (note if skipped else "")

@@ -10,7 +10,6 @@ from itertools import chain, repeat
 
 from forkyard.forks.access import current, end_run_processes
 from forkyard.forks.isolation.checkouts import IsolationError
-from forkyard.goals.advancing import skip_if_unchanged
 from forkyard.hosts.interface import HostBusyError, HostLostError
 from forkyard.ledger.backups import back_up_if_due
 from forkyard.ledger.database import StorageError
@@ -194,5 +193,4 @@ def _end(context: RunContext, outcome: Outcome) -> None:
         if replied:
             tx.append(RunQueued(), context.id)
         queue_if_asked(tx, context.id)
-        skip_if_unchanged(tx, context.id)
         resume_if_cut_off(tx, context.id)
