@@ -152,6 +152,23 @@ def test_a_failed_set_up_names_its_command_and_can_be_resumed(yard, tmp_path):
     assert yard.resume(run).status == "approved"
 
 
+def test_a_run_that_a_wrong_check_refused_is_resumed_with_the_corrected_ones(yard):
+    wrong = [{"name": "types", "cmd": "false"}, {"name": "test", "cmd": "test -f b"}]
+    yard.settings(checks=wrong, attempts=1)
+    run, own = yard.run(), yard.run(checks=["false"])
+    assert outcome(run) == ("rejected", "checks_failed")
+    yard.settings(checks=[{"name": "test", "cmd": "test -f a.txt"}])
+
+    run = yard.do(actions.rerun_check, run.id, "types")
+
+    assert (run.status, checks_summary(run)) == ("approved", "1 of 1 passed")
+    history = yard.history(run)
+    [check] = history.latest_checks(run.tree)
+    assert check.passed and not history.is_flaky(check)
+    assert [step.step for step in history.steps].count("author") == 1
+    assert outcome(yard.resume(own)) == ("rejected", "checks_failed")
+
+
 def test_a_rejection_goes_back_with_its_findings_until_the_attempts_are_spent(yard):
     said = "{{marker}} FINDING: a.txt:1 | major | Use tabs\n{{marker}} REJECT: style"
     yard.reviewer(rule(MARKER, {"say": said}))

@@ -189,7 +189,10 @@ def race_command(
 def resume_command(
     run_id: str, budget_usd: float | None, trust: bool, detach: bool, as_json: bool
 ) -> None:
-    """Go on with an unfinished, cancelled, failed or waiting run."""
+    """Go on with an unfinished, cancelled, failed or waiting run.
+
+    A run that stopped at its set-up or its checks gets those that your settings have now.
+    """
     core = Client()
     after = core.call(api.events.last_seq())
     try:

@@ -17,7 +17,7 @@ from forkyard.runs.records import Run
 from forkyard.runs.review import decisions, editing
 from forkyard.runs.rewind import actions as rewinding
 from forkyard.runs.rules import CALM, Rule, Situation
-from forkyard.runs.status import COMMITTED, MERGEABLE, PullState, RunStatus
+from forkyard.runs.status import COMMITTED, MERGEABLE, PullState, Reason, RunStatus
 from forkyard.system.text import first_line
 
 Perform = TypeVar("Perform", bound=Callable[..., object])
@@ -45,6 +45,8 @@ class Command:
             return f"Merge into {first_line(run.target, 24)}"
         if self is RESUME and run.status == RunStatus.WAITING:
             return "Retry now"
+        if self is RESUME and run.reason == Reason.CHECKS_FAILED:
+            return "Check again"
         return self.label
 
 
@@ -251,6 +253,8 @@ def next_in_terminal(run: Run, situation: Situation = CALM) -> list[str]:
         return []
     steps = ["diff {}"] if primary in (MERGE, PULL_REQUEST, APPROVE) else []
     steps += [primary.terminal, REJECT.terminal] if primary is APPROVE else [primary.terminal]
+    if run.reason == Reason.CHECKS_FAILED:
+        steps.append(f"{RESUME.terminal}    # after you correct the checks or the set-up")
     return [f"forkyard {step.format(run.name)}" for step in steps]
 
 
@@ -282,5 +286,5 @@ def _next(run: Run, situation: Situation) -> tuple[list[Command], list[Command]]
         case RunStatus.MERGED:
             return [ARCHIVE], []
         case RunStatus.ANSWERED | RunStatus.REJECTED | RunStatus.ESCALATED:
-            return [REPLY, INCLUDE_EDITS], [ACCEPT]
+            return [REPLY, INCLUDE_EDITS], [RESUME, ACCEPT]
     return [ALLOW, RESUME], [REPLY]

@@ -35,7 +35,7 @@ from forkyard.runs.records import Run, get_run, run_project, runs_with_status
 from forkyard.runs.run_seats import author_seat
 from forkyard.runs.start.attachments import check_attachments, keep_attachments
 from forkyard.runs.start.creation import fork_conversation, start_race, start_run
-from forkyard.runs.start.request import check_prompt
+from forkyard.runs.start.request import check_prompt, corrected
 from forkyard.runs.status import ME, MergeState, Reason, RunStatus
 from forkyard.seats import models
 from forkyard.seats.handoffs.request import request_handoff
@@ -123,8 +123,10 @@ def resume(ledger: Ledger, run_id: str, budget_usd: float | None = None) -> Run:
     run = _read(ledger, run_id)
     if run.reason == Reason.OVER_BUDGET and not run.goal_id:
         budget_usd = _raised_budget(ledger, run, budget_usd)
-    may_be_fixed = run.reason in (Reason.SETUP_FAILED, Reason.SANDBOX_KEPT)
-    plan = _with_current_set_up(ledger, run) if may_be_fixed else None
+    may_be_fixed = run.reason in (Reason.SETUP_FAILED, Reason.SANDBOX_KEPT, Reason.CHECKS_FAILED)
+    plan = _corrected_plan(ledger, run) if may_be_fixed else None
+    if run.reason == Reason.CHECKS_FAILED:
+        return _queue_job(ledger, run.id, RunJob(kind="gate"), plan)
     with _request(ledger, run.id) as (tx, run):
         require(rules.resume, run)
         if run.status != RunStatus.QUEUED:
@@ -257,7 +259,9 @@ def revert_to(ledger: Ledger, run_id: str, tree: str) -> Run:
 def rerun_check(ledger: Ledger, run_id: str, name: str) -> Run:
     with ledger.read() as db:
         run = get_run(db, run_id)
-        ran = history_of(db, run.id).latest_checks(run.tree)
+        ran, plan = history_of(db, run.id).latest_checks(run.tree), plan_of(db, run.id)
+    if run.reason == Reason.CHECKS_FAILED and _corrected_plan(ledger, run) != plan:
+        return resume(ledger, run.id)
     if name not in [check.name for check in ran]:
         raise BadInputError(f'The check "{name}" has not run on the latest change.')
     return _queue_job(ledger, run.id, RunJob(kind="rerun", argument=name))
@@ -313,13 +317,13 @@ def _request(ledger: Ledger, run_id: str) -> Iterator[tuple[Transaction, Run]]:
         yield tx, get_run(tx.db, run_id)
 
 
-def _queue_job(ledger: Ledger, run_id: str, job: RunJob) -> Run:
+def _queue_job(ledger: Ledger, run_id: str, job: RunJob, plan: Plan | None = None) -> Run:
     with _request(ledger, run_id) as (tx, run):
         require(rules.regate, run)
         if job.kind != "rerun" and run.author != ME:
             # The user wants the files as they are, not the rest of a turn that was stopped.
             discard_pending(tx, author_seat(tx.db, run))
-        requeue(tx, run, RunQueued(job=job))
+        requeue(tx, run, RunQueued(job=job, plan=plan))
     return run
 
 
@@ -360,19 +364,13 @@ def _raised_budget(ledger: Ledger, run: Run, asked: float | None) -> float:
     return budget
 
 
-def _with_current_set_up(ledger: Ledger, run: Run) -> Plan | None:
-    """The plan with today's set-up, if that differs. The gate stays as it was queued."""
+def _corrected_plan(ledger: Ledger, run: Run) -> Plan:
+    """Trust is needed only where the settings have changed the plan."""
     with ledger.read() as db:
         plan, project = plan_of(db, run.id), run_project(db, run)
-
-    def updated(settings: Settings) -> Plan:
-        keys = ("copied", "setup", "setup_inputs", "setup_timeout")
-        fork = plan.fork.model_copy(update={key: getattr(settings.fork, key) for key in keys})
-        return plan.model_copy(update={"fork": fork})
-
-    if updated(project_settings(project)) == plan:
-        return None
-    return updated(trusted_settings(ledger, project))
+    if corrected(plan, project_settings(project)) == plan:
+        return plan
+    return corrected(plan, trusted_settings(ledger, project))
 
 
 def _read(ledger: Ledger, run_id: str) -> Run:

@@ -48,6 +48,7 @@ class Plan(Record):
     permissions: Permissions = "ask"
     asks_to_check: bool = False  # There is no sandbox, and the user has not chosen that.
     checks: tuple[Check, ...] = ()
+    checks_are_projects: bool = False  # Else they were given for this run alone.
     hooks: bool = True
     evidence: EvidenceSettings = EvidenceSettings()
     allowed_paths: tuple[str, ...] = ()

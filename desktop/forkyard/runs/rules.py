@@ -63,6 +63,8 @@ def rewind(run: Run, situation: Situation) -> str | None:
 
 
 def resume(run: Run, situation: Situation) -> str | None:
+    if run.reason == Reason.CHECKS_FAILED:
+        return regate(run, situation)
     if run.status not in (*RESUMABLE, RunStatus.WAITING, RunStatus.QUEUED):
         return f"The run is {run.status}, so there is nothing to resume."
     return _closed(run)

@@ -41,6 +41,11 @@ def _set(db: Connection, envelope: Envelope, **columns: Any) -> None:
     db.execute(update(runs).where(runs.c.id == envelope.subject).values(**columns))
 
 
+def _results(db: Connection, envelope: Envelope) -> list[tuple[str, int | None]]:
+    stored = db.execute(select(runs.c.checks).where(runs.c.id == envelope.subject))
+    return [(name, code) for name, code in json.loads(stored.scalar_one())]
+
+
 def _set_status(db: Connection, envelope: Envelope, status: RunStatus, **columns: Any) -> None:
     cleared = {"reason": None, "detail": "", "limited_backend": None, "resume_at": None}
     _set(db, envelope, status=status, updated_at=envelope.at, **(cleared | columns))
@@ -97,7 +102,7 @@ class RunQueued(RunEvent):
     budget_usd: float | None = None
     author: str | None = None  # Set when the user switched the backend.
     for_merge: bool = False  # The merge queue sent it back to its author.
-    plan: Plan | None = None  # Set when the user fixed a set-up that failed.
+    plan: Plan | None = None  # Set when the user may have corrected its set-up or checks.
     then_merge: bool = False  # If this gate approves it.
     message: str | None = None  # For that merge's commit.
 
@@ -108,6 +113,9 @@ class RunQueued(RunEvent):
         if self.plan:
             its_plan = update(run_plans).where(run_plans.c.id == envelope.subject)
             db.execute(its_plan.values(plan=self.plan.model_dump_json()))
+            names = {check.name for check in self.plan.checks}
+            kept = [each for each in _results(db, envelope) if each[0] in names]
+            _set(db, envelope, check_count=len(names), checks=json.dumps(kept))
         columns = {"queue_order": envelope.seq, "author": self.author or runs.c.author}
         _set_status(db, envelope, RunStatus.QUEUED, archived=False, **columns)
         db.execute(delete(refused_merges).where(refused_merges.c.run_id == envelope.subject))
@@ -281,8 +289,7 @@ class CheckFinished(RunEvent):
 
     def project(self, db: Connection, envelope: Envelope) -> None:
         if not (self.on_base or self.on_merge):
-            stored = db.execute(select(runs.c.checks).where(runs.c.id == envelope.subject))
-            results = dict(json.loads(stored.scalar_one())) | {self.name: self.exit_code}
+            results = dict(_results(db, envelope)) | {self.name: self.exit_code}
             _set(db, envelope, checks=json.dumps(list(results.items())))
 
 

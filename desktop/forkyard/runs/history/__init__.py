@@ -77,6 +77,7 @@ class History:
     checkpoints: list[Checkpoint] = field(default_factory=list)
     checks_allowed: bool = False  # On the latest frozen tree.
     checks: list[CheckRun] = field(default_factory=list)
+    corrected_checks: dict[str, str] | None = None  # Each one's command, after a correction.
     base_checks: dict[str, CheckRun] = field(default_factory=dict)
     merge_checks: list[CheckRun] = field(default_factory=list)
     reviews: list[events.Reviewed] = field(default_factory=list)
@@ -168,7 +169,9 @@ class History:
 
     def latest_checks(self, tree: str | None) -> list[CheckRun]:
         """The last result of each check on this tree."""
-        return list({c.name: c for c in self.checks if c.started.tree == tree}.values())
+        latest = {c.name: c for c in self.checks if c.started.tree == tree}.values()
+        wanted = self.corrected_checks
+        return [c for c in latest if wanted is None or wanted.get(c.name) == c.started.cmd]
 
     def exit_codes(self, tree: str) -> tuple[tuple[str, int | None], ...]:
         return tuple((c.name, c.finished.exit_code) for c in self.latest_checks(tree) if c.finished)
@@ -179,6 +182,7 @@ class History:
             c
             for c in (self.merge_checks if check.started.on_merge else self.checks)
             if (c.name, c.started.tree) == (check.name, check.started.tree)
+            and c.started.cmd == check.started.cmd
             and c.set_up is check.set_up
         ]
         return any(c.passed for c in same) and any(c.failed for c in same)
@@ -205,6 +209,9 @@ class History:
                 self.cut_offs = self.cut_offs + 1 if event.status == RunStatus.UNFINISHED else 0
             case events.RunQueued():
                 self.job = event.job
+                if event.plan:
+                    self.corrected_checks = {each.name: each.cmd for each in event.plan.checks}
+                    self.base_checks = {}
                 self.budget_usd = event.budget_usd or self.budget_usd
                 ended = self.last_outcome
                 is_fresh = envelope.actor == USER or event.for_merge

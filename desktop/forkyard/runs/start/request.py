@@ -28,7 +28,7 @@ from forkyard.projects.settings import (
     untrusted_loosenings,
 )
 from forkyard.runs.checks.hooks import hook_checks
-from forkyard.runs.plan import Plan, PullOptions
+from forkyard.runs.plan import PRE_COMMIT, Plan, PullOptions
 from forkyard.runs.status import ME
 from forkyard.settings.files import require_one_of
 from forkyard.settings.schema import Check, ForkSettings, Permissions, Settings
@@ -128,6 +128,7 @@ def make_plan(ledger: Ledger, project: Project, request: Request) -> tuple[Plan,
         permissions=permissions,
         asks_to_check=permissions == "ask" and not chosen_permissions,
         checks=_named_apart([*hook_checks(git, obeys_hooks=settings.hooks), *checks]),
+        checks_are_projects=request.checks is None,
         hooks=settings.hooks,
         evidence=settings.evidence,
         allowed_paths=tuple(settings.allowed_paths),
@@ -146,6 +147,15 @@ def make_plan(ledger: Ledger, project: Project, request: Request) -> tuple[Plan,
     if plan.permissions == "sandbox":
         _require_confinement(hosts, settings, is_theirs=request.is_theirs)
     return plan, settings
+
+
+def corrected(plan: Plan, settings: Settings) -> Plan:
+    """The plan with the set-up and the checks that these settings have."""
+    keys = ("copied", "setup", "setup_inputs", "setup_timeout")
+    fork = plan.fork.model_copy(update={key: getattr(settings.fork, key) for key in keys})
+    hook = [PRE_COMMIT] if PRE_COMMIT in plan.checks else []
+    checks = _named_apart([*hook, *settings.checks]) if plan.checks_are_projects else plan.checks
+    return plan.model_copy(update={"fork": fork, "checks": checks})
 
 
 def automatic_author(ledger: Ledger, settings: Settings) -> str | None:

@@ -11,6 +11,9 @@ from forkyard.api.values.runs import ME, PullState, Reason, RunStatus, table
 from forkyard.ui.widgets.note import Kind
 
 _ERROR = re.compile(r"error|fatal|not found|no such|denied|cannot|failed", re.IGNORECASE)
+_CORRECT_IT = (
+    "If the check or the set-up is wrong, correct it under File › Project Checks, and check again."
+)
 
 
 class Remark(NamedTuple):
@@ -84,7 +87,10 @@ def _state(snapshot: Snapshot, facts: Facts) -> Remark | None:
             cause = run.detail.partition(". ")[0]
             return Remark("warn", f"{cause}.", ("Give a price…", table.RESUME))
         case RunStatus.REJECTED if run.reason == Reason.CHECKS_FAILED:
-            return Remark("bad", run.detail, ("Show the log", "checks"))
+            history = snapshot.history
+            is_not_its_fault = any(map(history.fails_on_base, history.latest_checks(run.tree)))
+            text = f"{run.detail} {_CORRECT_IT}" if is_not_its_fault else run.detail
+            return Remark("bad", text, ("Show the log", "checks"))
         case RunStatus.REJECTED | RunStatus.FAILED:
             return Remark("bad", run.detail)
         case RunStatus.APPROVED | RunStatus.ACCEPTED if left and left.why != "withdrawn":
