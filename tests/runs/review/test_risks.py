@@ -42,8 +42,12 @@ FILES = {
     "web/package.json": json.dumps({"scripts": SCRIPTS}),
     "web/a.test.js": JS_TESTS,
     "src/lib.rs": RUST,
+    "test.py": "def test_lone():\n    assert lone()\n",
+    "test.js": "require('./web/a.test.js')\n",
 }
-CHECKS = checks_from(["sh check.sh", "cd web && npm test", "ruff check app.py"])
+CHECKS = checks_from(
+    ["sh check.sh", "cd web && npm test", "ruff check app.py", "python test.py; node test.js"]
+)
 
 
 def package(**changes):
@@ -64,6 +68,7 @@ ORDINARY = {
     },
     "moved tests": {"tests/test_a.py": None, "tests/unit/test_math.py": TESTS},
     "a moved test script": {"tests/test_b.sh": None, "tests/test_c.sh": "exit 0\n"},
+    "a new test in test.py": {"test.py": f"{FILES['test.py']}def test_more():\n    assert m()\n"},
     "a fixture": {"tests/conftest.py": "import pytest\n@pytest.fixture\ndef db():\n    return 1\n"},
     "a Python dependency": {"pyproject.toml": PYPROJECT.replace('["a"]', '["a", "b"]')},
     "an npm dependency": package(dependencies={"left-pad": "1"})
@@ -84,6 +89,8 @@ RISKY = [
     ({"ruff.toml": "exclude = ['*']\n"}, "check_changed", "ruff.toml"),
     (package(scripts=SCRIPTS | {"unit": "true"}), "check_changed", "web/package.json"),
     ({"web/jest.config.js": "x"}, "check_changed", "web/jest.config.js"),
+    ({"test.js": "\n"}, "check_changed", "test.js"),
+    ({"test.py": "pass\n"}, "test_removed", "test_lone"),
     ({"tests/test_b.sh": None}, "test_removed", "tests/test_b.sh"),
     ({"tests/test_a.py": None, "tests/off.py": TESTS}, "test_removed", "test_add"),
     (edited_tests("def test_add", "def off_add"), "test_removed", "test_add"),

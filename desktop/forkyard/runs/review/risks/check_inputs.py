@@ -14,7 +14,7 @@ from fnmatch import fnmatchcase
 from itertools import dropwhile, groupby, pairwise
 
 from forkyard.hosts.git import Git
-from forkyard.runs.review.risks.lost_tests import is_test_file
+from forkyard.runs.review.risks.lost_tests import is_lone_suite, is_test_file
 from forkyard.runs.review.risks.tool_configs import CONFIGS, Part, whole
 
 _SHELLS = {"sh", "bash", "zsh", "dash", "source", ".", "pwsh", "powershell", "cmd", "call"}
@@ -118,10 +118,12 @@ class _Inputs:
         homes = {folder, *beside} if "$" in word else {folder}
         for path in {_join(home, re.sub(r"^.*\$[^/$]*/", "", word)) for home in homes}:
             if word and not is_test_file(path) and path not in self.scripts:
-                self.scripts.add(path)
                 text = self.read(path)
                 if is_shell or path.endswith(".sh") or re.match(r"#!.*sh\b", text):
+                    self.scripts.add(path)
                     self.follow(text, folder)
+                elif not is_lone_suite(path, text):
+                    self.scripts.add(path)
 
     def _package_scripts(self, operands: list[str], folder: str) -> None:
         path = _join(folder, "package.json")

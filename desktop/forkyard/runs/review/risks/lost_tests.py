@@ -13,6 +13,8 @@ _CODE = r"py|[cm]?[jt]sx?|go|rs|rb|java|kt|scala|cs|php|swift|exs|dart|lua|c|cc|
 _TEST_NAME = re.compile(
     rf"(?:test[_-].+|.+[._-](?:test|spec|cy)|.*[a-z\d]Tests?|Test[A-Z].*)\.(?:{_CODE})|tests\.py"
 )
+# A small project's whole suite, or else a script that starts the tests.
+_LONE_NAME = re.compile(rf"tests?\.(?:{_CODE})")
 _TEST_FOLDERS = {"test", "tests", "__tests__", "spec"}
 _DEFINITION = re.compile(
     r"""^[ \t]*(?:
@@ -56,6 +58,10 @@ class Test:
 
 def is_test_file(path: str) -> bool:
     return bool(_TEST_NAME.fullmatch(PurePosixPath(path).name))
+
+
+def is_lone_suite(path: str, text: str) -> bool:
+    return bool(_LONE_NAME.fullmatch(PurePosixPath(path).name) and tests_in(path, text))
 
 
 class LostTests:
@@ -146,6 +152,8 @@ def tests_in(path: str, text: str) -> list[Test]:
 def _may_hold_tests(path: str) -> bool:
     file = PurePosixPath(path)
     if is_test_file(path) or file.suffix == ".rs" or file.name == "conftest.py":
+        return True
+    if _LONE_NAME.fullmatch(file.name):
         return True
     # Python's and Go's runners go by a file's name alone.
     is_code = re.fullmatch(_CODE, file.suffix[1:]) and file.suffix not in (".py", ".go")
