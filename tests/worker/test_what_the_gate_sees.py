@@ -36,9 +36,9 @@ def test_a_tools_file_is_named_until_it_is_edited_or_committed(yard, do, maker, 
     make = "test -e made || date +%N >made; mkdir -p __pycache__; date +%N >__pycache__/x.pyc"
     yard.settings(fork={"setup": make if maker == "set-up" else "true"})
     run = do("touch 1", checks=[make])
-    assert changed(yard, run) == ["1"] and "made, __pycache__/." in notes(yard, run)
+    assert changed(yard, run) == ["1"] and "them: made." in notes(yard, run)
     run = yard.reply(run, f"do: {adopt}; echo again >__pycache__/x.pyc")
-    assert changed(yard, run) == ["1", "made"] and "made," not in notes(yard, run)
+    assert changed(yard, run) == ["1", "made"] and "Left out" not in notes(yard, run)
 
 
 def test_a_file_that_each_check_rewrites_stays_out(yard, do):

@@ -72,13 +72,13 @@ def peek(ledger: Ledger, fork: Fork) -> str:
 
 
 def left_out(ledger: Ledger, fork: Fork) -> list[str]:
-    """What a set-up or check left in the fork that is no part of its tree."""
+    """What a set-up or check left in the fork that is no part of its tree, caches aside."""
     with ledger.read() as db:
         known = byproducts.byproducts_of(db, fork.id)
     if not known.made and not known.altered:
         return []
     paths = Scan(ledger, Workspace(fork), refresh=False).left_out()
-    return sorted(set(map(shortened, paths)), key=lambda path: (is_cache(path), path))
+    return sorted({shortened(path) for path in paths if not is_cache(path)})
 
 
 def settle(ledger: Ledger, fork: Fork, frozen_tree: str) -> str:
