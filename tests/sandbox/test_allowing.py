@@ -29,6 +29,7 @@ def test_a_check_goes_on_with_no_attempt_spent(boxed, yard):
     allowed = forkyard_json("allow", run.id)
     assert (allowed["status"], allowed["attempt"]) == ("approved", 1)
     assert project_settings(yard.project).sandbox.env == ["DATABASE_URL"]
+    assert not any(map((history := yard.history(run)).is_flaky, history.checks))
     assert "does not wait" in forkyard("allow", run.id, status=1).stderr
 
 

@@ -56,6 +56,7 @@ class CheckRun:
     log: Path
     set_up: events.SetUp | None = None  # The one that it ran on, if that ran a command.
     finished: events.CheckFinished | None = None  # None while it runs, or if it was cut off.
+    sandbox_stops: int = 0  # How many the run had before it.
 
     @property
     def name(self) -> str:
@@ -96,6 +97,7 @@ class History:
     cut_offs: int = 0  # How often it has ended unfinished, in a row.
     losses: int = 0  # Of its host, since the user last acted.
     kept: tuple[Kept, ...] = ()  # By the sandbox, when that last stopped the run.
+    sandbox_stops: int = 0  # After each, the sandbox may allow more.
     left_to_author: set[Kept] = field(default_factory=set)  # The user replied instead of allowing.
     unreadable: int = 0
     set_up: SetUps = field(default_factory=SetUps)
@@ -177,12 +179,12 @@ class History:
         return tuple((c.name, c.finished.exit_code) for c in self.latest_checks(tree) if c.finished)
 
     def is_flaky(self, check: CheckRun) -> bool:
-        """It both passed and failed on the same tree and set-up."""
+        """It both passed and failed on the same tree and set-up, and in the same sandbox."""
         same = [
             c
             for c in (self.merge_checks if check.started.on_merge else self.checks)
             if (c.name, c.started.tree) == (check.name, check.started.tree)
-            and c.started.cmd == check.started.cmd
+            and (c.started.cmd, c.sandbox_stops) == (check.started.cmd, check.sandbox_stops)
             and c.set_up is check.set_up
         ]
         return any(c.passed for c in same) and any(c.failed for c in same)
@@ -225,6 +227,9 @@ class History:
                 self.job = event.job
             case events.SandboxKept():
                 self.kept = event.kept
+                self.sandbox_stops += 1
+            case MergeLeft() if event.kept:
+                self.sandbox_stops += 1
             case events.AuthorReported() if not self.pull.rounds:
                 self.report = event.text
             case events.JobDone():
@@ -243,6 +248,7 @@ class History:
                 log = Path(os.path.normpath(run_folder(self.run_id) / event.log))
                 set_up = self.set_up.last
                 check = CheckRun(event, log, set_up if set_up and set_up.cmd else None)
+                check.sandbox_stops = self.sandbox_stops
                 if event.on_merge:
                     self.merge_checks.append(check)
                 elif event.on_base:
