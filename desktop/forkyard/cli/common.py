@@ -65,7 +65,7 @@ def is_interactive() -> bool:
     return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
 
 
-def confirmed(question: str) -> bool:
+def confirmed(question: str, *, default: bool = False) -> bool:
     """Ask yes or no. What was typed earlier must not agree to something unread."""
     terminal.discard_typed()
-    return click.confirm(question, err=True)
+    return click.confirm(question, default, err=True)

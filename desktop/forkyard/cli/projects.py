@@ -103,7 +103,7 @@ def ready_project(
     if not has_checks and not is_configured:
         if not (found := core.call(api.projects.detected(project))).checks:
             say(f"{NO_CHECKS} Give one with --check COMMAND, or in .forkyard.toml.", err=True)
-        elif _agrees(f"Detected in this project:\n{_listed(found)}", "Use these?"):
+        elif _agrees(f"Detected in this project:\n{_listed(found)}", "Use these?", default=True):
             core.call(api.projects.accept(project, found))
         elif is_interactive():
             core.call(api.projects.accept(project, Detected()))
@@ -113,11 +113,11 @@ def ready_project(
     return project
 
 
-def _agrees(text: str, question: str) -> bool:
+def _agrees(text: str, question: str, *, default: bool = False) -> bool:
     if not is_interactive():
         return False
     say(text, err=True)
-    return confirmed(question)
+    return confirmed(question, default=default)
 
 
 def _listed(found: Detected) -> str:
