@@ -21,12 +21,14 @@ from forkyard.projects.registry import get_project
 from forkyard.projects.settings import project_settings
 from forkyard.runs import actions, rules
 from forkyard.runs.history import history_of
+from forkyard.runs.plan import plan_of
 from forkyard.runs.records import Run, get_run
 from forkyard.runs.start.attachments import IMAGE_SUFFIXES
 from forkyard.seats.commands import known_commands
 from forkyard.seats.conversation import pages
 from forkyard.seats.conversation.entries import entries_with
-from forkyard.seats.events import Occupied
+from forkyard.seats.default_model import last_default_model
+from forkyard.seats.events import ModelChosen, Occupied
 from forkyard.seats.history import finished_turns, past
 from forkyard.seats.prompts import pending_states
 from forkyard.seats.records import Seat, find_seat, get_seat, seats_of_run
@@ -104,10 +106,16 @@ def models(db: Connection, seat_id: str) -> Models:
         offers = backend_named(backend, settings).capabilities
     except ForkyardError:  # The turn itself gives the message.
         return Models(backend, model, effort)
-    seated = (each for _, each in past(db, seat.id, Occupied, without=()))
-    used = [each.model for each in seated if each.backend == backend and each.model]
+    used: list[str] = []
+    unasked, is_asked = None, bool(seat.run_id and plan_of(db, seat.run_id).model)
+    for _, each in past(db, seat.id, Occupied, ModelChosen, without=()):
+        if isinstance(each, ModelChosen):
+            is_asked = is_asked or bool(each.model)
+        elif isinstance(each, Occupied) and each.backend == backend and each.model:
+            used.append(each.model)
+            unasked = unasked if is_asked and model else each.model
     own = settings.backends.get(backend)
-    default = (own.model if own else None) or next(reversed(used), None)
+    default = (own.model if own else None) or unasked or last_default_model(db, backend)
     return Models(backend, model, effort, default, (*offers.models, *used), offers.efforts)
 
 

@@ -5,6 +5,7 @@ from functools import partial
 from PySide6.QtWidgets import QMenu
 
 from forkyard import api
+from forkyard.runs import actions
 from forkyard.runs.run_seats import reviewer_seat
 from forkyard.runs.start.saved import Options, list_prompts
 from forkyard.seats.events import AgentSaid
@@ -68,6 +69,19 @@ def test_the_reply_box_shows_and_changes_the_model(yard, open_tab):  # noqa: F81
     click(shown(), "Use it")
     until(lambda: find(tab, "Agent").text() == "writer · large · low")
     sees(tab, "From the next turn: large, at low effort")
+
+
+def test_the_model_can_go_back_to_the_default(yard, context, open_tab):  # noqa: F811
+    run = yard.do(partial(actions.reply, model="large"), yard.run().id, "More")
+    tab = open_tab(run)
+    until(lambda: find(tab, "Agent").text() == "writer · large")
+    until(context.is_idle)
+    click(tab, "Agent")
+    [models] = [each.menu() for each in shown(QMenu).actions() if each.text() == "Model"]
+    shown(QMenu).close()
+    assert models.actions()[0].text() == "Default: scripted"
+    models.actions()[0].trigger()
+    until(lambda: find(tab, "Agent").text() == "writer · scripted")
 
 
 def test_a_long_model_name_is_shortened_to_fit_a_narrow_reply_box(yard, open_tab):  # noqa: F811

@@ -69,23 +69,31 @@ class ModelButton(QWidget):
         menu, seat, models = emptied(self._menu), self._seat, self._models
         if not (seat and models):
             return
-        self._add_choices(menu.addMenu("Model"), "model", models.model, models.models)
-        self._add_choices(menu.addMenu("Effort"), "effort", models.effort, models.efforts)
+        for what, now, names, default in (
+            ("model", models.model, models.models, models.default),
+            ("effort", models.effort, models.efforts, None),
+        ):
+            self._add_choices(menu.addMenu(what.capitalize()), what, now, names, default)
         menu.addSeparator()
         add_handoff_actions(self._context, menu, seat.id)
 
-    def _add_choices(self, menu: QMenu, what: str, now: str | None, names: Sequence[str]) -> None:
+    def _add_choices(
+        self, menu: QMenu, what: str, now: str | None, names: Sequence[str], default: str | None
+    ) -> None:
+        """A resumed session keeps its last model, so the way back to the default is its name."""
         assert self._seat
         context, seat = self._context, self._seat.id
 
         def choose(name: str) -> Call[None]:
             return api.conversations.choose_model(seat, **{what: name})
 
-        for name in dict.fromkeys((*names, now) if now else ("", *names)):
+        now = now or default or ""
+        for name in dict.fromkeys((default or now, *names, now)):
             choosing = partial(context.act, f"Changing the {what}", choose(name))
-            entry = action(menu, printable(name) or "Default", choosing, enabled=bool(name))
+            words = f"Default: {name}" if name == default else name or "Default"
+            entry = action(menu, printable(words), choosing, enabled=bool(name))
             entry.setCheckable(True)
-            entry.setChecked(name == (now or ""))
+            entry.setChecked(name == now)
         menu.addSeparator()
         action(menu, "Another…", lambda: _NameDialog(context, self, what, choose).open())
 
