@@ -90,6 +90,14 @@ def test_the_settings_try_an_address_before_it_is_saved(tray, messages, context,
     until(lambda: user_settings().alerts == [service.address])
 
 
+def test_the_settings_of_a_server_keep_its_editor_but_do_not_offer_it(context, show):
+    edit_file(user_file(), {("window", "editor"): ["vim"]})
+    context.server = "box"
+    dialog = show(SettingsDialog(None, context, "Window"))
+    until(lambda: "Theme" in texts(dialog))
+    assert "Editor" not in texts(dialog) and not dialog.findChild(Pages).changes()
+
+
 def test_the_setting_turns_notifications_off_but_not_the_count(tray, messages, context, ledger):
     edit_file(user_file(), {("window", "notifications"): False})
     for agent in ("ada", "bob"):

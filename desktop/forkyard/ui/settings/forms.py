@@ -27,6 +27,7 @@ class Surroundings:
     inherited: Values = field(default_factory=dict)
     overridden: Values = field(default_factory=dict)
     suggestions: dict[str, list[str]] = field(default_factory=dict)
+    hidden: Collection[str] = ()  # These keep their values.
 
 
 class SectionForm(QWidget):
@@ -57,7 +58,8 @@ class SectionForm(QWidget):
                     around.suggestions.get(key, []),
                 )
                 about = f"{info.description or ''} {editor.hint}".strip()
-                self._add_row(key, about, editor.widget, overridden=key in around.overridden)
+                if key not in around.hidden:
+                    self._add_row(key, about, editor.widget, overridden=key in around.overridden)
 
     def _add_row(self, key: str, about: str, editor: QWidget, *, overridden: bool = False) -> None:
         editor.setAccessibleName(title_of(key))

@@ -69,7 +69,10 @@ class Pages(QWidget):
         info, layer = Settings.model_fields[key], self.layer
         values, inherited = layer.values.get(key), layer.inherited[key]
         if not (origin := typing.get_origin(info.annotation)):
-            around = Surroundings(inherited, layer.overridden.get(key, {}), layer.suggestions)
+            # A window on a server starts none of that machine's programs.
+            hidden = ("editor", "terminal") if key == "window" and self._context.server else ()
+            overridden = layer.overridden.get(key, {})
+            around = Surroundings(inherited, overridden, layer.suggestions, hidden)
             section = SectionForm(shape, values or {}, around)
             self._add_page(title_of(key), section)
             return section
