@@ -5,9 +5,10 @@ from PySide6.QtWidgets import QTableView
 from forkyard.goals import actions
 from forkyard.goals.events import TaskSpec
 from forkyard.runs.start.request import Request
+from forkyard.seats.events import TurnFinished
 from forkyard.ui.diff.viewer import DiffViewer
 from forkyard.ui.goal.view import GoalView
-from forkyard.usage.events import QuotaReported, Window
+from forkyard.usage.events import QuotaReported, UsageRecorded, Window
 from tests.support.clicks import cells, click, find, pick, press, shown, type_into, until
 from tests.support.repos import git
 from tests.support.runs import DONE
@@ -24,6 +25,15 @@ WRITES = rule(r"^Add (?P<name>\w+)", {"write": "{{name}}.txt", "content": "new\n
 
 def state_of(window, name):
     return (card := find(window, name)) and card.accessibleDescription()
+
+
+def test_the_inbox_has_what_the_lead_spent_after_it_proposed(yard, window, context):
+    goal = actions.create_goal(yard.ledger, yard.project, Request("Count"), TASKS)
+    until(lambda: inbox(window) and context.is_idle())
+    spent = UsageRecorded(request="1", backend="bot", role="lead", run=goal.id, cost_usd=0.25)
+    for event in (spent, TurnFinished()):
+        yard.ledger.append(event, "lead")
+    until(lambda: inbox(window)[-1].endswith("$0.25"))
 
 
 def test_a_list_is_edited_agreed_followed_and_merged(yard, window, context, use):

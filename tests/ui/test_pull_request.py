@@ -87,6 +87,7 @@ def test_real_agents_take_an_issue_to_a_merged_pull_request(model, gitea, yard, 
     gitea.review(number, "APPROVED")
     click(window, "Refresh")
     until(lambda: yard.now(run).status == "merged", 240)
+    says(find(window, "Project"), "↓")
     team_day.require_done(gitea, yard.repo, issue, number)
     assert not window.parts.context.errors
 
@@ -105,6 +106,7 @@ def test_a_teammates_pull_request_is_reviewed_and_the_review_is_sent(gitea, yard
     click(window, "Show pull request")
     tab = inline(window, PullRequestTab)
     says(tab, "Why one?")
+    assert "No conversation" not in texts(window)
     assert not gitea.forge().reviews(number)
     click(tab, "Request changes")
     says(tab, "You sent a request for changes.")

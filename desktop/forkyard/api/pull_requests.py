@@ -11,6 +11,7 @@ from forkyard.commands import table
 from forkyard.diffs.following import follow_line
 from forkyard.diffs.model import Comparison
 from forkyard.following import actions, rules, theirs
+from forkyard.following.rules import READY_TO_MERGE as READY_TO_MERGE
 from forkyard.following.theirs import Draft as Draft
 from forkyard.forges.errors import ForgeError
 from forkyard.forges.finding import project_forge

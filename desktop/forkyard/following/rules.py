@@ -16,6 +16,7 @@ MISSING_JOB_SECONDS = 1800
 ACTIVE_SECONDS = 600
 PENDING_SECONDS = 7200
 CONFLICT = "conflict"
+READY_TO_MERGE = "ready to merge"
 
 
 class Step(Enum):
@@ -249,7 +250,7 @@ def _wait(pull: Pull) -> PullStands:
     if approving := who(pull, "approved"):
         if pull.options and pull.options.merge:
             return PullStands(words="approved")
-        return _need("ready to merge", f"{listing(approving)} approved it.")
+        return _need(READY_TO_MERGE, f"{listing(approving)} approved it.")
     return PullStands(words="waits for review")
 
 

@@ -89,8 +89,6 @@ def ui_font(size: int = 13, *, bold: bool = False) -> QFont:
 def code_font(size: int = 12) -> QFont:
     font = _font("JetBrains Mono", size, QFont.Weight.Normal)
     font.setStyleHint(QFont.StyleHint.Monospace)
-    # A reviewer must see the characters that are there, not ligatures.
-    font.setFeature(QFont.Tag("calt"), 0)
     return font
 
 
@@ -126,6 +124,8 @@ def _font(family: str, size: int, weight: QFont.Weight) -> QFont:
     font.setPixelSize(size)
     font.setWeight(weight)
     font.setHintingPreference(QFont.HintingPreference.PreferVerticalHinting)
+    # No ligatures: code and ids must show the characters that are there, as in 24x9 or ->.
+    font.setFeature(QFont.Tag("calt"), 0)
     return font
 
 

@@ -47,7 +47,7 @@ class Window(QObject):
         shell.setCentralWidget(self.centre)
         self.docks = Docks(shell, context, self.overview)
         self.terminals = TerminalDock(context, self.docks, self.centre)
-        self._strip = BottomStrip(context, self.overview, self.docks)
+        self._strip = BottomStrip(context, self.overview, self.docks, self.terminals)
         shell.setStatusBar(self._strip)
         self._runs = self.docks.runs.use()
         self._menus = Menus(self, self._top.menus)

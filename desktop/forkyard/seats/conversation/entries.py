@@ -26,7 +26,7 @@ Key = tuple[int, int]
 CUT_SHORT, WAITS = "cut short", "waits for you"
 _ANSWER = "Your answer"
 _AFTER_ALL = (2**62, 0)
-_FROM = {"task": "Task", "user": "You", "gate": "From the gate", "system": "From Forkyard"}
+_FROM = {"task": "Task", "user": "You", "gate": "From Forkyard", "system": "From Forkyard"}
 _STOPS = {
     "paused": "Paused",
     "timed_out": "Stopped at the time limit",

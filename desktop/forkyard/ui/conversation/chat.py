@@ -33,6 +33,9 @@ class Chat(QWidget):
         self._send: Send | None = None
         self._sending = False
         self.history = History(context, empty)
+        self.history.setMinimumHeight(
+            1
+        )  # In a low pane it gives way, so the reply box stays whole.
         self.composer = Composer(context, chat=True)
         self._note = ElidedLabel("", "warn", font=ui_font(12))
         self._note.hide()

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QWidget
 from forkyard import api
 from forkyard.api.conversations import RunSeats
 from forkyard.api.values.events import Envelope, RunEvent
-from forkyard.api.values.runs import table
+from forkyard.api.values.runs import ME, table
 from forkyard.api.values.seats import fill_percent
 from forkyard.diffs.files.places import Names
 from forkyard.ui.context import Context
@@ -88,6 +88,8 @@ class ConversationTab(QWidget):
         run, seats = (self._shown.run, self._shown.seats) if self._shown else (None, {})
         if (hit := self._places.waiting) and run and hit.run_id == run.id:
             self._role = hit.role
+        if run and run.author == ME:  # No agent wrote it, so only the reviewer has spoken.
+            self._role = "reviewer"
         seat, chat = seats.get(self._role), self.chat
         self._reviewer.setChecked(self._role == "reviewer")
         self._reviewer.setVisible("reviewer" in seats)

@@ -128,10 +128,11 @@ class Strip(QWidget):
         if is_earlier:
             words = "Approved earlier" if picked.new in approved else "Not approved"
         is_live = state.is_live and not is_earlier
-        self._label.setText(words)
-        set_style(self._label, tone="accent" if is_live else "warn")
-        colour = colours().accent if is_live else colours().warn
-        mark = icon("contrast" if is_live else "triangle-alert", colour)
+        is_on_its_way = run.is_active and not is_earlier
+        self._label.setText(f"{words} yet" if is_on_its_way and words == "Not approved" else words)
+        set_style(self._label, tone="accent" if is_on_its_way else "warn")
+        colour = colours().accent if is_on_its_way else colours().warn
+        mark = icon("contrast" if is_on_its_way else "triangle-alert", colour)
         self._mark.setPixmap(mark.pixmap(14, 14))
         for part in (self._mark, self._label):
             part.setVisible(bool(words))

@@ -15,23 +15,27 @@ from forkyard.ui.context import Context
 from forkyard.ui.frame.docks import Docks
 from forkyard.ui.frame.meters import Meters
 from forkyard.ui.overview import Overview
+from forkyard.ui.terminal.dock import TerminalDock
 from forkyard.ui.theme import ui_font
 from forkyard.ui.widgets import ElidedLabel, button, named, row, set_tooltip, surface
 from forkyard.ui.widgets.wording import for_the_window
 
-_ORDER = ("Agents", "Forks", "Usage", "Handoffs", "Merge queue", "Ledger")
+_ORDER = ("Agents", "Forks", "Usage", "Handoffs", "Merge queue", "Ledger", "Terminal")
 NOTICE_MS = 8000
 COST_TICKS = 300  # The day can turn without an event.
 
 
 class BottomStrip(QStatusBar):
-    def __init__(self, context: Context, overview: Overview, docks: Docks) -> None:
+    def __init__(
+        self, context: Context, overview: Overview, docks: Docks, terminals: TerminalDock
+    ) -> None:
         super().__init__(sizeGripEnabled=False)
+        self._terminals = terminals
         self._context, self._overview = context, overview
         self._cost, self._ticks, self._spent = "", 0, False
         self._docks, self._meters = docks, Meters(context)
         self._toggles = {
-            name: button(name, partial(docks.toggle, name), flat=True) for name in _ORDER
+            name: button(name, partial(self._toggle, name), flat=True) for name in _ORDER
         }
         for name, toggle in self._toggles.items():
             toggle.setCheckable(True)
@@ -74,6 +78,13 @@ class BottomStrip(QStatusBar):
         self._context.query(
             self, "cost", api.overview.spent_today(self._context.core.now()), self._show_cost
         )
+
+    def _toggle(self, name: str) -> None:
+        if name == "Terminal" and not self._docks.named[name].is_in_front():
+            self._terminals.toggle()
+            self._show_counts()  # The system's terminal may have opened instead.
+        else:
+            self._docks.toggle(name)
 
     def _tick(self) -> None:
         self._ticks += 1

@@ -1,9 +1,9 @@
-"""A run's Checks tab: the results on the left, the chosen one's log on the right."""
+"""A run's Checks tab: the results, and the chosen one's log beside or below them."""
 
 from textwrap import shorten
 
 from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRect, QSize, Qt
-from PySide6.QtGui import QPainter
+from PySide6.QtGui import QPainter, QResizeEvent
 from PySide6.QtWidgets import (
     QListWidget,
     QListWidgetItem,
@@ -36,6 +36,7 @@ from forkyard.ui.widgets import (
 )
 
 _NO_CHECKS = "Nothing tested this change. Add checks in Settings, or in .forkyard.toml."
+_SIDE_BY_SIDE_FROM, _STACKED_LIST_HEIGHT = 840, 126
 _MEANINGS = {
     "flaky": "Flaky: it both passed and failed on the same files.",
     "also fails on base": "It also fails on the base commit, without this change.",
@@ -93,13 +94,21 @@ class ChecksTab(GateTab):
         heading = row(self._command, None, self._rerun, find, margins=(14, 3, 8, 3))
         right = QWidget()
         right.setLayout(column(heading, self._meaning, divider(), self.log, spacing=0))
-        splitter = QSplitter(childrenCollapsible=False, handleWidth=1)
+        self._splitter = splitter = QSplitter(childrenCollapsible=False, handleWidth=1)
         splitter.addWidget(self.list)
         splitter.addWidget(right)
         splitter.setStretchFactor(1, 1)
         splitter.setSizes([230, 600])
         self.content.setLayout(column(splitter))
         self.setFocusProxy(self.list)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        """In a narrow tab, the log needs the whole width."""
+        is_wide = self.width() >= _SIDE_BY_SIDE_FROM
+        wanted = Qt.Orientation.Horizontal if is_wide else Qt.Orientation.Vertical
+        if wanted != self._splitter.orientation():
+            self._splitter.setOrientation(wanted)
+            self._splitter.setSizes([230, 600] if is_wide else [_STACKED_LIST_HEIGHT, 300])
 
     def forget_run(self) -> None:
         self._picked = None

@@ -48,7 +48,7 @@ class AgentFields(QWidget):
             field("Effort", self._effort),
             field("Reviewer", self._reviewer),
         )
-        for place, share in enumerate((4, 4, 3, 4)):
+        for place, share in enumerate((4, 5, 2, 3)):
             fields.setStretch(place, share)
         self.setLayout(column(fields, self._race_box, self._advice))
         self._author.activated.connect(self._forget_model)

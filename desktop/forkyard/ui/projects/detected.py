@@ -107,8 +107,8 @@ class DetectedDialog(Dialog):
         """An edited command may read anything, so the inputs do not follow it."""
         setup = self._setup.text().strip()
         inputs = self._inputs_of.get(setup)
-        files = f"one of these changes: {', '.join(inputs)}" if inputs else "any file changes."
-        self._inputs.setText(printable(f"It is due again when {files}"))
+        when = f"when one of these changes: {', '.join(inputs)}" if inputs else "before each merge."
+        self._inputs.setText(printable(f"It runs again {when}"))
         self._inputs.setVisible(bool(setup))
 
     def _add(self, check: Check | None = None, *, wanted: bool = True) -> None:

@@ -9,9 +9,10 @@ from PySide6.QtWidgets import QMenu
 
 from forkyard import api
 from forkyard.api.requests import Call
-from forkyard.api.values.events import RunMerged
+from forkyard.api.values.events import Envelope, RunMerged
 from forkyard.api.values.forges import Standing
 from forkyard.api.values.projects import Project
+from forkyard.api.values.runs import Run
 from forkyard.system.errors import explain
 from forkyard.system.text import first_line, plural
 from forkyard.ui.background.activity import StoppedError
@@ -35,7 +36,7 @@ class Remote(QObject):
         self._clock.timeout.connect(self.refresh)
         context.project_changed.connect(lambda: self._show(None))
         context.remote_changed.connect(self._read)
-        context.watch(self, (RunMerged,), lambda _: self._read())
+        context.watch(self, (RunMerged,), self._follow_merges)
 
     @property
     def counts(self) -> str:
@@ -103,6 +104,18 @@ class Remote(QObject):
             context.remote_changed.emit()
 
         context.act(f"{verb}ing", call, done, failed)
+
+    def _follow_merges(self, events: list[Envelope]) -> None:
+        """A pull request is merged on the remote, and the next run must not lack it unnoticed."""
+
+        def fetch_if_remote(run: Run) -> None:
+            if run.pull_state:
+                self._tried.pop((run.project_id or "", run.target or ""), None)
+                self.refresh()
+
+        self._read()
+        for run_id in {event.subject for event in events}:
+            self._context.query(self, run_id, api.runs.get(run_id), fetch_if_remote, lambda _: None)
 
     def _read(self, then: Callable[[], None] = lambda: None) -> None:
         def show(found: Standing | None) -> None:

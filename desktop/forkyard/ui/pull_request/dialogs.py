@@ -57,7 +57,7 @@ class ReviewDialog(Dialog):
     def __init__(self, parent: QWidget, context: Context, project: Project) -> None:
         super().__init__(parent, "Review a pull request", "Review")
         self._context, self._project = context, project
-        self._number = QLineEdit(placeholderText="42")
+        self._number = QLineEdit(placeholderText="Such as 42")
         self._untrusted: UntrustedError | None = None
         self.body.addLayout(field("Its number", self._number))
         words = "It is checked and reviewed in the sandbox. Nothing is posted until you send it."

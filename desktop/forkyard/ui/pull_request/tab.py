@@ -112,7 +112,8 @@ class PullRequestTab(QWidget):
             elif pull.seen.conflicts or pull.seen.is_behind:
                 remedies.append(self._link("Update from target", api.runs.update(run.id)))
         if pull.stands and pull.stands.detail:
-            kind: Kind = "warn" if pull.stands.needs_you else "info"
+            is_trouble = pull.stands.needs_you and pull.stands.words != requests.READY_TO_MERGE
+            kind: Kind = "warn" if is_trouble else "info"
             self._body.addWidget(Note(kind, pull.stands.detail, *remedies, lines=6))
         elif pull.seen and pull.seen.state == "merged":
             by = f" by {pull.seen.merged_by}" if pull.seen.merged_by else ""

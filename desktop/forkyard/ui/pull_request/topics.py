@@ -11,7 +11,7 @@ from forkyard.ui.context import Context
 from forkyard.ui.diff.jumps import Jump, jump_to
 from forkyard.ui.pull_request.dialogs import AnswerDialog
 from forkyard.ui.theme import Tone, code_font, ui_font
-from forkyard.ui.widgets import ElidedLabel, button, column, label, row, surface
+from forkyard.ui.widgets import ElidedLabel, button, column, divider, label, row, surface
 
 _SHOWN_CHARACTERS = 3000
 _SHOWN_REMARKS = 20
@@ -45,7 +45,10 @@ def topic_card(context: Context, parent: QWidget, run_id: str, view: TopicView) 
     details = " · ".join(filter(None, (verdict, view.state)))
     heading.addWidget(ElidedLabel(details, tone, font=ui_font(12)), 1)
     card = column(heading, spacing=4, margins=(12, 8, 12, 8))
-    for text in [] if topic.is_resolved and not view.waits else view.texts[-_SHOWN_REMARKS:]:
+    texts = [] if topic.is_resolved and not view.waits else view.texts[-_SHOWN_REMARKS:]
+    for at, text in enumerate(texts):
+        if at:
+            card.addWidget(divider())
         card.addWidget(paragraph(text))
     choose = partial(act_on_topic, context, parent, run_id, topic.id)
     if links := [button(name, partial(choose, name), link=True) for name in view.actions]:

@@ -44,7 +44,8 @@ class EvidenceLine(QWidget):
         is_weak = found.unnoticed or found.fails_without_change is False
         self.headline.setText(headline(found))
         set_style(self.headline, tone="warn" if is_weak else "muted")
-        self._why.setText(printable(explanation(found)))
+        why = explanation(found).removeprefix("Not all was measured: ")  # As the headline says.
+        self._why.setText(printable(why[:1].upper() + why[1:]))
         set_tooltip(self._why, explanation(found))
         self._show.setVisible(bool(found.unnoticed))
         is_settled = run.is_active or run.status == RunStatus.MERGED or run.id in self._probing

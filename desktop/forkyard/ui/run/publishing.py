@@ -23,7 +23,7 @@ from forkyard.system.errors import Remedy
 from forkyard.system.text import listing
 from forkyard.ui.context import Context
 from forkyard.ui.pull_request.tab import FIX, MERGE
-from forkyard.ui.widgets import label, row
+from forkyard.ui.widgets import row
 from forkyard.ui.widgets.dialog import InlineForm
 from forkyard.ui.widgets.fields import choice, field, suggest, text_box
 
@@ -40,12 +40,11 @@ class _CommitForm(InlineForm):
     def __init__(self, parent: QWidget, context: Context, run: Run, title: str, verb: str) -> None:
         super().__init__(parent, title, verb)
         self._context, self._run = context, run
-        self._message = text_box(5, code=True)
+        self._message = text_box(4, code=True)
         self._original = ""
         self._agreed: set[Remedy] = set()  # One try can need several.
         self.body.addLayout(field("Commit message", self._message))
-        trailers = "The trailers that name the run, its author and its reviewer are added."
-        self.body.addWidget(label(trailers, "muted", wrap=True))
+        self._message.setToolTip("Trailers that name the run, its author and reviewer are added.")
         self.offer(Remedy.INCLUDE_EDITS, self._include_edits)
         self.offer(Remedy.IGNORE_EDITS, partial(self._agree, Remedy.IGNORE_EDITS))
         self.submit_button.setEnabled(False)

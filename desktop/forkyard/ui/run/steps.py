@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from forkyard.api.looks import IN_REVIEW, MARKS, NEEDS_YOU
 from forkyard.api.runs import Snapshot
-from forkyard.api.values.runs import COMMITTED, MERGEABLE, Reason, RunStatus, StepTime
+from forkyard.api.values.runs import COMMITTED, MERGEABLE, Reason, Run, RunStatus, StepTime
 from forkyard.system.text import duration
 from forkyard.ui.theme import Tone
 
@@ -31,6 +31,7 @@ class Step:
 def steps_of(snapshot: Snapshot, now: float) -> list[Step]:
     run = snapshot.run
     setting_up = run.step == "setup" and run.status in (RunStatus.RUNNING, RunStatus.FAILED)
+    setting_up = setting_up and not _sets_up_again(run)
     forking, authoring = (_time(snapshot, place, now) for place in (_FORK, _AUTHOR))
     attempt = f" · attempt {run.attempt}" if run.attempt > 1 else ""
     author = "with you" if run.is_with_user else f"{run.author} {authoring}".strip() + attempt
@@ -44,10 +45,17 @@ def steps_of(snapshot: Snapshot, now: float) -> list[Step]:
     ]
 
 
+def _sets_up_again(run: Run) -> bool:
+    """The author has finished, so the steps must not seem to start over."""
+    return run.step == "setup" and run.status == RunStatus.RUNNING and bool(run.tree)
+
+
 def _checks(snapshot: Snapshot) -> Step:
     run, mark = snapshot.run, _progress(snapshot, _CHECKS)
     if not run.check_count:
         return Step("No checks", SKIPPED)
+    if _sets_up_again(run):
+        return Step("Checks", mark, "setting up again")
     if not run.checks or run.is_with_user:
         return Step("Checks", SKIPPED if mark == DONE else mark)
     passed = sum(code == 0 for _, code in run.checks)
@@ -58,7 +66,7 @@ def _checks(snapshot: Snapshot) -> Step:
         mark = DONE if passed == run.check_count else FAILED if refused else ("check", "warn")
     if run.step == "probes" and run.is_active:
         return Step("Checks", mark, "probing")
-    return Step("Checks", mark, f"{passed} of {run.check_count}")
+    return Step("Checks", mark, f"{passed} of {run.check_count} passed")
 
 
 def _review(snapshot: Snapshot) -> Step:
@@ -80,6 +88,8 @@ def _outcome(snapshot: Snapshot) -> Step:
         return Step("Outcome", AHEAD, cost)
     if run.status == RunStatus.ESCALATED or run.awaits_agreement:
         return Step("Needs you", NEEDS_YOU, cost)
+    if run.merge_state and run.status in MERGEABLE:
+        return Step("Merging", MARKS[RunStatus.RUNNING], cost)
     if run.is_in_review and run.status in MERGEABLE:
         return Step("In review", NEEDS_YOU if run.pull_needs_you else IN_REVIEW, cost)
     return Step(run.status.capitalize(), MARKS[run.status], cost)
@@ -90,6 +100,7 @@ def _progress(snapshot: Snapshot, place: int) -> Mark:
     if run.is_imported:
         return DONE if place == _AUTHOR and run.status != RunStatus.FAILED else SKIPPED
     reached = _PLACES.get(run.step or "", _FORK if run.status == RunStatus.RUNNING else -1)
+    reached = _CHECKS if _sets_up_again(run) else reached
     if place != reached:
         is_over = run.status in (*COMMITTED, RunStatus.ANSWERED, RunStatus.REJECTED)
         ahead = SKIPPED if is_over and not run.awaits_agreement else AHEAD

@@ -15,13 +15,13 @@ class NewScheduleDialog(Dialog):
     def __init__(self, parent: QWidget, context: Context, project: Project) -> None:
         super().__init__(parent, f"New schedule for {project.name}", "Add", width=560)
         self._context, self._project = context, project
-        self._name = QLineEdit(placeholderText="nightly")
+        self._name = QLineEdit(placeholderText="Such as nightly")
         self._kind, self._then = choice(), choice()
         self._kind.addItems(["At set times", "For each labelled issue"])
         self._then.addItem("Wait for me", {})
         self._then.addItem("Open a pull request", {"pull_request": True})
         self._then.addItem("Merge it", {"merge": True})
-        self._cron, self._label = QLineEdit("0 3 * * *"), QLineEdit(placeholderText="agent")
+        self._cron, self._label = QLineEdit("0 3 * * *"), QLineEdit("agent")
         self._prompt, self._about = text_box(5), label("", "muted", wrap=True)
         times = row(field("Times", self._cron), field("Once it is approved", self._then))
         top = row(field("Name", self._name), field("Starts", self._kind))
@@ -45,7 +45,7 @@ class NewScheduleDialog(Dialog):
         self._by_time.setVisible(not by_label)
         self._by_label.setVisible(by_label)
         self._about.setText(
-            "Only someone with write access can start a run so. It opens a pull request."
+            "A run starts when someone with write access adds this label. It opens a pull request."
             if by_label
             else "As for cron: minute, hour, day, month, weekday. 0 3 * * * is each night at three."
         )

@@ -15,6 +15,7 @@ from forkyard.api.values.events import (
     GoalEvent,
     RunEvent,
     RunImported,
+    TurnFinished,
 )
 from forkyard.api.values.runs import InboxRow, Run, offers_for
 from forkyard.ui.context import Context
@@ -113,7 +114,8 @@ class RunsPanel(QWidget):
         context.ticked.connect(self._tick)
         context.watch(
             self,
-            (RunEvent, RunImported, GoalEvent, Asked, Answered, AskWithdrawn),
+            # A goal's row has its cost, which the lead's turn changes too.
+            (RunEvent, RunImported, GoalEvent, Asked, Answered, AskWithdrawn, TurnFinished),
             lambda _: self.rows.refresh(),
         )
 
