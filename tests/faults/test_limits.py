@@ -1,4 +1,4 @@
-"""Each limit holds against an input that is larger than all the memory of the process."""
+"""The limits in docs/limits.md. Most get more input than the process may have memory."""
 
 import json
 import os
@@ -8,17 +8,24 @@ from pathlib import Path
 
 import pytest
 
+from forkyard.diffs.files.reading import read_file
+from forkyard.following.actions import answer
+from forkyard.following.reading import read_topics
 from forkyard.presence.mcp_command import server_for
 from forkyard.presence.pausing import pause
 from forkyard.runs.events import RunCreated
 from forkyard.runs.plan import Plan
 from forkyard.runs.queue.places import QUEUE_LIMIT
 from forkyard.runs.records import count_by_status
+from forkyard.runs.start.saved import SavedPrompt, save_prompt
 from forkyard.settings.toml_text import user_file
+from forkyard.system.errors import BadInputError
 from tests.faults import floods
 from tests.support.commands import FORKYARD, forkyard, forkyard_json
 from tests.support.mcp_client import Client
+from tests.support.mock_github import MockGitHub
 from tests.support.presence import recorded
+from tests.support.repos import git
 from tests.support.scripted import python_backend
 
 MB = 2**20
@@ -116,3 +123,26 @@ def test_a_full_queue(yard):
     assert "limit of 1,000 runs" in forkyard(*command, under=CAPPED, status=1).stderr
     with yard.ledger.read() as db:
         assert count_by_status(db)["queued"] == QUEUE_LIMIT
+
+
+def test_a_huge_file_is_not_read(repo):
+    (repo / "huge").touch()
+    os.truncate(repo / "huge", 10_000_001)
+    git(repo, "add", "huge")
+    assert read_file(str(repo), git(repo, "write-tree"), "huge").content is None
+
+
+def test_long_words_for_a_forge_or_from_one(ledger):
+    with pytest.raises(BadInputError, match="1 to 60,000 characters"):
+        answer(ledger, "run", "topic", "x" * 60_001)
+    with MockGitHub() as site:
+        site.push("fix", {})
+        number = site.forge().open_pull_request("fix", "main", "Fix", "").number
+        site.comment(number, "x" * 30_000)
+        [topic] = read_topics(site.forge(), number, [], "author")
+    assert topic.remarks[0].text == "x" * 20_000 + "\n[The rest is left out.]"
+
+
+def test_a_long_name_for_a_saved_prompt(ledger):
+    with pytest.raises(BadInputError, match="1 to 80 characters"):
+        save_prompt(ledger, SavedPrompt(name="x" * 81, text="Go"))

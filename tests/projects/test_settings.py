@@ -62,6 +62,7 @@ def test_encodings_and_line_ends_give_the_same_settings(encoding, line_end):
         (b'model = "C:\\Users\\me"', "Windows path in 'single quotes'"),
         (b"model = 'caf\xe9'", "not UTF-8"),
         (b"#" * 2**20 + b"\n", "limit of 1 MB"),
+        (b"".join(b"schedules.s%d = {project='/a', label='a'}\n" % n for n in range(101)), "100"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
