@@ -274,6 +274,7 @@ def window():
         process.kill()
         logs = "".join(log.read_text("utf-8", "replace") for log in home.glob("**/logs/*.log"))
         assert "Traceback" not in logs, logs
+    call(COMMAND, "cancel", "--all", env=of_demo)  # Its goal.
     stop(home / "demo")
 
 

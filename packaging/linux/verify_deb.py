@@ -22,6 +22,7 @@ _SUITE = "bookworm"
 _OLD_FILE = "opt/forkyard/python/only-in-the-old-version"
 # Not chroot: inside one, Linux allows no user namespace, and so no sandbox.
 _ENTER = """mount --bind "$0" "$0"; cd "$0"; mount -t proc proc proc
+mount -t devpts -o newinstance devpts dev/pts
 /sbin/pivot_root . mnt; cd /; umount --lazy /mnt; exec "$@"
 """
 

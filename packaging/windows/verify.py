@@ -5,7 +5,6 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from bootstrap.commands import PINS, ROOT, SetupError, run_script, say
@@ -48,6 +47,9 @@ class Windows:
     def registry(self, key: str) -> str:
         return self.call("reg", "query", key)[1]
 
+    def supervisor(self) -> str:
+        return (self.data / "sockets" / "supervisor.json").read_text()
+
     def smoke(self, launcher: str, *steps: str, screenshot: str = "") -> None:
         command, scratch, script = map(self.name, (self.app / launcher, self.work, SMOKE))
         copy = Installed([*self.launcher, self.python], command, scratch, self.environment, script)
@@ -77,14 +79,16 @@ def _try(windows: Windows) -> None:
         [qt_core] = app.rglob("Qt6Core.dll")
         wine.add_system_libraries(Path(windows.environment["WINEPREFIX"]), qt_core)
     installed = contents(app)
-    with ThreadPoolExecutor() as pool:
-        parts = [
-            pool.submit(windows.smoke, "bin/forkyard.exe", *WHOLE_JOB),
-            pool.submit(windows.smoke, "Forkyard.exe", "window", screenshot="windows"),
-            pool.submit(_run_system_tests, windows),
-        ]
-    for part in parts:
-        part.result()
+    steps = WHOLE_JOB
+    if windows.is_wine:
+        # Wine starts programs slowly, and keeps a descriptor for each look at a locked file until
+        # that is unlocked. So it gets one demo, the window's, and that without probes.
+        steps = tuple(step for step in steps if step != "demo")
+        (demo := windows.work / "window" / "demo").mkdir(parents=True)
+        (demo / "config.toml").write_text("evidence.seconds = 0\n")
+    windows.smoke("bin/forkyard.exe", *steps)
+    windows.smoke("Forkyard.exe", "window", screenshot="windows")
+    _run_system_tests(windows)
     expect(contents(app) == installed, "It wrote nothing into its own folder.")
 
     busy = windows.start(windows.python, "-I", "-B", "-c", "print(flush=True); input()")
@@ -92,21 +96,36 @@ def _try(windows: Windows) -> None:
     expect(windows.call(SETUP_EXE, "/S")[0] == _STILL_RUNNING, "A running copy is not replaced.")
     busy.communicate("\n")
     (app / "python" / "mine.txt").write_text("The user's own file")
-    expect(windows.call(SETUP_EXE, "/S")[0] == 0, "It installs over itself.")
+    forkyard = app / "bin" / "forkyard.exe"
+    project = windows.work / "my project é"
+    yearly = ("yearly", "--cron=0 0 1 1 *", "--author=own", "--reviewer=own", "--check=git status")
+    added = windows.call(
+        forkyard, "schedules", "add", "-C", project, *yearly, "--permissions=auto", "Go"
+    )
+    expect(added[0] == 0, "A schedule keeps the supervisor up.")
+    before = windows.supervisor()
+    expect(windows.call(SETUP_EXE, "/S")[0] == 0, "It installs over itself, and that supervisor.")
+    _wait_until(lambda: windows.supervisor() != before)
+    expect(windows.supervisor() != before, "The new supervisor has started.")
     expect(windows.registry(r"HKCU\Environment").count(bin_folder) == 1, "It is on the PATH once.")
     windows.smoke("bin/forkyard.exe", "kept")
 
+    windows.call(forkyard, "serve", "--stop")
     data = contents(windows.data)
     windows.call(app / "Uninstall.exe", "/S")
-    deadline = time.monotonic() + 300
     # The uninstaller goes on in a copy of itself, and deletes the original last.
-    while (app / "Uninstall.exe").exists() and time.monotonic() < deadline:
-        time.sleep(1)
+    _wait_until(lambda: not (app / "Uninstall.exe").exists())
     expect(list(contents(app)) == ["python/mine.txt"], "Uninstalling removes only its own files.")
     listed = VERSION in windows.registry(_ENTRY) or windows.shortcut.exists()
     expect(not listed, "It is out of Installed apps and the Start menu.")
     expect(bin_folder not in windows.registry(r"HKCU\Environment"), "It is off the PATH.")
     expect(data and contents(windows.data) == data, "The user's data and forks are as they were.")
+
+
+def _wait_until(holds: Callable[[], bool]) -> None:
+    deadline = time.monotonic() + 300
+    while not holds() and time.monotonic() < deadline:
+        time.sleep(1)
 
 
 def _run_system_tests(windows: Windows) -> None:

@@ -54,6 +54,10 @@ def started(prefix: Path, display: Mapping[str, str]) -> Iterator[dict[str, str]
     try:
         for command in ("wineserver -p", "wine wineboot -i", "wine winecfg -v win10"):
             subprocess.run(command.split(), env=environment, check=True, **quiet)
+        # So would its desktop, which starts with the first window and ends after the last.
+        subprocess.Popen(["wine", "notepad"], env=environment, **quiet)
+        hide = ("search", "--sync", "--onlyvisible", "--name", "Notepad", "windowunmap")
+        run("xdotool", *hide, env=display, timeout=300)
         yield environment
     finally:
         subprocess.run(["wineserver", "-k"], env=environment, **quiet)
