@@ -7,6 +7,7 @@ from forkyard.runs.status import RunStatus
 from forkyard.settings.files import user_settings
 from forkyard.ui.diff.tab import DiffTab
 from forkyard.ui.frame.closing import ClosingDialog
+from forkyard.ui.gate.checks import ChecksTab
 from forkyard.ui.projects.detected import DetectedDialog
 from forkyard.ui.run.details import DetailsTab
 from forkyard.ui.run.price import PriceDialog
@@ -126,6 +127,17 @@ def test_the_user_reviews_then_accepts_anyway_and_merges(window, yard):
     click(window, "Merge into main")
     until(lambda: yard.now(run).status == RunStatus.MERGED)
     assert (yard.repo / "a.txt").read_text() == "changed\n"
+
+
+def test_a_wrong_check_is_read_corrected_and_checked_again(window, yard):
+    yard.settings(checks=[{"name": "types", "cmd": "false"}])
+    window.parts.context.open_run(yard.run(attempts=1).id)
+    says(window, "correct it under File › Project Checks")
+    tab = until(lambda: window.findChild(ChecksTab))
+    until(lambda: tab.isVisible() and tab.log.width() >= min(tab.width(), 600))
+    yard.settings(checks=[{"name": "types", "cmd": "true"}])
+    click(window, "Check again")
+    until(lambda: "Checks 1 of 1 passed, Review judge, Approved" in steps(window))
 
 
 def test_a_rate_limited_run_switches_to_another_backend(window, yard):

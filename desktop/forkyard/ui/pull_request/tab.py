@@ -112,7 +112,7 @@ class PullRequestTab(QWidget):
             elif pull.seen.conflicts or pull.seen.is_behind:
                 remedies.append(self._link("Update from target", api.runs.update(run.id)))
         if pull.stands and pull.stands.detail:
-            is_trouble = pull.stands.needs_you and pull.stands.words != requests.READY_TO_MERGE
+            is_trouble = pull.stands.needs_you and requests.READY_TO_MERGE not in pull.stands.words
             kind: Kind = "warn" if is_trouble else "info"
             self._body.addWidget(Note(kind, pull.stands.detail, *remedies, lines=6))
         elif pull.seen and pull.seen.state == "merged":
