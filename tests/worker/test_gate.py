@@ -157,6 +157,8 @@ def test_a_run_that_a_wrong_check_refused_is_resumed_with_the_corrected_ones(yar
     yard.settings(checks=wrong, attempts=1)
     run, own = yard.run(), yard.run(checks=["false"])
     assert outcome(run) == ("rejected", "checks_failed")
+    yard.settings(checks=[])
+    assert outcome(yard.resume(run)) == ("rejected", "checks_failed")
     yard.settings(checks=[{"name": "test", "cmd": "test -f a.txt"}])
 
     run = yard.do(actions.rerun_check, run.id, "types")

@@ -154,7 +154,9 @@ def corrected(plan: Plan, settings: Settings) -> Plan:
     keys = ("copied", "setup", "setup_inputs", "setup_timeout")
     fork = plan.fork.model_copy(update={key: getattr(settings.fork, key) for key in keys})
     hook = [PRE_COMMIT] if PRE_COMMIT in plan.checks else []
-    checks = _named_apart([*hook, *settings.checks]) if plan.checks_are_projects else plan.checks
+    # No checks is no correction: the checkout may be on a branch that lacks the settings file.
+    takes_new = plan.checks_are_projects and settings.checks
+    checks = _named_apart([*hook, *settings.checks]) if takes_new else plan.checks
     return plan.model_copy(update={"fork": fork, "checks": checks})
 
 

@@ -33,9 +33,8 @@ class Chat(QWidget):
         self._send: Send | None = None
         self._sending = False
         self.history = History(context, empty)
-        self.history.setMinimumHeight(
-            1
-        )  # In a low pane it gives way, so the reply box stays whole.
+        # In a low pane the history gives way, so the reply box stays whole.
+        self.history.setMinimumHeight(1)
         self.composer = Composer(context, chat=True)
         self._note = ElidedLabel("", "warn", font=ui_font(12))
         self._note.hide()
