@@ -21,6 +21,9 @@ from forkyard.system import folders
 
 COMMAND, FOLDER = sys.argv[1], Path(sys.argv[2])
 PROJECT = FOLDER / "my project é"
+# Linux has the sandbox by default. Elsewhere a run would wait for consent to its checks.
+SANDBOXED = sys.platform == "linux"
+PERMISSIONS = () if SANDBOXED else ("--permissions=auto",)
 # Author and reviewer in one. The author's change is a copy of the environment that it was given.
 AGENT = """
 import json, os, re, sys
@@ -98,7 +101,7 @@ def run():
     add_backend("own", AGENT)
     check = "git hash-object environment.json"
     options = ("--author=own", "--reviewer=own", f"--check={check}", "--detach")
-    queued = ask("run", *options, "Note the environment", cwd=PROJECT)
+    queued = ask("run", *options, *PERMISSIONS, "Note the environment", cwd=PROJECT)
     done = await_approval(lambda: ask("show", queued["id"]))
     (FOLDER / "run.json").write_text(json.dumps(done))
     given = json.loads(call("git", "show", f"{done['commit']}:environment.json", cwd=PROJECT))
@@ -137,7 +140,7 @@ def upgrade():
     add_backend("waits", WAITING)
     options = ("--author=waits", "--reviewer=own", "--check=git hash-object go", "--detach")
     asker = {**os.environ, "ASKED_BY": "smoke"}
-    run_id = ask("run", *options, "Wait", cwd=PROJECT, env=asker)["id"]
+    run_id = ask("run", *options, *PERMISSIONS, "Wait", cwd=PROJECT, env=asker)["id"]
     deadline = time.monotonic() + 300
     while not (turns := next(folders.data_path().glob("forks/**/turns"), None)):
         assert time.monotonic() < deadline, ask("show", run_id)
@@ -159,12 +162,11 @@ def goal():
     add_backend("tasks", TASK)
     tasks = FOLDER / "tasks.toml"
     tasks.write_text("".join(f'[[tasks]]\nname = "{n}"\nprompt = "{n}"\n' for n in ("one", "two")))
-    permissions = "sandbox" if sys.platform == "linux" else "auto"
-    options = ("--author=tasks", "--reviewer=own", f"--permissions={permissions}")
+    options = ("--author=tasks", "--reviewer=own", *PERMISSIONS)
     done = ask("goals", "create", "Both", f"--tasks={tasks}", *options, cwd=PROJECT)
     assert ask("goals", "merge", done["id"])["status"] == "merged"
     seen = {(PROJECT / name).read_text() for name in ("one", "two")}
-    assert seen == {"hidden" if permissions == "sandbox" else "there"}, seen
+    assert seen == {"hidden" if SANDBOXED else "there"}, seen
 
 
 def kept():
