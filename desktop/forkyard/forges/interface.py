@@ -182,7 +182,6 @@ class Forge(ABC):
         *,
         title: str | None = None,
         text: str | None = None,
-        base: str | None = None,
         draft: bool | None = None,
     ) -> PullRequest: ...
 

@@ -105,10 +105,9 @@ class Gitea(hub.Hub):
         *,
         title: str | None = None,
         text: str | None = None,
-        base: str | None = None,
         draft: bool | None = None,
     ) -> PullRequest:
-        fields = given(title=self._new_title(number, title, draft), body=text, base=base)
+        fields = given(title=self._new_title(number, title, draft), body=text)
         return self._pull(self.client.send("PATCH", self._at("pulls", number), hub.Pull, fields))
 
     def checks(self, pull: PullRequest) -> list[Check]:

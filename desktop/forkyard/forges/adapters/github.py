@@ -210,10 +210,9 @@ class GitHub(hub.Hub):
         *,
         title: str | None = None,
         text: str | None = None,
-        base: str | None = None,
         draft: bool | None = None,
     ) -> PullRequest:
-        if fields := given(title=title, body=text, base=base):
+        if fields := given(title=title, body=text):
             self.client.send("PATCH", self._at("pulls", number), object, fields)
         if draft is not None and (pull := self._raw(number)).draft != draft:
             change = "convertPullRequestToDraft" if draft else "markPullRequestReadyForReview"

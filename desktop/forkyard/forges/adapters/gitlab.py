@@ -204,13 +204,11 @@ class GitLab(Adapter):
         *,
         title: str | None = None,
         text: str | None = None,
-        base: str | None = None,
         draft: bool | None = None,
     ) -> PullRequest:
         fields = given(
             title=self._new_title(number, title, draft),
             description=text and without_quick_actions(text),
-            target_branch=base,
         )
         return self._pull(self.client.send("PUT", self._request_at(number), _Request, fields))
 

@@ -136,9 +136,8 @@ def _write_call(page: _Page, entry: Entry, room: int, is_open: bool, around: Sur
     summary = whole
     if not is_open:
         left = room - QFontMetrics(zoomed(ui_font(12))).horizontalAdvance(title + state) - 8
-        line = (
-            "" if whole.startswith("{") else " ".join(whole[:600].split())
-        )  # A tool's raw arguments.
+        is_raw = whole.startswith("{")  # A tool's arguments.
+        line = "" if is_raw else " ".join(whole[:600].split())
         summary = QFontMetrics(zoomed(code_font())).elidedText(
             line, Qt.TextElideMode.ElideRight, left
         )
