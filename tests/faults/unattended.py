@@ -118,10 +118,13 @@ class _Unattended:
             self._victims.start(command, self._fuse(command[0]) if tries < 3 else Fuse())
             fate = self._victims.fate(disarms=False)
             self._count(fate.deaths)
-            if not fate.killed:
+            if fate.killed:
+                self.kills["command", doing] += 1
+            elif "pushed just now" in fate.output and tries < 300:  # A worker is finishing it.
+                time.sleep(1)
+            else:
                 assert fate.status == 0, fate
                 return
-            self.kills["command", doing] += 1
 
     def _skip(self, seconds):
         os.truncate(self._clock, self._clock.stat().st_size + int(seconds))
