@@ -291,7 +291,7 @@ class PullStorm(_Unattended):
 
     def _open(self, way, jobs):
         self._arm("follow", 6)  # Enough until it is open: one with no fuse would live for good.
-        self._arm("alerts", 0 if way == "command" else 1)
+        self._arm("alerts", 1)
         if way == "label":
             self._arm("schedule", 3)
             self._forge.label(self._forge.open_issue(f"Do {jobs[0]}"), "agent")
@@ -301,12 +301,10 @@ class PullStorm(_Unattended):
             start_run(self._ledger, self._project, Request(f"Do {jobs[0]}", pull_request=options))
         run, doing = self._approved("opening a pull request"), "opening a pull request"
         if way == "command":
-            self._set(alerts=[])
+            self._alerted("Ready to merge")
             self._command(doing, "pull-request", run.id, "--fix", "--merge")
         opened = self._follow(doing, lambda: self._history().pull.opened)
-        if way == "command":
-            self._set(alerts=[self._service.address])
-        else:
+        if way != "command":
             self._alerted(opened.url)
         return opened.number
 
