@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -27,22 +28,25 @@ class Windows:
         self.python = self.app / "python" / "python.exe"
         self.shortcut = local.parent / "Roaming/Microsoft/Windows/Start Menu/Programs/Forkyard.lnk"
 
-    def start(self, *command: str | Path) -> subprocess.Popen[str]:
+    def start(self, *command: str | Path, output: int = subprocess.PIPE) -> subprocess.Popen[str]:
         words = [self.name(word) if isinstance(word, Path) else word for word in command]
         return subprocess.Popen(
             [*self.launcher, *words],
             cwd=ROOT,
             env=self.environment,
             stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
+            stdout=output,
             stderr=subprocess.STDOUT,
             errors="replace",
         )
 
     def call(self, *command: str | Path) -> tuple[int, str]:
-        process = self.start(*command)
-        output = process.communicate()[0]
-        return process.returncode, output
+        # Not a pipe: under Wine, a supervisor that the command starts would hold it open.
+        with tempfile.TemporaryFile("w+", errors="replace") as output:
+            process = self.start(*command, output=output.fileno())
+            process.communicate()
+            output.seek(0)
+            return process.returncode, output.read()
 
     def registry(self, key: str) -> str:
         return self.call("reg", "query", key)[1]
