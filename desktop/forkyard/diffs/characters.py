@@ -3,8 +3,6 @@
 import re
 from collections.abc import Iterator
 
-from wcwidth import wcwidth
-
 TAB_COLUMNS = 4
 
 # Controls, and what could hide code or reorder it on screen.
@@ -26,7 +24,11 @@ def visible(text: str) -> str:
 
 def columns_of(text: str) -> int:
     """The width in a fixed-pitch font, counting a tab or a control as one."""
-    return len(text) if text.isascii() else sum(abs(wcwidth(each)) for each in text)
+    if text.isascii():
+        return len(text)
+    from wcwidth import wcwidth  # Its tables take 6 MB in each process.
+
+    return sum(abs(wcwidth(each)) for each in text)
 
 
 def fold_case(text: str) -> str:
