@@ -5,9 +5,12 @@ import pytest
 from forkyard.merging.requests import enqueue
 from forkyard.runs.plan import PullOptions
 from forkyard.runs.queue.merge_entries import MergeOptions
+from forkyard.settings.files import edit_file
+from forkyard.settings.toml_text import user_file
 from forkyard.system.errors import BadInputError, ForkyardError
 from tests.forks.helpers import add_remote
 from tests.support.commands import wait_for
+from tests.support.listener import Listener
 from tests.support.repos import git
 from tests.support.runs import DONE
 from tests.support.scripted import rule
@@ -27,6 +30,15 @@ def test_with_no_forge_the_branch_is_pushed_and_the_link_is_noted(yard, repo):
     assert git(repo, "rev-parse", "main") == run.base_commit
     with pytest.raises(ForkyardError, match="merges through pull requests"):
         enqueue(yard.ledger, run.id, MergeOptions())
+
+
+def test_with_no_forge_an_alert_still_says_that_it_is_ready(yard, repo):
+    add_remote(repo)
+    with Listener() as service:
+        edit_file(user_file(), {("alerts",): [service.address]})
+        yard.start(pull_request=PullOptions())
+        [(_, text)] = wait_for(lambda: service.alerts)
+    assert text == "Ready to merge"
 
 
 def test_a_risk_note_keeps_the_change_here(yard, repo):

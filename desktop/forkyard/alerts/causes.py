@@ -24,7 +24,7 @@ from forkyard.projects.tables import projects
 from forkyard.runs import wording
 from forkyard.runs.events import RunEnded, RunMerged, RunPublished
 from forkyard.runs.events.merges import MergeLeft
-from forkyard.runs.events.pull_requests import PullAsked, PullOpened, PullStands
+from forkyard.runs.events.pull_requests import PullAsked, PullDropped, PullOpened, PullStands
 from forkyard.runs.history import why_it_left
 from forkyard.runs.records import Run, get_run
 from forkyard.runs.status import MERGEABLE, Reason, RunStatus
@@ -44,7 +44,7 @@ from forkyard.seats.records import find_seat
 
 _OF_SCHEDULES = [ScheduleFired.kind, SchedulePaused.kind]
 KINDS = [shape.kind for shape in (Asked, RunEnded, RunMerged, MergeLeft, PullStands, StateChanged)]
-KINDS += [PullOpened.kind, SeatHeld.kind, *_OF_SCHEDULES]
+KINDS += [PullOpened.kind, PullDropped.kind, SeatHeld.kind, *_OF_SCHEDULES]
 _READY = "Ready to merge"
 
 

@@ -122,7 +122,7 @@ def open_pull_request(
         except (OfflineError, RateLimitError) as error:
             return replace(pushed, note=f"{error} {_LATER}")
         except ForgeError as error:
-            ledger.append(PullDropped(), run.id, durable=True)
+            ledger.append(PullDropped(), run.id, actor=USER, durable=True)
             return replace(pushed, note=f"The pull request was not opened. {error}")
         return replace(pushed, url=opened.url, created=True, number=opened.number)
 
