@@ -1,7 +1,7 @@
 import pytest
 
 from forkyard.hosts.git import Git
-from forkyard.publish.description import filled, template_in
+from forkyard.publish.description import filled, gate_report, template_in
 from tests.support.repos import commit_files
 
 TEMPLATE = """\
@@ -38,3 +38,9 @@ def test_each_part_goes_under_its_heading():
 )
 def test_the_template_is_found_where_forges_look(repo, files, found):
     assert template_in(Git(repo), commit_files(repo, files, "Add a template")) == found
+
+
+def test_the_results_name_their_commit(yard):
+    run = yard.run()
+    report = gate_report(run, yard.history(run), run.commit)
+    assert f"for commit {run.commit[:12]}. They do not cover later pushes." in report

@@ -65,7 +65,7 @@ def _below(text: str, words: str) -> int | None:
 
 def gate_report(run: Run, history: History, commit: str) -> str:
     """It names its commit, so it stays true when others follow."""
-    lines = [f"Forkyard's gate, on {commit[:12]}:", ""]
+    lines = [f"Forkyard's results for commit {commit[:12]}. They do not cover later pushes.", ""]
     checks = history.latest_checks(run.tree)
     lines += [f"- Check {_code(check.name)}: {result_of(check)}" for check in checks]
     lines += [] if checks else ["- No check ran."]
