@@ -312,3 +312,19 @@ def test_a_subscriptions_limits_are_reported(name, model, fork):
     windows = talk(name, fork, "hello").of(LimitsReported)[-1].windows
     found = [(each.minutes, each.used_percent, each.resets_at) for each in windows]
     assert found == [(300, 42, soon), (10_080, 7, soon)]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["claude", "codex", "opencode"])
+def test_a_resumed_session_goes_back_to_the_default_effort(name, model, fork, home):
+    server = model([rule("", {"say": "Done."})])
+    config = json.loads((file := home / ".config/opencode/opencode.json").read_text())
+    config["provider"]["scripted"]["models"]["model"]["reasoning"] = True  # So it has efforts.
+    file.write_text(json.dumps(config))
+    session, sent = None, []
+    for effort in (None, "high", None):
+        session = talk(name, fork, "Go on", resume=session, effort=effort).session_id
+        body = server.last_body
+        options = body.get("output_config") or body.get("reasoning") or {}
+        sent.append(options.get("effort") or body.get("reasoning_effort"))
+    assert sent[0] == sent[2] != sent[1] == "high"

@@ -30,7 +30,8 @@ def test_a_reply_changes_them_while_the_author_works_and_they_last(yard):
     yard.ended(run)
     assert "Name the model" in forkyard("reply", run.id, "No", "--model", "", status=2).stderr
     forkyard("reply", run.id, "Again", "--effort", "low")
-    assert answers(yard, run) == ["small None", "large high", "large low"]
+    forkyard("reply", run.id, "As usual", "--effort", "default")
+    assert answers(yard, run) == ["small None", "large high", "large low", "large None"]
 
 
 def test_a_model_that_is_chosen_after_a_switch_is_the_new_backends(yard):

@@ -111,7 +111,7 @@ def pull_request_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def model_options(command: Callable[..., None]) -> Callable[..., None]:
     model = click.option("--model", help="The author's model from this turn on.")
-    effort = click.option("--effort", help="Its reasoning effort from this turn on.")
+    effort = click.option("--effort", help="Its reasoning effort from this turn on, or `default`.")
     return model(effort(command))
 
 

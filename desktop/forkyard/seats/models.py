@@ -7,6 +7,7 @@ from forkyard.seats.records import get_seat
 from forkyard.system.errors import BadInputError
 
 NAME_LIMIT = 200
+DEFAULT_EFFORT = "default"
 
 
 def check_names(model: str | None, effort: str | None) -> None:
@@ -21,6 +22,7 @@ def choose(tx: Transaction, seat_id: str, model: str | None, effort: str | None)
     check_names(model, effort)
     backend, old_model, old_effort = get_seat(tx.db, seat_id).next_turn
     model, effort = model.strip() if model else old_model, effort.strip() if effort else old_effort
+    effort = None if effort == DEFAULT_EFFORT else effort
     if (model, effort) != (old_model, old_effort):
         tx.append(ModelChosen(backend=backend, model=model, effort=effort), seat_id, actor=USER)
     return model

@@ -71,17 +71,21 @@ def test_the_reply_box_shows_and_changes_the_model(yard, open_tab):  # noqa: F81
     sees(tab, "From the next turn: large, at low effort")
 
 
-def test_the_model_can_go_back_to_the_default(yard, context, open_tab):  # noqa: F811
-    run = yard.do(partial(actions.reply, model="large"), yard.run().id, "More")
+def test_the_model_and_the_effort_can_go_back_to_the_default(yard, context, open_tab):  # noqa: F811
+    run = yard.do(partial(actions.reply, model="large", effort="low"), yard.run().id, "More")
     tab = open_tab(run)
-    until(lambda: find(tab, "Agent").text() == "writer · large")
-    until(context.is_idle)
-    click(tab, "Agent")
-    [models] = [each.menu() for each in shown(QMenu).actions() if each.text() == "Model"]
-    shown(QMenu).close()
-    assert models.actions()[0].text() == "Default: scripted"
-    models.actions()[0].trigger()
-    until(lambda: find(tab, "Agent").text() == "writer · scripted")
+    until(lambda: find(tab, "Agent").text() == "writer · large · low")
+    for what, default, after in (
+        ("Effort", "Default", "writer · large"),
+        ("Model", "Default: scripted", "writer · scripted"),
+    ):
+        until(context.is_idle)
+        click(tab, "Agent")
+        [menu] = [each.menu() for each in shown(QMenu).actions() if each.text() == what]
+        shown(QMenu).close()
+        assert menu.actions()[0].text() == default
+        menu.actions()[0].trigger()
+        until(lambda after=after: find(tab, "Agent").text() == after)
 
 
 def test_a_long_model_name_is_shortened_to_fit_a_narrow_reply_box(yard, open_tab):  # noqa: F811

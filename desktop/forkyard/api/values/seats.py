@@ -18,5 +18,6 @@ from forkyard.seats.handoffs.metrics import CALLS_MEASURED, PROMPTS_MEASURED
 from forkyard.seats.handoffs.threshold import fill_percent
 from forkyard.seats.handoffs.tuning import Suggestion, mark_of
 from forkyard.seats.handoffs.wording import COLUMNS
+from forkyard.seats.models import DEFAULT_EFFORT
 from forkyard.seats.prompts import naming_attachments
 from forkyard.seats.records import LEAD, Seat

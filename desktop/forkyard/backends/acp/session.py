@@ -150,8 +150,11 @@ class AcpSession(LinkedSession):
             )
         current = _option(opened, "model")["currentValue"] or opened["models"]["currentModelId"]
         self.model_in_use = self.model or current.text or None
-        if self.spec.effort and (option := _option(opened, "thought_level")):
-            await client.set_option(session, option["id"].text, self.spec.effort)
+        option = _option(opened, "thought_level")
+        # A resumed session keeps its last effort, so the default has to be named.
+        has_default = any(each["value"].text == "default" for each in option["options"])
+        if option and (self.spec.effort or has_default):
+            await client.set_option(session, option["id"].text, self.spec.effort or "default")
         elif self.spec.effort:
             self.emit(Notice(f"{self.program.id} offers no choice of effort for this model."))
 

@@ -38,6 +38,7 @@ class CodexSession(LinkedSession):
         self._ended = Json()
         self._skills: dict[str, str] = {}
         self._retries = self._heard = 0
+        self._effort = spec.effort
 
     @property
     def warnings(self) -> list[str]:
@@ -99,7 +100,20 @@ class CodexSession(LinkedSession):
         self.emit(
             SessionStarted(thread["id"].text, self._stream.model, thread["path"].text or None)
         )
+        if "threadId" in options and reply["reasoningEffort"] and not self._effort:
+            self._effort = await self._default_effort()
         await self._list_skills()
+
+    async def _default_effort(self) -> str | None:
+        """A resumed thread keeps its last effort, so the default has to be named."""
+        with suppress(TurnFailedError):
+            config = (await self.call("config/read", cwd=self.spec.cwd))["config"]
+            if effort := config["model_reasoning_effort"].text:
+                return effort
+            for each in (await self.call("model/list", includeHidden=True))["data"]:
+                if each["model"].text == self._stream.model:
+                    return each["defaultReasoningEffort"].text or None
+        return None
 
     async def _list_skills(self) -> None:
         with suppress(TurnFailedError):
@@ -120,9 +134,7 @@ class CodexSession(LinkedSession):
         if text.startswith("/") and text[1:].partition(" ")[0] in self._skills:
             text = f"${text[1:]}"  # How Codex names a skill.
         content = [*images, {"type": "text", "text": text}]
-        await self.call(
-            "turn/start", threadId=self.session_id, input=content, effort=self.spec.effort
-        )
+        await self.call("turn/start", threadId=self.session_id, input=content, effort=self._effort)
         await self.link.wait_for(self._over.wait())
         if self._running:
             await self.end_program()  # A subagent left at work would edit a frozen fork.

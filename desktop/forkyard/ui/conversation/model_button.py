@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QLineEdit, QMenu, QWidget
 from forkyard import api
 from forkyard.api.conversations import Models
 from forkyard.api.requests import Call
-from forkyard.api.values.seats import Seat
+from forkyard.api.values.seats import DEFAULT_EFFORT, Seat
 from forkyard.system.text import first_line, printable
 from forkyard.ui.context import Context
 from forkyard.ui.conversation.handoff_menu import add_handoff_actions, emptied
@@ -71,7 +71,7 @@ class ModelButton(QWidget):
             return
         for what, now, names, default in (
             ("model", models.model, models.models, models.default),
-            ("effort", models.effort, models.efforts, None),
+            ("effort", models.effort, models.efforts, DEFAULT_EFFORT),
         ):
             self._add_choices(menu.addMenu(what.capitalize()), what, now, names, default)
         menu.addSeparator()
@@ -90,7 +90,8 @@ class ModelButton(QWidget):
         now = now or default or ""
         for name in dict.fromkeys((default or now, *names, now)):
             choosing = partial(context.act, f"Changing the {what}", choose(name))
-            words = f"Default: {name}" if name == default else name or "Default"
+            words = f"Default: {name}" if name == default else name
+            words = "Default" if name in ("", DEFAULT_EFFORT) else words
             entry = action(menu, printable(words), choosing, enabled=bool(name))
             entry.setCheckable(True)
             entry.setChecked(name == now)
