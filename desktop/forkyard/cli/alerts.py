@@ -8,6 +8,7 @@ import click
 from forkyard import api
 from forkyard.api.alerts import TEST
 from forkyard.api.client import Client
+from forkyard.settings.toml_text import user_file
 from forkyard.system import notifications
 from forkyard.system.errors import ForkyardError
 
@@ -28,7 +29,7 @@ def test_command() -> None:
         click.echo("The desktop: sent.")
     elif not settings.alerts:
         raise ForkyardError(
-            'No desktop shows alerts here. Add alerts = ["ntfy://…"] to your config.toml.'
+            f'No desktop shows alerts here. Add alerts = ["ntfy://…"] to {user_file()}.'
         )
     results = core.call(api.alerts.try_addresses(settings.alerts))
     for each in results:
