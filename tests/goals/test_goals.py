@@ -1,4 +1,5 @@
 import os
+from math import inf
 
 import psutil
 import pytest
@@ -7,9 +8,11 @@ from forkyard.goals import actions
 from forkyard.goals.events import TaskSpec
 from forkyard.goals.task_lists import as_toml, tasks_in
 from forkyard.goals.updates import updates_since
+from forkyard.reports.scorecard import scorecard
 from forkyard.runs import actions as runs
 from forkyard.runs.records import prompt_of
 from forkyard.runs.review.decisions import accept
+from forkyard.settings.schema import Settings
 from forkyard.system.processes import is_running
 from tests.forks.helpers import add_hook, add_program, add_remote
 from tests.goals.conftest import task
@@ -33,12 +36,14 @@ def test_a_diamond_with_a_conflict_ends_as_one_commit_for_each_task(goals, yard,
     with yard.ledger.read() as db:
         told = prompt_of(db, goal["tasks"][3]["run"])
     assert "Build the shop" in told and told.count("Did what was asked.") == 2
-    assert forkyard_json("merge", "--all", cwd=yard.repo) == []
+    assert "It is a goal" in forkyard("merge", "--all", cwd=yard.repo).stderr
     assert git(yard.repo, "rev-parse", "main") == before
     assert len(forkyard_json("diff", goal["review_run"])["files"]) == 3
 
     commit_files(yard.repo, {"newer": ""})
     assert forkyard_json("goals", "merge", goal["id"])["status"] == "merged"
+    with yard.ledger.read() as db:
+        assert [(s.runs, s.merged) for s in scorecard(db, Settings(), (0, inf))] == [(4, 4)]
     subjects = git(yard.repo, "log", "--format=%s", f"{before}..").split("\n")
     assert (subjects[0], sorted(subjects[1:3]), subjects[3]) == ("last", ["left", "right"], "first")
     assert len(subjects) == 5 and sorted((yard.repo / "copy").read_text().split()) == [
@@ -68,6 +73,13 @@ def test_a_bad_list_is_refused_by_name_and_nothing_starts(goals, yard, tmp_path,
         words in forkyard("goals", "create", "G", "--tasks", file, cwd=yard.repo, status=2).stderr
     )
     assert git(yard.repo, "branch", "--format=%(refname:short)") == "main"
+
+
+def test_a_goal_whose_lead_still_works_is_not_told_to_replan(yard):
+    yard.author(rule("", {"sleep": 600}))
+    shown = forkyard("goals", "create", "--yes", "--detach", "Gift cards", cwd=yard.repo).stdout
+    assert "splitting the goal" in shown and "goals show" in shown and "replan" not in shown
+    forkyard("goals", "cancel", "gift-cards")
 
 
 def test_a_stuck_task_holds_only_those_after_it(goals, yard, ledger):

@@ -146,9 +146,14 @@ def news(db: Connection, goal_id: str, after: int) -> tuple[Progress, LeadState,
 
 
 @request
-def outcome(db: Connection, goal_id: str) -> tuple[Progress, Cost, str]:
-    """The goal with its cost, and its lead's last message."""
+def outcome(db: Connection, goal_id: str) -> tuple[Progress, Cost, LeadState, str]:
+    """The goal with its cost, and its lead's state and last message."""
     goal = get_goal(db, goal_id)
     turns = past(db, planning_seat(db, goal), TurnFinished, newest_first=True)
     said = next((turn.message or turn.answer for _, turn in turns), "")
-    return progress_of(db, goal), goal_cost(db, goal, usable_settings()), said
+    return (
+        progress_of(db, goal),
+        goal_cost(db, goal, usable_settings()),
+        planning_state(db, goal),
+        said,
+    )

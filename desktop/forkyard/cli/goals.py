@@ -42,6 +42,7 @@ from forkyard.system.supervision import Watch
 from forkyard.system.text import first_line
 
 commands = click.Group()
+_PLANNING = ("starting", "working")
 _POLL_SECONDS = 0.5
 _goal = click.argument("goal_id", metavar="ID")
 _tasks = click.option(
@@ -242,7 +243,7 @@ def wait_for_goal(core: Client, goal_id: str, after: int | None = None) -> Progr
             shown.add(problem)
             say(problem, err=True)
         progress, lead, updates = core.call(api.goals.news(goal.id, seq))
-        is_planning = lead in ("starting", "working")
+        is_planning = lead in _PLANNING
         for update in updates:
             seq = update.seq
             say(update.text, err=True)
@@ -282,7 +283,7 @@ def _edit(core: Client, goal_id: str, text: str) -> None:
 
 
 def _print(core: Client, goal_id: str, as_json: bool) -> GoalStatus:
-    progress, cost, said = core.call(api.goals.outcome(goal_id))
+    progress, cost, lead, said = core.call(api.goals.outcome(goal_id))
     goal = progress.goal
     if as_json:
         print_json(core.call(api.goals.as_json(goal.id)))
@@ -291,7 +292,11 @@ def _print(core: Client, goal_id: str, as_json: bool) -> GoalStatus:
     detail = why_blocked(progress) or core.call(api.goals.late_commits(goal.id))
     rows += [("", detail), ("Branch", goal.branch)]
     rows += [("Cost", cost.label() if cost.usd is not None else "")]
-    rows += [("Lead", "" if progress.tasks else said), ("Next", "\n".join(_next(progress)))]
+    if lead in _PLANNING:
+        rows += [("Lead", "It is splitting the goal into tasks.")]
+        rows += [("Next", f"forkyard goals show {goal.id}")]
+    else:
+        rows += [("Lead", "" if progress.tasks else said), ("Next", "\n".join(_next(progress)))]
     for name, text in (row for row in rows if row[1]):
         say(f"{name:8}" + text.replace("\n", "\n" + " " * 8))
     listed = [

@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from forkyard.forks.merge.fast_forward import MergeRefusedError, tip_of
 from forkyard.forks.providers.interface import Progress
 from forkyard.goals.branch import follow_branches
+from forkyard.goals.progress import agreed_goals, progress_of
+from forkyard.goals.rules import GoalStatus
 from forkyard.ledger.store import Ledger
 from forkyard.merging.driver import QUEUEING
 from forkyard.merging.holds import why_not_automatic
@@ -130,8 +132,15 @@ def ready_to_merge(ledger: Ledger, project: Project | None) -> tuple[list[Run], 
         where = runs.c.project_id == project.id if project else runs.c.origin == "forkyard"
         own = where, runs.c.goal_id.is_(None), ~runs.c.archived
         found = runs_where(db, runs.c.status.in_(MERGEABLE), *own)
+        goals = [
+            progress_of(db, goal) for goal in agreed_goals(db, project.id if project else None)
+        ]
     ready: list[Run] = []
-    skipped: dict[Run, str] = {}
+    skipped = {
+        each.whole: "It is a goal. Read its final diff, and merge it by itself."
+        for each in goals
+        if each.status == GoalStatus.APPROVED and each.whole and not each.whole.merge_state
+    }
     for run in sorted(found, key=lambda run: run.position):
         before = next((each for each in skipped if each.id == run.after_run), None)
         why = f"It builds on “{before.title}”, which is skipped." if before else None

@@ -146,6 +146,8 @@ def _ended_runs(span: Span, by: Sequence[str], *conditions: ColumnElement[bool])
         # A run that only answered a question was never meant to be merged.
         runs.c.status.not_in([*ACTIVE, RunStatus.ANSWERED]),
         runs.c.author != ME,
+        # A goal's final run only reviews what its tasks wrote, and they are counted.
+        runs.c.goal_id.is_(None) | runs.c.target.endswith("goal-" + runs.c.goal_id),
         runs.c.created_at >= span[0],
         runs.c.created_at < span[1],
         *conditions,
