@@ -392,11 +392,12 @@ def test_edits_reads_steps_and_code_are_shown_as_such(still, open_tab):
         still.append(events.TodosChanged(todos=[("Look", state), ("Mend", "pending")]))
     for kind, summary in (("read", "x"), ("read", "y"), ("search", "z"), ("other", '{"raw": 1}')):
         call(still, kind, summary)
-    call(still, "edit", "a.py", patch="-return 1\n+return None or x")
+    call(still, "edit", "a.py", patch="-\treturn 1\n+return None or x")
     say(still, "- [x] ticked\n\n```python\nimport os\n```")
     tab = open_tab(still.run)
     for text in ("Steps · 1 of 2\n✓  Look\n○  Mend", "Read 2 files, searched once", "✓  ticked"):
         sees(tab, text)
+    sees(tab, " -     return 1")
     assert in_sight(tab).count("Steps") == 1 and "raw" not in in_sight(tab)
     until(lambda: len(colours_in(tab, "import os")) > 1 and len(colours_in(tab, "return None")) > 1)
     click_on(tab, "Copy")

@@ -8,6 +8,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QFont, QFontMetrics, QTextBlockFormat, QTextCursor, QTextDocument
 
 from forkyard.api.values.seats import WAITS, Entry
+from forkyard.diffs.characters import TAB_COLUMNS
 from forkyard.diffs.files.places import Names
 from forkyard.system.text import first_line, printable
 from forkyard.ui.conversation.code_colours import CodeColours
@@ -165,7 +166,8 @@ def _write_patch(page: _Page, path: str, patch: str, colour: CodeColours | None)
         style.setTopMargin(0 if number else 6)
         style.setBackground(fills.get(line[:1], theme.raised))
         page.cursor.insertBlock(style)
-        page.write(f" {line[:1] or ' '} {line[1:]}", code_font(), theme.text)
+        code = line[1:].expandtabs(TAB_COLUMNS)  # Qt's tab stops would count the sign.
+        page.write(f" {line[:1] or ' '} {code}", code_font(), theme.text)
         blocks.append(page.cursor.block())
     if colour:
         colour.apply(path, blocks, skip=3)
