@@ -39,7 +39,10 @@ _IS_UNREAD = func.coalesce(runs.c.seen_at, 0) < runs.c.ended_at
 _IS_OWN = runs.c.origin == "forkyard"
 _IS_MERGING = runs.c.id.in_(select(merge_queue.c.run_id))
 _WAS_REFUSED = runs.c.id.in_(select(refused_merges.c.run_id))
-_HAS_PULL = runs.c.pull_state.is_not(None)
+# A subquery, as SQLite would otherwise walk all runs for their order.
+_HAS_PULL = runs.c.position.in_(
+    select(runs.c.position).where(runs.c.pull_state.is_not(None)).correlate(None)
+)
 _WAS_ANSWERED = _HAS_PULL & (runs.c.pull_state == PullState.THEIRS) & ~runs.c.pull_needs_you
 _AWAITS_READING = (runs.c.status == RunStatus.ANSWERED) & (runs.c.planning | _IS_UNREAD)
 
