@@ -74,20 +74,23 @@ def _make(folder, count):
         _list_copies(db, run, count, changes)
         tables = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT GLOB '*search_*'"
         for (table,) in db.execute(tables).fetchall():
-            if table not in ("projects", "alembic_version"):
+            if table not in ("projects", "alembic_version", "alert_cursor"):
                 _copy_rows(db, table, run, count - len(changes))
         # Or a worker would index the copies while they are measured.
         db.execute("DELETE FROM search_progress")
         db.execute("INSERT INTO search_progress SELECT max(seq) FROM events")
+        db.execute("UPDATE alert_cursor SET seq = (SELECT max(seq) FROM events)")
         db.commit()
         db.execute("PRAGMA journal_mode=WAL")
 
 
 def _commit_changes(repo, base, count):
-    """The commit and tree of so many different changes to `base`."""
-    stream = "".join(
+    """The commit and tree of so many different changes to `base`, each merged into main."""
+    stream = "reset refs/heads/main\nfrom refs/heads/main^0\n" + "".join(
         f"commit refs/heads/changes/{n}\ncommitter Dev <dev@example.com> 0 +0000\ndata 0\n"
         f"from {base}\nM 644 inline orders.py\ndata <<END\n{CODE.format(n + 1)}END\n"
+        "commit refs/heads/main\ncommitter Dev <dev@example.com> 0 +0000\ndata 0\n"
+        f"merge refs/heads/changes/{n}\n"
         for n in range(count)
     )
     subprocess.run(["git", "fast-import", "--quiet"], cwd=repo, input=stream.encode(), check=True)
