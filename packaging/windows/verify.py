@@ -139,7 +139,7 @@ def _run_system_tests(windows: Windows) -> None:
     payload.install_wheels(runtime.WINDOWS, site, *wanted)
     main = "import sys; sys.path.append(sys.argv.pop(1)); import pytest; sys.exit(pytest.main())"
     options = ("-q", "-rsx", "--tb=short", "-pno:cacheprovider", "-Wignore:Unknown config option")
-    status, output = windows.call(
+    tests = windows.start(  # Under Wine, Python cannot start with a file as its output.
         windows.python,
         "-I",
         "-B",
@@ -151,8 +151,8 @@ def _run_system_tests(windows: Windows) -> None:
         "tests/hosts",
         "--ignore=tests/hosts/remote",
     )
-    say(output)
-    expect(status == 0, "The tests of system/ and hosts/ pass.")
+    say(tests.communicate()[0])
+    expect(tests.returncode == 0, "The tests of system/ and hosts/ pass.")
 
 
 if __name__ == "__main__":
