@@ -3,6 +3,7 @@
 import os
 import random
 import re
+import shutil
 import signal
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -11,10 +12,13 @@ import httpx2
 import pytest
 
 from forkyard.forges.interface import LineComment
+from forkyard.importers.ostraka.importer import import_workspace
 from forkyard.system.errors import ForkyardError
 from tests.faults import parsers
 from tests.faults.parsers import PARSERS
 from tests.forges.conftest import github, gitlab, nothing_remembered  # noqa: F401
+from tests.importers.workspace import Workspace
+from tests.support.gitea import WORKFLOW
 from tests.support.repos import make_repo
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 20))  # For each sample.
@@ -99,15 +103,36 @@ def test_an_input_that_few_rounds_would_miss(name):
         read(given)
 
 
-@pytest.mark.parametrize("kind", ["github", "gitlab"])
+def test_an_ostraka_workspace(ledger, tmp_path):
+    workspace, chance = Workspace(tmp_path / "workspace"), random.Random("ostraka")
+    remark = {"at": "a.txt:1", "severity": "note", "said": "Hm"}
+    files = {
+        "provenance.json": {"author": {"profile": "codex", "model": "gpt-5"}},
+        "findings.json": [remark],
+        "escalation.json": remark,
+        "decision.json": {"by": "cy", "approved": True, "reason": "Yes"},
+    }
+    for number in range(ROUNDS):
+        folder = workspace.add_run(f"t{number}-20260910T101500Z", files)
+        given = {path: damaged(path.read_bytes(), chance) for path in sorted(folder.iterdir())}
+        for path, content in given.items():
+            path.write_bytes(content)
+        with named_error_at_most(given):
+            assert len(import_workspace(ledger, workspace.folder).imported) == 1
+        shutil.rmtree(folder)
+
+
+@pytest.mark.parametrize(
+    "kind", ["github", "gitlab", pytest.param("gitea", marks=pytest.mark.forge)]
+)
 def test_a_forges_answers(kind, request):
-    """Each is recorded once from the mock, and then played back with damage."""
+    """Each is recorded once from the mock or from Gitea, and then played back with damage."""
     site, chance, recorded = request.getfixturevalue(kind), random.Random(kind), {}
-    site.push("fix", {})
+    site.push("fix", {"a": "1\n", **WORKFLOW})
     site.protect("main", ["lint"])
-    site.play_job("2026-01-02T03:04:05.1Z section_start:1:a\r\x1b[31mFAILED\n", passes=False)
     forge, issue = site.forge(), site.open_issue("Slow", "Very")
     pull = forge.open_pull_request("fix", "main", "Fix", "Why")
+    site.play_job("2026-01-02T03:04:05.1Z section_start:1:a\r\x1b[31mFAILED\n", passes=False)
     site.set_status(pull.head, "lint", "success")
     site.forge("reviewer").post_review(pull, "commented", "No", [LineComment("a", 1, "Why?")])
     site.comment(pull.number, "Hello"), site.comment(issue, "Too"), site.label(issue, "bot")
