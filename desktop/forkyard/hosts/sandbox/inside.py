@@ -89,8 +89,7 @@ if sys.platform == "linux":
         port, shares, local_places, *command = sys.argv[1:]
         routes = {("localhost", PROXY_PORT): (GATEWAY, b"")}
         routes |= {("localhost", n): (f"{SERVERS}/{n}", b"!") for n in _shared_servers()}
-        for host, _, local in (place.rpartition(":") for place in local_places.split()):
-            host = host or "localhost"  # A worker of 0.2 may outlast an upgrade, and names none.
+        for host, _, local in (place.partition(":") for place in local_places.split()):
             routes[host, int(local)] = GATEWAY, _tunnel_to(host, int(local))
         listeners = {_listen(*place): route for place, route in routes.items()}
         own = {number for _, number in routes}
