@@ -170,7 +170,7 @@ def test_a_turn_of_the_last_release_ends_before_the_database_is_migrated(
 ):
     released = Release("b6f1881", tmp_path, repo)
     scripted_backend("judge", [verdict()])
-    edit_file(user_file(), {("max_parallel",): 1, ("sandbox", "local_ports"): [8123]})
+    edit_file(user_file(), {("max_parallel",): 1})
     roles = ["--author", register("waits", kind="command", command=WAITS), "--reviewer", "judge"]
     roles += ["--permissions", "sandbox", "--check", "true", "--detach", "--json"]
     os.environ["ASKER"] = "old"
@@ -221,6 +221,30 @@ def test_turns_that_end_while_the_program_is_missing_go_on_in_the_next(yard, tmp
         assert git(yard.repo, "show", f"{done.tree}:{asker}.turns") == asker
         assert LOST not in yard.history(run).warnings
     wait_for(lambda: supervision.read_card()["release"][0] == 99)
+
+
+@pytest.mark.slow
+@pytest.mark.cold
+def test_a_merge_whose_check_ends_while_the_program_is_missing_lands_once(yard, tmp_path):
+    site, aside = tmp_path / "site", tmp_path / "aside"
+    shutil.copytree(ROOT / "desktop", site)
+    os.environ["PYTHONPATH"] = str(site)
+    began, go = tmp_path / "began", tmp_path / "go"
+    waits = f"[ ! -e moved ] || {{ touch {began}; until [ -e {go} ]; do sleep .1; done; }}"
+    run = yard.run(checks=[waits, "true"])
+    tip = commit_files(yard.repo, {"moved": "1"})
+    forkyard("merge", run.id, "--detach", cwd=yard.repo)
+    wait_for(began.exists)
+
+    (site / "forkyard").rename(aside)
+    (site / "forkyard.py").write_text("raise ImportError")
+    go.touch()
+    wait_for(lambda: not locks.is_held(supervision.worker_lock("merge", yard.project.id)))
+    (aside / "__init__.py").write_text('__version__ = "99.0.0"')
+    aside.rename(site / "forkyard")
+
+    yard.until(run, lambda found: found.status == "merged")
+    assert git(yard.repo, "rev-parse", "main~") == tip
 
 
 def test_a_step_that_misses_a_replaced_file_is_taken_again(yard, monkeypatch):

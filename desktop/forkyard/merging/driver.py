@@ -35,7 +35,7 @@ _MOST_MOVES = 3  # Of a target during its checks, before its runs are given back
 
 
 def drive_queue(ledger: Ledger, project_id: str) -> None:
-    """Merge batch after batch, until the queue is empty."""
+    """Merge batch after batch, until the queue is empty or Forkyard is upgraded."""
     with ledger.read() as db:
         project = get_project(db, project_id)
     asyncio.run(_Driver(ledger, project).drive())
@@ -51,7 +51,7 @@ class _Driver:
 
     async def drive(self) -> None:
         try:
-            while (entries := self._entries()) or self._has_goal():
+            while not sockets.is_replaced() and ((entries := self._entries()) or self._has_goal()):
                 if entries and await self._watched(asyncio.create_task(self._step())):
                     continue
                 if self._scratch:
@@ -98,8 +98,6 @@ class _Driver:
                     await self._check_and_land(stack)
                 return bool(stack) or not self._entries()
             except Exception as error:
-                if sockets.is_replaced():  # The new program's worker tries again.
-                    raise
                 await blocking(self._give_up, error)
                 return False
 
@@ -178,8 +176,13 @@ class _Driver:
             left = MergeLeft(why="checks_failed", detail=detail, files=failure.altered)
             give_back(self._ledger, stack.layers[judged.good].candidate, left)
 
+    def _will_pass(self, error: Exception) -> bool:
+        """After an upgrade, a file of this program may be missing, and the new one tries again."""
+        is_bad_input = isinstance(error, BadInputError)
+        return sockets.is_replaced() or (is_bad_input and self._is_held_by_settings())
+
     def _refuse(self, candidates: list[Candidate], error: Exception) -> None:
-        if isinstance(error, BadInputError) and self._is_held_by_settings():
+        if self._will_pass(error):
             return
         if isinstance(error, MergeRefusedError) and error.reason == "moved":
             self._moves += 1
@@ -198,7 +201,7 @@ class _Driver:
 
     def _give_up(self, error: Exception) -> None:
         """Take the runs out of the queue, which would otherwise meet the same fault for ever."""
-        if isinstance(error, BadInputError) and self._is_held_by_settings():
+        if self._will_pass(error):
             return
         if not isinstance(error, ForkyardError | OSError):
             log.error("The merge queue failed.", exc_info=error)
