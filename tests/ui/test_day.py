@@ -1,5 +1,7 @@
 """Races, the queue, plans, attachments, projects, search, the archive and the palette."""
 
+from dataclasses import replace
+
 import pytest
 from PySide6.QtCore import QMimeData, QPoint, Qt, QUrl
 from PySide6.QtGui import QImage
@@ -13,6 +15,7 @@ from forkyard.runs.actions import start_race
 from forkyard.runs.records import list_runs, run_folder
 from forkyard.runs.start.request import Request
 from forkyard.runs.status import RunStatus
+from forkyard.runs.wording import summary
 from forkyard.ui.diff.viewer import DiffViewer
 from forkyard.ui.frame.palette import Palette
 from forkyard.ui.new_run.form import NewRunForm
@@ -114,6 +117,13 @@ def test_cleaning_up_a_race_cancels_the_runs_that_have_not_ended(held, context):
     click(shown(), "Clean up")
     until(lambda: context.notices == ["Cancelled 2 runs."])
     assert {run.status for run in runs_of(held)} == {RunStatus.CANCELLED}
+
+
+def test_a_racers_row_names_its_author_at_every_step(held):
+    racers = start_race(held.ledger, held.project, Request("Change a"), ["writer", "judge"])
+    assert [summary(run) for run in racers] == ["Queued · writer", "Queued · judge"]
+    probing = [replace(run, status=RunStatus.RUNNING, step="probes") for run in racers]
+    assert [summary(run) for run in probing] == ["writer: Probing", "judge: Probing"]
 
 
 def test_the_queue_is_reordered_by_menu_key_button_and_drag(held, window):

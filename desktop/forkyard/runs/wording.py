@@ -32,7 +32,9 @@ _REASONS = {
 
 def summary(run: Run) -> str:
     """One short line, such as "Approved · claude → codex · +38 −6"."""
-    return " · ".join(part for part in _parts(run) if part)
+    line = " · ".join(part for part in _parts(run) if part)
+    lacks_racer = run.race and run.author not in line  # Racers have the same title.
+    return f"{run.author}: {line}" if lacks_racer else line
 
 
 def size(run: Run) -> str:
