@@ -40,6 +40,16 @@ PROJECTS = {
         [],
         "npm install",
     ),
+    "check with no lint": (
+        {"package.json": package(["eslint"], check="eslint .", test="node --test")},
+        ["npm run check", "npm run test"],
+        "npm install",
+    ),
+    "check beside lint": (
+        {"package.json": package(["eslint"], check="npm run lint", lint="eslint .")},
+        ["npm run lint"],
+        "npm install",
+    ),
     "linter that npm does not install": (
         {"package.json": package(lint="npm run style", style="CI=1 xo", test="node --test")},
         ["npm run test"],

@@ -48,8 +48,10 @@ def detect(folder: Folder, top: Folder) -> Toolchain | None:
     if tool == "yarn" and home.has(".yarnrc.yml"):
         setup = setup.replace("--frozen-lockfile", "--immutable")
     scripts = within(folder.table("package.json"), "scripts")
+    # `check` often runs the others, so it only stands in for them.
+    static = [name for name in ("lint", "typecheck", "type-check") if name in scripts] or ["check"]
     # A workspace's members import each other's built files.
-    names = [*(["build"] if is_workspace and home is top else []), "lint", "typecheck", "test"]
+    names = [*(["build"] if is_workspace and home is top else []), *static, "test"]
     checks = {
         name: f"{tool} run {name}"
         for name in names
