@@ -134,9 +134,9 @@ def test_a_refused_merge_needs_the_user_and_a_rate_limit_waits(yard, window):
 
 def test_an_offer_leaves_with_its_project(yard, window, context, tmp_path):
     window.parts.projects._show_health(Health(hosts=("registry.test",)))
-    assert find(window, "Allow them for shop")
+    assert find(window, "Allow for shop")
     context.set_project(open_project(yard.ledger, make_repo(tmp_path / "other")))
-    assert not find(window, "Allow them for shop")
+    assert not find(window, "Allow for shop")
 
 
 def test_new_run_names_its_model_and_leaves_the_keyboard_in_the_reply_box(yard, window):

@@ -108,11 +108,11 @@ class Projects(QObject):
             self._banner.take("hosts")
         elif health.hosts != self._offered_hosts:
             self._offered_hosts = health.hosts
-            words = f"The set-up used {listing(health.hosts)}. Agents must ask for them."
+            words = f"The set-up used {listing(health.hosts)}. Agents must ask before they connect."
             allow = partial(
                 self._context.act, "Saving", api.projects.allow_hosts(project, list(health.hosts))
             )
-            self._banner.put("hosts", "info", words, {f"Allow them for {project.name}": allow})
+            self._banner.put("hosts", "info", words, {f"Allow for {project.name}": allow})
 
     def _connect(self, site: str) -> None:
         ConnectDialog(self._window, self._context, site).open()
