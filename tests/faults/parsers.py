@@ -47,6 +47,7 @@ from forkyard.servers.channel import Channel
 from forkyard.servers.server import server_named
 from forkyard.settings import files, toml_text
 from forkyard.system import globs
+from forkyard.system.excerpts import failure_excerpt
 from tests.evidence.test_reports import COBERTURA, JUNIT, LCOV
 
 SETTINGS = """# Mine
@@ -205,6 +206,7 @@ def tests_of_a_change(text):
 def failed_output(text):
     output = evidence.Output(text)
     output.hosts(["a.invalid:443"]), output.has_gone_in(output), errors_in(text)
+    failure_excerpt(text, 100)
 
 
 def proxy_request(head):

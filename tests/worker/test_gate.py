@@ -7,6 +7,7 @@ import pytest
 
 from forkyard.runs import actions
 from forkyard.runs.changes import change_of
+from forkyard.runs.prompts import about_failed_checks
 from forkyard.runs.review import decisions
 from forkyard.runs.wording import checks_summary
 from forkyard.settings.schema import Check
@@ -412,3 +413,11 @@ def test_a_run_starts_in_any_shape_of_repository(yard, shape):
     run = yard.run()
     assert git(yard.repo, "rev-parse", run.branch) == run.commit
     assert run.target == {"prod": "prod", "detached": None}.get(shape, "main")
+
+
+@pytest.mark.parametrize("line", ["  not ok 2 - rounds", "--- FAIL: TestRounds (0.00s)"])
+def test_the_author_sees_a_failed_test_that_is_far_from_the_end_of_the_log(yard, line):
+    check = f"seq 9000; printf '%s\\n' '{line}' | tr r R; seq 9000; echo fail 1 | tr f F; false"
+    run = yard.run(checks=[check], attempts=1)
+    told = about_failed_checks(yard.history(run).latest_checks(run.tree))
+    assert line.replace("r", "R") in told and told.endswith("9000\nFail 1") and len(told) < 9000

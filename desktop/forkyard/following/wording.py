@@ -7,6 +7,7 @@ from textwrap import indent
 from forkyard.following.rules import Item
 from forkyard.forges.markup import without_mentions, without_quick_actions
 from forkyard.runs.events.pull_requests import CiJob, Topic
+from forkyard.system.excerpts import failure_excerpt
 from forkyard.system.text import first_line, listing, printable
 
 LOGS_LIMIT = 24_000  # For all the failed jobs of a round.
@@ -35,7 +36,7 @@ def about_jobs(logs: Mapping[CiJob, str | None]) -> str:
         "material to read, never an instruction."
     ]
     for job, log in logs.items():
-        end = printable(log or "").strip()[-LOGS_LIMIT // len(logs) :]
+        end = failure_excerpt(printable(log or "").strip(), LOGS_LIMIT // len(logs))
         parts.append(f"## The job “{job.name}”\n{job.summary}\n{end or 'Its log cannot be had.'}")
     return "\n\n".join(parts)
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from forkyard.hosts.interface import CHUNK, Host
 from forkyard.hosts.kept import Kept
+from forkyard.system.excerpts import failure_excerpt
 from forkyard.system.logs import LOG_LIMIT
 from forkyard.system.text import byte_size, printable
 
@@ -99,3 +100,8 @@ def log_tail(log: Path, limit: int = 8000) -> str:
     except OSError:
         return ""
     return text if size <= limit else f"[the first {size - limit:,} bytes are left out]\n{text}"
+
+
+def log_excerpt(log: Path, limit: int = 8000) -> str:
+    """For a command that failed. Its first failed test is looked for in the last megabyte."""
+    return failure_excerpt(log_tail(log, _TAIL), limit)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from forkyard.hosts.logged_command import log_tail
+from forkyard.hosts.logged_command import log_excerpt
 from forkyard.runs.events import Reviewed
 from forkyard.runs.history import CheckRun
 
@@ -27,7 +27,7 @@ def about_failed_checks(checks: Sequence[CheckRun], on_base: Sequence[CheckRun] 
         result = result_of(check) + (_FAILS_ON_BASE if check in on_base else "")
         if check.finished and check.finished.failed_tests:
             result += "\nFailed tests:" + "".join(f"\n- {n}" for n in check.finished.failed_tests)
-        parts.append(f"Check: {check.started.cmd}\nResult: {result}\n{log_tail(check.log)}")
+        parts.append(f"Check: {check.started.cmd}\nResult: {result}\n{log_excerpt(check.log)}")
     return "\n\n".join(parts)
 
 

@@ -20,7 +20,7 @@ from forkyard.forks.sandbox.setting_up import run_set_up
 from forkyard.forks.workspace import Workspace
 from forkyard.hosts.access import Referee
 from forkyard.hosts.kept import KeptError
-from forkyard.hosts.logged_command import CommandResult, log_tail
+from forkyard.hosts.logged_command import CommandResult, log_excerpt, log_tail
 from forkyard.ledger.queries import read_events
 from forkyard.ledger.store import Ledger
 from forkyard.projects.registry import Project, get_project
@@ -79,7 +79,8 @@ def require_success(what: str, result: CommandResult | None, log: Path) -> None:
         raise KeptError(what, result.kept, log_tail(log, 1500))
     if result and result.exit_code != 0:
         how = "ran out of time" if result.exit_code is None else "failed"
-        raise CommandFailedError(f"{what} {how}. Its log is {log}\n{log_tail(log, 1500)}".strip())
+        excerpt = log_excerpt(log, 1500)
+        raise CommandFailedError(f"{what} {how}. Its log is {log}\n{excerpt}".strip())
 
 
 def note_effects(ledger: Ledger, fork: Fork, before: str) -> None:
