@@ -129,7 +129,7 @@ def print_run(core: Client, run_id: str, as_json: bool) -> Run:
         rows.append(("Finding", f"{finding.place} ({finding.severity}) {finding.text}".strip()))
     rows += [("Note", note.shown) for note in history.notes(run.tree)]
     if hosts:
-        offer = "To let agents and checks reach them too: forkyard projects allow-hosts"
+        offer = "To let agents and checks connect too: forkyard projects allow-hosts"
         rows.append(("Hosts", f"The set-up used {listing(hosts)}.\n{offer}"))
     left = history.merge.left
     rows.append(("Merge", situation.unmergeable.get(run.id) or (left.detail if left else "")))
