@@ -33,7 +33,7 @@ class AgentFields(QWidget):
         self._effort.setEditText(self._remembered["effort"] or "")
         self._racers: dict[str, QCheckBox] = {}
         self._racer_grid = grid(24, 8)
-        self._models = QLineEdit(placeholderText="claude:opus claude:sonnet")
+        self._models = QLineEdit(placeholderText="Such as claude:opus claude:sonnet")
         racers = row(
             self._racer_grid, field("Or models, as backend:model", self._models), spacing=24
         )
