@@ -146,6 +146,7 @@ def _needs_cleaning(entry: Snapshot) -> bool:
 def _cells(entry: Snapshot, facts: Facts) -> list[Cell]:
     run = entry.run
     state = run.status.capitalize() if run.status in COMMITTED else look_of(run, facts).words
+    state = state.removeprefix(f"{run.author}: ")  # Its column has the name.
     all_passed = len(run.checks) == run.check_count and all(code == 0 for _, code in run.checks)
     any_failed = any(code != 0 for _, code in run.checks)
     checks: Tone = "bad" if any_failed else "good" if run.checks and all_passed else "muted"
