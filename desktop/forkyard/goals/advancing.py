@@ -138,7 +138,8 @@ def _hand_on_pull_request(tx: Transaction, earlier: Run, whole: Run) -> None:
     tx.append(pulls.PullDropped(), earlier.id)
     if pull.options and pull.opened and series:
         tx.append(pulls.PullAsked(options=pull.options), whole.id)
-        tx.append(pull.opened.model_copy(update={"known_head": series.tip}), whole.id)
+        heads = {"known_head": series.tip, "admitted_head": pull.known_head}
+        tx.append(pull.opened.model_copy(update=heads), whole.id)
         tx.append(pulls.RemarksDismissed(items=tuple(sorted(pull.handled))), whole.id)
 
 

@@ -42,6 +42,7 @@ class PullOpened(RunEvent):
     target: str  # As `home` names it.
     # Set when a goal's next review takes it over: a commit whose change the run has already.
     known_head: str | None = None
+    admitted_head: str | None = None  # The one that the goal's earlier review pushed or took in.
 
     def project(self, db: Connection, envelope: Envelope) -> None:
         _set(db, envelope, pull_state=PullState.OPEN, pull_words=f"#{self.number}")

@@ -34,7 +34,7 @@ async def admit_others_commits(context: RunContext) -> None:
     job, opened = context.history.job, context.history.pull.opened
     if not (job and job.incoming and opened) or context.host.is_contained:
         return
-    if (head := job.incoming.head) != job.incoming.known:
+    if (head := job.incoming.head) not in (job.incoming.known, opened.admitted_head):
         try:
             await require_consent_to_commits(context.ledger, context.run, head, opened.url)
         except ChecksDeniedError as denied:
