@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -28,28 +27,25 @@ class Windows:
         self.python = self.app / "python" / "python.exe"
         self.shortcut = local.parent / "Roaming/Microsoft/Windows/Start Menu/Programs/Forkyard.lnk"
 
-    def start(self, *command: str | Path, output: int = subprocess.PIPE) -> subprocess.Popen[str]:
+    def start(self, *command: str | Path) -> subprocess.Popen[str]:
         words = [self.name(word) if isinstance(word, Path) else word for word in command]
         return subprocess.Popen(
             [*self.launcher, *words],
             cwd=ROOT,
             env=self.environment,
             stdin=subprocess.PIPE,
-            stdout=output,
+            stdout=subprocess.PIPE,  # Under Wine, Python cannot start with a file here.
             stderr=subprocess.STDOUT,
             errors="replace",
         )
 
-    def call(self, *command: str | Path) -> tuple[int, str]:
-        # Not a pipe: under Wine, a supervisor that the command starts would hold it open.
-        with tempfile.TemporaryFile("w+", errors="replace") as output:
-            process = self.start(*command, output=output.fileno())
-            process.communicate()
-            output.seek(0)
-            return process.returncode, output.read()
+    def call(self, *command: str | Path) -> int:
+        """Its output is not read: under Wine, a supervisor that it starts holds the pipe open."""
+        with self.start(*command) as process:
+            return process.wait()
 
     def registry(self, key: str) -> str:
-        return self.call("reg", "query", key)[1]
+        return self.start("reg", "query", key).communicate()[0]
 
     def supervisor(self) -> str:
         return (self.data / "sockets" / "supervisor.json").read_text()
@@ -76,7 +72,7 @@ def verify() -> None:
 
 def _try(windows: Windows) -> None:
     app, bin_folder = windows.app, windows.name(windows.app / "bin")
-    expect(windows.call(SETUP_EXE, "/S")[0] == 0, "It installs silently.")
+    expect(windows.call(SETUP_EXE, "/S") == 0, "It installs silently.")
     expect(windows.shortcut.exists(), "It is in the Start menu.")
     expect(VERSION in windows.registry(_ENTRY), "It is in Installed apps.")
     if windows.is_wine:
@@ -97,7 +93,7 @@ def _try(windows: Windows) -> None:
 
     busy = windows.start(windows.python, "-I", "-B", "-c", "print(flush=True); input()")
     busy.stdout.readline()
-    expect(windows.call(SETUP_EXE, "/S")[0] == _STILL_RUNNING, "A running copy is not replaced.")
+    expect(windows.call(SETUP_EXE, "/S") == _STILL_RUNNING, "A running copy is not replaced.")
     busy.communicate("\n")
     (app / "python" / "mine.txt").write_text("The user's own file")
     forkyard = app / "bin" / "forkyard.exe"
@@ -106,9 +102,9 @@ def _try(windows: Windows) -> None:
     added = windows.call(
         forkyard, "schedules", "add", "-C", project, *yearly, "--permissions=auto", "Go"
     )
-    expect(added[0] == 0, "A schedule keeps the supervisor up.")
+    expect(added == 0, "A schedule keeps the supervisor up.")
     before = windows.supervisor()
-    expect(windows.call(SETUP_EXE, "/S")[0] == 0, "It installs over itself, and that supervisor.")
+    expect(windows.call(SETUP_EXE, "/S") == 0, "It installs over itself, and that supervisor.")
     _wait_until(lambda: windows.supervisor() != before)
     expect(windows.supervisor() != before, "The new supervisor has started.")
     expect(windows.registry(r"HKCU\Environment").count(bin_folder) == 1, "It is on the PATH once.")
@@ -139,7 +135,7 @@ def _run_system_tests(windows: Windows) -> None:
     payload.install_wheels(runtime.WINDOWS, site, *wanted)
     main = "import sys; sys.path.append(sys.argv.pop(1)); import pytest; sys.exit(pytest.main())"
     options = ("-q", "-rsx", "--tb=short", "-pno:cacheprovider", "-Wignore:Unknown config option")
-    tests = windows.start(  # Under Wine, Python cannot start with a file as its output.
+    tests = windows.start(
         windows.python,
         "-I",
         "-B",
