@@ -10,6 +10,7 @@ from forkyard.forks.create.creation import create_fork
 from forkyard.forks.git import own_config
 from forkyard.forks.remove.restoring import restore_fork
 from forkyard.forks.workspace import Workspace
+from forkyard.hosts.files import LocalFiles
 from forkyard.projects.opening import open_project
 from tests.forks.helpers import add_hook, collect_garbage, remove
 from tests.support.repos import commit_files, git, write_files
@@ -119,3 +120,15 @@ def test_without_links_the_global_config_is_still_safe(ledger, project, home, mo
 
     assert in_fork(fork, "git config --global shop.x 1; git config user.name") == "Dev"
     assert "shop" not in (home / ".gitconfig").read_text()
+
+
+def test_the_users_git_works_while_a_fork_writes_each_file(ledger, project, repo, monkeypatch):
+    def write_slowly(files, path, content):
+        write(files, path, b"")
+        listed.append(git(repo, "worktree", "list"))
+        write(files, path, content)
+
+    write, listed = LocalFiles.write, []
+    monkeypatch.setattr(LocalFiles, "write", write_slowly)
+    fork = create_fork(ledger, project, "one")
+    assert fork.path in listed[-1]

@@ -57,7 +57,9 @@ def separate(checkout: Checkout) -> None:
     if files.exists(done):
         return
     if not is_here or _can_link(entry):
-        files.write(f"{entry}/commondir", b"../..\n")  # As git made it, if a kill came between.
+        # As git made it, if a kill came between. While it is empty, git fails in every worktree.
+        files.write(draft := f"{entry}/commondir.new", b"../..\n")
+        files.rename(draft, f"{entry}/commondir")
         argv = ["sh", "-c", _SEPARATE, "sh", entry]
         if (ended := git.host.run(argv, cwd=git.folder)).exit_code:
             raise GitError("worktree", ended)
