@@ -13,6 +13,7 @@ _MANAGERS = (
     ("npm", "package-lock.json", "npm ci"),
     ("npm", "npm-shrinkwrap.json", "npm ci"),
 )
+_STATIC = ["lint", "typecheck", "type-check"]
 _INPUTS = ("**/package.json", "**/.npmrc", "patches", "*.patch", ".nvmrc", ".node-version")
 _OWN_INPUTS = {
     "npm": ("package-lock.json", "npm-shrinkwrap.json"),
@@ -49,7 +50,7 @@ def detect(folder: Folder, top: Folder) -> Toolchain | None:
         setup = setup.replace("--frozen-lockfile", "--immutable")
     scripts = within(folder.table("package.json"), "scripts")
     # `check` often runs the others, so it only stands in for them.
-    static = [name for name in ("lint", "typecheck", "type-check") if name in scripts] or ["check"]
+    static = _STATIC if scripts.keys() & set(_STATIC) else ["check"]
     # A workspace's members import each other's built files.
     names = [*(["build"] if is_workspace and home is top else []), *static, "test"]
     checks = {
