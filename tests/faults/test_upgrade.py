@@ -153,6 +153,23 @@ def test_a_goal_a_queued_merge_a_sandboxed_fork_and_a_layout_go_on(repo, tmp_pat
     assert dock.isFloating() and dock.isVisible()
 
 
+class InstalledCopy:
+    """A copy of today's source, which new processes load and an installer replaces."""
+
+    def __init__(self, folder):
+        self._site, self._aside = folder / "site", folder / "aside"
+        shutil.copytree(ROOT / "desktop", self._site)
+        os.environ["PYTHONPATH"] = str(self._site)
+
+    def remove(self):
+        (self._site / "forkyard").rename(self._aside)
+        (self._site / "forkyard.py").write_text("raise ImportError")  # Or the checkout is found.
+
+    def put_back_as_newer(self):
+        (self._aside / "__init__.py").write_text('__version__ = "99.0.0"')
+        self._aside.rename(self._site / "forkyard")
+
+
 def runs_in(ledger, *statuses):
     with ledger.read() as db:
         return runs_with_status(db, statuses)
@@ -194,9 +211,7 @@ def test_a_turn_of_the_last_release_ends_before_the_database_is_migrated(
 @pytest.mark.slow
 @pytest.mark.cold
 def test_turns_that_end_while_the_program_is_missing_go_on_in_the_next(yard, tmp_path):
-    site, aside = tmp_path / "site", tmp_path / "aside"
-    shutil.copytree(ROOT / "desktop", site)
-    os.environ["PYTHONPATH"] = str(site)
+    installed = InstalledCopy(tmp_path)
     yard.settings(author=register("waits", kind="command", command=WAITS), permissions="sandbox")
     (tasks := tmp_path / "tasks.toml").write_text('[[tasks]]\nname = "One"\nprompt = "Wait"\n')
     starts = {"run": ["run"], "goal": ["goals", "create", "--tasks", tasks, "--yes"]}
@@ -206,14 +221,12 @@ def test_turns_that_end_while_the_program_is_missing_go_on_in_the_next(yard, tmp
     turns = list(map(turn_of, starts))
     runs = runs_in(yard.ledger, "running")
 
-    (site / "forkyard").rename(aside)
-    (site / "forkyard.py").write_text("raise ImportError")  # Or the checkout would be found.
+    installed.remove()
     for each in turns:
         each.with_name("go").touch()
     for run in runs:
         yard.until(run, lambda found: found.status == "queued")
-    (aside / "__init__.py").write_text('__version__ = "99.0.0"')
-    aside.rename(site / "forkyard")
+    installed.put_back_as_newer()
 
     for run in runs:
         done, asker = yard.ended(run), "goal" if run.goal_id else "run"
@@ -226,9 +239,7 @@ def test_turns_that_end_while_the_program_is_missing_go_on_in_the_next(yard, tmp
 @pytest.mark.slow
 @pytest.mark.cold
 def test_a_merge_whose_check_ends_while_the_program_is_missing_lands_once(yard, tmp_path):
-    site, aside = tmp_path / "site", tmp_path / "aside"
-    shutil.copytree(ROOT / "desktop", site)
-    os.environ["PYTHONPATH"] = str(site)
+    installed = InstalledCopy(tmp_path)
     began, go = tmp_path / "began", tmp_path / "go"
     waits = f"[ ! -e moved ] || {{ touch {began}; until [ -e {go} ]; do sleep .1; done; }}"
     run = yard.run(checks=[waits, "true"])
@@ -236,12 +247,10 @@ def test_a_merge_whose_check_ends_while_the_program_is_missing_lands_once(yard, 
     forkyard("merge", run.id, "--detach", cwd=yard.repo)
     wait_for(began.exists)
 
-    (site / "forkyard").rename(aside)
-    (site / "forkyard.py").write_text("raise ImportError")
+    installed.remove()
     go.touch()
     wait_for(lambda: not locks.is_held(supervision.worker_lock("merge", yard.project.id)))
-    (aside / "__init__.py").write_text('__version__ = "99.0.0"')
-    aside.rename(site / "forkyard")
+    installed.put_back_as_newer()
 
     yard.until(run, lambda found: found.status == "merged")
     assert git(yard.repo, "rev-parse", "main~") == tip
