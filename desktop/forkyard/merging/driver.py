@@ -176,13 +176,13 @@ class _Driver:
             left = MergeLeft(why="checks_failed", detail=detail, files=failure.altered)
             give_back(self._ledger, stack.layers[judged.good].candidate, left)
 
-    def _will_pass(self, error: Exception) -> bool:
+    def _is_temporary(self, error: Exception) -> bool:
         """After an upgrade, a file of this program may be missing, and the new one tries again."""
         is_bad_input = isinstance(error, BadInputError)
         return sockets.is_replaced() or (is_bad_input and self._is_held_by_settings())
 
     def _refuse(self, candidates: list[Candidate], error: Exception) -> None:
-        if self._will_pass(error):
+        if self._is_temporary(error):
             return
         if isinstance(error, MergeRefusedError) and error.reason == "moved":
             self._moves += 1
@@ -201,7 +201,7 @@ class _Driver:
 
     def _give_up(self, error: Exception) -> None:
         """Take the runs out of the queue, which would otherwise meet the same fault for ever."""
-        if self._will_pass(error):
+        if self._is_temporary(error):
             return
         if not isinstance(error, ForkyardError | OSError):
             log.error("The merge queue failed.", exc_info=error)
